@@ -1,0 +1,71 @@
+# Finds MLIR 22 and defines tilewright_add_library and tilewright_add_tool.
+
+find_package(MLIR 22.1 QUIET CONFIG
+             HINTS /usr/lib/llvm-22/lib/cmake/mlir $ENV{CONDA_PREFIX}/lib/cmake/mlir)
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR "MLIR 22 was not found. Run `make setup`, or set MLIR_DIR.")
+endif()
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+find_library(TILEWRIGHT_ZSTD zstd REQUIRED)
+
+# The packaged CMake targets all link the shared libLLVM. Naming the archives
+# instead gives tools that run on a host without LLVM. The linker takes only the
+# members that are used, so NVPTX is the only back end that goes in.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+list(FILTER archives EXCLUDE REGEX "Test|CAPI|TableGen|Tblgen|Fuzz")
+
+add_library(TilewrightMLIR INTERFACE)
+target_include_directories(TilewrightMLIR SYSTEM INTERFACE
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
+target_include_directories(TilewrightMLIR INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(TilewrightMLIR INTERFACE
+  LLVM_BUILD_STATIC TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+target_compile_options(TilewrightMLIR INTERFACE
+  -Wall -Wextra -Wno-unused-parameter -fno-exceptions -fvisibility=hidden
+  # Nearly all compile time is spent inside LLVM's own, optimised, libraries.
+  $<$<CONFIG:Release>:-O1>
+  $<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>)
+target_link_libraries(TilewrightMLIR INTERFACE
+  -Wl,--start-group ${archives} -Wl,--end-group
+  ZLIB::ZLIB ${TILEWRIGHT_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(TilewrightMLIR INTERFACE
+  -Wl,--gc-sections -Wl,--exclude-libs,ALL $<$<CXX_COMPILER_ID:Clang>:-fuse-ld=lld>)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+target_link_libraries(TilewrightPrecompiled PRIVATE TilewrightMLIR)
+target_precompile_headers(TilewrightPrecompiled PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/LLVMIR/NVVMDialect.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/IR/BuiltinOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <mlir/IR/IRMapping.h>
+  <mlir/Pass/PassManager.h>
+  <mlir/Pass/Pass.h>
+  <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h>
+  <llvm/Support/JSON.h>)
+
+# tilewright_add_library(NAME SOURCE... [LINK LIBRARY...])
+function(tilewright_add_library name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC ${ARG_LINK} TilewrightMLIR)
+  target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiled)
+  add_dependencies(${name} TilewrightTableGen)
+endfunction()
+
+# tilewright_add_tool(NAME SOURCE... [LINK LIBRARY...])
+function(tilewright_add_tool name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${ARG_LINK} TilewrightMLIR)
+  # A precompiled header only serves code built with the same flags.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
+  target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiled)
+  add_dependencies(${name} TilewrightTableGen)
+endfunction()

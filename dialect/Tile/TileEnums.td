@@ -1,0 +1,20 @@
+//===- TileEnums.td - Keywords of the tile dialect ---------*- tablegen -*-===//
+
+#ifndef TILEWRIGHT_TILE_ENUMS_TD
+#define TILEWRIGHT_TILE_ENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+def Tile_Axis : I32EnumAttr<"Axis", "the axis that a vector runs along", [
+    I32EnumAttrCase<"Rows", 0, "rows">,
+    I32EnumAttrCase<"Columns", 1, "columns">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
+def Tile_Combine : I32EnumAttr<"Combine", "how a vector is applied", [
+    I32EnumAttrCase<"Add", 0, "add">,
+    I32EnumAttrCase<"Mul", 1, "mul">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
+#endif // TILEWRIGHT_TILE_ENUMS_TD

@@ -1,0 +1,320 @@
+//===- TileOps.td - Operations of the tile dialect ---------*- tablegen -*-===//
+//
+// The tests parse each example below inside a kernel whose signature is the one
+// in the example of `tile.kernel`, with %m, %n, %k and %c0 defined.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_TILE_OPS_TD
+#define TILEWRIGHT_TILE_OPS_TD
+
+include "Tile/TileDialect.td"
+include "Tile/TileEnums.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, traits> {
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Structure
+//===----------------------------------------------------------------------===//
+
+def Tile_KernelOp : Tile_Op<"kernel", [
+    IsolatedFromAbove, NoTerminator, SingleBlock, Symbol,
+    HasParent<"::mlir::ModuleOp">,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "A function that runs on the GPU";
+  let description = [{
+    An argument is a scalar, or a tensor of one to five axes with named
+    dimensions. Each name is also an `index` value in the body. A size may be an
+    expression (`N ceildiv 128`), as long as each name stands alone somewhere.
+
+    `out` marks a tensor that `tilewright run` allocates, filled with zeros.
+    `column_major` says to expect the last axis but one to be contiguous, rather
+    than the last; results never depend on strides. A tensor that is written
+    must not overlap another, unless the two are the same view and each element
+    is read before it is written.
+
+    A kernel has at most one `tile.grid`, which holds all its stores. A kernel
+    without one runs its body once.
+
+    ```mlir
+    tile.kernel @example(%a: f16[M, K], %b: f16[K, N] column_major, %v: f32[N],
+                         %alpha: f32, out %c: f32[M, N]) {
+      %elements = arith.muli %M, %N : index
+    }
+    ```
+  }];
+  let arguments = (ins
+    SymbolNameAttr:$sym_name,
+    TypedArrayAttrBase<Tile_ArgumentAttr, "arguments">:$signature,
+    StrArrayAttr:$dims,
+    OptionalAttr<DictionaryAttr>:$facts);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The block's arguments are the kernel's arguments, then its dimensions.
+    unsigned getNumArguments() { return getSignature().size(); }
+    ArgumentAttr getArgument(unsigned index) {
+      return ::llvm::cast<ArgumentAttr>(getSignature()[index]);
+    }
+    ::mlir::Value getDimValue(unsigned index) {
+      return getBody()->getArgument(getNumArguments() + index);
+    }
+    ::llvm::StringRef getDimName(unsigned index) {
+      return ::llvm::cast<::mlir::StringAttr>(getDims()[index]);
+    }
+    /// What may be assumed of a tensor. Without a `facts` entry, that is the
+    /// declared order, aligned.
+    FactsAttr getFactsOf(unsigned index);
+  }];
+}
+
+def Tile_GridOp : Tile_Op<"grid", [
+    NoTerminator, SingleBlock, RecursiveMemoryEffects, HasParent<"KernelOp">]> {
+  let summary = "An unordered loop over tiles";
+  let description = [{
+    Runs its body once for each point from zero up to the bounds, along one to
+    three axes. Iterations run in any order and at the same time, so none may
+    touch an element that another writes. A bound of zero or less runs nothing.
+
+    The optional schedule says how the loop maps to the GPU, and never changes
+    the result. The compiler chooses what it leaves out.
+
+    ```mlir
+    tile.grid (%i, %j) to (%M, %N) step (128, 256) schedule {stages = 3} {
+      %last = arith.addi %i, %j : index
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Index>:$bounds, DenseI64ArrayAttr:$steps,
+                       OptionalAttr<DictionaryAttr>:$schedule);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+def Tile_Address : AnyTypeOf<[Tile_RefType, Tile_PtrType]>;
+
+def Tile_LoadOp : Tile_Op<"load", [
+    AttrSizedOperandSegments, MemoryEffects<[MemRead]>]> {
+  let summary = "Read one tile of a tensor";
+  let description = [{
+    Reads from a tensor or a descriptor at one offset per axis, or from a block
+    pointer. Offsets count elements. The tile covers the tensor's last axes.
+
+    Elements outside the tensor, on any side, read as zero or as the `pad`
+    value, so a ragged last tile needs no mask in a matmul.
+
+    ```mlir
+    // Rows m to m+127, columns k to k+63.
+    %x = tile.load %a[%m, %k] : tensor<128x64xf16>
+    %one = arith.constant 1.0 : f32
+    %y = tile.load %v[%n] pad %one : tensor<256xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Address:$address, Variadic<Index>:$offsets,
+                       Optional<AnyType>:$pad);
+  let results = (outs Tile_Tile:$result);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Write one tile of a tensor";
+  let description = [{
+    Addressed like `tile.load`. Elements outside the tensor are dropped.
+
+    ```mlir
+    %zeros = arith.constant dense<0.0> : tensor<128x256xf32>
+    tile.store %c[%m, %n], %zeros : tensor<128x256xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Address:$address, Variadic<Index>:$offsets,
+                       Tile_Tile:$value);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Pure]> {
+  let summary = "Point at one tile of a tensor";
+  let description = [{
+    The pointer may lie outside the tensor: loads pad and stores clip as usual.
+    Loops and branches may carry it, as long as it stays with one tensor.
+
+    ```mlir
+    %p = tile.block_ptr %a[%m, %c0] : tensor<128x64xf16>
+    %x = tile.load %p : tensor<128x64xf16>
+    ```
+  }];
+  let arguments = (ins Tile_RefType:$tensor, Variadic<Index>:$offsets);
+  let results = (outs Tile_PtrType:$result);
+  let assemblyFormat = [{
+    $tensor `[` $offsets `]` attr-dict `:` custom<Pointee>(type($result))
+  }];
+}
+
+def Tile_AdvanceOp : Tile_Op<"advance", [
+    Pure, AllTypesMatch<["pointer", "result"]>]> {
+  let summary = "Move a block pointer";
+  let description = [{
+    Takes one distance, in elements, for each axis of the tile.
+
+    ```mlir
+    %p = tile.block_ptr %a[%m, %c0] : tensor<128x64xf16>
+    %q = tile.advance %p by [%c0, %k] : tensor<128x64xf16>
+    ```
+  }];
+  let arguments = (ins Tile_PtrType:$pointer, Variadic<Index>:$distances);
+  let results = (outs Tile_PtrType:$result);
+  let assemblyFormat = [{
+    $pointer `by` ` ` `[` $distances `]` attr-dict `:` custom<Pointee>(type($pointer))
+  }];
+}
+
+def Tile_DescriptorOp : Tile_Op<"descriptor", [Pure]> {
+  let summary = "Ask for a tensor's tiles to move by TMA";
+  let description = [{
+    The result stands for the tensor in loads and stores of the given tile type,
+    and means the same. The runtime encodes the descriptor on the host.
+
+    Operands of a dot take TMA with or without one. A descriptor asks for it for
+    other tiles too, which are then fetched ahead of their use. Where TMA is not
+    legal the access takes another path, and `--explain` says why.
+
+    ```mlir
+    %d = tile.descriptor %c : tensor<128x256xf32>
+    %x = tile.load %d[%m, %n] : tensor<128x256xf32>
+    ```
+  }];
+  let arguments = (ins Tile_RefType:$tensor,
+                       TypeAttrOf<Tile_Tile>:$tile);
+  let results = (outs Tile_RefType:$result);
+  let assemblyFormat = "$tensor attr-dict `:` $tile";
+}
+
+//===----------------------------------------------------------------------===//
+// Compute
+//===----------------------------------------------------------------------===//
+
+def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Multiply two tiles and add a third";
+  let description = [{
+    Gives `acc + lhs @ rhs`. `f16` and `bf16` sum in `f32`, in an unspecified
+    order. `i8` is signed, and sums exactly in `i32`, wrapping on overflow.
+
+    ```mlir
+    %x = tile.load %a[%m, %k] : tensor<128x64xf16>
+    %y = tile.load %b[%k, %n] : tensor<64x256xf16>
+    %zero = arith.constant dense<0.0> : tensor<128x256xf32>
+    %r = tile.dot %x, %y, %zero
+        : tensor<128x64xf16>, tensor<64x256xf16>, tensor<128x256xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `,` type($acc)
+  }];
+}
+
+def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
+  let summary = "Repeat a scalar or a vector across a tile";
+  let description = [{
+    A scalar fills the tile. A vector holds one value for each row (`by rows`)
+    or for each column (`by columns`).
+
+    ```mlir
+    %all = tile.broadcast %alpha : f32 to tensor<128x256xf32>
+    %y = tile.load %v[%n] : tensor<256xf32>
+    %each = tile.broadcast %y by columns : tensor<256xf32> to tensor<128x256xf32>
+    ```
+  }];
+  let arguments = (ins AnyType:$source, OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source (`by` $axis^)? attr-dict `:` type($source) `to` type($result)
+  }];
+}
+
+def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
+  let summary = "Swap a tile's rows and columns";
+  let description = [{
+    Costs nothing between a load and a dot, which is how to multiply by a weight
+    that is stored as `[N, K]`.
+
+    ```mlir
+    %x = tile.load %a[%m, %k] : tensor<128x64xf16>
+    %t = tile.transpose %x : tensor<128x64xf16> to tensor<64x128xf16>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+}
+
+def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
+  let summary = "Round a float tile or scalar to any float type";
+  let description = [{
+    Rounds once, to nearest even. Unlike `arith.truncf` and `arith.extf` it takes
+    any two float types, equal ones too, so it suits types that are parameters.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x256xf32>
+    %y = tile.convert %x : tensor<128x256xf32> to tensor<128x256xbf16>
+    %same = tile.convert %alpha : f32 to f32
+    ```
+  }];
+  let arguments = (ins AnyType:$source);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+}
+
+def Tile_ScaleOp : Tile_Op<"scale", [Pure, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "Multiply a float tile by a scalar, or by row or column";
+  let description = [{
+    The factor is broadcast as by `tile.broadcast`. It may be of a narrower
+    float type than the tile, and is then widened first.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x256xf32>
+    %y = tile.scale %x by %alpha : tensor<128x256xf32>, f32
+    %s = arith.constant dense<0.5> : tensor<128xbf16>
+    %z = tile.scale %y by rows %s : tensor<128x256xf32>, tensor<128xbf16>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$tile, AnyType:$factor,
+                       OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $tile `by` `` custom<OptionalAxis>($axis) $factor attr-dict `:` type($tile) `,`
+    type($factor)
+  }];
+}
+
+def Tile_RowVecOp : Tile_Op<"rowvec", [Pure, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "Add or multiply each row of a float tile by one vector";
+  let description = [{
+    The vector has one value for each column, like a bias or a norm's weight. It
+    may be of a narrower float type than the tile, and is then widened first.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x256xf32>
+    %bias = tile.load %v[%n] : tensor<256xf32>
+    %y = tile.rowvec add %x, %bias : tensor<128x256xf32>, tensor<256xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Combine:$combine, Tile_Tile:$tile, Tile_Tile:$vector);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $combine $tile `,` $vector attr-dict `:` type($tile) `,` type($vector)
+  }];
+}
+
+#endif // TILEWRIGHT_TILE_OPS_TD

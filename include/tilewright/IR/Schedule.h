@@ -1,0 +1,41 @@
+//===- Schedule.h - How a grid maps to the GPU ------------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_IR_SCHEDULE_H
+#define TILEWRIGHT_IR_SCHEDULE_H
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Diagnostics.h"
+
+namespace tilewright::tile {
+
+/// The settings in a grid's `schedule` dictionary. Zero, or an empty list,
+/// leaves a setting to the compiler.
+struct Schedule {
+  /// Slots in each ring of operand buffers.
+  int64_t stages = 0;
+  /// Groups of four warps that share the work on one tile.
+  int64_t warpgroups = 0;
+  /// Blocks in a cluster, along each grid axis.
+  llvm::SmallVector<int64_t, 3> cluster;
+  /// Clusters in one band of the raster order.
+  int64_t swizzle = 0;
+  /// Columns in one chunk of an epilogue.
+  int64_t chunk = 0;
+
+  /// Reads `settings`, which may be null, and reports any that is unknown or
+  /// out of range for a grid with `gridRank` axes.
+  static mlir::FailureOr<Schedule>
+  parse(mlir::DictionaryAttr settings, unsigned gridRank,
+        llvm::function_ref<mlir::InFlightDiagnostic()> emitError);
+
+  /// Reads settings that have been verified.
+  static Schedule of(mlir::DictionaryAttr settings);
+
+  mlir::DictionaryAttr toAttribute(mlir::MLIRContext *context) const;
+
+  int64_t getClusterSize() const;
+};
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_IR_SCHEDULE_H

@@ -1,0 +1,67 @@
+//===- Tile.h - The tile dialect --------------------------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_IR_TILE_H
+#define TILEWRIGHT_IR_TILE_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace tilewright::tile {
+
+/// The most axes that a tensor argument has. It is also TMA's limit.
+constexpr unsigned maxTensorRank = 5;
+/// The most elements that a tile has.
+constexpr int64_t maxTileElements = 1 << 20;
+
+/// Whether `type` is a tensor with a static shape and one or two axes.
+bool isTile(mlir::Type type);
+
+/// Whether scalars, tiles and tensors may hold `type`.
+bool isElementType(mlir::Type type);
+
+/// The size of an element in memory. An `i1` takes one byte, an `index` eight.
+unsigned getElementBytes(mlir::Type type);
+
+} // namespace tilewright::tile
+
+#include "tilewright/IR/Tile.dialect.h.inc"
+#include "tilewright/IR/Tile.enum.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/IR/Tile.typedef.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/IR/Tile.attrdef.h.inc"
+#define GET_OP_CLASSES
+#include "tilewright/IR/Tile.op.h.inc"
+
+namespace tilewright::tile {
+
+/// The kernel argument behind a tensor, a descriptor or a block pointer.
+struct TensorArgument {
+  KernelOp kernel;
+  unsigned index = 0;
+
+  /// Traces `address` back to its argument. In verified IR this succeeds.
+  static TensorArgument of(mlir::Value address);
+
+  explicit operator bool() const { return kernel != nullptr; }
+  ArgumentAttr getDeclaration() { return kernel.getArgument(index); }
+  FactsAttr getFacts() { return kernel.getFactsOf(index); }
+  llvm::StringRef getName() { return getDeclaration().getName(); }
+};
+
+/// Whether the kernel reads or writes the argument at `index` anywhere.
+bool isRead(KernelOp kernel, unsigned index);
+bool isWritten(KernelOp kernel, unsigned index);
+
+/// Whether `op` is one of the `arith` and `math` ops that kernels may apply to
+/// scalars, or to each element of tiles.
+bool isElementwise(mlir::Operation *op);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_IR_TILE_H

@@ -1,0 +1,6 @@
+tilewright_add_library(TilewrightIR
+  Kernel.cpp
+  Schedule.cpp
+  SizeSyntax.cpp
+  TileDialect.cpp
+  TileOps.cpp)

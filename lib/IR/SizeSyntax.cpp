@@ -1,0 +1,165 @@
+//===- SizeSyntax.cpp - Integer expressions in kernel source --------------===//
+
+#include "SizeSyntax.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+using namespace tilewright::tile;
+
+/// Keeps every product of two constants within 64 bits.
+static constexpr int64_t maxConstant = int64_t(1) << 31;
+static constexpr unsigned maxAtoms = 64;
+
+namespace {
+class SizeParser {
+public:
+  SizeParser(AsmParser &parser, SmallVectorImpl<DimName> *dims)
+      : parser(parser), dims(dims) {}
+
+  /// Each of these returns null after it reports an error.
+  AffineExpr parseSum();
+
+private:
+  AffineExpr parseTerm();
+  AffineExpr parseAtom();
+  AffineExpr fail(SMLoc location, const Twine &message) {
+    parser.emitError(location, message);
+    return {};
+  }
+  AffineExpr checkRange(SMLoc location, AffineExpr size);
+
+  AsmParser &parser;
+  SmallVectorImpl<DimName> *dims;
+  unsigned atoms = 0;
+};
+} // namespace
+
+AffineExpr SizeParser::checkRange(SMLoc location, AffineExpr size) {
+  bool fits = true;
+  size.walk([&](AffineExpr part) {
+    if (auto constant = dyn_cast<AffineConstantExpr>(part))
+      fits &= constant.getValue() >= -maxConstant &&
+              constant.getValue() <= maxConstant;
+  });
+  return fits ? size : fail(location, "a number in a size is limited to 2^31");
+}
+
+AffineExpr SizeParser::parseAtom() {
+  SMLoc location = parser.getCurrentLocation();
+  if (++atoms > maxAtoms)
+    return fail(location, "a size is limited to " + Twine(maxAtoms) + " parts");
+  if (succeeded(parser.parseOptionalLParen())) {
+    AffineExpr inner = parseSum();
+    return inner && succeeded(parser.parseRParen()) ? inner : AffineExpr();
+  }
+
+  StringRef name;
+  if (succeeded(parser.parseOptionalKeyword(&name))) {
+    if (!dims)
+      return fail(location, "this size must be a constant, but names '" + name +
+                                "'; a parameter is written #" + name);
+    if (llvm::none_of(*dims, [&](DimName dim) { return dim.name == name; }))
+      dims->push_back({name, location});
+    auto *dim = llvm::find_if(*dims, [&](DimName d) { return d.name == name; });
+    return getAffineSymbolExpr(dim - dims->begin(), parser.getContext());
+  }
+
+  int64_t value = 0;
+  if (OptionalParseResult literal = parser.parseOptionalInteger(value);
+      literal.has_value()) {
+    if (failed(*literal))
+      return {};
+  } else {
+    Attribute alias;
+    if (parser.parseAttribute(alias))
+      return {};
+    auto integer = dyn_cast<IntegerAttr>(alias);
+    if (!integer || isa<BoolAttr>(alias))
+      return fail(location, "a size must be an integer");
+    value = integer.getValue().trySExtValue().value_or(INT64_MAX);
+  }
+  return checkRange(location, parser.getBuilder().getAffineConstantExpr(value));
+}
+
+AffineExpr SizeParser::parseTerm() {
+  AffineExpr left = parseAtom();
+  while (left) {
+    SMLoc location = parser.getCurrentLocation();
+    StringRef op = "*";
+    if (failed(parser.parseOptionalStar()) &&
+        failed(
+            parser.parseOptionalKeyword(&op, {"floordiv", "ceildiv", "mod"})))
+      break;
+    AffineExpr right = parseAtom();
+    if (!right)
+      return {};
+    auto constant = dyn_cast<AffineConstantExpr>(right);
+    if (op == "*" && !constant && !isa<AffineConstantExpr>(left))
+      return fail(location, "one side of '*' must be a constant");
+    if (op != "*" && (!constant || constant.getValue() <= 0))
+      return fail(location, "'" + op + "' needs a positive constant divisor");
+    left = checkRange(location, op == "*"          ? left * right
+                                : op == "floordiv" ? left.floorDiv(right)
+                                : op == "ceildiv"  ? left.ceilDiv(right)
+                                                   : left % right);
+  }
+  return left;
+}
+
+AffineExpr SizeParser::parseSum() {
+  AffineExpr left = parseTerm();
+  while (left) {
+    SMLoc location = parser.getCurrentLocation();
+    bool add = succeeded(parser.parseOptionalPlus());
+    if (!add && failed(parser.parseOptionalMinus()))
+      break;
+    AffineExpr right = parseTerm();
+    if (!right)
+      return {};
+    left = checkRange(location, add ? left + right : left - right);
+  }
+  return left;
+}
+
+ParseResult tilewright::tile::parseSize(AsmParser &parser, AffineExpr &size,
+                                        SmallVectorImpl<DimName> &dims) {
+  size = SizeParser(parser, &dims).parseSum();
+  return success(size != nullptr);
+}
+
+ParseResult tilewright::tile::parseConstantSize(AsmParser &parser,
+                                                int64_t &size) {
+  AffineExpr folded = SizeParser(parser, nullptr).parseSum();
+  if (!folded)
+    return failure();
+  size = cast<AffineConstantExpr>(folded).getValue();
+  return success();
+}
+
+void tilewright::tile::printSize(raw_ostream &out, AffineExpr size,
+                                 ArrayAttr dims) {
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(size)) {
+    out << cast<StringAttr>(dims[symbol.getPosition()]).getValue();
+    return;
+  }
+  auto binary = dyn_cast<AffineBinaryOpExpr>(size);
+  if (!binary) {
+    out << size;
+    return;
+  }
+  auto printSide = [&](AffineExpr side) {
+    bool nested = isa<AffineBinaryOpExpr>(side);
+    out << (nested ? "(" : "");
+    printSize(out, side, dims);
+    out << (nested ? ")" : "");
+  };
+  AffineExprKind kind = size.getKind();
+  printSide(binary.getLHS());
+  out << (kind == AffineExprKind::Add        ? " + "
+          : kind == AffineExprKind::Mul      ? " * "
+          : kind == AffineExprKind::FloorDiv ? " floordiv "
+          : kind == AffineExprKind::CeilDiv  ? " ceildiv "
+                                             : " mod ");
+  printSide(binary.getRHS());
+}

@@ -1,0 +1,37 @@
+//===- SizeSyntax.h - Integer expressions in kernel source ------*- C++ -*-===//
+//
+// Sizes in tile types, grid steps and signatures share one grammar:
+//
+//   size := term (("+" | "-") term)*
+//   term := atom (("*" | "floordiv" | "ceildiv" | "mod") atom)*
+//   atom := INTEGER | "#" ALIAS | DIMENSION | "(" size ")"
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_LIB_IR_SIZESYNTAX_H
+#define TILEWRIGHT_LIB_IR_SIZESYNTAX_H
+
+#include "mlir/IR/AffineExpr.h"
+#include "mlir/IR/OpImplementation.h"
+
+namespace tilewright::tile {
+
+/// A dimension's name, and where it first appears.
+struct DimName {
+  llvm::StringRef name;
+  llvm::SMLoc location;
+};
+
+/// Parses a size whose symbols index `dims`, to which new names are added.
+mlir::ParseResult parseSize(mlir::AsmParser &parser, mlir::AffineExpr &size,
+                            llvm::SmallVectorImpl<DimName> &dims);
+
+/// Parses a size that names no dimension.
+mlir::ParseResult parseConstantSize(mlir::AsmParser &parser, int64_t &size);
+
+void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
+               mlir::ArrayAttr dims);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_LIB_IR_SIZESYNTAX_H

@@ -1,0 +1,1 @@
+tilewright_add_tool(tilewright-opt tilewright-opt.cpp LINK TilewrightIR)
