@@ -1,18 +1,14 @@
-/*===- runtime.h - Load and launch Tilewright modules ---------------*- C
- * -*-===*
- *
- * A module is the contents of a .twm file. A kernel is a module loaded into one
- * CUDA context. The CUDA driver is opened by the first tw_kernel_load, so a
- * program that links this library starts on a machine that has none.
- *
- * A function that returns tw_status leaves a message for tw_last_error when it
- * fails. Each can return TW_INVALID_ARGUMENT for a null pointer, and each that
- * creates a handle TW_OUT_OF_MEMORY; the lists below leave those out.
- *
- * Enumerations only gain values. A struct that starts with `struct_size` only
- * gains fields, at its end, and zero is each field's default.
- *
- *===----------------------------------------------------------------------===*/
+//===- runtime.h - Load and launch Tilewright modules ---------------------===//
+// A module is the contents of a .twm file. A kernel is a module loaded into one
+// CUDA context. The CUDA driver is opened by the first tw_kernel_load, so a
+// program that links this library starts on a machine that has none.
+//
+// A function that returns tw_status leaves a message for tw_last_error when it
+// fails. Each can return TW_INVALID_ARGUMENT for a null pointer, and each that
+// creates a handle TW_OUT_OF_MEMORY; the lists below leave those out.
+//
+// Enumerations only gain values. A struct that starts with `struct_size` only
+// gains fields, at its end, and zero is each field's default.
 
 #ifndef TILEWRIGHT_RUNTIME_H
 #define TILEWRIGHT_RUNTIME_H
@@ -76,9 +72,11 @@ typedef struct tw_tensor {
 
 typedef enum tw_arg_kind {
   TW_ARG_TENSOR = 1,
-  /// For a scalar of any type. An integer type must be able to hold it, signed.
+  /// For a scalar of any type. An integer type must hold it, signed; i1 takes
+  /// 0 or 1.
   TW_ARG_INTEGER = 2,
-  /// For a scalar of a float type, to which it is rounded, ties to even.
+  /// For a scalar of a float type, to which it is rounded, ties to even. A
+  /// value past the type's range is refused.
   TW_ARG_REAL = 3
 } tw_arg_kind;
 
@@ -170,9 +168,10 @@ TW_API tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out);
 /// Ownership: `args` and `options` are borrowed for this call only. The device
 ///   memory must stay valid until the kernel has run.
 /// Threading: any thread, concurrently, whatever its current context.
-/// Errors (nothing is then enqueued): TW_INVALID_ARGUMENT, arguments that break
-///   the kernel's signature or overlap; TW_UNSUPPORTED, no variant applies, or
-///   an option is newer than this runtime; TW_DRIVER_ERROR.
+/// Errors: TW_INVALID_ARGUMENT, arguments that break the kernel's signature or
+///   overlap; TW_UNSUPPORTED, no variant applies, or an option is newer than
+///   this runtime; TW_DRIVER_ERROR. Nothing is then enqueued, unless the call
+///   that failed is the one that restores the thread's context.
 TW_API tw_status tw_kernel_launch(const tw_kernel *kernel, const tw_arg *args,
                                   size_t count,
                                   const tw_launch_options *options);
@@ -192,4 +191,4 @@ TW_API void tw_kernel_release(tw_kernel *kernel);
 }
 #endif
 
-#endif /* TILEWRIGHT_RUNTIME_H */
+#endif // TILEWRIGHT_RUNTIME_H

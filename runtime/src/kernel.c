@@ -1,0 +1,225 @@
+//===- kernel.c - Load a module into a context ----------------------------===//
+
+#include "kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_PORTABLE_CLUSTER = 8 };
+
+static tw_status attach_current_context(tw_kernel *kernel) {
+  TWI_TRY(TWI_CUDA(cuCtxGetCurrent, &kernel->context));
+  if (!kernel->context)
+    return TWI_FAIL(TW_INVALID_ARGUMENT,
+                    "this thread has no current CUDA context; make one "
+                    "current, or name a device");
+  return TWI_CUDA(cuCtxGetDevice, &kernel->device.handle);
+}
+
+static tw_status attach_primary_context(tw_kernel *kernel, int ordinal) {
+  int count;
+  TWI_TRY(TWI_CUDA(cuDeviceGetCount, &count));
+  if (ordinal < 0 || ordinal >= count)
+    return TWI_FAIL(TW_INVALID_ARGUMENT,
+                    "there is no CUDA device %d: the driver sees %d", ordinal,
+                    count);
+  TWI_TRY(TWI_CUDA(cuDeviceGet, &kernel->device.handle, ordinal));
+  TWI_TRY(TWI_CUDA(cuDevicePrimaryCtxRetain, &kernel->context,
+                   kernel->device.handle));
+  kernel->retains_primary_context = true;
+  return TW_OK;
+}
+
+static tw_status describe_device(Device *device) {
+  int major;
+  int minor;
+  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &major,
+                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                   device->handle));
+  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &minor,
+                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                   device->handle));
+  device->capability = 10 * major + minor;
+  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &device->sm_count,
+                   CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device->handle));
+  return TWI_CUDA(cuDeviceGetAttribute, &device->max_shared_bytes,
+                  CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                  device->handle);
+}
+
+static bool runs_target(const Device *device, const Target *target) {
+  return target->exact ? device->capability == target->capability
+                       : device->capability >= target->capability;
+}
+
+void twi_error_append_misfit(const Device *device, const Variant *variant) {
+  if (!runs_target(device, &variant->target))
+    twi_error_append("it is compiled for %s, but the device needs sm_%d",
+                     variant->target.name, device->capability);
+  else if (variant->shared_bytes > device->max_shared_bytes)
+    twi_error_append(
+        "it needs %d bytes of shared memory, but the device allows %d",
+        variant->shared_bytes, device->max_shared_bytes);
+  else
+    twi_error_append("the device has no room for a cluster of %d x %d threads",
+                     variant->cluster, variant->threads);
+}
+
+CUlaunchConfig twi_launch_config(const Variant *variant, unsigned clusters) {
+  return (CUlaunchConfig){.gridDimX = clusters * variant->cluster,
+                          .gridDimY = 1,
+                          .gridDimZ = 1,
+                          .blockDimX = variant->threads,
+                          .blockDimY = 1,
+                          .blockDimZ = 1,
+                          .sharedMemBytes = variant->shared_bytes};
+}
+
+/// What the driver made of a cubin or of PTX.
+typedef struct LoadAttempt {
+  CUresult result;
+  char log[1024];
+} LoadAttempt;
+
+static tw_status try_blob(const tw_module *module, Blob blob,
+                          LoadAttempt *attempt, CUmodule *out) {
+  // The driver needs PTX terminated and a cubin aligned; the payload is
+  // neither.
+  Arena scratch = {0};
+  const char *image =
+      twi_copy_terminated(&scratch, module->payload + blob.offset, blob.size);
+  if (!image)
+    return TWI_OUT_OF_MEMORY();
+  memset(attempt->log, 0, sizeof attempt->log);
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER,
+                            CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  void *values[] = {attempt->log, (void *)(sizeof attempt->log - 1)};
+  attempt->result =
+      twi_driver.cuModuleLoadDataEx(out, image, 2, options, values);
+  if (attempt->result != CUDA_SUCCESS)
+    *out = NULL;
+  twi_arena_free(&scratch);
+  return TW_OK;
+}
+
+static tw_status load_code(const tw_module *module, const Variant *variant,
+                           LoadedVariant *out) {
+  LoadAttempt attempt;
+  if (variant->cubin.size) {
+    TWI_TRY(try_blob(module, variant->cubin, &attempt, &out->code));
+    // Drivers refuse a cubin of another generation or toolkit with several
+    // different codes. PTX may serve for all of those, but not for memory.
+    if (attempt.result == CUDA_SUCCESS ||
+        attempt.result == CUDA_ERROR_OUT_OF_MEMORY)
+      return twi_driver_check("cuModuleLoadDataEx", attempt.result);
+  }
+  out->from_ptx = true;
+  TWI_TRY(try_blob(module, variant->ptx, &attempt, &out->code));
+  tw_status status = twi_driver_check("cuModuleLoadDataEx", attempt.result);
+  if (status != TW_OK && *attempt.log)
+    twi_error_append(": %s", attempt.log);
+  return status;
+}
+
+static tw_status measure_residency(const Device *device, const Variant *variant,
+                                   LoadedVariant *out) {
+  if (variant->cluster == 1) {
+    int per_sm;
+    TWI_TRY(TWI_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &per_sm,
+                     out->function, variant->threads, variant->shared_bytes));
+    out->resident_clusters = per_sm * device->sm_count;
+    return TW_OK;
+  }
+  // A cluster cannot span two groups of SMs, so dividing would give too many.
+  CUlaunchAttribute shape = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                             .value.clusterDim = {variant->cluster, 1, 1}};
+  CUlaunchConfig config = twi_launch_config(variant, device->sm_count);
+  config.attrs = &shape;
+  config.numAttrs = 1;
+  return TWI_CUDA(cuOccupancyMaxActiveClusters, &out->resident_clusters,
+                  out->function, &config);
+}
+
+static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
+                              LoadedVariant *out) {
+  if (!runs_target(&kernel->device, &variant->target) ||
+      variant->shared_bytes > kernel->device.max_shared_bytes)
+    return TW_OK;
+  TWI_TRY(load_code(kernel->module, variant, out));
+  TWI_TRY(
+      TWI_CUDA(cuModuleGetFunction, &out->function, out->code, variant->entry));
+  TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
+                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                   variant->shared_bytes));
+  if (variant->cluster > MAX_PORTABLE_CLUSTER)
+    TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
+                     CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
+  return measure_residency(&kernel->device, variant, out);
+}
+
+static tw_status load_variants(tw_kernel *kernel) {
+  const Manifest *m = &kernel->module->manifest;
+  bool any_runs = false;
+  for (int i = 0; i < m->variant_count; ++i) {
+    TWI_TRY_IN(load_variant(kernel, &m->variants[i], &kernel->variants[i]),
+               "cannot load variant %d of %s: ", i, m->kernel);
+    any_runs |= kernel->variants[i].resident_clusters > 0;
+  }
+  if (any_runs)
+    return TW_OK;
+  twi_error_set("no variant of %s runs on this device", m->kernel);
+  for (int i = 0; i < m->variant_count; ++i) {
+    twi_error_append("\n  variant %d: ", i);
+    twi_error_append_misfit(&kernel->device, &m->variants[i]);
+  }
+  return TW_UNSUPPORTED;
+}
+
+static tw_status load(tw_kernel *kernel, int device) {
+  TWI_TRY(device == TW_CURRENT_CONTEXT
+              ? attach_current_context(kernel)
+              : attach_primary_context(kernel, device));
+  TWI_TRY(describe_device(&kernel->device));
+  bool pushed;
+  TWI_TRY(twi_context_enter(kernel->context, &pushed));
+  return twi_context_leave(pushed, load_variants(kernel));
+}
+
+tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out) {
+  TWI_REQUIRE(out);
+  *out = NULL;
+  TWI_REQUIRE(module);
+  TWI_TRY(twi_driver_open());
+  tw_kernel *kernel =
+      calloc(1, sizeof *kernel +
+                    module->manifest.variant_count * sizeof(LoadedVariant));
+  if (!kernel)
+    return TWI_OUT_OF_MEMORY();
+  atomic_fetch_add(&module->references, 1);
+  kernel->module = module;
+  tw_status status = load(kernel, device);
+  if (status == TW_OK)
+    *out = kernel;
+  else
+    tw_kernel_release(kernel);
+  return status;
+}
+
+/// Ignores the driver's results. Nothing can be done about a failure here, as
+/// at exit, and the message of a failed load must survive its clean-up.
+void tw_kernel_release(tw_kernel *kernel) {
+  if (!kernel)
+    return;
+  bool pushed = kernel->context &&
+                twi_driver.cuCtxPushCurrent_v2(kernel->context) == CUDA_SUCCESS;
+  for (int i = 0; i < kernel->module->manifest.variant_count; ++i)
+    if (kernel->variants[i].code)
+      twi_driver.cuModuleUnload(kernel->variants[i].code);
+  CUcontext popped;
+  if (pushed)
+    twi_driver.cuCtxPopCurrent_v2(&popped);
+  if (kernel->retains_primary_context)
+    twi_driver.cuDevicePrimaryCtxRelease_v2(kernel->device.handle);
+  tw_module_release(kernel->module);
+  free(kernel);
+}

@@ -1,0 +1,140 @@
+//===- launch.c - Plan and enqueue a launch -------------------------------===//
+
+#include "select.h"
+#include "tensor_map.h"
+
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "a narrow scalar is passed as the start of its 64-bit slot");
+
+enum { MAX_STRUCT_SIZE = 4096 };
+
+typedef struct Launch {
+  tw_launch_options options;
+  Binding binding;
+  Selection selection;
+} Launch;
+
+static tw_status check_struct_size(const char *type, uint32_t given,
+                                   size_t least) {
+  if (given < least || given > MAX_STRUCT_SIZE)
+    return TWI_FAIL(TW_INVALID_ARGUMENT,
+                    "struct_size is %u, but must be sizeof(%s)", given, type);
+  return TW_OK;
+}
+
+/// A program built with a later header may pass a longer struct, so long as it
+/// leaves the fields that this runtime does not know at their defaults.
+static tw_status read_options(const tw_launch_options *given,
+                              tw_launch_options *out) {
+  *out = (tw_launch_options){0};
+  if (!given)
+    return TW_OK;
+  TWI_TRY(
+      check_struct_size("tw_launch_options", given->struct_size, sizeof *out));
+  for (size_t i = sizeof *out; i < given->struct_size; ++i)
+    if (((const char *)given)[i])
+      return TWI_FAIL(
+          TW_UNSUPPORTED,
+          "the launch option at byte %zu is newer than this runtime", i);
+  *out = *given;
+  return TW_OK;
+}
+
+static tw_status prepare(const tw_kernel *kernel, const tw_arg *args,
+                         size_t count, const tw_launch_options *options,
+                         Launch *out) {
+  TWI_TRY(read_options(options, &out->options));
+  TWI_TRY(twi_bind(&kernel->module->manifest, args, count, &out->binding));
+  return twi_select(kernel, &out->binding, out->options.sm_budget,
+                    &out->selection);
+}
+
+/// Points each of `values` at a parameter's value. The driver copies them.
+static tw_status gather_params(const Manifest *m, const Variant *variant,
+                               const Binding *binding, CUtensorMap *maps,
+                               const void **values) {
+  for (int i = 0; i < variant->param_count; ++i) {
+    const Param *param = &variant->params[i];
+    const tw_tensor *tensor = &binding->args[param->argument].as.tensor;
+    switch (param->kind) {
+    case PARAM_TENSOR_MAP:
+      TWI_TRY_IN(twi_encode_tensor_map(param, tensor, maps),
+                 "%s: ", m->arguments[param->argument].name);
+      values[i] = maps++;
+      break;
+    case PARAM_POINTER:
+      values[i] = (const void *)&tensor->data;
+      break;
+    case PARAM_STRIDE:
+      values[i] = &tensor->strides[param->axis];
+      break;
+    case PARAM_DIM:
+      values[i] = &binding->dims[param->dim];
+      break;
+    case PARAM_SCALAR:
+      values[i] = &binding->scalars[param->argument];
+      break;
+    }
+  }
+  return TW_OK;
+}
+
+static tw_status enqueue(const tw_kernel *kernel, const Launch *launch) {
+  const Manifest *m = &kernel->module->manifest;
+  const Variant *variant = &m->variants[launch->selection.variant];
+  CUtensorMap maps[MAX_TENSOR_MAPS];
+  const void *values[MAX_PARAMS];
+  TWI_TRY(gather_params(m, variant, &launch->binding, maps, values));
+
+  // The cluster's shape needs no attribute, because the code declares it.
+  CUlaunchAttribute early = {
+      .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+      .value.programmaticStreamSerializationAllowed = 1};
+  CUlaunchConfig config =
+      twi_launch_config(variant, launch->selection.clusters);
+  config.hStream = launch->options.stream;
+  if (variant->early_launch) {
+    config.attrs = &early;
+    config.numAttrs = 1;
+  }
+  return TWI_CUDA(cuLaunchKernelEx, &config,
+                  kernel->variants[launch->selection.variant].function,
+                  (void **)values, NULL);
+}
+
+tw_status tw_kernel_launch(const tw_kernel *kernel, const tw_arg *args,
+                           size_t count, const tw_launch_options *options) {
+  TWI_REQUIRE(kernel);
+  if (count)
+    TWI_REQUIRE(args);
+  Launch launch;
+  TWI_TRY(prepare(kernel, args, count, options, &launch));
+  if (launch.selection.clusters == 0)
+    return TW_OK;
+  bool pushed;
+  TWI_TRY(twi_context_enter(kernel->context, &pushed));
+  return twi_context_leave(pushed, enqueue(kernel, &launch));
+}
+
+tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
+                         size_t count, const tw_launch_options *options,
+                         tw_launch_plan *plan) {
+  TWI_REQUIRE(kernel);
+  TWI_REQUIRE(plan);
+  if (count)
+    TWI_REQUIRE(args);
+  uint32_t size = plan->struct_size;
+  TWI_TRY(check_struct_size("tw_launch_plan", size, sizeof *plan));
+  Launch launch;
+  TWI_TRY(prepare(kernel, args, count, options, &launch));
+  int variant = launch.selection.variant;
+  memset(plan, 0, size);
+  plan->struct_size = size;
+  plan->variant = variant;
+  plan->blocks = launch.selection.clusters *
+                 kernel->module->manifest.variants[variant].cluster;
+  plan->from_ptx = kernel->variants[variant].from_ptx;
+  return TW_OK;
+}

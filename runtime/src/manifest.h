@@ -1,0 +1,108 @@
+//===- manifest.h - A module's verified manifest --------------------------===//
+// docs/module-format.md defines the fields. Once a Manifest is read, every
+// position in it is in range and every blob lies within the payload.
+
+#ifndef TILEWRIGHT_RUNTIME_MANIFEST_H
+#define TILEWRIGHT_RUNTIME_MANIFEST_H
+
+#include "expr.h"
+
+#include <stdbool.h>
+
+/// A launch keeps its state on the stack, in arrays of these sizes.
+enum {
+  MAX_TENSOR_RANK = 5,
+  MAX_ARGUMENTS = 64,
+  MAX_PARAMS = 256,
+  MAX_TENSOR_MAPS = 32,
+  MAX_VARIANTS = 1024
+};
+
+typedef struct Blob {
+  int offset;
+  int size;
+} Blob;
+
+typedef struct Argument {
+  const char *name;
+  tw_dtype dtype;
+  /// Zero for a scalar.
+  int rank;
+  Expr shape[MAX_TENSOR_RANK];
+  bool written;
+} Argument;
+
+/// The axis that gives a dimension its value: the first that names it alone.
+typedef struct DimSource {
+  int argument;
+  int axis;
+} DimSource;
+
+typedef struct Fact {
+  int argument;
+  int contiguous_axis;
+  bool aligned;
+  bool whole_rows;
+} Fact;
+
+typedef enum ParamKind {
+  PARAM_TENSOR_MAP,
+  PARAM_POINTER,
+  PARAM_STRIDE,
+  PARAM_DIM,
+  PARAM_SCALAR
+} ParamKind;
+
+/// Each kind uses the fields that it has in the manifest.
+typedef struct Param {
+  ParamKind kind;
+  int argument;
+  int axis;
+  int dim;
+  int axes[MAX_TENSOR_RANK];
+  int box[MAX_TENSOR_RANK];
+  int swizzle;
+} Param;
+
+typedef struct Target {
+  const char *name;
+  /// 90 for sm_90 and sm_90a.
+  int capability;
+  /// Code for sm_90a runs on that capability only, not on later ones.
+  bool exact;
+} Target;
+
+typedef struct Variant {
+  Target target;
+  const char *entry;
+  int threads;
+  int shared_bytes;
+  int cluster;
+  bool early_launch;
+  bool has_work;
+  Expr work;
+  int fact_count;
+  Fact *facts;
+  int param_count;
+  Param *params;
+  Blob ptx;
+  /// Empty if there is none.
+  Blob cubin;
+} Variant;
+
+typedef struct Manifest {
+  const char *kernel;
+  Blob source;
+  DimNames dims;
+  DimSource dim_sources[MAX_DIMS];
+  int argument_count;
+  Argument *arguments;
+  int variant_count;
+  Variant *variants;
+} Manifest;
+
+/// Fills the zeroed `*out`, which then points into `arena` and `json`.
+tw_status twi_manifest_read(Arena *arena, const Json *json, int payload_size,
+                            Manifest *out);
+
+#endif // TILEWRIGHT_RUNTIME_MANIFEST_H

@@ -1,0 +1,118 @@
+//===- select.c - Choose a launch's variant and grid ----------------------===//
+
+#include "select.h"
+
+#include "dtype.h"
+#include "tensor_map.h"
+
+#include <inttypes.h>
+
+/// Yields false. Formatting is too slow for a launch that goes on to succeed
+/// with a later variant, so reasons are given on a second pass.
+#define REJECT(explain, ...)                                                   \
+  ((explain) ? twi_error_append(__VA_ARGS__) : (void)0, false)
+
+static bool is_aligned(const char *name, const tw_tensor *tensor,
+                       int contiguous_axis, bool explain) {
+  if ((uintptr_t)tensor->data % TMA_ALIGNMENT != 0)
+    return REJECT(explain, "%s must be aligned to 16 bytes, but is at %p", name,
+                  tensor->data);
+  for (int axis = 0; axis < tensor->rank; ++axis) {
+    int64_t size = tensor->sizes[axis];
+    if (size > INT32_MAX)
+      return REJECT(explain,
+                    "%s must have sizes under 2^31, but axis %d has %" PRId64,
+                    name, axis, size);
+    if (axis == contiguous_axis || size == 1)
+      continue;
+    int64_t stride = tensor->strides[axis] * twi_dtype(tensor->dtype)->bytes;
+    if (stride <= 0 || stride % TMA_ALIGNMENT != 0 ||
+        stride >= TMA_STRIDE_LIMIT)
+      return REJECT(explain,
+                    "%s must have a stride on axis %d that is a positive "
+                    "multiple of 16 bytes under 2^40, but it is %" PRId64
+                    " bytes",
+                    name, axis, stride);
+  }
+  return true;
+}
+
+static bool holds(const Fact *fact, const char *name, const tw_tensor *tensor,
+                  bool explain) {
+  if (twi_is_empty(tensor))
+    return true;
+  int axis = fact->contiguous_axis;
+  if (tensor->sizes[axis] > 1 && tensor->strides[axis] != 1)
+    return REJECT(
+        explain,
+        "%s must be contiguous along axis %d, but its stride there is %" PRId64,
+        name, axis, tensor->strides[axis]);
+  if (fact->aligned && !is_aligned(name, tensor, axis, explain))
+    return false;
+  int64_t row_bytes = tensor->sizes[axis] * twi_dtype(tensor->dtype)->bytes;
+  if (fact->whole_rows && row_bytes % TMA_ALIGNMENT != 0)
+    return REJECT(
+        explain,
+        "%s must be a multiple of 16 bytes long on axis %d, but is %" PRId64
+        " bytes",
+        name, axis, row_bytes);
+  return true;
+}
+
+static bool applies(const tw_kernel *kernel, int index, const Binding *binding,
+                    uint32_t sm_budget, bool explain) {
+  const Manifest *m = &kernel->module->manifest;
+  const Variant *variant = &m->variants[index];
+  if (kernel->variants[index].resident_clusters == 0) {
+    if (explain)
+      twi_error_append_misfit(&kernel->device, variant);
+    return false;
+  }
+  for (int i = 0; i < variant->fact_count; ++i) {
+    const Fact *fact = &variant->facts[i];
+    if (!holds(fact, m->arguments[fact->argument].name,
+               &binding->args[fact->argument].as.tensor, explain))
+      return false;
+  }
+  if (sm_budget && sm_budget < (uint32_t)variant->cluster)
+    return REJECT(explain,
+                  "its clusters of %d blocks exceed the SM budget of %u",
+                  variant->cluster, sm_budget);
+  return true;
+}
+
+static tw_status size_grid(const tw_kernel *kernel, const Binding *binding,
+                           uint32_t sm_budget, Selection *out) {
+  const Manifest *m = &kernel->module->manifest;
+  const Variant *variant = &m->variants[out->variant];
+  out->clusters = kernel->variants[out->variant].resident_clusters;
+  if (sm_budget && sm_budget / variant->cluster < out->clusters)
+    out->clusters = sm_budget / variant->cluster;
+  if (!variant->has_work)
+    return TW_OK;
+  int64_t work;
+  TWI_TRY_IN(twi_expr_evaluate(&variant->work, binding->dims, &work),
+             "the work of %s: ", m->kernel);
+  if (work < 0 || work > INT32_MAX)
+    return TWI_FAIL(TW_INVALID_ARGUMENT,
+                    "%s would have %" PRId64
+                    " work items, but must have from 0 to 2^31 - 1",
+                    m->kernel, work);
+  if (work < out->clusters)
+    out->clusters = (unsigned)work;
+  return TW_OK;
+}
+
+tw_status twi_select(const tw_kernel *kernel, const Binding *binding,
+                     uint32_t sm_budget, Selection *out) {
+  const Manifest *m = &kernel->module->manifest;
+  for (out->variant = 0; out->variant < m->variant_count; ++out->variant)
+    if (applies(kernel, out->variant, binding, sm_budget, false))
+      return size_grid(kernel, binding, sm_budget, out);
+  twi_error_set("no variant of %s takes this launch", m->kernel);
+  for (int i = 0; i < m->variant_count; ++i) {
+    twi_error_append("\n  variant %d: ", i);
+    applies(kernel, i, binding, sm_budget, true);
+  }
+  return TW_UNSUPPORTED;
+}

@@ -1,0 +1,69 @@
+//===- tensor_map.c - Encode TMA descriptors ------------------------------===//
+
+#include "tensor_map.h"
+
+#include "arguments.h"
+#include "dtype.h"
+
+/// An empty tensor may have no address, and its map is never followed.
+#define UNUSED_BASE ((void *)4096)
+
+/// TMA only moves bits and pads with zero, so the width is all that matters.
+static CUtensorMapDataType unsigned_type(int bytes) {
+  switch (bytes) {
+  case 1:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  case 2:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  case 4:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+  default:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  }
+}
+
+static CUtensorMapSwizzle swizzle_mode(int bytes) {
+  switch (bytes) {
+  case 32:
+    return CU_TENSOR_MAP_SWIZZLE_32B;
+  case 64:
+    return CU_TENSOR_MAP_SWIZZLE_64B;
+  case 128:
+    return CU_TENSOR_MAP_SWIZZLE_128B;
+  default:
+    return CU_TENSOR_MAP_SWIZZLE_NONE;
+  }
+}
+
+/// A stride for an axis of size 1. The hardware never uses it, but the driver
+/// checks it, so it is that of a packed tensor where that is within the limit.
+static uint64_t made_up_stride(uint64_t inner_stride, uint64_t inner_size) {
+  uint64_t packed = (inner_stride * inner_size + TMA_ALIGNMENT - 1) /
+                    TMA_ALIGNMENT * TMA_ALIGNMENT;
+  return packed < TMA_STRIDE_LIMIT ? packed : inner_stride;
+}
+
+tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
+                                CUtensorMap *out) {
+  static const uint32_t every_element[MAX_TENSOR_RANK] = {1, 1, 1, 1, 1};
+  int bytes = twi_dtype(tensor->dtype)->bytes;
+  bool empty = twi_is_empty(tensor);
+  uint64_t sizes[MAX_TENSOR_RANK];
+  uint64_t strides[MAX_TENSOR_RANK] = {bytes};
+  uint32_t box[MAX_TENSOR_RANK];
+  for (int i = 0; i < tensor->rank; ++i) {
+    int axis = param->axes[i];
+    sizes[i] = empty ? 1 : tensor->sizes[axis];
+    box[i] = param->box[i];
+    if (i > 0)
+      strides[i] = sizes[i] == 1 ? made_up_stride(strides[i - 1], sizes[i - 1])
+                                 : (uint64_t)tensor->strides[axis] * bytes;
+  }
+  // The driver takes no stride for the first axis.
+  return TWI_CUDA(cuTensorMapEncodeTiled, out, unsigned_type(bytes),
+                  tensor->rank, empty ? UNUSED_BASE : tensor->data, sizes,
+                  strides + 1, box, every_element,
+                  CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(param->swizzle),
+                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
