@@ -1,0 +1,178 @@
+"""What reaches the driver: the variant, the grid and the parameters."""
+
+import ctypes
+import struct
+
+import pytest
+import twm
+from fake import tensor_map
+from tilewright_ctypes import Plan, RawOptions, Status, View, check, library
+from twm import A, B, C, fact, gemm, gemm_args, load, manifest, map_param, refused, tensor, variant
+
+pytestmark = pytest.mark.usefixtures("driver")
+
+
+def test_everything_that_is_passed(driver):
+    load(gemm()).launch(*gemm_args(m=300, n=520, k=80), stream=0x1234_5678_9ABC)
+    [launch] = driver.launches()
+    assert (launch.entry, launch.blocks, launch.threads) == ("fast", 2 * 2 * 3, 384)
+    assert (launch.shared_bytes, launch.stream, launch.early) == (229504, 0x1234_5678_9ABC, True)
+    a, b, *rest = launch.params
+    common = {"strides": [160], "type": 1, "promotion": 3}
+    assert tensor_map(a) == {"base": A, "sizes": [80, 300], "box": [64, 128], "swizzle": 3} | common
+    assert tensor_map(b) == {"base": B, "sizes": [80, 520], "box": [32, 256], "swizzle": 2} | common
+    assert b"".join(rest) == struct.pack("<Qqqf", C, 520, 80, 0.5)
+
+
+def test_general_variant_takes_any_strides(driver):
+    general = variant(params=[{"kind": "stride", "argument": 0, "axis": 1}])
+    load(gemm(general)).launch(*gemm_args(a=View(A, "bf16", (512, 256), (1, -512))))
+    [launch] = driver.launches()
+    assert (launch.entry, launch.early) == ("general", False)
+    assert launch.params == [struct.pack("<q", -512)]
+
+
+def a_with(data=A, strides=(256, 1)):
+    return {"a": View(data, "bf16", (512, 256), strides)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        (
+            a_with(strides=(1, 512)),
+            "a must be contiguous along axis 1, but its stride there is 512",
+        ),
+        (a_with(data=A + 2), "a must be aligned to 16 bytes, but is at 0x100000000002"),
+        (a_with(strides=(257, 1)), "multiple of 16 bytes under 2^40, but it is 514 bytes"),
+        (a_with(strides=(0, 1)), "but it is 0 bytes"),
+        (a_with(strides=(-256, 1)), "but it is -512 bytes"),
+        (a_with(data=1 << 50, strides=(2**39, 1)), f"but it is {2**40} bytes"),
+        ({"m": 2**31}, "a must have sizes under 2^31, but axis 0 has 2147483648"),
+        (
+            {"n": 517, "c": View(C, "bf16", (512, 517), (528, 1))},
+            "c must be a multiple of 16 bytes long on axis 1, but is 1034 bytes",
+        ),
+    ],
+)
+def test_fact_that_fails(changes, reason):
+    with refused(Status.UNSUPPORTED, reason):
+        load(gemm()).launch(*gemm_args(**changes))
+    assert load(gemm(variant())).plan(*gemm_args(**changes)).variant == 1
+
+
+def test_each_variant_gives_its_reason():
+    kernel = load(gemm(variant(target="sm_100a"), variant(facts=[fact(1, 1, aligned=False)])))
+    message = (
+        "no variant of gemm takes this launch\n"
+        "  variant 0: its clusters of 2 blocks exceed the SM budget of 1\n"
+        "  variant 1: it is compiled for sm_100a, but the device needs sm_90\n"
+        "  variant 2: b must be contiguous along axis 1, but its stride there is 256"
+    )
+    with refused(Status.UNSUPPORTED, message):
+        kernel.launch(*gemm_args(), sm_budget=1)
+
+
+@pytest.mark.parametrize(
+    ("work", "budget", "entry", "blocks"),
+    [
+        (1, 0, "fast", 2),
+        (63, 0, "fast", 126),
+        (64, 0, "fast", 128),
+        (65, 0, "fast", 128),
+        (65536, 0, "fast", 128),
+        (1000, 133, "fast", 128),
+        (1000, 7, "fast", 6),
+        (2, 7, "fast", 4),
+        (1000, 1, "general", 1),
+    ],
+)
+def test_grid(driver, work, budget, entry, blocks):
+    driver.state.max_clusters = 64
+    kernel, args = load(gemm(variant())), gemm_args(m=256 * work, n=256)
+    kernel.launch(*args, sm_budget=budget)
+    assert [(x.entry, x.blocks) for x in driver.launches()] == [(entry, blocks)]
+    assert kernel.plan(*args, sm_budget=budget).blocks == blocks
+
+
+def test_unknown_work_fills_the_device_or_the_budget(driver):
+    driver.state.blocks_per_sm = 3
+    kernel = load(manifest([]))
+    assert [kernel.plan(sm_budget=budget).blocks for budget in (0, 50)] == [3 * 132, 50]
+
+
+@pytest.mark.parametrize("work", [-1, 2**31])
+def test_work_out_of_range(work):
+    with refused(Status.INVALID_ARGUMENT, f"gemm would have {work} work items"):
+        load(manifest([], variant(work=work))).launch()
+
+
+@pytest.mark.parametrize("empty", ["m", "n"])
+def test_no_work_launches_nothing(driver, empty):
+    kernel, args = load(gemm()), gemm_args(**{empty: 0})
+    driver.clear()
+    kernel.launch(*args)
+    assert driver.calls() == []
+    assert kernel.plan(*args).blocks == 0
+
+
+def test_empty_operands_still_launch(driver):
+    a, b = View(0, "bf16", (512, 0), (0, 0)), View(B + 1, "bf16", (0, 512), (-3, 7))
+    load(gemm()).launch(*gemm_args(a=a, b=b))
+    [launch] = driver.launches()
+    assert tensor_map(launch.params[0])["sizes"] == [1, 1]
+    assert launch.params[4] == bytes(8)
+
+
+def mapped(driver, view, axes, swizzle=0):
+    """The map that a kernel with one argument receives."""
+    box = [32 // twm.WIDTHS[view.dtype]] + [1] * (len(axes) - 1)
+    only = variant(facts=[fact(0, axes[0])], params=[map_param(0, axes, box, swizzle)])
+    load(manifest([tensor("x", view.dtype, list(view.sizes))], only)).launch(view)
+    return tensor_map(driver.launches()[-1].params[0])
+
+
+@pytest.mark.parametrize(("dtype", "code"), [("f8E5M2", 0), ("f16", 1), ("f32", 2), ("index", 4)])
+def test_map_types(driver, dtype, code):
+    encoded = mapped(driver, View(A, dtype, [100], [1]), [0], swizzle=32)
+    assert (encoded["type"], encoded["swizzle"], encoded["strides"]) == (code, 1, [])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "strides", "axes", "encoded"),
+    [
+        ((1, 34), (34, 1), [1, 0], [48]),
+        ((5, 1), (32, -9), [1, 0], [32]),
+        ((1, 2, 16), (-1, 2**39, 1), [2, 1, 0], [2**39, 2**39]),
+        ((2, 3, 1, 16, 4), (1024, 64, 0, 1, 16), [3, 4, 2, 1, 0], [16, 64, 64, 1024]),
+    ],
+)
+def test_strides_of_size_one_axes_are_made_up(driver, sizes, strides, axes, encoded):
+    result = mapped(driver, View(A, "i8", sizes, strides), axes)
+    assert (result["sizes"], result["strides"]) == ([sizes[axis] for axis in axes], encoded)
+
+
+def test_structs_can_grow(driver):
+    class LaterOptions(RawOptions):
+        _fields_ = (("workspace", ctypes.c_void_p),)
+
+    class LaterPlan(Plan):
+        _fields_ = (("workspace_bytes", ctypes.c_uint64),)
+
+    kernel, runtime = load(manifest([])), library()
+    options = LaterOptions(ctypes.sizeof(LaterOptions), 5)
+    for given in None, options:
+        check(runtime.tw_kernel_launch(kernel.handle, None, 0, given))
+    assert [launch.blocks for launch in driver.launches()] == [132, 5]
+
+    plan = LaterPlan(ctypes.sizeof(LaterPlan), workspace_bytes=99)
+    check(runtime.tw_kernel_plan(kernel.handle, None, 0, options, plan))
+    assert (plan.blocks, plan.workspace_bytes) == (5, 0)
+
+    options.workspace = A
+    with refused(Status.UNSUPPORTED, "newer than this runtime"):
+        check(runtime.tw_kernel_launch(kernel.handle, None, 0, options))
+    with refused(Status.INVALID_ARGUMENT, "must be sizeof(tw_launch_options)"):
+        check(runtime.tw_kernel_launch(kernel.handle, None, 0, RawOptions()))
+    with refused(Status.INVALID_ARGUMENT, "must be sizeof(tw_launch_plan)"):
+        check(runtime.tw_kernel_plan(kernel.handle, None, 0, None, Plan()))

@@ -1,0 +1,147 @@
+"""Loading: devices, contexts, targets, cubin or PTX, and a driver that fails."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import twm
+from tilewright_ctypes import CURRENT_CONTEXT, Module, Status, TilewrightError, library
+from twm import gemm, gemm_args, load, refused, variant
+
+pytestmark = pytest.mark.usefixtures("driver")
+
+
+def test_launch_runs_on_the_kernels_device_and_restores_the_context(driver):
+    driver.library.fake_push_created_context(0)
+    load(gemm(), device=1).launch(*gemm_args())
+    assert [launch.device for launch in driver.launches()] == [1]
+    assert driver.library.fake_context_depth() == 1
+
+
+def test_current_context(driver):
+    with refused(Status.INVALID_ARGUMENT, "no current CUDA context"):
+        load(gemm(), CURRENT_CONTEXT)
+    driver.library.fake_push_created_context(1)
+    kernel = load(gemm(), CURRENT_CONTEXT)
+    assert driver.state.retained_contexts == 0
+    driver.clear()
+    kernel.launch(*gemm_args())
+    assert driver.launches()[0].device == 1
+    # Nothing here allocates or synchronises.
+    assert driver.calls() == [
+        "cuCtxGetCurrent",
+        *["cuTensorMapEncodeTiled"] * 2,
+        "cuLaunchKernelEx",
+    ]
+
+
+def test_threads_with_no_context(driver):
+    kernel = load(gemm())
+
+    def work(stream):
+        for _ in range(100):
+            kernel.launch(*gemm_args(k=8 * stream), stream=stream)
+        return driver.library.fake_context_depth()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(1, 9))) == [0] * 8
+    seen = sorted((x.stream, int.from_bytes(x.params[4], "little")) for x in driver.launches())
+    assert seen == [(stream, 8 * stream) for stream in range(1, 9) for _ in range(100)]
+
+
+def test_each_thread_has_its_own_error():
+    with refused(Status.INVALID_ARGUMENT, "there is no CUDA device 2: the driver sees 2"):
+        load(gemm(), 2)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(library().tw_last_error).result() == b""
+
+
+def test_no_gpu(driver):
+    driver.state.device_count = 0
+    with refused(Status.UNAVAILABLE, "found no usable GPU: cuInit failed with CUDA error 100"):
+        load(gemm())
+
+
+def test_kernel_outlives_its_module(driver):
+    module = Module.from_bytes(twm.image(gemm()))
+    kernel = module.load()
+    module.close()
+    kernel.launch(*gemm_args())
+    assert len(driver.launches()) == 1
+    assert driver.leaks() == (1, 1)
+    kernel.close()
+    assert driver.leaks() == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("has_cubin", "refuse_cubin", "from_ptx"), [(True, 0, 0), (True, 1, 1), (False, 0, 1)]
+)
+def test_cubin_or_ptx(driver, has_cubin, refuse_cubin, from_ptx):
+    driver.state.refuse_cubin, driver.state.refuse_ptx = refuse_cubin, not from_ptx
+    assert load(gemm(), cubin=has_cubin).plan(*gemm_args()).from_ptx == from_ptx
+
+
+def test_refused_ptx_gives_the_drivers_log(driver):
+    driver.state.refuse_cubin = driver.state.refuse_ptx = 1
+    with refused(Status.DRIVER_ERROR, "CUDA error 218: ptxas fatal: unsupported .version"):
+        load(gemm())
+
+
+def test_missing_entry():
+    manifest, payload = twm.link(gemm())
+    manifest["variants"][0]["entry"] = "other"
+    with refused(Status.DRIVER_ERROR, "cannot load variant 0 of gemm: cuModuleGetFunction"):
+        Module.from_bytes(twm.container(manifest, payload)).load()
+
+
+@pytest.mark.parametrize(("capability", "taken"), [(90, 0), (100, 1), (89, 1), (86, 2), (80, 2)])
+def test_targets(driver, capability, taken):
+    driver.state.capability = capability
+    kernel = load(gemm(variant(target="sm_89"), variant(target="sm_80")))
+    assert kernel.plan(*gemm_args()).variant == taken
+    assert driver.state.live_modules == 3 - taken
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("capability", 120, "it is compiled for sm_90a, but the device needs sm_120"),
+        ("max_shared_bytes", 1000, "229504 bytes of shared memory, but the device allows 1000"),
+        ("max_clusters", 0, "no room for a cluster of 2 x 384 threads"),
+    ],
+)
+def test_device_runs_no_variant(driver, field, value, message):
+    setattr(driver.state, field, value)
+    with refused(Status.UNSUPPORTED, message):
+        load(gemm())
+
+
+def test_cluster_past_the_portable_size(driver):
+    driver.state.max_clusters = 7
+    assert load(twm.manifest([], variant(cluster=16))).plan().blocks == 7 * 16
+
+
+@pytest.mark.parametrize("device", [0, CURRENT_CONTEXT])
+def test_failing_each_call_gives_an_error_and_leaks_nothing(driver, device):
+    module = Module.from_bytes(twm.image(gemm(variant())))
+
+    def start():
+        driver.library.fake_reset()
+        driver.library.fake_push_created_context(1)
+
+    start()
+    kernel = module.load(device)
+    kernel.launch(*gemm_args())
+    calls = driver.calls()
+    kernel.close()
+    assert calls.count("cuModuleLoadDataEx") == 2
+    for number, name in enumerate(calls, 1):
+        start()
+        driver.state.fail_call = number
+        with pytest.raises(TilewrightError, match=f"{name} failed with CUDA_ERROR_OUT_OF_MEMORY"):
+            kernel = module.load(device)
+            kernel.launch(*gemm_args())
+        kernel.close()
+        assert driver.leaks() == (0, 0), name
+        if name != "cuCtxPopCurrent_v2":
+            assert driver.library.fake_context_depth() == 1, name
+            assert driver.launches() == []
