@@ -1,0 +1,36 @@
+// RUN: tilewright-opt %s | tilewright-opt | FileCheck %s
+// RUN: tilewright-opt %s --mlir-print-op-generic | tilewright-opt | FileCheck %s
+
+!T = bf16
+#BM = 128 : index
+#BN = 100 : i32
+#Half = #tile.index<#BM floordiv 2>
+
+// CHECK-LABEL: @sugar_becomes_builtin_types
+tile.kernel @sugar_becomes_builtin_types() {
+  // CHECK: tensor<128x64xbf16>
+  %a = arith.constant dense<0.0> : !tile.of<!T, #BM, #Half>
+  // CHECK: tensor<13x4xi8>
+  %b = arith.constant dense<0> : !tile.of<i8, #BN ceildiv 8, #BN mod 8>
+  // CHECK: arith.constant 64 : index
+  %half = arith.constant #Half
+}
+
+// CHECK-LABEL: @precedence
+tile.kernel @precedence() {
+  // CHECK: arith.constant 14 : index
+  %a = arith.constant #tile.index<2 + 3 * 4>
+  // CHECK: arith.constant 20 : index
+  %b = arith.constant #tile.index<(2 + 3) * 4>
+  // CHECK: arith.constant 5 : index
+  %c = arith.constant #tile.index<10 - 3 - 2>
+  // CHECK: arith.constant -4 : index
+  %d = arith.constant #tile.index<(0 - 7) floordiv 2>
+}
+
+// CHECK-LABEL: @shapes
+// CHECK-SAME: %a: f32[M, N ceildiv 128]
+// CHECK-SAME: %b: f32[N, (M * 2) + 1, 4]
+// CHECK-SAME: %c: f32[M + -1, (M + N) floordiv 2, N mod 3]
+tile.kernel @shapes(%a: f32[M, N ceildiv #BM], %b: f32[N, 2 * M + 1, 4],
+                    %c: f32[M - 1, (M + N) floordiv 2, N mod 3]) {}
