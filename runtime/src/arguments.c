@@ -181,7 +181,7 @@ tw_status twi_bind(const Manifest *m, const tw_arg *args, size_t count,
                    Binding *out) {
   TWI_TRY(check_count(m, count));
   out->args = args;
-  Extent extents[MAX_ARGUMENTS];
+  Extent extents[MAX_ARGUMENTS] = {0};
   for (int i = 0; i < m->argument_count; ++i) {
     const Argument *formal = &m->arguments[i];
     TWI_TRY(formal->rank ? check_tensor(formal, &args[i], &extents[i])

@@ -87,13 +87,13 @@ static void append_operand(const Expr *operand, const DimNames *dims) {
 }
 
 void twi_error_append_expr(const Expr *expr, const DimNames *dims) {
-  if (expr->kind == EXPR_CONSTANT) {
-    twi_error_append("%" PRId64, expr->value);
-  } else if (expr->kind == EXPR_DIM) {
-    twi_error_append("%s", dims->names[expr->value]);
-  } else {
+  if (expr->operands) {
     append_operand(&expr->operands[0], dims);
     twi_error_append(" %s ", operators[expr->kind].infix);
     append_operand(&expr->operands[1], dims);
+  } else if (expr->kind == EXPR_DIM) {
+    twi_error_append("%s", dims->names[expr->value]);
+  } else {
+    twi_error_append("%" PRId64, expr->value);
   }
 }

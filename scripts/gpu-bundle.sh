@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Copies stripped binaries to build/gpu-bundle. From a checkout on a GPU host with no LLVM:
+#   TILEWRIGHT_BUILD=build/gpu-bundle python3 -m pytest test
+#   TILEWRIGHT_BUILD=build/gpu-bundle python3 bench/run.py --entrant bench/entrant.py
+set -euo pipefail
+cd "$(dirname "$0")/../build"
+
+limit_mib=60
+files=(bin/tilewright lib/libtilewright_runtime.so lib/fake-driver/libcuda.so.1)
+
+fail() {
+  echo "error: $1" >&2
+  rm -rf gpu-bundle
+  exit 1
+}
+
+rm -rf gpu-bundle
+for file in "${files[@]}"; do
+  install -D --strip "$file" "gpu-bundle/$file" || fail "cannot copy build/$file"
+  if [[ $(readelf -d "$file") =~ \[(lib(LLVM|MLIR|tilewright)[^]]*)\] ]]; then
+    fail "build/$file needs ${BASH_REMATCH[1]}; it must link that statically"
+  fi
+done
+
+size_mib=$(du -sm --apparent-size gpu-bundle | cut -f1)
+((size_mib < limit_mib)) || fail "the bundle takes $size_mib MiB, but must be under $limit_mib"
+echo "build/gpu-bundle: $size_mib MiB"
