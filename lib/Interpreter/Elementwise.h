@@ -1,0 +1,20 @@
+//===- Elementwise.h - The meaning of ops on one element --------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H
+#define TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H
+
+#include "tilewright/Tensor/ElementType.h"
+
+#include "mlir/IR/Operation.h"
+
+namespace tilewright::interp {
+
+/// Takes an element of each operand, and gives an element of the result.
+using ElementFunction = std::function<Bits(const Bits *)>;
+
+/// What `op` does to each element; empty if it is not an elementwise op.
+ElementFunction getElementFunction(mlir::Operation *op);
+
+} // namespace tilewright::interp
+
+#endif // TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H

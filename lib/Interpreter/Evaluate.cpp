@@ -1,0 +1,103 @@
+//===- Evaluate.cpp - The meaning of ops on values ------------------------===//
+
+#include "tilewright/Interpreter/Evaluate.h"
+#include "Elementwise.h"
+#include "tilewright/IR/Tile.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::interp;
+
+const ElementType &interp::getElementType(Type type) {
+  type = getElementTypeOrSelf(type);
+  if (type.isIndex())
+    return *ElementType::named("index");
+  auto real = dyn_cast<FloatType>(type);
+  for (const ElementType &row : ElementType::all())
+    if (row.width == type.getIntOrFloatBitWidth() &&
+        row.semantics == (real ? &real.getFloatSemantics() : nullptr))
+      return row;
+  llvm_unreachable("the verifier admits only types that are in the table");
+}
+
+static Tile makeResult(Operation *op) {
+  Type type = op->getResult(0).getType();
+  auto shaped = dyn_cast<ShapedType>(type);
+  return Tile(getElementType(type),
+              shaped ? shaped.getShape() : ArrayRef<int64_t>());
+}
+
+static Bits getBits(Attribute number) {
+  if (auto real = dyn_cast<FloatAttr>(number))
+    return real.getValue().bitcastToAPInt().getZExtValue();
+  return cast<IntegerAttr>(number).getValue().getZExtValue();
+}
+
+static FailureOr<Tile> evaluateConstant(arith::ConstantOp op) {
+  Tile result = makeResult(op);
+  Attribute value = op.getValue();
+  if (auto splat = dyn_cast<SplatElementsAttr>(value))
+    value = splat.getSplatValue<Attribute>();
+  if (isa<IntegerAttr, FloatAttr>(value))
+    llvm::fill(result.elements, getBits(value));
+  else if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(value))
+    llvm::transform(dense.getValues<Attribute>(), result.elements.begin(),
+                    getBits);
+  else
+    return op.emitError("a constant must be a number or dense<...>");
+  return result;
+}
+
+/// A scalar among the operands, as `arith.select` allows, serves every element.
+static Tile mapElements(Operation *op, const ElementFunction &function,
+                        ArrayRef<const Tile *> operands) {
+  Tile result = makeResult(op);
+  SmallVector<Bits, 3> inputs(operands.size());
+  for (size_t i = 0; i < result.elements.size(); ++i) {
+    for (size_t k = 0; k < operands.size(); ++k)
+      inputs[k] = operands[k]->elements[operands[k]->shape.empty() ? 0 : i];
+    result.elements[i] = function(inputs.data());
+  }
+  return result;
+}
+
+static Tile repeat(const Tile &source, ArrayRef<int64_t> shape,
+                   std::optional<tile::Axis> axis) {
+  return broadcast(source, shape,
+                   axis ? std::optional(unsigned(*axis)) : std::nullopt);
+}
+
+/// Adds `operand` to a float tile, or multiplies by it, once it is repeated.
+static Tile combine(tile::Combine how, Tile result, const Tile &operand,
+                    std::optional<tile::Axis> axis) {
+  Tile repeated = repeat(operand, result.shape, axis);
+  for (auto [bits, other] : zip_equal(result.elements, repeated.elements)) {
+    float a = result.type->toFloat(bits), b = operand.type->toFloat(other);
+    bits = result.type->fromFloat(how == tile::Combine::Add ? a + b : a * b);
+  }
+  return result;
+}
+
+FailureOr<Tile> interp::evaluate(Operation *op,
+                                 ArrayRef<const Tile *> operands) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return evaluateConstant(constant);
+  if (ElementFunction function = getElementFunction(op))
+    return mapElements(op, function, operands);
+  if (isa<tile::DotOp>(op))
+    return dot(*operands[0], *operands[1], *operands[2]);
+  if (isa<tile::TransposeOp>(op))
+    return transpose(*operands[0]);
+  if (auto spread = dyn_cast<tile::BroadcastOp>(op))
+    return repeat(*operands[0], spread.getType().getShape(), spread.getAxis());
+  if (auto scale = dyn_cast<tile::ScaleOp>(op))
+    return combine(tile::Combine::Mul, *operands[0], *operands[1],
+                   scale.getAxis());
+  if (auto rowVec = dyn_cast<tile::RowVecOp>(op))
+    return combine(rowVec.getCombine(), *operands[0], *operands[1],
+                   tile::Axis::Columns);
+  return op->emitError() << "the interpreter cannot run '" << op->getName()
+                         << "'";
+}
