@@ -1,0 +1,5 @@
+tilewright_add_library(TilewrightSource
+  KernelSource.cpp
+  Parameters.cpp
+  Text.cpp
+  LINK TilewrightIR TilewrightTensor)

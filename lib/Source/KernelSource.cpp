@@ -1,0 +1,200 @@
+//===- KernelSource.cpp - Read a kernel file with its settings ------------===//
+//
+// A first, silent parse finds the aliases. A setting then goes in front of the
+// definition that it replaces, which lives on under a name that nothing uses:
+//
+//   #BM = 64 : index #BM$default = 128 : index
+//
+// Every line keeps its number, so diagnostics can quote the user's own text.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Source/KernelSource.h"
+#include "Parameters.h"
+#include "Text.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace tilewright;
+using llvm::createStringError;
+using llvm::Expected;
+
+static constexpr StringLiteral schedulePrefix = "schedule.";
+static constexpr StringLiteral replacedSuffix = "$default";
+
+Expected<Settings>
+tilewright::parseSettings(ArrayRef<std::string> definitions) {
+  Settings settings;
+  for (StringRef definition : definitions) {
+    auto [name, value] = definition.split('=');
+    name = name.trim();
+    if (name.empty() || name == schedulePrefix || !definition.contains('='))
+      return createStringError("-D takes NAME=VALUE, not '" + definition + "'");
+    // A module's manifest records the settings as JSON.
+    if (!llvm::json::isUTF8(definition))
+      return createStringError("-D " + name + " is not valid UTF-8");
+    if (!settings.emplace(name, value.trim()).second)
+      return createStringError("-D sets '" + name + "' twice");
+  }
+  return settings;
+}
+
+KernelSource::KernelSource(StringRef fileName, const Settings &settings,
+                           raw_ostream &diagnostics)
+    : fileName(fileName), settings(settings), diagnostics(diagnostics),
+      handler(sourceManager, &context, diagnostics) {
+  context.printOpOnDiagnostic(false);
+  context.loadDialect<tile::TileDialect>();
+}
+
+LogicalResult KernelSource::fail(const Twine &message) {
+  llvm::SMDiagnostic(fileName, llvm::SourceMgr::DK_Error, message.str())
+      .print(nullptr, diagnostics);
+  return failure();
+}
+
+LogicalResult KernelSource::readText(StringRef bytes) {
+  Expected<std::string> normalized = normalizeText(bytes);
+  if (!normalized)
+    return fail(toString(normalized.takeError()));
+  text = std::move(*normalized);
+  sourceManager.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBuffer(text, fileName), SMLoc());
+  const char *tooDeep = findExcessNesting(text);
+  if (tooDeep)
+    sourceManager.PrintMessage(
+        diagnostics, SMLoc::getFromPointer(tooDeep), llvm::SourceMgr::DK_Error,
+        "nesting is limited to " + Twine(maxNesting) + " levels");
+  return failure(tooDeep);
+}
+
+namespace {
+/// One parse, without verification. Its parameters point into `text`.
+struct Parse {
+  Parse(StringRef text, StringRef fileName, MLIRContext &context) {
+    llvm::SourceMgr buffers;
+    buffers.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, fileName),
+                               SMLoc());
+    Block block;
+    AsmParserState state;
+    ParserConfig config(&context, /*verifyAfterParse=*/false);
+    if (succeeded(parseAsmSourceFile(buffers, &block, config, &state))) {
+      module = ModuleOp::create(FileLineColLoc::get(&context, fileName, 1, 1));
+      module->getBody()->getOperations().splice(module->getBody()->end(),
+                                                block.getOperations());
+    }
+    parameters = getParameters(state);
+  }
+
+  /// Null if the parse failed.
+  OwningOpRef<ModuleOp> module;
+  SmallVector<Parameter> parameters;
+};
+} // namespace
+
+static llvm::Error checkName(StringRef name, ArrayRef<Parameter> parameters) {
+  auto names = llvm::map_to_vector(
+      parameters, [](const Parameter &each) { return each.getName(); });
+  if (llvm::count(names, name) == 1)
+    return llvm::Error::success();
+  if (llvm::is_contained(names, name))
+    return createStringError("-D " + name + " could mean #" + name + " or !" +
+                             name + "; rename one of them");
+  return createStringError(
+      "unknown parameter '" + name + "'; " +
+      (names.empty() ? "the file has none"
+                     : "the parameters are " + llvm::join(names, ", ")));
+}
+
+LogicalResult KernelSource::parseWithParameters() {
+  Parse defaults = [&] {
+    ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+    return Parse(text, fileName, context);
+  }();
+  for (const auto &[name, value] : settings) {
+    if (StringRef(name).starts_with(schedulePrefix))
+      continue;
+    llvm::Error error = checkName(name, defaults.parameters);
+    if (!error)
+      continue;
+    if (defaults.module)
+      return fail(toString(std::move(error)));
+    // The name may be defined past a syntax error, which is the one to report.
+    llvm::consumeError(std::move(error));
+    Parse report(text, fileName, context);
+    return failure();
+  }
+
+  std::string edited;
+  const char *copied = text.data();
+  for (const Parameter &parameter : defaults.parameters) {
+    auto setting = settings.find(parameter.getName().str());
+    if (setting == settings.end())
+      continue;
+    Expected<std::string> value = parameter.toSource(setting->second);
+    if (!value) {
+      sourceManager.PrintMessage(
+          diagnostics, SMLoc::getFromPointer(parameter.alias.data()),
+          llvm::SourceMgr::DK_Error,
+          "parameter '" + setting->first + "' cannot be '" + setting->second +
+              "': " + toString(value.takeError()));
+      return failure();
+    }
+    edited.append(copied, parameter.alias.end());
+    edited += (" = " + *value + " " + parameter.alias + replacedSuffix).str();
+    copied = parameter.alias.end();
+  }
+  edited += copied;
+
+  Parse parse(edited, fileName, context);
+  for (const Parameter &parameter : parse.parameters)
+    if (!parameter.alias.ends_with(replacedSuffix))
+      parameters.emplace(parameter.getName(), parameter.formatValue());
+  module = std::move(parse.module);
+  return success(bool(module));
+}
+
+LogicalResult KernelSource::findKernel() {
+  SmallVector<tile::KernelOp> kernels;
+  module->walk([&](tile::KernelOp each) { kernels.push_back(each); });
+  if (kernels.empty())
+    return fail("the file must hold one tile.kernel, but has none");
+  if (kernels.size() > 1)
+    return kernels[1].emitError()
+           << "the file must hold one tile.kernel, but has " << kernels.size();
+  kernel = kernels.front();
+  return success();
+}
+
+LogicalResult KernelSource::applySchedule() {
+  for (const auto &[name, value] : settings) {
+    StringRef key = name;
+    if (!key.consume_front(schedulePrefix))
+      continue;
+    tile::GridOp grid;
+    kernel.walk([&](tile::GridOp each) { grid = each; });
+    if (!grid)
+      return kernel.emitError()
+             << "-D " << name << " needs a tile.grid, and this kernel has none";
+    NamedAttrList schedule(grid.getScheduleAttr());
+    schedule.set(key, parseScheduleValue(value, &context));
+    grid.setScheduleAttr(schedule.getDictionary(&context));
+  }
+  return success();
+}
+
+std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,
+                                                  StringRef bytes,
+                                                  const Settings &settings,
+                                                  raw_ostream &diagnostics) {
+  std::unique_ptr<KernelSource> source(
+      new KernelSource(fileName, settings, diagnostics));
+  if (failed(source->readText(bytes)) ||
+      failed(source->parseWithParameters()) || failed(source->findKernel()) ||
+      failed(source->applySchedule()) || failed(verify(*source->module)))
+    return nullptr;
+  return source;
+}
