@@ -1,1 +1,2 @@
+add_subdirectory(tilewright)
 add_subdirectory(tilewright-opt)

@@ -1,6 +1,7 @@
 //===- SizeSyntax.cpp - Integer expressions in kernel source --------------===//
 
 #include "SizeSyntax.h"
+#include "tilewright/IR/Tile.h"
 
 #include "mlir/IR/Builders.h"
 

@@ -29,9 +29,6 @@ mlir::ParseResult parseSize(mlir::AsmParser &parser, mlir::AffineExpr &size,
 /// Parses a size that names no dimension.
 mlir::ParseResult parseConstantSize(mlir::AsmParser &parser, int64_t &size);
 
-void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
-               mlir::ArrayAttr dims);
-
 } // namespace tilewright::tile
 
 #endif // TILEWRIGHT_LIB_IR_SIZESYNTAX_H

@@ -27,6 +27,10 @@ bool isElementType(mlir::Type type);
 /// The size of an element in memory. An `i1` takes one byte, an `index` eight.
 unsigned getElementBytes(mlir::Type type);
 
+/// Prints a size as a signature spells it. Its symbols index the names `dims`.
+void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
+               mlir::ArrayAttr dims);
+
 } // namespace tilewright::tile
 
 #include "tilewright/IR/Tile.dialect.h.inc"

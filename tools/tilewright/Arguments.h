@@ -1,0 +1,30 @@
+//===- Arguments.h - From NAME=VALUE to a kernel's arguments ----*- C++ -*-===//
+
+#ifndef TILEWRIGHT_TOOL_ARGUMENTS_H
+#define TILEWRIGHT_TOOL_ARGUMENTS_H
+
+#include "Errors.h"
+#include "tilewright/Interpreter/Interpreter.h"
+
+namespace tilewright::cli {
+
+/// What the command line says about the arguments.
+struct ArgumentRequest {
+  /// NAME=FILE.npy, NAME=FILE.safetensors:TENSOR or NAME=NUMBER.
+  ArrayRef<std::string> bindings;
+  /// The tensors to view with their last two axes swapped.
+  ArrayRef<std::string> transposed;
+  /// The value of --random, if it was given.
+  std::optional<StringRef> random;
+};
+
+/// Reads, makes or allocates each argument, and checks it against the
+/// signature. Prints the scalars that it picks at random, and adds each file
+/// that it reads to `inputFiles`.
+FailureOr<interp::Arguments>
+bindArguments(tile::KernelOp kernel, const ArgumentRequest &request,
+              std::vector<std::string> &inputFiles);
+
+} // namespace tilewright::cli
+
+#endif // TILEWRIGHT_TOOL_ARGUMENTS_H

@@ -1,0 +1,158 @@
+//===- InspectCommand.cpp - tilewright inspect ----------------------------===//
+//
+// The runtime has verified the manifest, so the fields that it needs are there.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Commands.h"
+#include "Files.h"
+#include "Program.h"
+
+using namespace tilewright;
+using namespace tilewright::cli;
+namespace json = llvm::json;
+
+static constexpr StringLiteral helpText = R"(
+Example:
+  tilewright compile kernels/gemm.mlir -o gemm.twm
+  tilewright inspect gemm.twm
+)";
+
+namespace {
+struct Options : CommandLine {
+  Options()
+      : CommandLine("inspect",
+                    "Print a module's signature, parameters and variants",
+                    helpText) {}
+
+  cl::opt<std::string> path{in, cl::Positional, cl::desc("K.twm")};
+};
+} // namespace
+
+static std::string spell(const json::Value &value) {
+  if (std::optional<StringRef> text = value.getAsString())
+    return text->str();
+  return formatv("{0}", value);
+}
+
+static std::string spell(const json::Object &object, StringRef key) {
+  const json::Value *value = object.get(key);
+  return value ? spell(*value) : "unknown";
+}
+
+static bool isSet(const json::Object &object, StringRef key) {
+  return object.getBoolean(key).value_or(false);
+}
+
+static std::string spellSize(const json::Value &size, bool nested = false) {
+  const json::Array *parts = size.getAsArray();
+  if (!parts)
+    return spell(size);
+  std::string op = spell((*parts)[0]);
+  op = op == "add" ? "+" : op == "mul" ? "*" : op;
+  return formatv(nested ? "({0} {1} {2})" : "{0} {1} {2}",
+                 spellSize((*parts)[1], true), op,
+                 spellSize((*parts)[2], true));
+}
+
+static std::string spellSettings(const Settings &settings) {
+  SmallVector<std::string> items;
+  for (const auto &[name, value] : settings)
+    items.push_back(name + "=" + value);
+  return items.empty() ? "none" : llvm::join(items, " ");
+}
+
+static void printArgument(const json::Object &argument) {
+  outs() << "  " << (isSet(argument, "out") ? "out " : "")
+         << spell(argument, "name") << ": " << spell(argument, "type");
+  if (const json::Array *shape = argument.getArray("shape")) {
+    outs() << '[';
+    llvm::interleaveComma(*shape, outs(), [](const json::Value &size) {
+      outs() << spellSize(size);
+    });
+    outs() << ']' << (isSet(argument, "column_major") ? " column_major" : "");
+    for (StringRef use : {"read", "written"})
+      if (isSet(argument, use))
+        outs() << ", " << use;
+  }
+  outs() << '\n';
+}
+
+static void printFacts(const json::Object &facts,
+                       const json::Array &arguments) {
+  const json::Object &argument =
+      *arguments[*facts.getInteger("argument")].getAsObject();
+  SmallVector<std::string> parts;
+  if (int64_t axis = facts.getInteger("contiguous_axis").value_or(-1);
+      axis >= 0)
+    parts.push_back(formatv("axis {0} contiguous", axis));
+  if (isSet(facts, "aligned"))
+    parts.push_back("aligned");
+  if (isSet(facts, "whole_rows"))
+    parts.push_back("whole rows");
+  outs() << "    " << spell(argument, "name") << ": "
+         << (parts.empty() ? "any strides" : llvm::join(parts, ", ")) << '\n';
+}
+
+static std::string spellBlob(const json::Object &variant, StringRef key) {
+  const json::Object *blob = variant.getObject(key);
+  return blob ? spell(*blob, "size") + " bytes" : "none";
+}
+
+static void printVariant(const json::Object &variant,
+                         const json::Array &arguments) {
+  const json::Array *facts = variant.getArray("facts");
+  outs() << "  facts:" << (facts && !facts->empty() ? "\n" : " none\n");
+  if (facts)
+    for (const json::Value &each : *facts)
+      printFacts(*each.getAsObject(), arguments);
+  Settings schedule;
+  if (const json::Object *settings = variant.getObject("schedule"))
+    for (const auto &[key, value] : *settings)
+      schedule.emplace(key.str(), spell(value));
+  outs() << "  schedule: " << spellSettings(schedule)
+         << "\n  threads: " << spell(variant, "threads")
+         << "\n  blocks in a cluster: "
+         << variant.getInteger("cluster").value_or(1) << "\n  shared memory: "
+         << variant.getInteger("shared_bytes").value_or(0) << " bytes"
+         << "\n  registers: " << spell(variant, "registers")
+         << "\n  PTX: " << spellBlob(variant, "ptx")
+         << "\n  cubin: " << spellBlob(variant, "cubin") << '\n';
+}
+
+/// The manifest has what was set. The defaults are in the source, which another
+/// version of Tilewright may have written.
+static Settings getParameters(const Module &module) {
+  Settings parameters = module.getSettings();
+  if (std::unique_ptr<KernelSource> source = module.parseSource(llvm::nulls()))
+    parameters.insert(source->getParameters().begin(),
+                      source->getParameters().end());
+  return parameters;
+}
+
+LogicalResult cli::inspectCommand(ArrayRef<const char *> words) {
+  Options options;
+  if (failed(options.parse(words)))
+    return failure();
+  if (options.path.empty())
+    return fail("inspect needs a module; see 'tilewright inspect --help'");
+  auto file = orFail(readFile(options.path));
+  if (failed(file))
+    return failure();
+  FailureOr<Module> module = Module::open(options.path, (*file)->getBuffer());
+  if (failed(module))
+    return failure();
+
+  const json::Object &manifest = module->getManifest();
+  const json::Array &arguments = *manifest.getArray("arguments");
+  outs() << "kernel " << spell(manifest, "kernel") << '\n';
+  for (const json::Value &argument : arguments)
+    printArgument(*argument.getAsObject());
+  outs() << "parameters: " << spellSettings(getParameters(*module)) << '\n';
+  for (auto [index, value] : llvm::enumerate(*manifest.getArray("variants"))) {
+    const json::Object &variant = *value.getAsObject();
+    outs() << "variant " << index << ": " << spell(variant, "target") << '\n';
+    printVariant(variant, arguments);
+  }
+  return success();
+}
