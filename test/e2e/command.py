@@ -1,0 +1,67 @@
+"""Drives the `tilewright` command."""
+
+import fcntl
+import hashlib
+import subprocess
+
+import numpy as np
+import safetensors.numpy
+from locations import TILEWRIGHT
+from values import DTYPES
+
+
+def tilewright(*words, succeeds=True):
+    """Returns what the command printed. A crash is a failure even where an error is expected."""
+    command = [str(word) for word in (TILEWRIGHT, *words)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    output = done.stdout + done.stderr
+    ended_well = done.returncode == 0 if succeeds else done.returncode > 0
+    assert ended_well, f"{' '.join(command)}\nexited with {done.returncode}:\n{output}"
+    return output
+
+
+def define_flags(defines):
+    return [word for name, value in defines.items() for word in ("-D", f"{name}={value}")]
+
+
+def compile_once(kernel, defines, cache):
+    """Returns the module's path. Several processes may share `cache`."""
+    flags = define_flags(dict(sorted(defines.items())))
+    key = hashlib.sha256(kernel.read_bytes() + " ".join(flags).encode()).hexdigest()[:16]
+    module = cache / f"{kernel.stem}-{key}.twm"
+    with module.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not module.exists():
+            tilewright("compile", kernel, *flags, "-o", module)
+    return module
+
+
+def save_argument(folder, name, value):
+    """Returns the word that passes `value` to `tilewright run`."""
+    if not isinstance(value, np.ndarray):
+        return f"{name}={value}"
+    value = np.ascontiguousarray(value)
+    if value.dtype == DTYPES["bf16"]:
+        safetensors.numpy.save_file({name: value}, folder / f"{name}.safetensors")
+        return f"{name}={folder / name}.safetensors:{name}"
+    np.save(folder / f"{name}.npy", value)
+    return f"{name}={folder / name}.npy"
+
+
+def load_results(folder):
+    results = {path.stem: np.load(path) for path in folder.glob("*.npy")}
+    for path in folder.glob("*.safetensors"):
+        results[path.stem] = safetensors.numpy.load_file(path)[path.stem]
+    return results
+
+
+def run(kernel, inputs, folder, *flags, transposed=()):
+    """Returns the tensors written. Those named in `transposed` are passed column-major."""
+    words = []
+    for name, value in inputs.items():
+        if name in transposed:
+            words += ["--transpose", name, save_argument(folder, name, value.swapaxes(-1, -2))]
+        else:
+            words.append(save_argument(folder, name, value))
+    tilewright("run", kernel, *flags, *words, "--out", folder / "out")
+    return load_results(folder / "out")

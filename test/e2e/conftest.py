@@ -1,0 +1,86 @@
+"""The fixtures of the end-to-end tests. Most cases need only `check` and `rng`."""
+
+import collections
+import os
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+
+import command
+import numpy as np
+import pytest
+from gpu import DeviceLostError, Gpu
+from layouts import LAYOUTS
+from programs import program, without_descriptors
+from values import Expected, equal
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+@pytest.fixture(scope="session")
+def module_cache(tmp_path_factory):
+    """A folder for compiled modules, which pytest-xdist's workers share."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "modules"
+    cache.mkdir(exist_ok=True)
+    return cache
+
+
+@pytest.fixture(scope="session")
+def gpu(module_cache):
+    return Gpu(module_cache)
+
+
+@pytest.fixture
+def check(device, request, tmp_path):
+    """Runs a kernel on each device, and compares every tensor that it writes.
+
+        check(path, {"a": a, "b": b}, {"c": a + b}, {"T": "f16"}, layouts={"a": "swapped"})
+
+    An expected value is an array, to be matched exactly, or an `Expected`. One with no input of
+    its name is an `out` argument. `layouts` gives a `Layout` or its name, for one tensor or for
+    "*"; the default is "aligned". `sms` is the SM budget, and `runs` launches must all agree.
+    The CPU runs once, and of a layout it takes only `swapped`, as column-major.
+    """
+
+    def check(kernel, inputs, expected, defines=None, *, layouts=None, sms=0, runs=1):
+        defines = defines or {}
+        expected = {k: v if isinstance(v, Expected) else equal(v) for k, v in expected.items()}
+        given = {name: LAYOUTS.get(layout, layout) for name, layout in (layouts or {}).items()}
+        assert given.keys() <= {"*", *inputs, *expected}
+        layouts = collections.defaultdict(lambda: given.get("*", LAYOUTS["aligned"]), given)
+        if device == "cuda":
+            outputs = {name: value.low for name, value in expected.items()}
+            gpu = request.getfixturevalue("gpu")
+            results = gpu.run(kernel, defines, inputs, outputs, layouts, sms, runs)
+        else:
+            swapped = [k for k, v in inputs.items() if np.ndim(v) > 1 and layouts[k].swapped]
+            flags = ["--device", "cpu", *command.define_flags(defines)]
+            with tempfile.TemporaryDirectory(dir=tmp_path) as folder:
+                results = command.run(kernel, inputs, Path(folder), *flags, transposed=swapped)
+        assert results.keys() == expected.keys()
+        faults = [value.fault(name, results[name]) for name, value in expected.items()]
+        if any(faults):
+            pytest.fail("\n".join(filter(None, faults)))
+
+    return check
+
+
+@pytest.fixture(params=["descriptors", "plain"])
+def each_way(request, tmp_path):
+    """Finds a kernel as `program` does: once as it is written, and once with no descriptors."""
+    if request.param == "descriptors":
+        return program
+    return lambda name: without_descriptors(program(name), tmp_path)
+
+
+def pytest_exception_interact(call, report):
+    """Ends a process that lost its GPU. Under pytest-xdist a new worker takes the other cases."""
+    if call.excinfo and call.excinfo.errisinstance(DeviceLostError):
+        print(f"\nFAILED {report.nodeid}: {call.excinfo.value}", file=sys.stderr, flush=True)
+        # An orderly exit would wait for the kernel.
+        os._exit(1)

@@ -1,0 +1,97 @@
+"""Launches kernels inside the test process, which saves starting CUDA for each case."""
+
+import time
+
+import command
+import numpy as np
+from layouts import Placement
+from tilewright_ctypes import Module, View
+
+LAUNCH_LIMIT_SECONDS = 10
+
+
+class DeviceLostError(Exception):
+    """A kernel hung or faulted, so this process can launch nothing more."""
+
+
+class Gpu:
+    def __init__(self, module_cache):
+        import torch
+
+        self.torch = torch
+        self._module_cache = module_cache
+        self._loaded = {}
+
+    def load(self, kernel, defines):
+        """Returns the loaded kernel and its manifest."""
+        path = command.compile_once(kernel, defines, self._module_cache)
+        if path not in self._loaded:
+            module = Module.open(path)
+            self._loaded[path] = module.load(), module.manifest
+        return self._loaded[path]
+
+    def wait(self, stream=None):
+        """Call before anything that synchronises, since that would wait for ever on a hang."""
+        deadline = time.monotonic() + LAUNCH_LIMIT_SECONDS
+        try:
+            event = self.torch.cuda.Event()
+            event.record(stream or self.torch.cuda.current_stream())
+            while not event.query():
+                if time.monotonic() > deadline:
+                    raise DeviceLostError(f"the kernel still runs after {LAUNCH_LIMIT_SECONDS} s")
+                time.sleep(0.0002)
+        except RuntimeError as error:
+            raise DeviceLostError(f"the kernel faulted: {error}") from error
+
+    def run(self, kernel, defines, inputs, outputs, layouts, sms, runs):
+        """Returns the tensors written. `outputs` has an example of each `out` argument."""
+        loaded, manifest = self.load(kernel, defines)
+        arguments, placed = [], []
+        for declared in manifest["arguments"]:
+            name = declared["name"]
+            if "shape" not in declared:
+                arguments.append(inputs[name])
+                continue
+            like = inputs[name] if name in inputs else outputs[name]
+            written = declared["written"]
+            place = Placement(
+                like.shape, like.dtype, layouts[name], declared["column_major"], written
+            )
+            if name in inputs:
+                place.view(place.buffer)[...] = inputs[name]
+            memory = self.torch.from_numpy(place.buffer).cuda()
+            base = memory.data_ptr() + place.start
+            arguments.append(View(base, declared["type"], place.shape, place.strides))
+            placed.append((name, written, place, memory))
+
+        plan = loaded.plan(*arguments, sm_budget=sms)
+        # pytest shows this when the case fails.
+        print(f"variant {plan.variant} on {plan.blocks} blocks")
+        assert not sms or plan.blocks <= sms
+        copies = self._launch(loaded, arguments, sms, runs, [p[3] for p in placed if p[1]])
+
+        results = {}
+        for name, written, place, memory in placed:
+            if not written:
+                assert np.array_equal(memory.cpu().numpy(), place.buffer), f"{name} was changed"
+                continue
+            each_run = copies.pop(0)
+            results[name] = place.extract(name, each_run[0])
+            differing = np.flatnonzero((each_run != each_run[0]).any(axis=1)).tolist()
+            assert not differing, f"{name} differs from its first value in runs {differing}"
+        return results
+
+    def _launch(self, loaded, arguments, sms, runs, written):
+        """Returns each written buffer's bytes after each run, all from the same first state."""
+        first = [memory.clone() for memory in written]
+        copies = [memory.new_empty((runs, memory.numel())) for memory in written]
+        for run in range(runs):
+            loaded.launch(*arguments, sm_budget=sms)
+            # PyTorch may synchronise when it first copies, so the first run is timed by itself.
+            if run == 0:
+                self.wait()
+            for memory, start, copy in zip(written, first, copies, strict=True):
+                copy[run].copy_(memory)
+                memory.copy_(start)
+        self.wait()
+        return [copy.cpu().numpy() for copy in copies]

@@ -1,0 +1,159 @@
+"""Programs with dots that no shipped kernel resembles."""
+
+import math
+
+import numpy as np
+import pytest
+from locations import ROOT
+from programs import program
+from values import int8s, integers, matmul, rounded, wide, within
+
+M, N, K = 400, 264, 328
+BLOCK_OF_ROW = np.arange(M)[:, None] // 128
+
+
+@pytest.fixture
+def check(check):
+    """Runs each case with a block for each tile, with blocks that loop, and with no TMA."""
+
+    def thrice(*case):
+        check(*case)
+        check(*case, sms=2, runs=10)
+        check(*case, sms=3, layouts={"*": "odd_rows"})
+
+    return thrice
+
+
+@pytest.fixture
+def a(rng):
+    return integers(rng, "bf16", M, K)
+
+
+@pytest.fixture
+def b(rng):
+    return integers(rng, "bf16", K, N)
+
+
+def f32(exact):
+    return rounded(exact, "f32")
+
+
+def eighths(rng, element, *shape):
+    """Sums stay exact, and land where an activation curves."""
+    return rounded(wide(integers(rng, element, *shape)) / 8, element)
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16"])
+def test_bias_gelu(check, rng, element):
+    a, b, bias = (eighths(rng, element, *shape) for shape in [(M, K), (K, N), (N,)])
+    p = matmul(a, b) + wide(bias)
+    gelu = p / 2 * (1 + np.vectorize(math.erf)(p / math.sqrt(2)))
+    # erf is within 8 ulp of a value under 1; its argument and the fma add less than 4 more.
+    expected = within(gelu, abs(p) / 2 * 12 * 2.0**-24, element)
+    kernel = ROOT / "examples" / "bias_gelu.mlir"
+    check(kernel, {"a": a, "b": b, "bias": bias}, {"c": expected}, {"T": element})
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16"])
+def test_two_dots(check, rng, element):
+    x, gate, up = (eighths(rng, element, *shape) for shape in [(M, K), (K, N), (K, N)])
+    g = matmul(x, gate)
+    h = g / (1 + np.exp(-g)) * matmul(x, up)
+    # exp is within 4 ulp, and three roundings add half an ulp each.
+    expected = within(h, abs(h) * 6 * 2.0**-23, element)
+    kernel = ROOT / "examples" / "two_dots.mlir"
+    check(kernel, {"x": x, "gate": gate, "up": up}, {"h": expected}, {"T": element})
+
+
+def test_dot_feeds_left_operand(check, rng):
+    a, b, v = (integers(rng, "bf16", *shape) for shape in [(M, 64), (64, N), (N, 128)])
+    c = f32(matmul(rounded(matmul(a, b), "bf16"), v))
+    check(program("chained_dots"), {"a": a, "b": b, "v": v}, {"c": c})
+
+
+def test_dot_feeds_right_operand(check, rng, a, b):
+    w = integers(rng, "bf16", 128, 128)
+    c = f32(matmul(np.kron(np.eye(4), wide(w))[:M, :M], rounded(matmul(a, b), "bf16")))
+    check(program("dot_feeds_rhs"), {"a": a, "b": b, "w": w}, {"c": c})
+
+
+def test_transposed_weight(check, a, b):
+    check(program("transposed_weight"), {"a": a, "w": b.T}, {"c": f32(matmul(a, b))})
+
+
+@pytest.mark.parametrize("batches", [0, 1, 3])
+def test_batches(check, rng, batches):
+    a, b = integers(rng, "bf16", batches, 130, 72), integers(rng, "bf16", batches, 72, 200)
+    check(program("batched"), {"a": a, "b": b}, {"c": f32(matmul(a, b))})
+
+
+def test_int8_widened_in_the_loop(check, rng, b):
+    a = int8s(rng, M, K)
+    check(program("widened"), {"a": a, "b": b}, {"c": f32(matmul(a, b))})
+
+
+def test_trip_counts_differ_between_tiles(check, a, b):
+    kept = np.arange(K) < BLOCK_OF_ROW * 128
+    check(program("triangular"), {"a": a, "b": b}, {"c": f32(matmul(wide(a) * kept, b))})
+
+
+@pytest.mark.parametrize("period", [1, 3])
+def test_dot_under_a_branch(check, a, b, period):
+    kept = (2 * BLOCK_OF_ROW + np.arange(K) // 64) % period != 0
+    c = f32(matmul(wide(a) * kept, b))
+    check(program("conditional_dot"), {"a": a, "b": b, "period": period}, {"c": c})
+
+
+@pytest.mark.parametrize("split", [0, 128, 1024])
+def test_load_under_a_branch(check, rng, a, b, split):
+    other = integers(rng, "bf16", M, K)
+    c = f32(matmul(np.where(np.arange(K) < split, a, other), b))
+    check(program("conditional_load"), {"a": a, "b": b, "other": other, "split": split}, {"c": c})
+
+
+@pytest.mark.parametrize("stop", [0, 128])
+def test_block_pointer_through_a_branch(check, a, b, stop):
+    k = np.arange(K)
+    c = f32(matmul(a[:, np.minimum(k // 64 * 64, stop) + k % 64], b))
+    check(program("conditional_pointer"), {"a": a, "b": b, "stop": stop}, {"c": c})
+
+
+@pytest.mark.parametrize(("name", "n"), [("operand_before_loop", 904), ("operand_before_grid", 96)])
+def test_operand_that_stays(check, rng, name, n):
+    a, b = integers(rng, "bf16", 700, 56), integers(rng, "bf16", 56, n)
+    check(program(name), {"a": a, "b": b}, {"c": f32(matmul(a, b))})
+
+
+def test_vector_by_rows_and_by_columns(check, rng, a, b):
+    v = integers(rng, "f32", 128, limit=100)
+    c = f32(matmul(a, b) * np.resize(v, M)[:, None] + np.resize(v, N))
+    check(program("rows_and_columns"), {"a": a, "b": b, "v": v}, {"c": c})
+
+
+def test_transposed_store(check, a, b):
+    c = f32(matmul(a, b))
+    check(program("transposed_store"), {"a": a, "b": b}, {"c": c, "t": rounded(c.T, "bf16")})
+
+
+def test_store_then_load(check, each_way, rng, a, b):
+    w = integers(rng, "bf16", 128, 128)
+    p = rounded(matmul(a, b), "bf16")
+    c = f32(wide(p) + matmul(p, np.kron(np.eye(3), wide(w))[:N, :N]))
+    check(each_way("store_then_load"), {"a": a, "b": b, "w": w}, {"p": p, "c": c})
+
+
+def test_later_store_wins(check, each_way, a, b):
+    patch = np.zeros((128, 128), bool)
+    patch[48:80, 16:48] = True
+    c = f32(np.where(np.tile(patch, (4, 3))[:M, :N], 0.5, matmul(a, b)))
+    check(each_way("overlapping_stores"), {"a": a, "b": b}, {"c": c})
+
+
+def test_padded_operands(check, a, b):
+    c = f32(matmul(a, b) + 2 * 3 * (-K % 64))
+    check(program("padded_dot"), {"a": a, "b": b}, {"c": c})
+
+
+def test_dot_with_no_grid(check, a, b):
+    a, b = a[:100], b[:, :120]
+    check(program("no_grid_dot"), {"a": a, "b": b}, {"c": f32(matmul(a, b))})

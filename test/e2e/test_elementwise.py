@@ -1,0 +1,86 @@
+"""Every elementwise op on every type that it takes, with one generated kernel for each type."""
+
+import itertools
+import re
+
+import ml_dtypes
+import numpy as np
+import pytest
+from locations import ROOT
+from semantics import FLOATS, WIDTHS, Op, ops_on, wrapped
+from values import DTYPES, equal, rounded, wide
+
+RANDOM = 1000
+
+
+def integer_operands(rng, element):
+    width = WIDTHS[element]
+    edges = [0, 1, 2, 7, width - 1, width, width + 1, 2 ** (width - 1), 2 ** (width - 1) - 1]
+    # Amounts whose low bits are a small shift; ties and near-ties when rounded to a float.
+    edges += [256, 2**32 + 1, 257, 2049, 65519, 65520, 2**24 + 1, 2**24 + 2**16 + 1]
+    edges += [2**60 + 2**36 + 1, 2**60 + 2**52 + 1]
+    edges += [-edge for edge in edges]
+    triples = [(x, y, i) for i, (x, y) in enumerate(itertools.product(edges, edges))]
+    random = rng.integers(-(2**63), 2**63, (RANDOM, 3)) >> rng.integers(0, 64, (RANDOM, 3))
+    return [wrapped(column, element) for column in zip(*triples, *random.tolist(), strict=True)]
+
+
+def float_operands(rng, element):
+    info = ml_dtypes.finfo(DTYPES[element])
+    edges = [0, info.smallest_subnormal, info.smallest_normal, info.max, np.inf, 1 + info.eps]
+    edges += [0.5, 1, 1.5, 2.5, 3, 127.5, 128, 256, 65520, 2**31, 2**32, 2**63, 2**64, 88, 100, 140]
+    edges = [sign * float(edge) for edge in edges for sign in (1, -1)] + [np.nan]
+    x, y = np.array(list(itertools.product(edges, edges))).T
+    at_edges = np.stack([x, y, rng.choice(edges, x.size)])
+    exponents = rng.uniform(info.minexp - info.nmant, info.maxexp, (3, RANDOM))
+    any_size = rng.choice([-1, 1], (3, RANDOM)) * 2**exponents
+    ordinary = rng.normal(size=(3, 2 * RANDOM)) * rng.choice([0.1, 1, 3, 30], 2 * RANDOM)
+    # Near 1 a logarithm is small, and where z cancels x * y an fma shows its single rounding.
+    near_one = wide(rounded(1 + rng.normal(size=(3, RANDOM)) / 64, element))
+    near_one[2] = -near_one[0] * near_one[1]
+    return list(rounded(np.hstack([at_edges, any_size, ordinary, near_one]), element))
+
+
+def case(rng, element):
+    x, y, z = (float_operands if element in FLOATS else integer_operands)(rng, element)
+    which = rng.integers(0, 2, x.size).astype(bool)
+    chosen = equal(np.where(which, x, y), signed_zeros=True)
+    select = Op("arith.select %which, %x, %y : tensor<256xi1>, !T", element, chosen)
+    return {"xs": x, "ys": y, "zs": z, "whichs": which}, [*ops_on(element, x, y, z), select]
+
+
+def write_kernel(path, element, inputs, outputs):
+    """`outputs` maps the name of each result to its op."""
+    types = dict.fromkeys(inputs, element) | {"whichs": "i1"}
+    signature = [f"%{name}: {types[name]}[N]" for name in inputs]
+    signature += [f"out %{name}: {op.result}[N]" for name, op in outputs.items()]
+    body = [f"%{name[:-1]} = tile.load %{name}[%n] : tensor<256x{types[name]}>" for name in inputs]
+    if element in FLOATS:
+        body.append("%product = arith.mulf %x, %y : !T")
+    for i, (name, op) in enumerate(outputs.items()):
+        tile = f"tensor<256x{op.result}>"
+        body += [f"%{i} = {op.text.replace('!R', tile)}", f"tile.store %{name}[%n], %{i} : {tile}"]
+    lines = [f"!T = tensor<256x{element}>", f"tile.kernel @ops({', '.join(signature)}) {{"]
+    path.write_text("\n".join([*lines, "tile.grid (%n) to (%N) step (256) {", *body, "}}"]))
+
+
+@pytest.mark.parametrize("element", DTYPES)
+def test_ops(check, rng, tmp_path, element):
+    inputs, ops = case(rng, element)
+    outputs = {"_".join([*re.findall(r"\w+", op.text.split(":")[0]), op.result]): op for op in ops}
+    assert len(outputs) == len(ops)
+    write_kernel(tmp_path / "ops.mlir", element, inputs, outputs)
+    check(tmp_path / "ops.mlir", inputs, {name: op.expected for name, op in outputs.items()})
+
+
+def test_every_admitted_op_is_tested_and_documented(rng):
+    source = (ROOT / "lib" / "IR" / "Kernel.cpp").read_text()
+    rule = re.search(r"bool tile::isElementwise.*?\n}", source, re.DOTALL)[0]
+    admitted = {name.lower() for name in re.findall(r"(\w+)Op\b", rule)}
+    tested = {
+        op.text.split()[0] for element in ["i32", "f16", "f32"] for op in case(rng, element)[1]
+    }
+    names = {name.split(".")[1] for name in tested - {"tile.convert"}}
+    assert {name.replace("_", "") for name in names} == admitted
+    page = (ROOT / "docs" / "language.md").read_text()
+    assert names <= set(re.findall(r"`(?:\w+\.)?(\w+)`", page))

@@ -1,0 +1,95 @@
+"""ptxas has no complaint about any variant of a shipped kernel. Needs no GPU.
+
+It reports a spill or a serialised wgmma and still exits with 0, so only its output tells.
+"""
+
+import json
+import os
+import re
+import shutil
+import struct
+import subprocess
+
+import pytest
+from command import compile_once
+from locations import ROOT
+
+
+def settings():
+    """Each kernel with each type on its line `!T = bf16  // or f16, f32`."""
+    for kernel in sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]):
+        yield pytest.param(kernel, {}, id=kernel.stem)
+        others = re.search(r"^!T\b.*// or (.*)", kernel.read_text(), re.MULTILINE)
+        for element in others[1].split(", ") if others else []:
+            yield pytest.param(kernel, {"T": element}, id=f"{kernel.stem}-{element}")
+
+
+def ptx_of_each_variant(module):
+    image = module.read_bytes()
+    (size,) = struct.unpack_from("<Q", image, 16)
+    manifest, payload = json.loads(image[32 : 32 + size]), image[32 + size :]
+    blobs = [variant["ptx"] for variant in manifest["variants"]]
+    return [payload[blob["offset"] :][: blob["size"]].decode() for blob in blobs]
+
+
+@pytest.fixture
+def complaints(tmp_path):
+    folders = [os.environ["PATH"], os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"]
+    ptxas = shutil.which("ptxas", path=os.pathsep.join(folders))
+    if not ptxas:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("ptxas is not installed")
+
+    def complaints(ptx):
+        (tmp_path / "kernel.ptx").write_text(ptx)
+        command = [ptxas, "-v", "-arch=sm_90a", "kernel.ptx", "-o", "kernel.cubin"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        log = done.stdout + done.stderr
+        assert done.returncode == 0 and "bytes spill stores" in log, log
+        pattern = r"\b[1-9]\d* bytes (?:stack frame|spill \w+)|C75\d\d.*"
+        return re.findall(pattern, log) + re.findall(r"\.local\b", ptx)[:1]
+
+    return complaints
+
+
+@pytest.mark.parametrize(("kernel", "defines"), list(settings()))
+def test_shipped_kernel(complaints, module_cache, kernel, defines):
+    variants = ptx_of_each_variant(compile_once(kernel, defines, module_cache))
+    assert len(variants) > 1
+    found = {i: said for i, ptx in enumerate(variants) if (said := complaints(ptx))}
+    assert not found, f"by variant: {found}"
+
+
+def entry(body, limit=""):
+    return f"""
+        .version 8.0
+        .target sm_90a
+        .address_size 64
+        .entry k(.param .u64 pointer) {limit} {{
+          .reg .u64 p, q;
+          .reg .u32 r<64>;
+          ld.param.u64 p, [pointer];
+          {body}
+          ret;
+        }}"""
+
+
+def test_a_spill_is_found(complaints):
+    loads = "".join(f"ld.volatile.global.u32 r{i}, [p+{4 * i}];" for i in range(64))
+    stores = "".join(f"st.volatile.global.u32 [p+{4 * i}], r{i};" for i in range(64))
+    assert complaints(entry(loads + stores)) == []
+    assert "spill stores" in str(complaints(entry(loads + stores, ".maxnreg 24")))
+
+
+def test_local_memory_is_found(complaints):
+    body = """
+        .local .u32 table[64];
+        ld.global.u64 q, [p];
+        st.local.u32 [table], 1;
+        ld.local.u32 r0, [q];
+        st.global.u32 [p], r0;"""
+    assert complaints(entry(body)) == ["256 bytes stack frame", ".local"]
+
+
+def test_a_note_is_found(complaints):
+    """Without a register count at entry, ptxas ignores setmaxnreg."""
+    assert "C75" in str(complaints(entry("setmaxnreg.dec.sync.aligned.u32 40;")))

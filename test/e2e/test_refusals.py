@@ -1,0 +1,31 @@
+"""What the GPU cannot run is refused at its source line, with the rule. Needs no GPU."""
+
+import re
+
+import pytest
+from command import define_flags, tilewright
+from gemms import GEMM, INT_MATMUL, schedule
+
+
+@pytest.mark.parametrize(
+    ("kernel", "defines", "rule"),
+    [
+        (GEMM, {"BM": 96}, r"multiple of 64"),
+        (GEMM, {"BN": 20}, r"multiple of 8"),
+        (GEMM, {"BM": 64, "BN": 264}, r"256"),
+        (GEMM, {"BK": 24}, r"multiple of 16"),
+        (INT_MATMUL, {"BK": 48}, r"multiple of 32"),
+        (GEMM, {"BM": 256, "BN": 256}, r"registers"),
+        (GEMM, {"BK": 1024}, r"shared memory"),
+        (GEMM, schedule(stages=32), r"shared memory"),
+        (GEMM, schedule(warpgroups=3), r"warpgroups"),
+        (GEMM, schedule(cluster="16,16"), r"cluster"),
+        (GEMM, schedule(chunk=7), r"chunk"),
+    ],
+    ids=lambda value: getattr(value, "stem", str(value)),
+)
+def test_refusal(tmp_path, kernel, defines, rule):
+    module = tmp_path / "kernel.twm"
+    output = tilewright("compile", kernel, *define_flags(defines), "-o", module, succeeds=False)
+    assert re.search(rf"{kernel.name}:\d+:\d+: error: .*{rule}", output), output
+    assert not module.exists()

@@ -1,0 +1,91 @@
+"""Inputs for kernels, and the ways to say what a result should be."""
+
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+DTYPES = {
+    "i1": np.dtype(np.bool_),
+    "i8": np.dtype(np.int8),
+    "i16": np.dtype(np.int16),
+    "i32": np.dtype(np.int32),
+    "i64": np.dtype(np.int64),
+    "index": np.dtype(np.int64),
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f32": np.dtype(np.float32),
+}
+
+
+def is_float(dtype):
+    return dtype.kind not in "bi"
+
+
+def integers(rng, element, *shape, limit=4):
+    """Small whole numbers, so that a float sum of products is exact in any order."""
+    return rng.integers(-limit, limit + 1, shape).astype(np.float32).astype(DTYPES[element])
+
+
+def int8s(rng, *shape):
+    return rng.integers(-128, 128, shape, dtype=np.int8)
+
+
+def wide(array):
+    return array.astype(np.float64)
+
+
+def matmul(a, b):
+    """In f64, which is exact for `integers` and `int8s`."""
+    return wide(a) @ wide(b)
+
+
+def rounded(exact, element):
+    """Rounds to f32 and then to the element type, as an epilogue does."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(exact).astype(np.float32).astype(DTYPES[element])
+
+
+@dataclass
+class Expected:
+    """Each element lies from `low` to `high`, or is NaN where they are."""
+
+    low: np.ndarray
+    high: np.ndarray
+    signed_zeros: bool = False
+
+    def fault(self, name, actual):
+        """Says how `actual` is wrong, or returns None."""
+        low, high = self.low, self.high
+        assert (actual.shape, actual.dtype) == (low.shape, low.dtype), name
+        if is_float(actual.dtype):
+            with np.errstate(invalid="ignore"):
+                actual, low, high = (x.astype(np.float32) for x in (actual, low, high))
+            right = (low <= actual) & (actual <= high)
+            if self.signed_zeros:
+                right &= np.signbit(actual) == np.signbit(low)
+            right |= np.isnan(low) & np.isnan(actual)
+        else:
+            # As bytes, an i1 must be exactly 0 or 1.
+            actual = actual.view(np.uint8) if actual.dtype == np.bool_ else actual
+            right = (low <= actual) & (actual <= high)
+        if right.all():
+            return None
+        wrong = np.argwhere(~right)
+        lines = [
+            f"{name}: {len(wrong)} of {right.size} elements are wrong, "
+            f"all from {wrong.min(0).tolist()} to {wrong.max(0).tolist()}"
+        ]
+        for at in map(tuple, wrong[:5].tolist()):
+            wanted = f"{low[at]} to {high[at]}" if low[at] < high[at] else low[at]
+            lines.append(f"  {list(at)} is {actual[at]}, not {wanted}")
+        return "\n".join(lines)
+
+
+def equal(value, signed_zeros=False):
+    return Expected(value, value, signed_zeros)
+
+
+def within(exact, error, element):
+    """What rounding gives, from an f32 value that is within `error` of `exact`."""
+    return Expected(rounded(exact - error, element), rounded(exact + error, element))
