@@ -17,7 +17,7 @@ fail() {
 rm -rf gpu-bundle
 for file in "${files[@]}"; do
   install -D --strip "$file" "gpu-bundle/$file" || fail "cannot copy build/$file"
-  if [[ $(readelf -d "$file") =~ \[(lib(LLVM|MLIR|tilewright)[^]]*)\] ]]; then
+  if [[ $(LC_ALL=C readelf -d "$file") =~ Shared\ library:\ \[(lib(LLVM|MLIR|tilewright)[^]]*)\] ]]; then
     fail "build/$file needs ${BASH_REMATCH[1]}; it must link that statically"
   fi
 done
