@@ -1,5 +1,5 @@
 find_program(TILEWRIGHT_TBLGEN mlir-tblgen REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
-file(GLOB definitions CONFIGURE_DEPENDS */*.td)
+file(GLOB definitions CONFIGURE_DEPENDS *.td */*.td)
 list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
 
 function(generate input output)
@@ -12,7 +12,7 @@ function(generate input output)
   set(generated ${generated} ${path} PARENT_SCOPE)
 endfunction()
 
-foreach(Name Tile)
+foreach(Name Tile Cta)
   string(TOLOWER ${Name} name)
   set(ops ${Name}/${Name}Ops.td)
   foreach(kind dialect op typedef attrdef enum)
@@ -28,5 +28,7 @@ foreach(Name Tile)
     endif()
   endforeach()
 endforeach()
+
+generate(Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Tilewright)
 
 add_custom_target(TilewrightTableGen DEPENDS ${generated})

@@ -1,1 +1,3 @@
 add_subdirectory(IR)
+add_subdirectory(Layout)
+add_subdirectory(Target)

@@ -104,8 +104,7 @@ def Tile_GridOp : Tile_Op<"grid", [
 
 def Tile_Address : AnyTypeOf<[Tile_RefType, Tile_PtrType]>;
 
-def Tile_LoadOp : Tile_Op<"load", [
-    AttrSizedOperandSegments, MemoryEffects<[MemRead]>]> {
+def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "Read one tile of a tensor";
   let description = [{
     Reads from a tensor or a descriptor at one offset per axis, or from a block
@@ -121,13 +120,13 @@ def Tile_LoadOp : Tile_Op<"load", [
     %y = tile.load %v[%n] pad %one : tensor<256xf32>
     ```
   }];
-  let arguments = (ins Tile_Address:$address, Variadic<Index>:$offsets,
-                       Optional<AnyType>:$pad);
+  let arguments = (ins Arg<Tile_Address, "", [MemRead]>:$address,
+                       Variadic<Index>:$offsets, Optional<AnyType>:$pad);
   let results = (outs Tile_Tile:$result);
   let hasCustomAssemblyFormat = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
+def Tile_StoreOp : Tile_Op<"store"> {
   let summary = "Write one tile of a tensor";
   let description = [{
     Addressed like `tile.load`. Elements outside the tensor are dropped.
@@ -137,8 +136,8 @@ def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
     tile.store %c[%m, %n], %zeros : tensor<128x256xf32>
     ```
   }];
-  let arguments = (ins Tile_Address:$address, Variadic<Index>:$offsets,
-                       Tile_Tile:$value);
+  let arguments = (ins Arg<Tile_Address, "", [MemWrite]>:$address,
+                       Variadic<Index>:$offsets, Tile_Tile:$value);
   let hasCustomAssemblyFormat = 1;
 }
 
@@ -257,6 +256,28 @@ def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
   let arguments = (ins Tile_Tile:$source);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+}
+
+def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
+  let summary = "Take part of a tile";
+  let description = [{
+    Starts at constant offsets, and takes as many elements as the result has.
+    With `step`, it takes every so many, which separates interleaved pairs.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x256xf32>
+    %right = tile.slice %x[0, 128] : tensor<128x256xf32> to tensor<128x128xf32>
+    %odd = tile.slice %x[0, 1] step [1, 2]
+        : tensor<128x256xf32> to tensor<128x128xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, DenseI64ArrayAttr:$offsets,
+                       DenseI64ArrayAttr:$steps);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `` custom<SliceRange>($offsets, $steps) attr-dict `:` type($source) `to`
+    type($result)
+  }];
 }
 
 def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {

@@ -158,18 +158,16 @@ TensorArgument TensorArgument::of(Value address) {
   return {};
 }
 
-/// Whether an op with `Effect` on memory takes the argument as an operand.
 template <typename Effect>
 static bool isAccessed(KernelOp kernel, unsigned index) {
-  WalkResult walk = kernel.walk([&](MemoryEffectOpInterface op) {
-    bool isAddress = op->getNumOperands() != 0 &&
-                     isa<RefType, PtrType>(op->getOperand(0).getType());
-    return isAddress && op.hasEffect<Effect>() &&
-                   TensorArgument::of(op->getOperand(0)).index == index
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
+  bool found = false;
+  kernel.walk([&](MemoryEffectOpInterface op) {
+    for (Value operand : op->getOperands())
+      if (isa<RefType, PtrType>(operand.getType()) &&
+          op.getEffectOnValue<Effect>(operand))
+        found |= TensorArgument::of(operand).index == index;
   });
-  return walk.wasInterrupted();
+  return found;
 }
 
 bool tile::isRead(KernelOp kernel, unsigned index) {

@@ -13,6 +13,10 @@ struct Setting {
   int64_t Schedule::*field;
   int64_t max;
 };
+struct Switch {
+  StringLiteral name;
+  std::optional<bool> Schedule::*field;
+};
 } // namespace
 
 static constexpr Setting integerSettings[] = {
@@ -20,6 +24,9 @@ static constexpr Setting integerSettings[] = {
     {"warpgroups", &Schedule::warpgroups, 4},
     {"swizzle", &Schedule::swizzle, 1024},
     {"chunk", &Schedule::chunk, 65536},
+};
+static constexpr Switch switches[] = {
+    {"pingpong", &Schedule::pingpong},
 };
 static constexpr StringLiteral clusterName = "cluster";
 static constexpr int64_t maxClusterExtent = 16;
@@ -47,6 +54,13 @@ static std::optional<NamedAttribute> read(DictionaryAttr settings,
           return entry;
         schedule.cluster.push_back(*extent);
       }
+      continue;
+    }
+    const Switch *flag = llvm::find_if(
+        switches, [&](Switch s) { return s.name == entry.getName(); });
+    if (auto value = dyn_cast<BoolAttr>(entry.getValue());
+        value && flag != std::end(switches)) {
+      schedule.*flag->field = value.getValue();
       continue;
     }
     const Setting *setting = llvm::find_if(
@@ -81,11 +95,18 @@ Schedule::parse(DictionaryAttr settings, unsigned gridRank,
                          << "' must be a number from 1 to " << setting.max
                          << ", or 0 to leave it open, but is "
                          << bad->getValue();
+  for (Switch flag : switches)
+    if (flag.name == bad->getName())
+      return emitError() << "schedule setting '" << flag.name
+                         << "' must be true or false, but is "
+                         << bad->getValue();
   InFlightDiagnostic error = emitError();
   error << "unknown schedule setting '" << bad->getName().getValue()
         << "'; the settings are " << clusterName;
   for (Setting setting : integerSettings)
     error << ", " << setting.name;
+  for (Switch flag : switches)
+    error << ", " << flag.name;
   return error;
 }
 
@@ -102,6 +123,9 @@ DictionaryAttr Schedule::toAttribute(MLIRContext *context) const {
     if (this->*setting.field)
       settings.set(setting.name,
                    builder.getI64IntegerAttr(this->*setting.field));
+  for (Switch flag : switches)
+    if (std::optional<bool> value = this->*flag.field)
+      settings.set(flag.name, builder.getBoolAttr(*value));
   if (!cluster.empty())
     settings.set(clusterName, builder.getI64ArrayAttr(cluster));
   return settings.getDictionary(context);

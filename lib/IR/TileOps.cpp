@@ -41,6 +41,36 @@ static void printOptionalAxis(OpAsmPrinter &printer, Operation *,
     printer << ' ' << stringifyAxis(axis.getValue());
 }
 
+static ParseResult parseSliceRange(OpAsmParser &parser,
+                                   DenseI64ArrayAttr &offsets,
+                                   DenseI64ArrayAttr &steps) {
+  auto parseList = [&](SmallVector<int64_t> &list) {
+    return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+      return parseConstantSize(parser, list.emplace_back());
+    });
+  };
+  SmallVector<int64_t> starts, strides;
+  if (parseList(starts))
+    return failure();
+  if (failed(parser.parseOptionalKeyword("step")))
+    strides.assign(starts.size(), 1);
+  else if (parseList(strides))
+    return failure();
+  offsets = parser.getBuilder().getDenseI64ArrayAttr(starts);
+  steps = parser.getBuilder().getDenseI64ArrayAttr(strides);
+  return success();
+}
+
+static void printSliceRange(OpAsmPrinter &printer, Operation *,
+                            DenseI64ArrayAttr offsets,
+                            DenseI64ArrayAttr steps) {
+  printer.printStrippedAttrOrType(offsets);
+  if (llvm::all_of(steps.asArrayRef(), [](int64_t s) { return s == 1; }))
+    return;
+  printer << " step ";
+  printer.printStrippedAttrOrType(steps);
+}
+
 #define GET_OP_CLASSES
 #include "tilewright/IR/Tile.op.cpp.inc"
 
@@ -334,6 +364,25 @@ LogicalResult TransposeOp::verify() {
       !llvm::equal(from.getShape(), llvm::reverse(to.getShape())))
     return emitError() << "a transpose swaps two axes and keeps the element "
                        << "type, so " << from << " cannot become " << to;
+  return success();
+}
+
+LogicalResult SliceOp::verify() {
+  RankedTensorType from = getSource().getType(), to = getType();
+  size_t rank = from.getRank();
+  if (to.getShape().size() != rank || getOffsets().size() != rank ||
+      getSteps().size() != rank || from.getElementType() != to.getElementType())
+    return emitError(
+        "a slice keeps the tile's axes and element type, and takes "
+        "an offset and a step for each axis");
+  for (auto [axis, offset, step] : llvm::enumerate(getOffsets(), getSteps())) {
+    int64_t size = from.getDimSize(axis), count = to.getDimSize(axis);
+    if (offset < 0 || offset >= size || step < 1 ||
+        count - 1 > (size - 1 - offset) / step)
+      return emitError() << count << " elements from " << offset
+                         << " in steps of " << step << " do not lie within the "
+                         << size << " along axis " << axis;
+  }
   return success();
 }
 

@@ -21,6 +21,9 @@ struct Schedule {
   int64_t swizzle = 0;
   /// Columns in one chunk of an epilogue.
   int64_t chunk = 0;
+  /// Two teams of `warpgroups` take tiles in turn, so that one's epilogue runs
+  /// during the other's dots.
+  std::optional<bool> pingpong;
 
   /// Reads `settings`, which may be null, and reports any that is unknown or
   /// out of range for a grid with `gridRank` axes.
@@ -34,6 +37,7 @@ struct Schedule {
   mlir::DictionaryAttr toAttribute(mlir::MLIRContext *context) const;
 
   int64_t getClusterSize() const;
+  int64_t getTeams() const { return pingpong.value_or(false) ? 2 : 1; }
 };
 
 } // namespace tilewright::tile

@@ -1,0 +1,299 @@
+//===- CtaOps.td - Operations of the cta dialect -----------*- tablegen -*-===//
+
+#ifndef TILEWRIGHT_CTA_OPS_TD
+#define TILEWRIGHT_CTA_OPS_TD
+
+include "Cta/CtaDialect.td"
+include "Tile/TileDialect.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Cta_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Cta_Dialect, mnemonic, traits>;
+
+defvar Positive = ConfinedAttr<I64Attr, [IntPositive]>;
+defvar Offset = ConfinedAttr<I64Attr, [IntNonNegative]>;
+defvar InKernel = HasParent<"::tilewright::tile::KernelOp">;
+
+//===----------------------------------------------------------------------===//
+// Who runs what
+//===----------------------------------------------------------------------===//
+
+def Cta_RoleOp : Cta_Op<"role", [
+    NoTerminator, SingleBlock, RecursiveMemoryEffects,
+    ParentOneOf<["::tilewright::tile::KernelOp", "RoleOp"]>]> {
+  let summary = "Code for some of the block's warps";
+  let description = [{
+    Roles run side by side, and end the block that they are in. A role may split
+    its warps among further roles. `registers` changes each thread's share of
+    the register file. With `elected`, one thread runs the body. With `teams`,
+    the warps form that many equal teams, which take tiles in turn; layouts and
+    barriers then span one team.
+  }];
+  let arguments = (ins Offset:$first, Positive:$warps,
+                       OptionalAttr<Positive>:$registers,
+                       DefaultValuedAttr<Positive, "1">:$teams,
+                       UnitAttr:$elected);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$warps `warps` `from` $first attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    int64_t getTeamWarps() { return int64_t(getWarps() / getTeams()); }
+  }];
+}
+
+def Cta_TileLoopOp : Cta_Op<"tile_loop", [
+    NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
+  let summary = "Loop over this cluster's share of the work";
+  let description = [{
+    Each number below `count` goes to one cluster. All its blocks and roles get
+    the same numbers in the same order, and a role's teams take them in turn.
+  }];
+  let arguments = (ins Index:$count);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$count attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+}
+
+def Cta_RankOp : Cta_Op<"rank", [Pure]> {
+  let summary = "This block's number within its cluster";
+  let description = [{ The last grid axis varies fastest. }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Cta_BarrierOp : Cta_Op<"barrier"> {
+  let summary = "Wait for all threads of the team";
+  let description = [{ Orders their ordinary accesses to all memory. }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Cta_FenceOp : Cta_Op<"fence"> {
+  let summary = "Order a thread's shared accesses before asynchronous ones";
+  let description = [{
+    TMA and wgmma reach shared memory by another route than loads and stores.
+    Each thread fences before it hands them a buffer that it wrote or read.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+def Cta_AllocOp : Cta_Op<"alloc", [InKernel]> {
+  let summary = "A buffer for each team";
+  let arguments = (ins OptionalAttr<Offset>:$offset);
+  let results = (outs Res<Cta_SmemType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Cta_TransposeOp : Cta_Op<"transpose", [
+    Pure, TypesMatchWith<"the result is the transpose", "buffer", "result",
+                         "::llvm::cast<SmemType>($_self).transpose()">]> {
+  let summary = "View a buffer with its axes swapped";
+  let arguments = (ins Cta_SmemType:$buffer);
+  let results = (outs Cta_SmemType:$result);
+  let assemblyFormat = "$buffer attr-dict `:` qualified(type($buffer))";
+}
+
+def Cta_ReadOp : Cta_Op<"read"> {
+  let summary = "Load a buffer into registers";
+  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $buffer attr-dict `:` qualified(type($buffer)) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Cta_WriteOp : Cta_Op<"write"> {
+  let summary = "Store registers to a buffer";
+  let arguments = (ins Tile_Tile:$value, Arg<Cta_SmemType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = [{
+    $value `,` $buffer attr-dict `:` type($value) `to` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Rings
+//===----------------------------------------------------------------------===//
+
+def Cta_RingOp : Cta_Op<"ring", [InKernel]> {
+  let summary = "A queue of slots from a producer to consumers";
+  let description = [{
+    The producer acquires, fills and commits slots in order; consumers wait for
+    and release them in the same order. Each side's position is implicit.
+
+    `operands` marks a ring that feeds a loop of dots, whose depth is the
+    schedule's `stages`. Consumers hold up to `held` slots at once. A slot of a
+    `multicast` ring is free once every block of the cluster has released it.
+    Allocation sets `depth`, and the offsets of the slots and of their barriers.
+  }];
+  let arguments = (ins Positive:$slot_bytes, UnitAttr:$operands,
+                       UnitAttr:$multicast, DefaultValuedAttr<Positive, "1">:$held,
+                       OptionalAttr<Positive>:$depth, OptionalAttr<Offset>:$offset,
+                       OptionalAttr<Offset>:$barriers);
+  let results = (outs Res<Cta_RingType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict";
+  let extraClassDeclaration = [{
+    /// Each slot has a full and an empty barrier. After those, each of two
+    /// teams has a barrier for its turn and a word for the ring's position.
+    static constexpr int64_t barrierBytes = 8;
+    static int64_t getBarrierBytes(int64_t depth) {
+      return (2 * depth + 4) * barrierBytes;
+    }
+  }];
+}
+
+class Cta_RingUser<string mnemonic> : Cta_Op<mnemonic> {
+  let arguments = (ins Cta_RingType:$ring);
+  let assemblyFormat = "$ring attr-dict";
+}
+
+def Cta_AcquireOp : Cta_RingUser<"acquire"> {
+  let summary = "Wait for the next slot to be free";
+  let results = (outs Cta_SlotType:$slot);
+}
+
+def Cta_CommitOp : Cta_Op<"commit"> {
+  let summary = "Hand a slot to the consumers";
+  let description = [{
+    They get it once `bytes` have also arrived by TMA, from any block.
+  }];
+  let arguments = (ins Cta_SlotType:$slot, Offset:$bytes);
+  let assemblyFormat = "$slot `bytes` $bytes attr-dict";
+  let hasVerifier = 1;
+}
+
+def Cta_WaitOp : Cta_RingUser<"wait"> {
+  let summary = "Wait for the next slot to be full";
+  let results = (outs Cta_SlotType:$slot);
+}
+
+def Cta_ReleaseOp : Cta_RingUser<"release"> {
+  let summary = "Give back the oldest slot that is held";
+}
+
+def Cta_TakeTurnOp : Cta_RingUser<"take_turn"> {
+  let summary = "Wait until the other team has passed the ring on";
+  let description = [{
+    Two teams share a ring's slots by turns, and the first team starts. The
+    position travels with the turn, so tiles may differ in their trip counts.
+  }];
+}
+
+def Cta_PassTurnOp : Cta_RingUser<"pass_turn"> {
+  let summary = "Let the other team wait for the ring's next slots";
+}
+
+def Cta_BufferOp : Cta_Op<"buffer", [Pure]> {
+  let summary = "A buffer at a byte offset in a slot";
+  let arguments = (ins Cta_SlotType:$slot, Offset:$offset);
+  let results = (outs Cta_SmemType:$result);
+  let assemblyFormat = "$slot `[` $offset `]` attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Copies
+//===----------------------------------------------------------------------===//
+
+class Cta_Fill<string mnemonic, dag extra = (ins)> : Cta_Op<mnemonic> {
+  let arguments = !con((ins Arg<Tile_RefType, "", [MemRead]>:$tensor,
+                            Variadic<Index>:$offsets,
+                            Arg<Cta_SmemType, "", [MemWrite]>:$buffer), extra);
+  let assemblyFormat = [{
+    $tensor `[` $offsets `]` `,` $buffer attr-dict `:` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Cta_TmaLoadOp : Cta_Fill<"tma_load", (ins
+    DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$multicast)> {
+  let summary = "Start a TMA copy into a buffer of an acquired slot";
+  let description = [{
+    Pads with zeros. Blocks that differ only along the grid axes in `multicast`
+    each fetch a share of the tile for all.
+  }];
+}
+
+def Cta_CopyOp : Cta_Fill<"copy"> {
+  let summary = "Fill a buffer with the role's threads";
+  let description = [{ Pads with zeros, and takes any strides and alignment. }];
+}
+
+def Cta_StagingOp : Cta_Op<"staging", [InKernel]> {
+  let summary = "Buffers for each warp's TMA stores";
+  let description = [{
+    Each warp has `depth` slots, which it uses in rotation. Allocation sets
+    `depth` and `offset`.
+  }];
+  let arguments = (ins Positive:$slot_bytes, OptionalAttr<Positive>:$depth,
+                       OptionalAttr<Offset>:$offset);
+  let results = (outs Res<Cta_StagingType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Cta_TmaStoreOp : Cta_Op<"tma_store"> {
+  let summary = "Store a tile through shared memory";
+  let description = [{
+    Each warp stores its own part, one `piece` at a time, so that no warp waits
+    for another. The data reaches the tensor by the end of the kernel.
+  }];
+  let arguments = (ins Arg<Tile_RefType, "", [MemWrite]>:$tensor,
+                       Variadic<Index>:$offsets, Tile_Tile:$value,
+                       Cta_StagingType:$staging, TypeAttrOf<Cta_SmemType>:$piece);
+  let assemblyFormat = [{
+    $tensor `[` $offsets `]` `,` $value `via` $staging attr-dict `:` type($value)
+    `in` $piece
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Matrix multiplication
+//===----------------------------------------------------------------------===//
+
+def Cta_MmaOp : Cta_Op<"mma"> {
+  let summary = "Start `acc + lhs @ rhs` on the tensor cores";
+  let description = [{
+    Without `acc` the sum starts from zero. Until a `cta.mma_wait` covers it,
+    the result may only feed another MMA, and the buffers must not change.
+  }];
+  let arguments = (ins Cta_SmemType:$lhs, Cta_SmemType:$rhs,
+                       Optional<Tile_Tile>:$acc);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`,` $acc^ `:` type($acc))? attr-dict `from` qualified(type($lhs))
+    `,` qualified(type($rhs)) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Cta_MmaWaitOp : Cta_Op<"mma_wait", [
+    RangedTypesMatchWith<"results pass through", "inputs", "results",
+                         "::llvm::make_range($_self.begin(), $_self.end())">]> {
+  let summary = "Wait until at most `pending` MMAs are still running";
+  let description = [{
+    Accumulators pass through, so that nothing reads them too early.
+  }];
+  let arguments = (ins Offset:$pending, Variadic<Tile_Tile>:$inputs);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let assemblyFormat = "`pending` $pending (`,` $inputs^ `:` type($inputs))? attr-dict";
+}
+
+def Cta_PinOp : Cta_Op<"pin", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Put a tile in registers of its own";
+  let description = [{
+    An accumulator's first value has to be opaque: ptxas serialises a loop of
+    MMAs if it sees a constant reach the end along the path with no iterations.
+  }];
+  let arguments = (ins Tile_Tile:$input);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+#endif // TILEWRIGHT_CTA_OPS_TD

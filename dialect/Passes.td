@@ -1,0 +1,47 @@
+//===- Passes.td - The passes, in the order that they run --*- tablegen -*-===//
+//
+// The file of each pass says what it expects and ensures.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_PASSES_TD
+#define TILEWRIGHT_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class KernelPass<string flag, string text>
+    : Pass<flag, "::tilewright::tile::KernelOp"> {
+  let summary = text;
+  let dependentDialects = ["::tilewright::cta::CtaDialect"];
+}
+
+def ExpandPass : KernelPass<"tile-expand",
+    "Reduce a kernel to the core ops, all inside one grid">;
+def PlanPass : KernelPass<"tile-plan",
+    "Choose the warps that work on a tile, and refuse what cannot fit">;
+def AssignLayoutsPass : KernelPass<"cta-assign-layouts",
+    "Give each tile a layout">;
+def ChunkEpiloguePass : KernelPass<"cta-chunk-epilogue",
+    "Cut the work on an accumulator into chunks">;
+def RouteLoadsPass : KernelPass<"cta-route-loads",
+    "Choose each load's path, and the cluster that shares loads">;
+def RouteStoresPass : KernelPass<"cta-route-stores",
+    "Choose each store's path, and order accesses that overlap">;
+def BufferLoadsPass : KernelPass<"cta-buffer-loads",
+    "Send loads through rings in shared memory">;
+def IssueMmaPass : KernelPass<"cta-issue-mma",
+    "Turn dots into asynchronous MMAs">;
+def ReleaseSlotsPass : KernelPass<"cta-release-slots",
+    "Release each slot after its last use, and merge rings">;
+def ScheduleGridPass : KernelPass<"cta-schedule-grid",
+    "Turn the grid into a persistent loop">;
+def SpecializeWarpsPass : KernelPass<"cta-specialize-warps",
+    "Split the block into producers and consumers">;
+def AllocateSmemPass : KernelPass<"cta-allocate-smem",
+    "Size the rings and place everything in shared memory">;
+
+def LowerToNvvmPass : Pass<"cta-lower-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Write each kernel as one thread's code, in a gpu.module";
+}
+
+#endif // TILEWRIGHT_PASSES_TD

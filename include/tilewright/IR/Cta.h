@@ -1,0 +1,59 @@
+//===- Cta.h - The cta dialect ----------------------------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_IR_CTA_H
+#define TILEWRIGHT_IR_CTA_H
+
+#include "tilewright/IR/Schedule.h"
+#include "tilewright/IR/Tile.h"
+#include "tilewright/Layout/Layout.h"
+
+#include "tilewright/IR/Cta.dialect.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/IR/Cta.typedef.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/IR/Cta.attrdef.h.inc"
+#define GET_OP_CLASSES
+#include "tilewright/IR/Cta.op.h.inc"
+
+namespace tilewright::cta {
+
+/// The attributes that passes leave for later ones.
+namespace attr {
+/// On a kernel: its schedule, as far as it has been decided.
+constexpr llvm::StringLiteral schedule = "cta.schedule";
+/// On a kernel: an affine map from its dimensions to its count of work items.
+constexpr llvm::StringLiteral work = "cta.work";
+/// On a kernel: the shared memory that it takes.
+constexpr llvm::StringLiteral sharedBytes = "cta.shared_bytes";
+/// On a load: it should go through shared memory, where that is possible.
+constexpr llvm::StringLiteral prefetch = "cta.prefetch";
+/// On a load: "tma" or "copy", the way in which it fills a shared buffer.
+constexpr llvm::StringLiteral path = "cta.path";
+/// On a load with a path: the contiguous axis of its buffer.
+constexpr llvm::StringLiteral contiguous = "cta.contiguous";
+/// On a load with a path: the grid axes along which blocks share it.
+constexpr llvm::StringLiteral multicast = "cta.multicast";
+/// On an access: why it takes its path, for `--explain`.
+constexpr llvm::StringLiteral reason = "cta.reason";
+} // namespace attr
+
+tile::Schedule getSchedule(tile::KernelOp kernel);
+void setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule);
+
+/// Whether `type` is a tile with a layout.
+bool hasLayout(mlir::Type type);
+/// The layout of a tile that has one.
+const Layout &getLayout(mlir::Type type);
+mlir::RankedTensorType withLayout(mlir::Type type, const Layout &layout);
+
+/// The ring that `slot` is from.
+RingOp getRing(mlir::Value slot);
+
+/// The box in which TMA fills `buffer` when `shares` blocks each fetch a part:
+/// elements along a line, then lines. Empty if no legal box tiles the buffer.
+std::optional<std::pair<int64_t, int64_t>>
+getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent);
+
+} // namespace tilewright::cta
+
+#endif // TILEWRIGHT_IR_CTA_H

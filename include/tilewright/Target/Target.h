@@ -1,0 +1,43 @@
+//===- Target.h - What each GPU generation can do ---------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_TARGET_TARGET_H
+#define TILEWRIGHT_TARGET_TARGET_H
+
+#include "mlir/IR/Operation.h"
+
+namespace tilewright {
+
+/// Passes ask this table; they never test an architecture's name.
+struct Target {
+  llvm::StringRef name;
+  /// LLVM's feature for the lowest PTX version that has all that we emit.
+  llvm::StringRef ptxVersion;
+
+  int64_t sharedBytes;
+  int64_t registersPerSm;
+  int64_t registersPerThread;
+  int64_t maxThreads;
+  int64_t maxClusterSize;
+
+  /// One MMA instruction covers `mmaRows` rows, up to `mmaColumns` columns, and
+  /// `mmaDepthBytes` along K.
+  int64_t mmaRows;
+  int64_t mmaColumns;
+  int64_t mmaDepthBytes;
+
+  /// The most elements along one axis of a TMA box.
+  int64_t tmaBoxExtent;
+
+  static llvm::ArrayRef<Target> getAll();
+  /// Returns null if there is no such target.
+  static const Target *find(llvm::StringRef name);
+
+  /// The attribute that names the target of the ops inside its owner.
+  static constexpr llvm::StringLiteral attrName = "cta.target";
+  /// The target that `op` is compiled for; the first, if none is named.
+  static const Target &of(mlir::Operation *op);
+};
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_TARGET_TARGET_H

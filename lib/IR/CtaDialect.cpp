@@ -1,0 +1,214 @@
+//===- CtaDialect.cpp - The cta dialect, its layouts and its buffers ------===//
+
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Target/Target.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::cta;
+
+#include "tilewright/IR/Cta.dialect.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/IR/Cta.typedef.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/IR/Cta.attrdef.cpp.inc"
+
+void CtaDialect::initialize() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "tilewright/IR/Cta.typedef.cpp.inc"
+      >();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "tilewright/IR/Cta.attrdef.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/IR/Cta.op.cpp.inc"
+      >();
+}
+
+LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
+                                                   NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  Attribute value = attribute.getValue();
+  bool valid = false;
+  if (name == Target::attrName)
+    valid = isa<StringAttr>(value) && Target::find(cast<StringAttr>(value));
+  else if (name == attr::schedule)
+    valid = isa<DictionaryAttr>(value);
+  else if (name == attr::work)
+    valid = isa<AffineMapAttr>(value);
+  else if (name == attr::sharedBytes || name == attr::contiguous)
+    valid = isa<IntegerAttr>(value);
+  else if (name == attr::path || name == attr::reason)
+    valid = isa<StringAttr>(value);
+  else if (name == attr::multicast)
+    valid = isa<DenseI64ArrayAttr>(value);
+  else
+    valid = name == attr::prefetch;
+  if (!valid)
+    return op->emitError() << "'" << name << "' cannot be " << value;
+  return success();
+}
+
+tile::Schedule cta::getSchedule(tile::KernelOp kernel) {
+  return tile::Schedule::of(
+      kernel->getAttrOfType<DictionaryAttr>(attr::schedule));
+}
+
+void cta::setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule) {
+  kernel->setAttr(attr::schedule, schedule.toAttribute(kernel.getContext()));
+}
+
+//===----------------------------------------------------------------------===//
+// Layouts
+//===----------------------------------------------------------------------===//
+
+static constexpr StringLiteral ownerNames[] = {"reg", "lane", "warp"};
+
+static ParseResult parseDigit(AsmParser &parser, Digit &digit) {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  if (parser.parseKeyword(&name))
+    return failure();
+  const StringLiteral *owner = llvm::find(ownerNames, name);
+  if (owner == std::end(ownerNames))
+    return parser.emitError(location, "expected 'reg', 'lane' or 'warp'");
+  digit.owner = Digit::Owner(owner - ownerNames);
+  bool inThread = digit.owner == Digit::Register;
+  if (parser.parseInteger(digit.size) ||
+      (!inThread && (parser.parseStar() || parser.parseInteger(digit.stride))))
+    return failure();
+  if (digit.size < 1 || digit.size > tile::maxTileElements ||
+      (!inThread && (digit.stride < 1 || digit.stride > warpSize ||
+                     digit.stride * digit.size > warpSize)))
+    return parser.emitError(location, "the digit is out of range");
+  return success();
+}
+
+Attribute LayoutAttr::parse(AsmParser &parser, Type) {
+  SmallVector<Layout::Digits> axes;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater, [&] {
+        Layout::Digits &digits = axes.emplace_back();
+        return parser.parseCommaSeparatedList(
+            AsmParser::Delimiter::Square,
+            [&] { return parseDigit(parser, digits.emplace_back()); });
+      }))
+    return {};
+  return get(parser.getContext(), Layout(axes));
+}
+
+void LayoutAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  llvm::interleaveComma(llvm::seq(getValue().getRank()), printer, [&](auto i) {
+    printer << '[';
+    llvm::interleaveComma(getValue().getDigits(i), printer, [&](Digit digit) {
+      printer << ownerNames[digit.owner] << ' ' << digit.size;
+      if (digit.owner != Digit::Register)
+        printer << '*' << digit.stride;
+    });
+    printer << ']';
+  });
+  printer << '>';
+}
+
+bool cta::hasLayout(Type type) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return tile && isa_and_present<LayoutAttr>(tile.getEncoding());
+}
+
+const Layout &cta::getLayout(Type type) {
+  return cast<LayoutAttr>(cast<RankedTensorType>(type).getEncoding())
+      .getValue();
+}
+
+RankedTensorType cta::withLayout(Type type, const Layout &layout) {
+  return cast<RankedTensorType>(type).cloneWithEncoding(
+      LayoutAttr::get(type.getContext(), layout));
+}
+
+//===----------------------------------------------------------------------===//
+// Buffers
+//===----------------------------------------------------------------------===//
+
+/// The swizzle pattern repeats after this many lines.
+static constexpr int64_t patternLines = 8;
+/// TMA reads and writes shared memory at multiples of this.
+static constexpr int64_t tmaAlignment = 128;
+
+SmemType SmemType::get(ArrayRef<int64_t> shape, Type element,
+                       unsigned contiguous) {
+  int64_t lineBytes = shape[contiguous] * tile::getElementBytes(element);
+  int64_t swizzle = shape.size() == 1 ? 16 : std::gcd(lineBytes, 128);
+  return get(element.getContext(), RankedTensorType::get(shape, element),
+             contiguous, std::max<int64_t>(swizzle, 16));
+}
+
+LogicalResult SmemType::verify(function_ref<InFlightDiagnostic()> emitError,
+                               RankedTensorType tile, unsigned contiguous,
+                               unsigned swizzle) {
+  if (!tile::isTile(tile) || !tile::isElementType(tile.getElementType()) ||
+      tile.getEncoding() || contiguous >= tile.getRank())
+    return emitError() << "a buffer holds a tile without a layout, contiguous "
+                          "along one of its axes";
+  if (!llvm::is_contained({16, 32, 64, 128}, swizzle))
+    return emitError() << "a swizzle is 16, 32, 64 or 128 bytes";
+  return success();
+}
+
+int64_t SmemType::getElementBytes() const {
+  return tile::getElementBytes(getTile().getElementType());
+}
+
+int64_t SmemType::getPanelBytes() const {
+  return int64_t(llvm::alignTo(getLineCount(), patternLines)) * getSwizzle();
+}
+
+int64_t SmemType::getBytes() const {
+  int64_t lineBytes = getLineLength() * getElementBytes();
+  if (isVector())
+    return int64_t(llvm::alignTo(lineBytes, tmaAlignment));
+  return llvm::divideCeilSigned(lineBytes, int64_t(getSwizzle())) *
+         getPanelBytes();
+}
+
+int64_t SmemType::getAlignment() const { return patternLines * getSwizzle(); }
+
+SmemType SmemType::transpose() const {
+  if (isVector())
+    return *this;
+  return get(getContext(), getTile().clone({getShape()[1], getShape()[0]}),
+             1 - getContiguous(), getSwizzle());
+}
+
+/// The longest equal pieces of `extent` that are a multiple of `unit`, unless
+/// it can stay whole.
+static int64_t cut(int64_t extent, int64_t maxExtent, int64_t unit) {
+  if (extent <= maxExtent)
+    return extent;
+  int64_t piece = maxExtent / unit * unit;
+  while (piece > 0 && extent % piece != 0)
+    piece -= unit;
+  return piece;
+}
+
+std::optional<std::pair<int64_t, int64_t>>
+cta::getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent) {
+  int64_t element = buffer.getElementBytes();
+  if (buffer.getLineLength() * element % buffer.getSwizzle() != 0 ||
+      (shares > 1 && buffer.getLineCount() % (shares * patternLines) != 0))
+    return std::nullopt;
+  int64_t length = buffer.isVector() ? cut(buffer.getLineLength(), maxExtent,
+                                           tmaAlignment / element)
+                                     : buffer.getSwizzle() / element;
+  int64_t lines = cut(buffer.getLineCount() / shares, maxExtent, patternLines);
+  if (length == 0 || lines == 0)
+    return std::nullopt;
+  return std::pair(length, lines);
+}

@@ -1,0 +1,144 @@
+//===- CtaOps.cpp - Rules of the cta dialect's ops ------------------------===//
+
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Target/Target.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::cta;
+
+#define GET_OP_CLASSES
+#include "tilewright/IR/Cta.op.cpp.inc"
+
+RingOp cta::getRing(Value slot) {
+  Operation *source = slot.getDefiningOp();
+  return isa_and_present<AcquireOp, WaitOp>(source)
+             ? source->getOperand(0).getDefiningOp<RingOp>()
+             : RingOp();
+}
+
+LogicalResult RoleOp::verify() {
+  auto next = dyn_cast_if_present<RoleOp>((*this)->getNextNode());
+  if ((*this)->getNextNode() &&
+      (!next || next.getFirst() < getFirst() + getWarps()))
+    return emitError("only a role for later warps may follow a role");
+  if (auto parent = dyn_cast<RoleOp>((*this)->getParentOp());
+      parent &&
+      (getFirst() < parent.getFirst() ||
+       getFirst() + getWarps() > parent.getFirst() + parent.getWarps()))
+    return emitError("a role's warps must be among its parent's");
+  if (getTeams() > 2 || getWarps() % getTeams() != 0)
+    return emitError("a role's warps must form one team or two equal teams");
+  if (getElected() && getWarps() != 1)
+    return emitError("a thread is elected from one warp");
+  if (getRegisters() &&
+      (getFirst() % warpsPerGroup != 0 || getWarps() % warpsPerGroup != 0))
+    return emitError("only whole warpgroups can change their registers");
+  return success();
+}
+
+LogicalResult TileLoopOp::verify() {
+  if (getBody()->getNumArguments() != 1 ||
+      !getBody()->getArgument(0).getType().isIndex())
+    return emitError("the loop's body takes one index");
+  return success();
+}
+
+static LogicalResult verifySameTile(Operation *op, RankedTensorType tile,
+                                    SmemType buffer) {
+  if (!hasLayout(tile) || tile.dropEncoding() != buffer.getTile())
+    return op->emitError("the tile must have a layout, and the buffer's shape "
+                         "and element type");
+  return success();
+}
+
+LogicalResult ReadOp::verify() {
+  return verifySameTile(*this, getType(), getBuffer().getType());
+}
+
+LogicalResult WriteOp::verify() {
+  return verifySameTile(*this, getValue().getType(), getBuffer().getType());
+}
+
+LogicalResult CommitOp::verify() {
+  if (!getSlot().getDefiningOp<AcquireOp>())
+    return emitError("only an acquired slot can be committed");
+  return success();
+}
+
+LogicalResult BufferOp::verify() {
+  RingOp ring = getRing(getSlot());
+  if (!ring)
+    return emitError("a slot must come straight from its ring");
+  if (getOffset() % getType().getAlignment() != 0 ||
+      getOffset() + getType().getBytes() > ring.getSlotBytes())
+    return emitError() << "the buffer must lie within its slot of "
+                       << ring.getSlotBytes() << " bytes, at a multiple of "
+                       << getType().getAlignment();
+  return success();
+}
+
+static LogicalResult verifyAddress(Operation *op, Value address,
+                                   OperandRange offsets, SmemType buffer) {
+  auto tensor = tile::TensorArgument::of(address);
+  if (!tensor || tensor.getDeclaration().getRank() != offsets.size() ||
+      offsets.size() < buffer.getShape().size() ||
+      tensor.getDeclaration().getElementType() !=
+          buffer.getTile().getElementType())
+    return op->emitError("the offsets and the buffer must match the tensor");
+  return success();
+}
+
+static LogicalResult verifyTma(Operation *op, Value address,
+                               OperandRange offsets, SmemType buffer) {
+  if (failed(verifyAddress(op, address, offsets, buffer)))
+    return failure();
+  tile::FactsAttr facts = tile::TensorArgument::of(address).getFacts();
+  size_t axis =
+      offsets.size() - buffer.getShape().size() + buffer.getContiguous();
+  if (!facts.getAligned() || facts.getContiguous() != int(axis) ||
+      (isa<TmaStoreOp>(op) && !facts.getWholeRows()))
+    return op->emitError("the tensor's facts do not allow TMA for this buffer");
+  if (!getTmaBox(buffer, 1, Target::of(op).tmaBoxExtent))
+    return op->emitError("no TMA box tiles this buffer");
+  return success();
+}
+
+LogicalResult TmaLoadOp::verify() {
+  auto buffer = getBuffer().getDefiningOp<BufferOp>();
+  if (!buffer || !buffer.getSlot().getDefiningOp<AcquireOp>())
+    return emitError("TMA fills a buffer of an acquired slot");
+  return verifyTma(*this, getTensor(), getOffsets(), getBuffer().getType());
+}
+
+LogicalResult CopyOp::verify() {
+  return verifyAddress(*this, getTensor(), getOffsets(), getBuffer().getType());
+}
+
+LogicalResult TmaStoreOp::verify() {
+  auto staging = getStaging().getDefiningOp<StagingOp>();
+  if (!staging || getPiece().getBytes() > int64_t(staging.getSlotBytes()))
+    return emitError("a piece must fit in a slot of the staging buffers");
+  if (!hasLayout(getValue().getType()))
+    return emitError("the tile must have a layout");
+  return verifyTma(*this, getTensor(), getOffsets(), getPiece());
+}
+
+LogicalResult MmaOp::verify() {
+  SmemType lhs = getLhs().getType(), rhs = getRhs().getType();
+  RankedTensorType result = getType();
+  if (lhs.isVector() || rhs.isVector() ||
+      lhs.getShape()[1] != rhs.getShape()[0] ||
+      result.getShape() != ArrayRef{lhs.getShape()[0], rhs.getShape()[1]} ||
+      (getAcc() && getAcc().getType() != result))
+    return emitError("the shapes do not form a matrix product");
+  if (!hasLayout(result) ||
+      getLayout(result) !=
+          Layout::accumulator(result.getDimSize(0), result.getDimSize(1),
+                              getLayout(result).count(Digit::Warp)))
+    return emitError("the result must have the accumulator layout");
+  if (lhs.getElementBytes() != 2 &&
+      (lhs.getContiguous() != 1 || rhs.getContiguous() != 0))
+    return emitError("only 16-bit operands may be contiguous along M or N");
+  return success();
+}

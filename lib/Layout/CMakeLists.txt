@@ -1,0 +1,1 @@
+tilewright_add_library(TilewrightLayout Layout.cpp)
