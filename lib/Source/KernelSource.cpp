@@ -120,12 +120,10 @@ LogicalResult KernelSource::parseWithParameters() {
     llvm::Error error = checkName(name, defaults.parameters);
     if (!error)
       continue;
-    if (defaults.module)
-      return fail(toString(std::move(error)));
-    // The name may be defined past a syntax error, which is the one to report.
-    llvm::consumeError(std::move(error));
-    Parse report(text, fileName, context);
-    return failure();
+    // A syntax error or a missing kernel may be why the name was not found.
+    std::string message = toString(std::move(error));
+    module = std::move(Parse(text, fileName, context).module);
+    return module && succeeded(findKernel()) ? fail(message) : failure();
   }
 
   std::string edited;
