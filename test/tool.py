@@ -1,0 +1,87 @@
+"""Runs `tilewright` in a scratch folder, as a user would."""
+
+import os
+import subprocess
+
+import numpy as np
+from locations import ROOT, TILEWRIGHT
+
+GEMM = ROOT / "kernels" / "gemm.mlir"
+INT_MATMUL = ROOT / "kernels" / "int_matmul.mlir"
+
+COPY = """\
+!T = f32
+!X = !tile.of<!T, 4, 8>
+tile.kernel @copy(%x: !T[M, N], out %y: !T[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (4, 8) {
+    %t = tile.load %x[%m, %n] : !X
+    tile.store %y[%m, %n], %t : !X
+  }
+}
+"""
+
+ACCUMULATE = """\
+!X = tensor<8xi32>
+tile.kernel @accumulate(%x: i32[N], %by: i32) {
+  tile.grid (%n) to (%N) step (8) {
+    %t = tile.load %x[%n] : !X
+    %b = tile.broadcast %by : i32 to !X
+    %sum = arith.addi %t, %b : !X
+    tile.store %x[%n], %sum : !X
+  }
+}
+"""
+
+
+class Tool:
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = dict(os.environ)
+
+    def write(self, name, content):
+        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def save(self, **arrays):
+        """Saves each array, and gives the arguments that name the files."""
+        for name, array in arrays.items():
+            np.save(self.folder / f"{name}.npy", array)
+        return [f"{name}={name}.npy" for name in arrays]
+
+    def result(self, name):
+        return np.load(self.folder / "out" / f"{name}.npy")
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
+
+    def start(self, *words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        return subprocess.run(
+            [TILEWRIGHT, *words],
+            cwd=self.folder,
+            env=self.environment,
+            encoding="utf-8",
+            errors="replace",
+            timeout=120,
+            check=False,
+            **options,
+        )
+
+    def ok(self, *words):
+        done = self.start(*words)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def error(self, *words, **options):
+        """The message of a command that must fail, with no crash and no file changed."""
+        before = self.files()
+        done = self.start(*words, **options)
+        assert done.returncode == 1, done.stderr
+        assert self.files() == before
+        return done.stderr
+
+    def run(self, *words):
+        return self.ok("run", *words, "--device", "cpu", "--out", "out")
+
+    def run_error(self, *words):
+        return self.error("run", *words, "--device", "cpu", "--out", "out")
