@@ -122,7 +122,7 @@ void fake_clear_log(void) {
 }
 
 /// Two H100s, and no current context on this thread.
-__attribute__((constructor)) void fake_reset(void) {
+void fake_reset(void) {
   fake = (struct Fake){.device_count = 2,
                        .capability = 90,
                        .sm_count = 132,
@@ -131,6 +131,36 @@ __attribute__((constructor)) void fake_reset(void) {
                        .max_clusters = 66};
   depth = 0;
   fake_clear_log();
+}
+
+static void set_from_environment(int *setting, const char *name) {
+  const char *text = getenv(name);
+  if (text)
+    *setting = (int)strtol(text, NULL, 10);
+}
+
+/// A test of another process cannot reach `fake`, so it uses the environment.
+__attribute__((constructor)) static void start(void) {
+  fake_reset();
+  set_from_environment(&fake.device_count, "FAKE_DEVICE_COUNT");
+  set_from_environment(&fake.capability, "FAKE_CAPABILITY");
+  set_from_environment(&fake.fail_call, "FAKE_FAIL_CALL");
+}
+
+__attribute__((destructor)) static void save_log(void) {
+  const char *path = getenv("FAKE_LOG");
+  FILE *file = path ? fopen(path, "w") : NULL;
+  if (file) {
+    fputs(log_text, file);
+    fclose(file);
+  }
+}
+
+/// How each function in fake_memory.c begins.
+CUresult fake_enter_context(const char *name) {
+  REQUIRE(!fails(name), CUDA_ERROR_OUT_OF_MEMORY);
+  REQUIRE(current(), INVALID_CONTEXT);
+  return CUDA_SUCCESS;
 }
 
 const char *fake_log(void) { return log_text; }
@@ -176,6 +206,13 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   ENTER();
   REQUIRE(is_device(ordinal), INVALID_DEVICE);
   *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+  ENTER();
+  REQUIRE(is_device(device), INVALID_DEVICE);
+  snprintf(name, size, "Fake GPU");
   return CUDA_SUCCESS;
 }
 
