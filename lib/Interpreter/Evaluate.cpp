@@ -90,6 +90,9 @@ FailureOr<Tile> interp::evaluate(Operation *op,
     return dot(*operands[0], *operands[1], *operands[2]);
   if (isa<tile::TransposeOp>(op))
     return transpose(*operands[0]);
+  if (auto part = dyn_cast<tile::SliceOp>(op))
+    return slice(*operands[0], part.getOffsets(), part.getSteps(),
+                 part.getType().getShape());
   if (auto spread = dyn_cast<tile::BroadcastOp>(op))
     return repeat(*operands[0], spread.getType().getShape(), spread.getAxis());
   if (auto scale = dyn_cast<tile::ScaleOp>(op))

@@ -106,3 +106,17 @@ Tile interp::transpose(const Tile &source) {
       result.elements[j * rows + i] = source.elements[i * columns + j];
   return result;
 }
+
+Tile interp::slice(const Tile &source, ArrayRef<int64_t> offsets,
+                   ArrayRef<int64_t> steps, ArrayRef<int64_t> shape) {
+  Tile result(*source.type, shape);
+  int64_t width = result.getColumns();
+  for (int64_t i = 0; i < result.getRows(); ++i) {
+    int64_t row = shape.size() == 2 ? offsets[0] + i * steps[0] : 0;
+    int64_t first = row * source.getColumns() + offsets.back();
+    for (int64_t j = 0; j < width; ++j)
+      result.elements[i * width + j] =
+          source.elements[first + j * steps.back()];
+  }
+  return result;
+}

@@ -89,6 +89,23 @@ def test_any_offset_is_safe(tool, source, target, expected):
     assert tool.result("y").tolist() == expected
 
 
+def test_slices_take_offsets_and_steps(tool):
+    kernel = """
+    tile.kernel @slices(%x: i32[6, 8], %v: i32[8], out %y: i32[2, 3], out %w: i32[2]) {
+      %c0 = arith.constant 0 : index
+      %t = tile.load %x[%c0, %c0] : tensor<6x8xi32>
+      %part = tile.slice %t[1, 3] step [3, 2] : tensor<6x8xi32> to tensor<2x3xi32>
+      tile.store %y[%c0, %c0], %part : tensor<2x3xi32>
+      %u = tile.load %v[%c0] : tensor<8xi32>
+      %pair = tile.slice %u[5] : tensor<8xi32> to tensor<2xi32>
+      tile.store %w[%c0], %pair : tensor<2xi32>
+    }"""
+    x = np.arange(48, dtype="i4").reshape(6, 8)
+    tool.run(tool.write("k.mlir", kernel), *tool.save(x=x, v=x[1]))
+    np.testing.assert_array_equal(tool.result("y"), x[1::3, 3::2])
+    np.testing.assert_array_equal(tool.result("w"), x[1, 5:7])
+
+
 def test_an_error_points_at_the_op(tool):
     kernel = "tile.kernel @k() {\n  %t = arith.constant sparse<[[0]], [1]> : tensor<4xi32>\n}"
     error = tool.run_error(tool.write("k.mlir", kernel))

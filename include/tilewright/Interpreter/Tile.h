@@ -50,6 +50,10 @@ Tile broadcast(const Tile &source, llvm::ArrayRef<int64_t> shape,
 
 Tile transpose(const Tile &source);
 
+/// Takes every `steps` elements from `offsets` on, until `shape` is filled.
+Tile slice(const Tile &source, llvm::ArrayRef<int64_t> offsets,
+           llvm::ArrayRef<int64_t> steps, llvm::ArrayRef<int64_t> shape);
+
 } // namespace tilewright::interp
 
 #endif // TILEWRIGHT_INTERPRETER_TILE_H
