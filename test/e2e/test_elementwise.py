@@ -50,7 +50,7 @@ def case(rng, element):
 
 
 def write_kernel(path, element, inputs, outputs):
-    """`outputs` maps the name of each result to its op."""
+    """`outputs` maps each result's name to its op. The runtime takes up to 64 arguments."""
     types = dict.fromkeys(inputs, element) | {"whichs": "i1"}
     signature = [f"%{name}: {types[name]}[N]" for name in inputs]
     signature += [f"out %{name}: {op.result}[N]" for name, op in outputs.items()]
