@@ -52,5 +52,5 @@ format: venv
 	.venv/bin/ruff check --select I --fix
 	.venv/bin/ruff format
 
-gpu-bundle: build
+gpu-bundle: venv build
 	scripts/gpu-bundle.sh

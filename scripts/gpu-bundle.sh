@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Copies stripped binaries to build/gpu-bundle. From a checkout on a GPU host with no LLVM:
+# Copies stripped binaries and test data to build/gpu-bundle. From a checkout on a GPU host
+# with no LLVM:
 #   TILEWRIGHT_BUILD=build/gpu-bundle python3 -m pytest test
 #   TILEWRIGHT_BUILD=build/gpu-bundle python3 bench/run.py --entrant bench/entrant.py
 set -euo pipefail
@@ -21,6 +22,10 @@ for file in "${files[@]}"; do
     fail "build/$file needs ${BASH_REMATCH[1]}; it must link that statically"
   fi
 done
+
+# The GPU host may have no network to fetch the model from.
+../.venv/bin/python ../examples/distilgpt2_mlp.py prepare gpu-bundle/distilgpt2 ||
+  fail "cannot prepare the distilgpt2 layer"
 
 size_mib=$(du -sm --apparent-size gpu-bundle | cut -f1)
 ((size_mib < limit_mib)) || fail "the bundle takes $size_mib MiB, but must be under $limit_mib"
