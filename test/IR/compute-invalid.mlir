@@ -1,6 +1,6 @@
 // RUN: tilewright-opt %s --split-input-file --verify-diagnostics
 
-// Dots, broadcasts, transposes, conversions and scaling.
+// Dots, broadcasts, transposes, slices, conversions and scaling.
 
 tile.kernel @dot_rank() {
   %a = arith.constant dense<0.0> : tensor<4x8xf16>
@@ -200,4 +200,28 @@ tile.kernel @rowvec_length() {
   %v = arith.constant dense<0.0> : tensor<4xf32>
   // expected-error @+1 {{the tile has 8 columns, but the vector has 4 elements}}
   %r = tile.rowvec mul %x, %v : tensor<4x8xf32>, tensor<4xf32>
+}
+
+// -----
+
+tile.kernel @slice_offsets() {
+  %x = arith.constant dense<0.0> : tensor<4x8xf32>
+  // expected-error @+1 {{a slice keeps the tile's axes and element type, and takes an offset and a step for each axis}}
+  %r = tile.slice %x[0] : tensor<4x8xf32> to tensor<4x4xf32>
+}
+
+// -----
+
+tile.kernel @slice_past_the_end() {
+  %x = arith.constant dense<0.0> : tensor<4x8xf32>
+  // expected-error @+1 {{4 elements from 2 in steps of 2 do not lie within the 8 along axis 1}}
+  %r = tile.slice %x[0, 2] step [1, 2] : tensor<4x8xf32> to tensor<4x4xf32>
+}
+
+// -----
+
+tile.kernel @slice_zero_step() {
+  %x = arith.constant dense<0.0> : tensor<4x8xf32>
+  // expected-error @+1 {{4 elements from 0 in steps of 0 do not lie within the 4 along axis 0}}
+  %r = tile.slice %x[0, 0] step [0, 1] : tensor<4x8xf32> to tensor<4x4xf32>
 }

@@ -49,3 +49,13 @@ tile.kernel @scale_and_rowvec(%s: f16) {
   // CHECK: tile.rowvec mul %[[X]], %[[V]]
   %d = tile.rowvec mul %x, %v : !X, tensor<8xbf16>
 }
+
+// CHECK-LABEL: @slice
+tile.kernel @slice() {
+  // CHECK: %[[X:.*]] = arith.constant
+  %x = arith.constant dense<1.0> : !X
+  // CHECK: tile.slice %[[X]][2, 4] : tensor<4x8xf32> to tensor<2x4xf32>
+  %corner = tile.slice %x[2, 8 floordiv 2] : !X to tensor<2x4xf32>
+  // CHECK: tile.slice %[[X]][0, 1] step [1, 2] : tensor<4x8xf32> to tensor<4x4xf32>
+  %odd = tile.slice %x[0, 1] step [1, 2] : !X to tensor<4x4xf32>
+}

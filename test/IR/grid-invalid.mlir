@@ -101,3 +101,10 @@ tile.kernel @unknown(%n: index) {
   // expected-error @+1 {{unknown schedule setting 'stage'; the settings are cluster, stages, warpgroups, swizzle, chunk}}
   tile.grid (%i, %j) to (%n, %n) step (1, 1) schedule {stage = 2} {}
 }
+
+// -----
+
+tile.kernel @switch(%n: index) {
+  // expected-error @+1 {{schedule setting 'pingpong' must be true or false, but is 2}}
+  tile.grid (%i) to (%n) step (1) schedule {pingpong = 2} {}
+}

@@ -33,6 +33,15 @@ def test_warpgroups(check, rng, bm, bn, count):
     check(*gemm(rng, 600, 328, 400, BM=bm, BN=bn, **schedule(warpgroups=count)), sms=4)
 
 
+@pytest.mark.parametrize("cluster", ["1,1", "2,1"])
+def test_pingpong(check, rng, cluster):
+    """An odd count of tiles leaves one team a turn short."""
+    defines = SMALL_TILE | schedule(pingpong="true", cluster=cluster)
+    for m, n, k in [(100, 104, 64), (384, 384, 0), (384, 640, 64), (512, 512, 720)]:
+        check(*gemm(rng, m, n, k, **defines), sms=2, runs=20)
+    check(*gemm(rng, 300, 301, 203, **defines), sms=2, layouts={"*": "dense"})
+
+
 @pytest.mark.parametrize("swizzle", [1, 3, 64])
 def test_raster_order(check, rng, swizzle):
     """With beta, a tile that is done twice is as wrong as one that is left out."""
