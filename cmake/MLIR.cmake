@@ -22,7 +22,7 @@ target_include_directories(TilewrightMLIR INTERFACE ${PROJECT_SOURCE_DIR}/includ
 target_compile_definitions(TilewrightMLIR INTERFACE
   LLVM_BUILD_STATIC TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 target_compile_options(TilewrightMLIR INTERFACE
-  -Wall -Wextra -Wno-unused-parameter -fno-exceptions -fvisibility=hidden
+  -Wall -Wextra -Wno-unused-parameter -Wno-deprecated-declarations -fno-exceptions -fvisibility=hidden
   # Nearly all compile time is spent inside LLVM's own, optimised, libraries.
   $<$<CONFIG:Release>:-O1>
   $<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>)

@@ -100,8 +100,14 @@ def Cta_TransposeOp : Cta_Op<"transpose", [
 
 def Cta_ReadOp : Cta_Op<"read"> {
   let summary = "Load a buffer into registers";
-  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer);
+  let description = [{ With `offsets` and `steps`, a part, as in `tile.slice`. }];
+  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer,
+                       OptionalAttr<DenseI64ArrayAttr>:$offsets,
+                       OptionalAttr<DenseI64ArrayAttr>:$steps);
   let results = (outs Tile_Tile:$result);
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$buffer), [{
+    build($_builder, $_state, type, buffer, nullptr, nullptr);
+  }]>];
   let assemblyFormat = [{
     $buffer attr-dict `:` qualified(type($buffer)) `to` type($result)
   }];
@@ -139,6 +145,7 @@ def Cta_RingOp : Cta_Op<"ring", [InKernel]> {
   let results = (outs Res<Cta_RingType, "", [MemAlloc]>:$result);
   let assemblyFormat = "attr-dict";
   let extraClassDeclaration = [{
+    int64_t getSlotAlignment();
     /// Each slot has a full and an empty barrier. After those, each of two
     /// teams has a barrier for its turn and a word for the ring's position.
     static constexpr int64_t barrierBytes = 8;

@@ -187,6 +187,10 @@ SmemType SmemType::transpose() const {
              1 - getContiguous(), getSwizzle());
 }
 
+int64_t cta::getNaturalAlignment(int64_t bytes) {
+  return std::gcd(bytes, patternLines * 128);
+}
+
 /// The longest equal pieces of `extent` that are a multiple of `unit`, unless
 /// it can stay whole.
 static int64_t cut(int64_t extent, int64_t maxExtent, int64_t unit) {
@@ -198,17 +202,13 @@ static int64_t cut(int64_t extent, int64_t maxExtent, int64_t unit) {
   return piece;
 }
 
-std::optional<std::pair<int64_t, int64_t>>
-cta::getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent) {
+TmaBox cta::getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent) {
   int64_t element = buffer.getElementBytes();
   if (buffer.getLineLength() * element % buffer.getSwizzle() != 0 ||
       (shares > 1 && buffer.getLineCount() % (shares * patternLines) != 0))
-    return std::nullopt;
+    return {};
   int64_t length = buffer.isVector() ? cut(buffer.getLineLength(), maxExtent,
                                            tmaAlignment / element)
                                      : buffer.getSwizzle() / element;
-  int64_t lines = cut(buffer.getLineCount() / shares, maxExtent, patternLines);
-  if (length == 0 || lines == 0)
-    return std::nullopt;
-  return std::pair(length, lines);
+  return {length, cut(buffer.getLineCount() / shares, maxExtent, patternLines)};
 }

@@ -17,6 +17,10 @@ RingOp cta::getRing(Value slot) {
              : RingOp();
 }
 
+int64_t RingOp::getSlotAlignment() {
+  return getNaturalAlignment(int64_t(getSlotBytes()));
+}
+
 LogicalResult RoleOp::verify() {
   auto next = dyn_cast_if_present<RoleOp>((*this)->getNextNode());
   if ((*this)->getNextNode() &&
@@ -53,6 +57,9 @@ static LogicalResult verifySameTile(Operation *op, RankedTensorType tile,
 }
 
 LogicalResult ReadOp::verify() {
+  if (getOffsetsAttr() && getStepsAttr() && hasLayout(getType()))
+    return tile::verifySlice(*this, getBuffer().getType().getTile(), getType(),
+                             getOffsetsAttr(), getStepsAttr());
   return verifySameTile(*this, getType(), getBuffer().getType());
 }
 
@@ -112,6 +119,13 @@ LogicalResult TmaLoadOp::verify() {
 }
 
 LogicalResult CopyOp::verify() {
+  SmemType buffer = getBuffer().getType();
+  if (buffer.isVector() || buffer.getElementBytes() > 4 ||
+      buffer.getLineLength() * buffer.getElementBytes() % 16 != 0 ||
+      buffer.getLineCount() % 8 != 0)
+    return emitError(
+        "threads copy whole 16-byte units of a multiple of 8 lines, "
+        "with elements of up to 32 bits");
   return verifyAddress(*this, getTensor(), getOffsets(), getBuffer().getType());
 }
 

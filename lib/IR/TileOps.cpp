@@ -367,23 +367,28 @@ LogicalResult TransposeOp::verify() {
   return success();
 }
 
-LogicalResult SliceOp::verify() {
-  RankedTensorType from = getSource().getType(), to = getType();
+LogicalResult tile::verifySlice(Operation *op, RankedTensorType from,
+                                RankedTensorType to, ArrayRef<int64_t> offsets,
+                                ArrayRef<int64_t> steps) {
   size_t rank = from.getRank();
-  if (to.getShape().size() != rank || getOffsets().size() != rank ||
-      getSteps().size() != rank || from.getElementType() != to.getElementType())
-    return emitError(
-        "a slice keeps the tile's axes and element type, and takes "
-        "an offset and a step for each axis");
-  for (auto [axis, offset, step] : llvm::enumerate(getOffsets(), getSteps())) {
+  if (to.getShape().size() != rank || offsets.size() != rank ||
+      steps.size() != rank || from.getElementType() != to.getElementType())
+    return op->emitError("a slice keeps the tile's axes and element type, and "
+                         "takes an offset and a step for each axis");
+  for (auto [axis, offset, step] : llvm::enumerate(offsets, steps)) {
     int64_t size = from.getDimSize(axis), count = to.getDimSize(axis);
     if (offset < 0 || offset >= size || step < 1 ||
         count - 1 > (size - 1 - offset) / step)
-      return emitError() << count << " elements from " << offset
-                         << " in steps of " << step << " do not lie within the "
-                         << size << " along axis " << axis;
+      return op->emitError()
+             << count << " elements from " << offset << " in steps of " << step
+             << " do not lie within the " << size << " along axis " << axis;
   }
   return success();
+}
+
+LogicalResult SliceOp::verify() {
+  return verifySlice(*this, getSource().getType(), getType(), getOffsets(),
+                     getSteps());
 }
 
 LogicalResult ConvertOp::verify() {

@@ -11,13 +11,32 @@ static const Target targets[] = {{
     /*sharedBytes=*/232448,
     /*registersPerSm=*/65536,
     /*registersPerThread=*/255,
-    /*maxThreads=*/1024,
     /*maxClusterSize=*/8,
     /*mmaRows=*/64,
     /*mmaColumns=*/256,
     /*mmaDepthBytes=*/32,
     /*tmaBoxExtent=*/256,
 }};
+
+/// Registers are given out in eights.
+static int64_t roundDown(int64_t registers, const Target &target) {
+  return std::min(registers, target.registersPerThread) / 8 * 8;
+}
+
+int64_t Target::getRegistersAtLaunch(int64_t threads) const {
+  return roundDown(registersPerSm / threads, *this);
+}
+
+RegisterSplit Target::splitRegisters(int64_t consumerGroups,
+                                     int64_t producer) const {
+  constexpr int64_t threadsPerGroup = 128;
+  int64_t groups = consumerGroups + 1;
+  int64_t atLaunch = getRegistersAtLaunch(groups * threadsPerGroup);
+  if (producer == 0)
+    producer = consumerGroups <= 2 ? 40 : 32;
+  return {atLaunch, producer,
+          roundDown((atLaunch * groups - producer) / consumerGroups, *this)};
+}
 
 ArrayRef<Target> Target::getAll() { return targets; }
 

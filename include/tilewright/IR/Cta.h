@@ -46,13 +46,21 @@ bool hasLayout(mlir::Type type);
 const Layout &getLayout(mlir::Type type);
 mlir::RankedTensorType withLayout(mlir::Type type, const Layout &layout);
 
+/// The alignment that suits any buffer whose size is `bytes`.
+int64_t getNaturalAlignment(int64_t bytes);
+
 /// The ring that `slot` is from.
 RingOp getRing(mlir::Value slot);
 
-/// The box in which TMA fills `buffer` when `shares` blocks each fetch a part:
-/// elements along a line, then lines. Empty if no legal box tiles the buffer.
-std::optional<std::pair<int64_t, int64_t>>
-getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent);
+/// What one TMA instruction copies: `length` elements of each of `lines` lines.
+struct TmaBox {
+  int64_t length = 0, lines = 0;
+  explicit operator bool() const { return length != 0 && lines != 0; }
+};
+
+/// The box in which TMA fills `buffer` when `shares` blocks each fetch a part.
+/// Empty if no legal box tiles the buffer.
+TmaBox getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent);
 
 } // namespace tilewright::cta
 

@@ -62,6 +62,14 @@ struct TensorArgument {
 bool isRead(KernelOp kernel, unsigned index);
 bool isWritten(KernelOp kernel, unsigned index);
 
+/// Checks, on behalf of `op`, that a tile of type `to` lies within one of type
+/// `from` at the given offsets and steps.
+mlir::LogicalResult verifySlice(mlir::Operation *op,
+                                mlir::RankedTensorType from,
+                                mlir::RankedTensorType to,
+                                llvm::ArrayRef<int64_t> offsets,
+                                llvm::ArrayRef<int64_t> steps);
+
 /// Whether `op` is one of the `arith` and `math` ops that kernels may apply to
 /// scalars, or to each element of tiles.
 bool isElementwise(mlir::Operation *op);

@@ -7,6 +7,11 @@
 
 namespace tilewright {
 
+/// Registers for each thread of a block with one producer warpgroup.
+struct RegisterSplit {
+  int64_t atLaunch, producer, consumer;
+};
+
 /// Passes ask this table; they never test an architecture's name.
 struct Target {
   llvm::StringRef name;
@@ -16,7 +21,6 @@ struct Target {
   int64_t sharedBytes;
   int64_t registersPerSm;
   int64_t registersPerThread;
-  int64_t maxThreads;
   int64_t maxClusterSize;
 
   /// One MMA instruction covers `mmaRows` rows, up to `mmaColumns` columns, and
@@ -27,6 +31,14 @@ struct Target {
 
   /// The most elements along one axis of a TMA box.
   int64_t tmaBoxExtent;
+
+  /// Each thread's registers when one block of `threads` has the SM to itself.
+  int64_t getRegistersAtLaunch(int64_t threads) const;
+
+  /// Gives `consumerGroups` warpgroups all that the producer leaves, which by
+  /// default has just enough to start TMA copies.
+  RegisterSplit splitRegisters(int64_t consumerGroups,
+                               int64_t producer = 0) const;
 
   static llvm::ArrayRef<Target> getAll();
   /// Returns null if there is no such target.

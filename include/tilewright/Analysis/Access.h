@@ -1,0 +1,48 @@
+//===- Access.h - Loads and stores, and when they meet ----------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_ANALYSIS_ACCESS_H
+#define TILEWRIGHT_ANALYSIS_ACCESS_H
+
+#include "tilewright/IR/Tile.h"
+
+namespace tilewright {
+
+/// A `tile.load` or a `tile.store` whose address is a tensor and offsets.
+class Access {
+public:
+  // NOLINTBEGIN(google-explicit-constructor): either op is an access.
+  Access(tile::LoadOp load) : op(load) {}
+  Access(tile::StoreOp store) : op(store) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  /// All accesses inside `root`, in program order.
+  static llvm::SmallVector<Access, 8> collect(mlir::Operation *root);
+
+  mlir::Operation *getOperation() const { return op; }
+  bool isStore() const { return llvm::isa<tile::StoreOp>(op); }
+  tile::TensorArgument getTensor() const;
+  mlir::OperandRange getOffsets() const;
+  mlir::Value getValue() const;
+  mlir::RankedTensorType getType() const;
+
+  /// The tile's axis that is known to be contiguous in memory.
+  std::optional<unsigned> getContiguousAxis() const;
+
+  /// Says what keeps TMA from this access, or nothing if TMA is legal.
+  std::optional<std::string> findTmaObstacle() const;
+
+  /// Whether both cover the same positions of their tensors.
+  bool hasSamePlace(Access other) const;
+
+  /// Whether, within one grid iteration, `later` may run after this access and
+  /// touch one of its elements, with at least one of them writing. Different
+  /// arguments can be one view, but are then read before they are written.
+  bool conflictsWith(Access later) const;
+
+private:
+  mlir::Operation *op;
+};
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_ANALYSIS_ACCESS_H

@@ -1,0 +1,37 @@
+//===- Offsets.h - What is known of an index at compile time ----*- C++ -*-===//
+//
+// Each query may say no when the answer is yes, and never the reverse.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_ANALYSIS_OFFSETS_H
+#define TILEWRIGHT_ANALYSIS_OFFSETS_H
+
+#include "mlir/IR/Value.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace tilewright {
+
+/// Whether `value` is always a multiple of `factor`, a power of two.
+bool isMultipleOf(mlir::Value value, int64_t factor);
+
+bool isNonNegative(mlir::Value value);
+
+/// Whether `value` may change with `source`, through data or control flow.
+bool dependsOn(mlir::Value value, mlir::Value source);
+
+/// Whether `source` may change how often `op` runs.
+bool controlDependsOn(mlir::Operation *op, mlir::Value source);
+
+/// An index as a constant plus multiples of values that are opaque.
+struct LinearSum {
+  int64_t constant = 0;
+  llvm::SmallMapVector<mlir::Value, int64_t, 2> terms;
+
+  static LinearSum of(mlir::Value value);
+  bool hasSameTerms(const LinearSum &other) const;
+};
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_ANALYSIS_OFFSETS_H

@@ -1,0 +1,135 @@
+//===- Access.cpp - Loads and stores, and when they meet ------------------===//
+
+#include "tilewright/Analysis/Access.h"
+
+#include "tilewright/Analysis/Offsets.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+SmallVector<Access, 8> Access::collect(Operation *root) {
+  SmallVector<Access, 8> accesses;
+  root->walk([&](Operation *op) {
+    if (auto load = dyn_cast<tile::LoadOp>(op))
+      accesses.emplace_back(load);
+    else if (auto store = dyn_cast<tile::StoreOp>(op))
+      accesses.emplace_back(store);
+  });
+  return accesses;
+}
+
+tile::TensorArgument Access::getTensor() const {
+  return tile::TensorArgument::of(op->getOperand(0));
+}
+
+OperandRange Access::getOffsets() const {
+  return isStore() ? cast<tile::StoreOp>(op).getOffsets()
+                   : cast<tile::LoadOp>(op).getOffsets();
+}
+
+Value Access::getValue() const {
+  return isStore() ? Value(cast<tile::StoreOp>(op).getValue())
+                   : op->getResult(0);
+}
+
+RankedTensorType Access::getType() const {
+  return cast<RankedTensorType>(getValue().getType());
+}
+
+std::optional<unsigned> Access::getContiguousAxis() const {
+  int64_t leading = int64_t(getOffsets().size()) - getType().getRank();
+  int axis = getTensor().getFacts().getContiguous();
+  return axis < leading ? std::nullopt
+                        : std::optional<unsigned>(axis - leading);
+}
+
+std::optional<std::string> Access::findTmaObstacle() const {
+  tile::FactsAttr facts = getTensor().getFacts();
+  std::optional<unsigned> axis = getContiguousAxis();
+  if (!axis)
+    return "no axis of the tile is known to be contiguous";
+  if (!facts.getAligned())
+    return "the base and strides are not known to be multiples of 16 bytes";
+  int64_t perUnit = 16 / tile::getElementBytes(getType().getElementType());
+  if (!isMultipleOf(getOffsets()[facts.getContiguous()], perUnit))
+    return "the offset along the contiguous axis may not be a multiple of 16 "
+           "bytes";
+  if (getType().getDimSize(*axis) % perUnit != 0)
+    return "the tile's contiguous axis is not a multiple of 16 bytes long";
+  if (isStore() && !facts.getWholeRows())
+    return "rows may not end on a multiple of 16 bytes, and TMA would write "
+           "past them";
+  if (isStore() && !llvm::all_of(getOffsets(), isNonNegative))
+    return "an offset may be negative";
+  return std::nullopt;
+}
+
+/// How many elements `access` covers along an axis of its tensor.
+static int64_t getExtent(Access access, size_t axis) {
+  ArrayRef<int64_t> shape = access.getType().getShape();
+  size_t leading = access.getOffsets().size() - shape.size();
+  return axis < leading ? 1 : shape[axis - leading];
+}
+
+bool Access::hasSamePlace(Access other) const {
+  if (getType().getShape() != other.getType().getShape())
+    return false;
+  return llvm::equal(getOffsets(), other.getOffsets(), [](Value x, Value y) {
+    LinearSum a = LinearSum::of(x), b = LinearSum::of(y);
+    return a.hasSameTerms(b) && a.constant == b.constant;
+  });
+}
+
+/// Whether some axis separates the two accesses: in different iterations of
+/// `loop`, or, if it is null, in the same iteration of every loop.
+static bool areApart(Access first, Access second, scf::ForOp loop) {
+  for (size_t axis : llvm::seq(first.getOffsets().size())) {
+    LinearSum a = LinearSum::of(first.getOffsets()[axis]);
+    LinearSum b = LinearSum::of(second.getOffsets()[axis]);
+    if (!a.hasSameTerms(b))
+      continue;
+    int64_t aEnd = a.constant + getExtent(first, axis);
+    int64_t bEnd = b.constant + getExtent(second, axis);
+    if (!loop) {
+      if (aEnd <= b.constant || bEnd <= a.constant)
+        return true;
+      continue;
+    }
+    Value counter = loop.getInductionVar();
+    std::optional<APInt> step = loop.getConstantStep();
+    int64_t scale = std::abs(a.terms.lookup(counter));
+    int64_t span = std::max(aEnd, bEnd) - std::min(a.constant, b.constant);
+    if (step && scale != 0 &&
+        step->getSExtValue() >= llvm::divideCeilSigned(span, scale) &&
+        llvm::all_of(a.terms, [&](auto term) {
+          return term.first == counter ||
+                 loop.isDefinedOutsideOfLoop(term.first);
+        }))
+      return true;
+  }
+  return false;
+}
+
+/// Whether `second` can follow `first` with no loop going round.
+static bool precedes(Operation *first, Operation *second) {
+  for (; first->getBlock(); first = first->getParentOp())
+    if (Operation *peer = first->getBlock()->findAncestorOpInBlock(*second))
+      return first->isBeforeInBlock(peer);
+  return false;
+}
+
+bool Access::conflictsWith(Access later) const {
+  if (!isStore() && !later.isStore())
+    return false;
+  if (getTensor().index != later.getTensor().index &&
+      (isStore() || getOffsets().size() != later.getOffsets().size() ||
+       getType().getElementType() != later.getType().getElementType()))
+    return false;
+  if (precedes(op, later.op) && !areApart(*this, later, nullptr))
+    return true;
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>())
+    if (loop->isAncestor(later.op) && !areApart(*this, later, loop))
+      return true;
+  return false;
+}

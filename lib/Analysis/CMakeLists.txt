@@ -1,0 +1,1 @@
+tilewright_add_library(TilewrightAnalysis Access.cpp Offsets.cpp LINK TilewrightIR)

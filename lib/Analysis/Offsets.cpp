@@ -1,0 +1,207 @@
+//===- Offsets.cpp - What is known of an index at compile time ------------===//
+
+#include "tilewright/Analysis/Offsets.h"
+
+#include "tilewright/IR/Cta.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Bounds the work of one query, and so its recursion.
+static constexpr int maxSteps = 512;
+
+static Operation *getOwner(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op ? op : value.getParentBlock()->getParentOp();
+}
+
+/// The values that a loop or a branch may pass on as `value`.
+static SmallVector<Value, 2> getIncoming(Value value) {
+  Operation *owner = getOwner(value);
+  auto result = dyn_cast<OpResult>(value);
+  if (auto loop = dyn_cast<scf::ForOp>(owner);
+      loop && value != loop.getInductionVar()) {
+    unsigned i = result ? result.getResultNumber()
+                        : cast<BlockArgument>(value).getArgNumber() - 1;
+    return {loop.getInitArgs()[i], loop.getYieldedValues()[i]};
+  }
+  if (auto branch = dyn_cast<scf::IfOp>(owner))
+    return {branch.thenYield().getOperand(result.getResultNumber()),
+            branch.elseYield().getOperand(result.getResultNumber())};
+  if (auto select = dyn_cast<arith::SelectOp>(owner))
+    return {select.getTrueValue(), select.getFalseValue()};
+  return {};
+}
+
+namespace {
+/// Proves a property by induction: a claim that is met again while it is being
+/// proved, round a loop, is assumed.
+class Prover {
+public:
+  bool isMultiple(Value value, int64_t factor) {
+    return factor == 1 ||
+           prove(value, factor, [&] { return checkMultiple(value, factor); });
+  }
+  bool isNonNegative(Value value) {
+    return prove(value, 0, [&] { return checkNonNegative(value); });
+  }
+
+private:
+  bool prove(Value value, int64_t claim, function_ref<bool()> check) {
+    size_t before = assumed.size();
+    if (!assumed.insert({value, claim}))
+      return true;
+    if (++steps < maxSteps && check())
+      return true;
+    while (assumed.size() > before)
+      assumed.pop_back();
+    return false;
+  }
+  bool checkMultiple(Value value, int64_t factor);
+  bool checkNonNegative(Value value);
+
+  llvm::SetVector<std::pair<Value, int64_t>> assumed;
+  int steps = 0;
+};
+} // namespace
+
+bool Prover::checkMultiple(Value value, int64_t factor) {
+  auto all = [&](ValueRange values) {
+    return llvm::all_of(values, [&](Value v) { return isMultiple(v, factor); });
+  };
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant % factor == 0;
+  if (SmallVector<Value, 2> incoming = getIncoming(value); !incoming.empty())
+    return all(incoming);
+  Operation *op = getOwner(value);
+  if (auto grid = dyn_cast<tile::GridOp>(op))
+    return grid.getSteps()[cast<BlockArgument>(value).getArgNumber()] %
+               factor ==
+           0;
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return all({loop.getLowerBound(), loop.getStep()});
+  if (isa<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp,
+          arith::MinUIOp, arith::MaxUIOp, arith::IndexCastOp,
+          arith::IndexCastUIOp>(op))
+    return all(op->getOperands());
+  if (!isa<arith::MulIOp>(op))
+    return false;
+  for (unsigned side : {0, 1})
+    if (std::optional<int64_t> k = getConstantIntValue(op->getOperand(side)))
+      return isMultiple(op->getOperand(1 - side),
+                        factor / std::gcd(factor, *k % factor));
+  return isMultiple(op->getOperand(0), factor) ||
+         isMultiple(op->getOperand(1), factor);
+}
+
+bool Prover::checkNonNegative(Value value) {
+  auto holds = [&](Value v) { return isNonNegative(v); };
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant >= 0;
+  // Narrower integers wrap at sizes that tensors really have.
+  if (!value.getType().isIndex())
+    return false;
+  if (SmallVector<Value, 2> incoming = getIncoming(value); !incoming.empty())
+    return llvm::all_of(incoming, holds);
+  Operation *op = getOwner(value);
+  if (auto kernel = dyn_cast<tile::KernelOp>(op))
+    return cast<BlockArgument>(value).getArgNumber() >=
+           kernel.getNumArguments();
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return holds(loop.getLowerBound());
+  if (isa<arith::IndexCastUIOp>(op))
+    return !op->getOperand(0).getType().isInteger(64);
+  if (isa<arith::MaxSIOp, arith::MinUIOp>(op))
+    return llvm::any_of(op->getOperands(), holds);
+  if (isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp, arith::DivSIOp,
+          arith::DivUIOp, arith::CeilDivSIOp, arith::RemSIOp, arith::RemUIOp>(
+          op))
+    return llvm::all_of(op->getOperands(), holds);
+  return isa<tile::GridOp, cta::TileLoopOp, cta::RankOp>(op);
+}
+
+bool tilewright::isMultipleOf(Value value, int64_t factor) {
+  return Prover().isMultiple(value, factor);
+}
+
+bool tilewright::isNonNegative(Value value) {
+  return Prover().isNonNegative(value);
+}
+
+/// The values that decide whether, or how often, the regions of `op` run.
+static ValueRange getControls(Operation *op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return op->getOperands().take_front(loop.getNumControlOperands());
+  return isa<scf::IfOp>(op) ? ValueRange(op->getOperands()) : ValueRange();
+}
+
+bool tilewright::dependsOn(Value value, Value source) {
+  llvm::SetVector<Value> reached;
+  reached.insert(value);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Value next = reached[i];
+    Operation *owner = getOwner(next);
+    if (owner->getNumRegions() == 0) {
+      reached.insert_range(owner->getOperands());
+      continue;
+    }
+    reached.insert_range(getIncoming(next));
+    reached.insert_range(getControls(owner));
+  }
+  return reached.contains(source);
+}
+
+bool tilewright::controlDependsOn(Operation *op, Value source) {
+  while ((op = op->getParentOp()))
+    for (Value control : getControls(op))
+      if (dependsOn(control, source))
+        return true;
+  return false;
+}
+
+/// Adds `scale * value` to `sum`.
+static void accumulate(LinearSum &sum, Value value, int64_t scale, int &steps) {
+  // With factors this small and steps this few, no sum can overflow.
+  constexpr int64_t limit = int64_t(1) << 24;
+  auto getSmall = [&](Value v) {
+    std::optional<int64_t> k = getConstantIntValue(v);
+    return k && *k > -limit && *k < limit ? k : std::nullopt;
+  };
+  if (++steps < maxSteps && std::abs(scale) < limit) {
+    Operation *op = value.getDefiningOp();
+    if (std::optional<int64_t> constant = getSmall(value)) {
+      sum.constant += scale * *constant;
+      return;
+    }
+    if (isa_and_present<arith::AddIOp, arith::SubIOp>(op)) {
+      accumulate(sum, op->getOperand(0), scale, steps);
+      accumulate(sum, op->getOperand(1),
+                 isa<arith::AddIOp>(op) ? scale : -scale, steps);
+      return;
+    }
+    if (isa_and_present<arith::MulIOp>(op))
+      for (unsigned side : {0, 1})
+        if (std::optional<int64_t> k = getSmall(op->getOperand(side)))
+          return accumulate(sum, op->getOperand(1 - side), scale * *k, steps);
+  }
+  sum.terms[value] += scale;
+}
+
+LinearSum LinearSum::of(Value value) {
+  LinearSum sum;
+  int steps = 0;
+  accumulate(sum, value, 1, steps);
+  sum.terms.remove_if([](auto term) { return term.second == 0; });
+  return sum;
+}
+
+bool LinearSum::hasSameTerms(const LinearSum &other) const {
+  return terms.size() == other.terms.size() &&
+         llvm::all_of(terms, [&](auto term) {
+           return other.terms.lookup(term.first) == term.second;
+         });
+}

@@ -1,0 +1,169 @@
+//===- AllocateSmem.cpp - Size the rings and place everything -------------===//
+// Expects: the kernel is split into roles.
+// Ensures: every ring and staging area has a depth, everything has an aligned
+// offset, and the total fits the target.
+//
+// Everything starts at the least depth that works, and grows while it fits, in
+// the order in which depth pays.
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Target/Target.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_ALLOCATESMEMPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct AllocateSmemPass
+    : tilewright::impl::AllocateSmemPassBase<AllocateSmemPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+namespace {
+enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch };
+
+struct Area {
+  Operation *op;
+  Use use;
+  /// The bytes that each unit of depth takes, and their alignment.
+  int64_t unit, alignment;
+  int64_t depth = 1;
+  bool isFixed = false;
+
+  int64_t getBarrierBytes() const {
+    return isa<cta::RingOp>(op) ? cta::RingOp::getBarrierBytes(depth) : 0;
+  }
+  int64_t getBytes() const { return unit * depth + getBarrierBytes(); }
+};
+} // namespace
+
+/// Four stages hide the latency of memory; after that, a second buffer lets an
+/// epilogue overlap its own stores and loads; more stages only absorb jitter.
+static constexpr std::pair<Use, int64_t> growth[] = {
+    {Use::Operands, 4}, {Use::Staging, 2},  {Use::Prefetch, 2},
+    {Use::Operands, 8}, {Use::Prefetch, 4}, {Use::Staging, 4}};
+
+static SmallVector<Area> findAreas(tile::KernelOp kernel, int64_t stages) {
+  auto getUser = [](Operation *op) {
+    return op->use_empty() ? cta::RoleOp()
+                           : op->user_begin()->getParentOfType<cta::RoleOp>();
+  };
+  // Without a loop of dots, `stages` is about whatever rings there are.
+  bool hasOperands =
+      llvm::any_of(kernel.getBody()->getOps<cta::RingOp>(),
+                   [](cta::RingOp r) { return r.getOperands(); });
+  SmallVector<Area> areas;
+  for (Operation &op : *kernel.getBody()) {
+    cta::RoleOp role = getUser(&op);
+    if (auto ring = dyn_cast<cta::RingOp>(op)) {
+      int64_t given = int64_t(ring.getDepth().value_or(
+          ring.getOperands() || !hasOperands ? stages : 0));
+      areas.push_back({ring, ring.getOperands() ? Use::Operands : Use::Prefetch,
+                       int64_t(ring.getSlotBytes()), ring.getSlotAlignment(),
+                       given ? given : int64_t(ring.getHeld()), given != 0});
+    } else if (auto staging = dyn_cast<cta::StagingOp>(op); staging && role) {
+      auto slot = int64_t(staging.getSlotBytes());
+      areas.push_back({staging, Use::Staging, slot * int64_t(role.getWarps()),
+                       cta::getNaturalAlignment(slot)});
+    } else if (auto alloc = dyn_cast<cta::AllocOp>(op); alloc && role) {
+      areas.push_back({alloc, Use::Scratch, alloc.getType().getBytes(),
+                       alloc.getType().getAlignment(), int64_t(role.getTeams()),
+                       true});
+    }
+  }
+  return areas;
+}
+
+static int64_t getTotal(ArrayRef<Area> areas) {
+  return llvm::sum_of(llvm::map_range(areas, std::mem_fn(&Area::getBytes)));
+}
+
+static void grow(MutableArrayRef<Area> areas, int64_t budget) {
+  for (auto [use, limit] : growth)
+    for (int64_t depth = 2; depth <= limit; ++depth)
+      for (Area &area : areas) {
+        if (area.use != use || area.isFixed || area.depth != depth - 1)
+          continue;
+        ++area.depth;
+        if (getTotal(areas) > budget)
+          --area.depth;
+      }
+}
+
+static void reportOverflow(tile::KernelOp kernel, MutableArrayRef<Area> areas,
+                           const Target &target) {
+  InFlightDiagnostic error = kernel.emitError();
+  error << "the tiles do not fit: '" << kernel.getSymName() << "' needs "
+        << getTotal(areas) << " bytes of shared memory; " << target.name
+        << " allows " << target.sharedBytes;
+  constexpr StringLiteral names[] = {"operand ring", "prefetch ring",
+                                     "output staging", "buffer"};
+  for (const Area &area : areas)
+    error.attachNote(area.op->getLoc())
+        << names[unsigned(area.use)] << ": " << area.depth << " x " << area.unit
+        << " bytes";
+  auto *deepest = llvm::max_element(
+      areas, [](const Area &a, const Area &b) { return a.depth < b.depth; });
+  for (int64_t stages = deepest->depth - 1; stages > 0; --stages) {
+    for (Area &area : areas)
+      if (isa<cta::RingOp>(area.op))
+        area.depth = std::min(area.depth, stages);
+    if (getTotal(areas) <= target.sharedBytes) {
+      error.attachNote(deepest->op->getLoc())
+          << "stages = " << stages << " would fit, at " << getTotal(areas)
+          << " bytes";
+      return;
+    }
+  }
+}
+
+/// Each size is a multiple of its alignment, so the strictest go first and
+/// nothing needs padding. Barriers go last.
+static void assignOffsets(MutableArrayRef<Area> areas) {
+  llvm::stable_sort(areas, [](const Area &a, const Area &b) {
+    return a.alignment > b.alignment;
+  });
+  int64_t offset = 0;
+  for (Area &area : areas) {
+    llvm::TypeSwitch<Operation *>(area.op)
+        .Case([&](cta::AllocOp alloc) { alloc.setOffset(offset); })
+        .Case<cta::RingOp, cta::StagingOp>([&](auto op) {
+          op.setOffset(offset);
+          op.setDepth(area.depth);
+        });
+    offset += area.unit * area.depth;
+  }
+  for (Area &area : areas) {
+    if (auto ring = dyn_cast<cta::RingOp>(area.op))
+      ring.setBarriers(offset);
+    offset += area.getBarrierBytes();
+  }
+}
+
+void AllocateSmemPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  const Target &target = Target::of(kernel);
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  SmallVector<Area> areas = findAreas(kernel, schedule.stages);
+  if (getTotal(areas) > target.sharedBytes) {
+    reportOverflow(kernel, areas, target);
+    return signalPassFailure();
+  }
+  grow(areas, target.sharedBytes);
+  assignOffsets(areas);
+
+  for (const Area &area : areas)
+    if (area.use == Use::Operands && !schedule.stages)
+      schedule.stages = area.depth;
+  cta::setSchedule(kernel, schedule);
+  kernel->setAttr(cta::attr::sharedBytes,
+                  Builder(kernel).getI64IntegerAttr(getTotal(areas)));
+}

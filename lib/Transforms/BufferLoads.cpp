@@ -1,0 +1,173 @@
+//===- BufferLoads.cpp - Send loads through rings in shared memory --------===//
+// Expects: loads have their paths.
+// Ensures: each load with a path fills a buffer in a ring's slot, and each of
+// its users reads that buffer. Slots are not yet released.
+//
+// Loads that are used together share a slot, and so one pair of barriers. Each
+// such group gets a ring of its own for now.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_BUFFERLOADSPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct BufferLoadsPass
+    : tilewright::impl::BufferLoadsPassBase<BufferLoadsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+namespace {
+enum class Kind : uint8_t {
+  /// Used in step with a dot, or anywhere in a kernel that has none.
+  Operand,
+  /// Small, so all the chunks of an epilogue can wait for it once.
+  Vector,
+  /// A chunk of an epilogue, which should give its slot back early.
+  Alone,
+};
+
+struct Group {
+  Kind kind;
+  SmallVector<tile::LoadOp> loads;
+};
+} // namespace
+
+static bool feedsDot(Value tile) {
+  return llvm::any_of(tile.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<tile::DotOp>(user))
+      return use.getOperandNumber() < 2;
+    return (tile::isElementwise(user) || isa<tile::TransposeOp>(user)) &&
+           feedsDot(user->getResult(0));
+  });
+}
+
+/// Moves the scalar arithmetic behind `value` ahead of `point`, if it can.
+static bool hoist(Value value, Operation *point) {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getBlock() != point->getBlock() || op->isBeforeInBlock(point))
+    return true;
+  if (!(tile::isElementwise(op) || isa<arith::ConstantOp>(op)) ||
+      !llvm::all_of(op->getOperands(),
+                    [&](Value v) { return hoist(v, point); }))
+    return false;
+  op->moveBefore(point);
+  return true;
+}
+
+/// A group is filled where its first load stands. A producer that had to stop
+/// half way through one could wait for a consumer that waits for the rest.
+static void findGroups(Block &block, bool kernelHasDot,
+                       SmallVectorImpl<Group> &groups) {
+  size_t first = groups.size();
+  for (tile::LoadOp load : llvm::to_vector(block.getOps<tile::LoadOp>())) {
+    if (!load->hasAttr(cta::attr::path))
+      continue;
+    Kind kind = !kernelHasDot || feedsDot(load) ? Kind::Operand
+                : load.getType().getRank() == 1 ? Kind::Vector
+                                                : Kind::Alone;
+    auto open = llvm::reverse(llvm::drop_begin(groups, first));
+    auto group = llvm::find_if(open, [&](Group &g) { return g.kind == kind; });
+    if (kind != Kind::Alone && group != open.end() &&
+        llvm::all_of(load.getOffsets(),
+                     [&](Value v) { return hoist(v, group->loads[0]); }))
+      group->loads.push_back(load);
+    else
+      groups.push_back({kind, {load}});
+  }
+}
+
+static cta::SmemType getBufferType(tile::LoadOp load) {
+  return cta::SmemType::get(
+      load.getType().getShape(), load.getType().getElementType(),
+      load->getAttrOfType<IntegerAttr>(cta::attr::contiguous).getInt());
+}
+
+/// Starts filling `buffer`, and returns the bytes that TMA will bring.
+static int64_t fill(OpBuilder &builder, tile::LoadOp load, Value buffer) {
+  bool byTma = load->getAttrOfType<StringAttr>(cta::attr::path) == "tma";
+  Operation *op = nullptr;
+  if (byTma) {
+    auto axes = load->getAttrOfType<DenseI64ArrayAttr>(cta::attr::multicast);
+    op = cta::TmaLoadOp::create(builder, load.getLoc(), load.getAddress(),
+                                load.getOffsets(), buffer, axes);
+  } else {
+    op = cta::CopyOp::create(builder, load.getLoc(), load.getAddress(),
+                             load.getOffsets(), buffer);
+  }
+  if (Attribute reason = load->getAttr(cta::attr::reason))
+    op->setAttr(cta::attr::reason, reason);
+  return byTma ? load.getType().getNumElements() *
+                     getBufferType(load).getElementBytes()
+               : 0;
+}
+
+static void bufferGroup(tile::KernelOp kernel, Group &group) {
+  tile::LoadOp first = group.loads[0];
+  Location location = first.getLoc();
+  // With the strictest alignment first, buffers need no padding between them.
+  llvm::stable_sort(group.loads, [](tile::LoadOp a, tile::LoadOp b) {
+    return getBufferType(a).getAlignment() > getBufferType(b).getAlignment();
+  });
+  SmallVector<int64_t> offsets;
+  int64_t size = 0;
+  bool multicast = false;
+  for (tile::LoadOp load : group.loads) {
+    offsets.push_back(size);
+    size += getBufferType(load).getBytes();
+    multicast |= load->hasAttr(cta::attr::multicast);
+  }
+
+  auto builder = OpBuilder::atBlockBegin(kernel.getBody());
+  auto ring = cta::RingOp::create(
+      builder, location,
+      llvm::alignTo(size, getBufferType(group.loads[0]).getAlignment()),
+      group.kind == Kind::Operand && first->getParentOfType<scf::ForOp>(),
+      multicast, /*held=*/1, {}, {}, {});
+
+  builder.setInsertionPoint(first);
+  auto getBuffer = [&](Value slot, size_t i) -> Value {
+    return cta::BufferOp::create(builder, group.loads[i].getLoc(),
+                                 getBufferType(group.loads[i]), slot,
+                                 offsets[i]);
+  };
+  Value empty = cta::AcquireOp::create(builder, location, ring);
+  int64_t bytes = 0;
+  for (auto [i, load] : llvm::enumerate(group.loads))
+    bytes += fill(builder, load, getBuffer(empty, i));
+  cta::CommitOp::create(builder, location, empty, bytes);
+
+  Value full = cta::WaitOp::create(builder, location, ring);
+  for (auto [i, load] : llvm::enumerate(group.loads)) {
+    Value buffer = getBuffer(full, i);
+    // Reading at each use keeps the tile out of registers until then.
+    for (OpOperand &use : llvm::make_early_inc_range(load->getUses())) {
+      OpBuilder atUse(use.getOwner());
+      use.set(
+          cta::ReadOp::create(atUse, load.getLoc(), load.getType(), buffer));
+    }
+  }
+  for (tile::LoadOp load : group.loads)
+    load.erase();
+}
+
+void BufferLoadsPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  tile::GridOp grid = findGridWithLayouts(kernel);
+  if (!grid)
+    return signalPassFailure();
+  bool hasDot = contains<tile::DotOp>(grid);
+  SmallVector<Group> groups;
+  grid.walk([&](Block *block) { findGroups(*block, hasDot, groups); });
+  for (Group &group : llvm::reverse(groups))
+    bufferGroup(kernel, group);
+}

@@ -1,0 +1,16 @@
+tilewright_add_library(TilewrightTransforms
+  AllocateSmem.cpp
+  AssignLayouts.cpp
+  BufferLoads.cpp
+  ChunkEpilogue.cpp
+  Expand.cpp
+  IssueMma.cpp
+  Pipeline.cpp
+  Plan.cpp
+  ReleaseSlots.cpp
+  Rewrite.cpp
+  RouteLoads.cpp
+  RouteStores.cpp
+  ScheduleGrid.cpp
+  SpecializeWarps.cpp
+  LINK TilewrightAnalysis)

@@ -1,0 +1,251 @@
+//===- Expand.cpp - Reduce a kernel to the core ops -----------------------===//
+// Expects: a kernel as a user writes it.
+// Ensures: it ends with one grid, which holds all but the code for its bounds.
+// Every address is an argument and offsets. Named ops, and branches that the
+// parameters decide, are gone.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_EXPANDPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct ExpandPass : tilewright::impl::ExpandPassBase<ExpandPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// Folds conditions on constants, and takes the branches that they choose.
+/// Upstream's canonicalizer would also exploit what `arith` leaves undefined,
+/// such as division by zero, and the interpreter defines those cases.
+static void foldConditions(tile::KernelOp kernel, IRRewriter &rewriter) {
+  kernel.walk([&](Operation *op) {
+    rewriter.setInsertionPoint(op);
+    SmallVector<Value> folded;
+    if (isa<arith::CmpIOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op) &&
+        succeeded(rewriter.tryFold(op, folded)) && !folded.empty())
+      return rewriter.replaceOp(op, folded);
+
+    APInt condition;
+    if (!isa<scf::IfOp>(op) ||
+        !matchPattern(op->getOperand(0), m_ConstantInt(&condition)))
+      return;
+    Region &taken = op->getRegion(condition.isZero());
+    if (taken.empty())
+      return rewriter.eraseOp(op);
+    Operation *yield = taken.front().getTerminator();
+    rewriter.inlineBlockBefore(&taken.front(), op);
+    rewriter.replaceOp(op, yield->getOperands());
+    rewriter.eraseOp(yield);
+  });
+}
+
+namespace {
+/// Gives every access through a block pointer its tensor and offsets. A loop or
+/// a branch that carries a pointer gets the offsets as further results; the
+/// pointers are then dead.
+class PointerFlattener {
+public:
+  void run(Block &block);
+
+private:
+  void flattenCarried(Operation *op);
+  SmallVector<Value> getOffsets(ValueRange values);
+  void bind(ValueRange values, ValueRange indices);
+
+  DenseMap<Value, SmallVector<Value>> offsets;
+};
+} // namespace
+
+static bool isPointer(Value value) {
+  return isa<tile::PtrType>(value.getType());
+}
+
+static unsigned getTensorRank(Value pointer) {
+  return tile::TensorArgument::of(pointer).getDeclaration().getRank();
+}
+
+/// The offsets of all pointers among `values`, end to end.
+SmallVector<Value> PointerFlattener::getOffsets(ValueRange values) {
+  SmallVector<Value> all;
+  for (Value pointer : llvm::make_filter_range(values, isPointer))
+    llvm::append_range(all, offsets[pointer]);
+  return all;
+}
+
+/// The reverse of getOffsets.
+void PointerFlattener::bind(ValueRange values, ValueRange indices) {
+  for (Value pointer : llvm::make_filter_range(values, isPointer)) {
+    offsets[pointer] = indices.take_front(getTensorRank(pointer));
+    indices = indices.drop_front(getTensorRank(pointer));
+  }
+}
+
+void PointerFlattener::flattenCarried(Operation *op) {
+  size_t count = 0;
+  for (Value pointer : llvm::make_filter_range(op->getResults(), isPointer))
+    count += getTensorRank(pointer);
+  SmallVector<Type> types(count, IndexType::get(op->getContext()));
+  if (count != 0)
+    op = appendResults(op, types, getOffsets(op->getOperands()));
+
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    Block *body = loop.getBody();
+    body->addArguments(types, SmallVector<Location>(count, op->getLoc()));
+    bind(body->getArguments(), body->getArguments().take_back(count));
+  }
+  for (Region &region : op->getRegions())
+    for (Block &block : region) {
+      run(block);
+      if (count == 0)
+        continue;
+      Operation *yield = block.getTerminator();
+      yield->insertOperands(yield->getNumOperands(),
+                            getOffsets(yield->getOperands()));
+    }
+  bind(op->getResults(), op->getResults().take_back(count));
+}
+
+/// Points an access at its argument, and notes a descriptor on the way there.
+template <typename Op>
+static void useArgument(Op access, ValueRange pointerOffsets) {
+  Value address = access.getAddress();
+  auto tensor = tile::TensorArgument::of(address);
+  if (isa<tile::LoadOp>(access) && address.getDefiningOp<tile::DescriptorOp>())
+    access->setAttr(cta::attr::prefetch, UnitAttr::get(access.getContext()));
+  access.getAddressMutable().set(
+      tensor.kernel.getBody()->getArgument(tensor.index));
+  access.getOffsetsMutable().append(pointerOffsets);
+}
+
+void PointerFlattener::run(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (auto pointer = dyn_cast<tile::BlockPtrOp>(op)) {
+      offsets[pointer] = pointer.getOffsets();
+    } else if (auto advance = dyn_cast<tile::AdvanceOp>(op)) {
+      OpBuilder builder(advance);
+      SmallVector<Value> moved = offsets[advance.getPointer()];
+      OperandRange distances = advance.getDistances();
+      for (auto [offset, distance] : llvm::zip(
+               MutableArrayRef(moved).take_back(distances.size()), distances))
+        offset =
+            builder.createOrFold<arith::AddIOp>(op.getLoc(), offset, distance);
+      offsets[advance] = moved;
+    } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
+      useArgument(load, getOffsets(load.getAddress()));
+    } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
+      useArgument(store, getOffsets(store.getAddress()));
+    } else if (op.getNumRegions() != 0) {
+      flattenCarried(&op);
+    }
+  }
+}
+
+static Value convertFloat(OpBuilder &builder, Location location, Value value,
+                          Type element) {
+  auto holding = [&](Type type) -> Type {
+    auto tile = dyn_cast<RankedTensorType>(value.getType());
+    return tile ? tile.clone(type) : type;
+  };
+  if (getElementTypeOrSelf(value) == element)
+    return value;
+  // f32 holds every other type exactly, so going through it rounds only once.
+  if (!getElementTypeOrSelf(value).isF32())
+    value = arith::ExtFOp::create(builder, location,
+                                  holding(builder.getF32Type()), value);
+  if (!element.isF32())
+    value = arith::TruncFOp::create(builder, location, holding(element), value);
+  return value;
+}
+
+static void expandNamedOp(Operation *op, IRRewriter &rewriter) {
+  rewriter.setInsertionPoint(op);
+  Location location = op->getLoc();
+  auto spread = [&](Value source, tile::AxisAttr axis) -> Value {
+    Type type = op->getResult(0).getType();
+    return tile::BroadcastOp::create(
+        rewriter, location, type,
+        convertFloat(rewriter, location, source, getElementTypeOrSelf(type)),
+        axis);
+  };
+  if (auto convert = dyn_cast<tile::ConvertOp>(op)) {
+    rewriter.replaceOp(op,
+                       convertFloat(rewriter, location, convert.getSource(),
+                                    getElementTypeOrSelf(convert.getType())));
+  } else if (auto scale = dyn_cast<tile::ScaleOp>(op)) {
+    rewriter.replaceOpWithNewOp<arith::MulFOp>(
+        op, scale.getTile(), spread(scale.getFactor(), scale.getAxisAttr()));
+  } else if (auto rowvec = dyn_cast<tile::RowVecOp>(op)) {
+    Value rows = spread(rowvec.getVector(),
+                        rewriter.getAttr<tile::AxisAttr>(tile::Axis::Columns));
+    if (rowvec.getCombine() == tile::Combine::Add)
+      rewriter.replaceOpWithNewOp<arith::AddFOp>(op, rowvec.getTile(), rows);
+    else
+      rewriter.replaceOpWithNewOp<arith::MulFOp>(op, rowvec.getTile(), rows);
+  }
+}
+
+/// A loop whose step turns out not to be positive runs no times.
+static void guardStep(scf::ForOp loop) {
+  if (loop.getConstantStep())
+    return;
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  Value step = loop.getStep();
+  Value advances = arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::sgt, step,
+      arith::ConstantOp::create(builder, builder.getZeroAttr(step.getType())));
+  loop.setUpperBound(arith::SelectOp::create(
+      builder, advances, loop.getUpperBound(), loop.getLowerBound()));
+}
+
+static tile::GridOp getOrCreateGrid(tile::KernelOp kernel) {
+  auto grids = kernel.getBody()->getOps<tile::GridOp>();
+  if (!grids.empty())
+    return *grids.begin();
+  auto builder = OpBuilder::atBlockEnd(kernel.getBody());
+  Value one = arith::ConstantIndexOp::create(builder, kernel.getLoc(), 1);
+  auto grid = tile::GridOp::create(builder, kernel.getLoc(), one,
+                                   ArrayRef<int64_t>{1}, DictionaryAttr());
+  grid.getRegion().emplaceBlock().addArgument(one.getType(), kernel.getLoc());
+  return grid;
+}
+
+/// Moves into the grid all that only its body uses. Such code reads only
+/// tensors that nothing writes, so repeating it changes nothing.
+static void sinkIntoGrid(tile::GridOp grid) {
+  for (Operation *op = grid->getPrevNode(); op;) {
+    Operation *previous = op->getPrevNode();
+    if (llvm::all_of(op->getUsers(),
+                     [&](Operation *u) { return grid->isProperAncestor(u); }))
+      op->moveBefore(grid.getBody(), grid.getBody()->begin());
+    op = previous;
+  }
+}
+
+void ExpandPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  IRRewriter rewriter(kernel.getContext());
+  foldConditions(kernel, rewriter);
+  PointerFlattener().run(*kernel.getBody());
+  kernel.walk([&](Operation *op) { expandNamedOp(op, rewriter); });
+  kernel.walk(guardStep);
+  tile::GridOp grid = getOrCreateGrid(kernel);
+  eraseDeadCode(kernel);
+  sinkIntoGrid(grid);
+  DominanceInfo dominance(kernel);
+  eliminateCommonSubExpressions(rewriter, dominance, kernel);
+  // CSE drops a grid that has no effects.
+  getOrCreateGrid(kernel);
+}

@@ -1,0 +1,197 @@
+//===- Plan.cpp - Choose the warps that work on a tile --------------------===//
+// Expects: an expanded kernel.
+// Ensures: the kernel has a schedule with `warpgroups` and `pingpong` decided,
+// and every dot and tile fits the tensor cores and the registers.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Target/Target.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_PLANPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct PlanPass : tilewright::impl::PlanPassBase<PlanPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// What a thread needs beside its accumulators: addresses, counters and the
+/// chunk of an epilogue that it is working on.
+static constexpr int64_t workingRegisters = 24;
+/// Tiles past the register file spill, but only so far.
+static constexpr int64_t maxElementsPerThread = 1024;
+/// Without a dot, a block grows until a thread has about this much of a tile.
+static constexpr int64_t idealElementsPerThread = 32;
+static constexpr int64_t threadsPerGroup = warpsPerGroup * warpSize;
+
+static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
+  RankedTensorType lhs = dot.getLhs().getType();
+  int64_t depth =
+      target.mmaDepthBytes / tile::getElementBytes(lhs.getElementType());
+  auto require = [&](StringRef axis, int64_t size, int64_t unit) {
+    if (size % unit == 0)
+      return success();
+    return LogicalResult(dot.emitError()
+                         << "on " << target.name << ", a dot of "
+                         << lhs.getElementType() << " needs a tile whose "
+                         << axis << " is a multiple of " << unit << ", not "
+                         << size);
+  };
+  return failure(failed(require("M", lhs.getDimSize(0), target.mmaRows)) ||
+                 failed(require("N", dot.getType().getDimSize(1), 8)) ||
+                 failed(require("K", lhs.getDimSize(1), depth)));
+}
+
+static bool dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups,
+                        const Target &target) {
+  return llvm::all_of(dots, [&](tile::DotOp dot) {
+    return dot.getType().getDimSize(0) % (warpgroups * target.mmaRows) == 0;
+  });
+}
+
+static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
+                                const tile::Schedule &schedule,
+                                const Target &target) {
+  if (schedule.getTeams() > 1)
+    return 1;
+  if (!dots.empty()) {
+    for (int64_t warpgroups : {2, 3})
+      if (dividesRows(dots, warpgroups, target))
+        return warpgroups;
+    return 1;
+  }
+  int64_t warpgroups = 1;
+  grid.walk([&](Operation *op) {
+    for (Type type : op->getResultTypes())
+      while (tile::isTile(type) && warpgroups < 4 &&
+             cast<ShapedType>(type).getNumElements() >
+                 warpgroups * threadsPerGroup * idealElementsPerThread)
+        warpgroups *= 2;
+  });
+  return warpgroups;
+}
+
+static LogicalResult checkSchedule(tile::GridOp grid,
+                                   ArrayRef<tile::DotOp> dots,
+                                   const tile::Schedule &schedule,
+                                   const Target &target) {
+  if (schedule.getClusterSize() > target.maxClusterSize)
+    return grid.emitError()
+           << "the cluster has " << schedule.getClusterSize() << " blocks; "
+           << target.name << " allows " << target.maxClusterSize;
+  if (schedule.getTeams() > 1 && schedule.warpgroups > 2)
+    return grid.emitError() << "'pingpong' takes teams of 1 or 2 warpgroups, "
+                            << "not " << schedule.warpgroups;
+  if (!dividesRows(dots, schedule.warpgroups, target))
+    return grid.emitError()
+           << schedule.warpgroups << " warpgroups need each dot's tile to have "
+           << "a multiple of " << schedule.warpgroups * target.mmaRows
+           << " rows";
+  if (schedule.swizzle && grid.getSteps().size() < 2)
+    return grid.emitError("'swizzle' needs a grid with two or more axes");
+  if (!dots.empty())
+    return success();
+  if (schedule.getTeams() > 1 || schedule.chunk)
+    return grid.emitError() << "'" << (schedule.chunk ? "chunk" : "pingpong")
+                            << "' needs a kernel with a dot";
+  bool prefetches = false;
+  grid.walk([&](tile::LoadOp load) {
+    prefetches |= load->hasAttr(cta::attr::prefetch);
+  });
+  if (schedule.stages && !prefetches)
+    return grid.emitError(
+        "'stages' needs a kernel with a dot or a load through a descriptor");
+  return success();
+}
+
+/// The elements of all accumulators that are live during `dot`.
+static int64_t countAccumulators(tile::DotOp dot) {
+  int64_t carried = 0;
+  if (auto loop = dot->getParentOfType<scf::ForOp>())
+    for (Value sum : loop.getYieldedValues())
+      if (auto other = sum.getDefiningOp<tile::DotOp>())
+        carried += other.getType().getNumElements();
+  return std::max(carried, dot.getType().getNumElements());
+}
+
+static LogicalResult checkAccumulators(tile::DotOp dot,
+                                       const tile::Schedule &schedule,
+                                       const Target &target) {
+  int64_t groups = schedule.warpgroups * schedule.getTeams();
+  int64_t room = target.splitRegisters(groups).consumer - workingRegisters;
+  int64_t need =
+      countAccumulators(dot) / (schedule.warpgroups * threadsPerGroup);
+  if (need <= room)
+    return success();
+  InFlightDiagnostic error = dot.emitError();
+  error << "the tile does not fit: its accumulators need " << need
+        << " registers in each thread of " << schedule.warpgroups
+        << " warpgroups, and " << target.name << " has room for " << room;
+  error.attachNote() << "accumulators of up to "
+                     << room * schedule.warpgroups * threadsPerGroup
+                     << " elements in all would fit";
+  return error;
+}
+
+static LogicalResult checkTiles(Operation *op, tile::GridOp grid,
+                                int64_t threads) {
+  for (Type type :
+       llvm::make_filter_range(op->getResultTypes(), tile::isTile)) {
+    if (!grid->isAncestor(op))
+      return op->emitError(
+          "on the GPU, a grid's bounds cannot depend on tiles");
+    int64_t share = cast<ShapedType>(type).getNumElements() / threads;
+    if (share > maxElementsPerThread)
+      return op->emitError()
+             << "the tile does not fit: " << type << " puts " << share
+             << " elements in each of " << threads << " threads, and the limit "
+             << "is " << maxElementsPerThread;
+    if (auto constant = dyn_cast<arith::ConstantOp>(op);
+        constant && !isa<SplatElementsAttr>(constant.getValue()))
+      return op->emitError("on the GPU, a constant tile must repeat one value; "
+                           "pass other tables as arguments");
+  }
+  return success();
+}
+
+static LogicalResult plan(tile::KernelOp kernel) {
+  tile::GridOp grid = findGrid(kernel);
+  if (!grid)
+    return failure();
+  const Target &target = Target::of(kernel);
+  SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
+  for (tile::DotOp dot : dots)
+    if (failed(checkDotShape(dot, target)))
+      return failure();
+
+  auto schedule = tile::Schedule::of(grid.getScheduleAttr());
+  schedule.pingpong = schedule.pingpong.value_or(false);
+  if (!schedule.warpgroups)
+    schedule.warpgroups = chooseWarpgroups(grid, dots, schedule, target);
+  if (failed(checkSchedule(grid, dots, schedule, target)))
+    return failure();
+  for (tile::DotOp dot : dots)
+    if (failed(checkAccumulators(dot, schedule, target)))
+      return failure();
+  WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
+    return checkTiles(op, grid, schedule.warpgroups * threadsPerGroup);
+  });
+  if (walk.wasInterrupted())
+    return failure();
+
+  grid.removeScheduleAttr();
+  cta::setSchedule(kernel, schedule);
+  return success();
+}
+
+void PlanPass::runOnOperation() {
+  if (failed(plan(getOperation())))
+    signalPassFailure();
+}

@@ -1,0 +1,58 @@
+//===- Rewrite.h - Edits that several passes make ---------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_TRANSFORMS_REWRITE_H
+#define TILEWRIGHT_LIB_TRANSFORMS_REWRITE_H
+
+#include "tilewright/IR/Cta.h"
+
+namespace tilewright {
+
+/// The kernel's grid. Reports an error and returns null if it has none, which
+/// means that passes were run out of order.
+tile::GridOp findGrid(tile::KernelOp kernel);
+
+/// As findGrid, and every tile must have a layout.
+tile::GridOp findGridWithLayouts(tile::KernelOp kernel);
+
+template <typename... Ops>
+bool contains(mlir::Operation *root) {
+  return root
+      ->walk([](mlir::Operation *op) {
+        return llvm::isa<Ops...>(op) ? mlir::WalkResult::interrupt()
+                                     : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// The ops of one kind inside `root`, inner ones first, for editing in turn.
+template <typename Op>
+llvm::SmallVector<Op> collect(mlir::Operation *root) {
+  llvm::SmallVector<Op> ops;
+  root->walk([&](Op op) { ops.push_back(op); });
+  return ops;
+}
+
+/// Whether `op` itself, apart from any regions, does more than give results.
+bool hasEffect(mlir::Operation *op);
+
+/// Erases everything inside `root` that no op in `isNeeded` depends on,
+/// including values that loops and branches carry.
+void keepOnly(mlir::Operation *root,
+              llvm::function_ref<bool(mlir::Operation *)> isNeeded);
+
+/// keepOnly, for the ops that have an effect.
+void eraseDeadCode(mlir::Operation *root);
+
+/// Replaces a loop or a branch with one that has further results. The caller
+/// adds their block arguments and yields.
+mlir::Operation *appendResults(mlir::Operation *op, mlir::TypeRange types,
+                               mlir::ValueRange inits);
+
+/// Writes `value` to a new shared buffer, and returns the buffer once the whole
+/// team can read it; with `forMma`, once the tensor cores can.
+mlir::Value writeToShared(mlir::OpBuilder &builder, mlir::Location location,
+                          mlir::Value value, unsigned contiguous, bool forMma);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LIB_TRANSFORMS_REWRITE_H

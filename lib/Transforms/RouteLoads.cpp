@@ -1,0 +1,183 @@
+//===- RouteLoads.cpp - Choose each load's path ---------------------------===//
+// Expects: tiles have layouts, and epilogues are in chunks.
+// Ensures: each load that goes through shared memory has a path, the contiguous
+// axis of its buffer and its multicast axes; every load has a reason; and the
+// schedule has a cluster.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Target/Target.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_ROUTELOADSPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct RouteLoadsPass : tilewright::impl::RouteLoadsPassBase<RouteLoadsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// A larger tile that only registers need is not worth the shared memory.
+static constexpr int64_t maxPrefetchBytes = 32 << 10;
+
+namespace {
+struct Route {
+  /// Empty for a load straight into registers.
+  StringRef path;
+  std::string reason;
+  unsigned contiguous = 0;
+};
+} // namespace
+
+/// The axis of `tile` that a dot sums over, if a dot takes it as an operand.
+static std::optional<unsigned> findDepthAxis(Value tile) {
+  for (OpOperand &use : tile.getUses()) {
+    if (isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() < 2)
+      return 1 - use.getOperandNumber();
+    if (auto transpose = dyn_cast<tile::TransposeOp>(use.getOwner()))
+      if (std::optional<unsigned> axis = findDepthAxis(transpose))
+        return 1 - *axis;
+  }
+  return std::nullopt;
+}
+
+static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
+  return cta::SmemType::get(load.getType().getShape(),
+                            load.getType().getElementType(), contiguous);
+}
+
+static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
+                         bool kernelHasDot) {
+  Access access(load);
+  if (!kernelHasDot && !load->hasAttr(cta::attr::prefetch))
+    return {"", "no dot or descriptor asks for a prefetch"};
+  if (load.getPad())
+    return {"", "it pads with a value of its own"};
+  if (llvm::any_of(accesses, [&](Access a) { return a.conflictsWith(access); }))
+    return {"", "it may read what an earlier store wrote"};
+
+  std::optional<std::string> obstacle = access.findTmaObstacle();
+  std::optional<unsigned> depthAxis = findDepthAxis(load);
+  unsigned contiguous =
+      access.getContiguousAxis().value_or(depthAxis.value_or(0));
+  cta::SmemType buffer = getBufferType(load, contiguous);
+  if (!obstacle && !cta::getTmaBox(buffer, 1, Target::of(load).tmaBoxExtent))
+    obstacle = "no TMA box divides the tile";
+  if (depthAxis && *depthAxis != contiguous && buffer.getElementBytes() != 2)
+    return {"copy",
+            "the tensor cores need this type contiguous along K, and the "
+            "tensor is not",
+            *depthAxis};
+  if (obstacle)
+    return {depthAxis ? "copy" : "", *obstacle, contiguous};
+  if (depthAxis)
+    return {"tma", "an aligned operand of a dot", contiguous};
+  if (buffer.getBytes() > maxPrefetchBytes)
+    return {"", "the tile is too large to prefetch"};
+  return {"tma", "aligned, so it is fetched ahead of its use", contiguous};
+}
+
+static StringRef getPath(tile::LoadOp load) {
+  return load->getAttrOfType<StringAttr>(cta::attr::path);
+}
+
+/// The axes of `cluster` along which blocks can share `load`.
+static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
+                                              tile::GridOp grid,
+                                              ArrayRef<int64_t> cluster) {
+  if (getPath(load) != "tma" || !findDepthAxis(load))
+    return {};
+  cta::SmemType buffer = getBufferType(
+      load, load->getAttrOfType<IntegerAttr>(cta::attr::contiguous).getInt());
+  SmallVector<int64_t> axes;
+  int64_t shares = 1;
+  for (BlockArgument index : grid.getBody()->getArguments()) {
+    int64_t extent = cluster[index.getArgNumber()];
+    if (extent > 1 &&
+        llvm::none_of(load.getOffsets(),
+                      [&](Value offset) { return dependsOn(offset, index); }) &&
+        cta::getTmaBox(buffer, shares * extent,
+                       Target::of(load).tmaBoxExtent)) {
+      axes.push_back(index.getArgNumber());
+      shares *= extent;
+    }
+  }
+  return axes;
+}
+
+/// Whether all blocks of a cluster take the same slots in the same order.
+static bool runInStep(ArrayRef<tile::LoadOp> buffered, tile::GridOp grid,
+                      ArrayRef<int64_t> cluster) {
+  for (BlockArgument index : grid.getBody()->getArguments())
+    for (tile::LoadOp load : buffered)
+      if (cluster[index.getArgNumber()] > 1 && controlDependsOn(load, index))
+        return false;
+  return true;
+}
+
+/// Pairs blocks along the axis that lets them share the most bytes.
+static SmallVector<int64_t, 3> chooseCluster(ArrayRef<tile::LoadOp> buffered,
+                                             tile::GridOp grid) {
+  size_t rank = grid.getSteps().size();
+  SmallVector<int64_t, 3> best(rank, 1);
+  int64_t mostShared = 0;
+  // Batches seldom share operands, and are often few.
+  for (size_t axis : llvm::seq(rank > 2 ? rank - 2 : 0, rank)) {
+    SmallVector<int64_t, 3> cluster(rank, 1);
+    cluster[axis] = 2;
+    if (matchPattern(grid.getBounds()[axis], m_One()) ||
+        !runInStep(buffered, grid, cluster))
+      continue;
+    int64_t shared = 0;
+    for (tile::LoadOp load : buffered)
+      if (!findMulticastAxes(load, grid, cluster).empty())
+        shared += getBufferType(load, 0).getBytes();
+    if (shared > mostShared)
+      std::tie(best, mostShared) = std::tie(cluster, shared);
+  }
+  return best;
+}
+
+void RouteLoadsPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  tile::GridOp grid = findGridWithLayouts(kernel);
+  if (!grid)
+    return signalPassFailure();
+  Builder builder(kernel);
+  SmallVector<Access, 8> accesses = Access::collect(grid);
+  bool hasDot = contains<tile::DotOp>(grid);
+  SmallVector<tile::LoadOp> buffered;
+  grid.walk([&](tile::LoadOp load) {
+    Route route = chooseRoute(load, accesses, hasDot);
+    load->removeAttr(cta::attr::prefetch);
+    load->setAttr(cta::attr::reason, builder.getStringAttr(route.reason));
+    if (route.path.empty())
+      return;
+    load->setAttr(cta::attr::path, builder.getStringAttr(route.path));
+    load->setAttr(cta::attr::contiguous,
+                  builder.getI64IntegerAttr(route.contiguous));
+    buffered.push_back(load);
+  });
+
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  if (schedule.cluster.empty())
+    schedule.cluster = chooseCluster(buffered, grid);
+  cta::setSchedule(kernel, schedule);
+  if (!runInStep(buffered, grid, schedule.cluster))
+    return;
+  for (tile::LoadOp load : buffered)
+    if (SmallVector<int64_t> axes =
+            findMulticastAxes(load, grid, schedule.cluster);
+        !axes.empty())
+      load->setAttr(cta::attr::multicast, builder.getDenseI64ArrayAttr(axes));
+}

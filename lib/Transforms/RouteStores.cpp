@@ -1,0 +1,132 @@
+//===- RouteStores.cpp - Choose each store's path -------------------------===//
+// Expects: loads have their paths.
+// Ensures: each store goes by TMA or has a reason not to, and a barrier stands
+// between any two accesses by which different threads may touch one element.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Analysis/Access.h"
+#include "tilewright/Target/Target.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include <numeric>
+
+namespace tilewright {
+#define GEN_PASS_DEF_ROUTESTORESPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct RouteStoresPass
+    : tilewright::impl::RouteStoresPassBase<RouteStoresPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// What a warp hands to TMA at once: 16 lines of 128 bytes.
+static constexpr int64_t maxPieceBytes = 2048;
+static constexpr int64_t maxLineBytes = 128;
+
+/// Whether each element that both accesses touch belongs to one thread.
+static bool staysInThread(Access load, Access store, int64_t warps) {
+  const Layout &layout = cta::getLayout(load.getType());
+  return load.hasSamePlace(store) &&
+         layout == cta::getLayout(store.getType()) &&
+         layout.count(Digit::Lane) == warpSize &&
+         layout.count(Digit::Warp) == warps;
+}
+
+/// The box that a warp stores at once. It holds all lanes and no other warp's
+/// elements. Null if there is none, or if direct stores would do as well.
+static cta::SmemType choosePiece(Access store, unsigned contiguous,
+                                 int64_t warps) {
+  RankedTensorType type = store.getType();
+  const Layout &layout = cta::getLayout(type);
+  if (type.getRank() != 2 || layout.count(Digit::Warp) != warps)
+    return {};
+  int64_t element = tile::getElementBytes(type.getElementType());
+  Position piece(2);
+  int64_t limit = maxLineBytes / element;
+  for (unsigned axis : {contiguous, 1 - contiguous}) {
+    int64_t lanes = 1, own = 1, weight = 1;
+    bool pastWarps = false;
+    for (Digit digit : layout.getDigits(axis)) {
+      weight *= digit.size;
+      pastWarps |= digit.owner == Digit::Warp;
+      own = pastWarps ? own : weight;
+      lanes = digit.owner == Digit::Lane ? weight : lanes;
+    }
+    piece[axis] = std::gcd(own, limit);
+    if (weight != type.getDimSize(axis) || piece[axis] % lanes != 0)
+      return {};
+    limit = maxPieceBytes / element / piece[axis];
+  }
+  int64_t lineBytes = piece[contiguous] * element;
+  auto buffer = cta::SmemType::get(piece, type.getElementType(), contiguous);
+  if (lineBytes % 16 != 0 || layout.getRun(contiguous) * element >= 16 ||
+      piece[1 - contiguous] > Target::of(store.getOperation()).tmaBoxExtent)
+    return {};
+  return buffer;
+}
+
+void RouteStoresPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  tile::GridOp grid = findGridWithLayouts(kernel);
+  if (!grid)
+    return signalPassFailure();
+  int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
+  SmallVector<Access, 8> accesses = Access::collect(grid);
+  SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
+
+  grid.walk([&](tile::StoreOp store) {
+    Access access(store);
+    bool ordered = false, before = false, after = false;
+    for (Access other : accesses) {
+      after |= access.conflictsWith(other);
+      // A load through a ring has finished by the time that it is waited for.
+      if (other.getOperation()->hasAttr(cta::attr::path) ||
+          !other.conflictsWith(access))
+        continue;
+      ordered = true;
+      before |= !other.isStore() && !staysInThread(other, access, warps);
+    }
+    OpBuilder builder(store);
+    if (before)
+      cta::BarrierOp::create(builder, store.getLoc());
+    builder.setInsertionPointAfter(store);
+    if (after)
+      cta::BarrierOp::create(builder, store.getLoc());
+
+    std::optional<std::string> obstacle = access.findTmaObstacle();
+    if (!obstacle && (ordered || after))
+      obstacle = "it has to stay in order with another access";
+    if (!obstacle) {
+      if (cta::SmemType piece = choosePiece(
+              access, access.getContiguousAxis().value_or(0), warps))
+        return staged.push_back({store, piece});
+      obstacle = "staging the tile would gain nothing in its layout";
+    }
+    store->setAttr(cta::attr::reason, builder.getStringAttr(*obstacle));
+  });
+  if (staged.empty())
+    return;
+
+  int64_t slotBytes = 0;
+  for (auto [store, piece] : staged)
+    slotBytes = std::max(slotBytes, piece.getBytes());
+  auto builder = OpBuilder::atBlockBegin(kernel.getBody());
+  Value staging = cta::StagingOp::create(builder, staged[0].first.getLoc(),
+                                         slotBytes, {}, {});
+  for (auto [store, piece] : staged) {
+    builder.setInsertionPoint(store);
+    cta::TmaStoreOp::create(builder, store.getLoc(), store.getAddress(),
+                            store.getOffsets(), store.getValue(), staging,
+                            piece)
+        ->setAttr(cta::attr::reason,
+                  builder.getStringAttr("aligned, in whole 16-byte units"));
+    store.erase();
+  }
+}

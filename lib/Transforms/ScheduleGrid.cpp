@@ -1,0 +1,184 @@
+//===- ScheduleGrid.cpp - Turn the grid into a persistent loop ------------===//
+// Expects: the schedule has a cluster.
+// Ensures: a cta.tile_loop numbers the clusters' work in raster order, and the
+// kernel says how much work there is if the host can know.
+//
+// The last two axes are walked in bands `swizzle` clusters tall, column by
+// column, so that the tiles in flight share their operands in L2. Every other
+// band runs backwards, and so starts on the columns that are still there.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_SCHEDULEGRIDPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct ScheduleGridPass
+    : tilewright::impl::ScheduleGridPassBase<ScheduleGridPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// 16 tiles of 128 rows by the 8 of 256 columns that then run beside them form
+/// a square, which reads the fewest bytes.
+static constexpr int64_t defaultBandTiles = 16;
+
+/// `bound` in terms of the kernel's dimensions, or null. It is never negative.
+static AffineExpr getHostSize(Value bound, tile::KernelOp kernel) {
+  if (std::optional<int64_t> constant = getConstantIntValue(bound))
+    return *constant >= 0 && *constant <= INT32_MAX
+               ? getAffineConstantExpr(*constant, kernel.getContext())
+               : AffineExpr();
+  for (unsigned i : llvm::seq<unsigned>(kernel.getDims().size()))
+    if (bound == kernel.getDimValue(i))
+      return getAffineSymbolExpr(i, kernel.getContext());
+  return {};
+}
+
+/// Records the count of work items, and returns whether the host can know it.
+static bool recordWork(tile::KernelOp kernel, tile::GridOp grid,
+                       ArrayRef<int64_t> cluster) {
+  SmallVector<AffineExpr> counts;
+  for (auto [bound, step, blocks] :
+       llvm::zip(grid.getBounds(), grid.getSteps(), cluster)) {
+    AffineExpr size = getHostSize(bound, kernel);
+    if (!size)
+      return false;
+    counts.push_back(size.ceilDiv(step * blocks));
+  }
+  kernel->setAttr(cta::attr::work, AffineMapAttr::get(AffineMap::get(
+                                       0, kernel.getDims().size(), counts,
+                                       kernel.getContext())));
+  return true;
+}
+
+namespace {
+/// Unsigned arithmetic on counts of tiles.
+struct Counter : ImplicitLocOpBuilder {
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+
+  Value constant(int64_t value, Type type) {
+    return arith::ConstantOp::create(*this, getIntegerAttr(type, value));
+  }
+  template <typename Op>
+  Value apply(Value a, Value b) {
+    return createOrFold<Op>(a, b);
+  }
+  template <typename Op>
+  Value apply(Value a, int64_t b) {
+    return apply<Op>(a, constant(b, a.getType()));
+  }
+  template <typename T>
+  std::pair<Value, Value> divide(Value a, T b) {
+    return {apply<arith::DivUIOp>(a, b), apply<arith::RemUIOp>(a, b)};
+  }
+  Value divideUp(Value a, int64_t b) {
+    return apply<arith::DivUIOp>(apply<arith::AddIOp>(a, b - 1), b);
+  }
+  Value convert(Value a, Type type) {
+    return a.getType() == type ? a
+                               : arith::IndexCastUIOp::create(*this, type, a);
+  }
+};
+} // namespace
+
+/// The position of work item `item` in a grid of `counts` clusters.
+static SmallVector<Value> rasterize(Counter &c, Value item,
+                                    ArrayRef<Value> counts, int64_t swizzle) {
+  using namespace arith;
+  if (counts.size() == 1)
+    return {item};
+  SmallVector<Value> position;
+  Value rows = counts.end()[-2], columns = counts.back();
+  if (counts.size() == 3)
+    std::tie(position.emplace_back(), item) =
+        c.divide(item, c.apply<MulIOp>(rows, columns));
+
+  Value fullHeight = c.apply<MinUIOp>(rows, swizzle);
+  auto [band, within] = c.divide(item, c.apply<MulIOp>(columns, fullHeight));
+  Value top = c.apply<MulIOp>(band, fullHeight);
+  auto [column, row] = c.divide(
+      within, c.apply<MinUIOp>(c.apply<SubIOp>(rows, top), fullHeight));
+  Value forwards =
+      CmpIOp::create(c, CmpIPredicate::eq, c.apply<AndIOp>(band, 1),
+                     c.constant(0, band.getType()));
+  Value mirrored = c.apply<SubIOp>(c.apply<SubIOp>(columns, 1), column);
+  position.push_back(c.apply<AddIOp>(top, row));
+  position.push_back(SelectOp::create(c, forwards, column, mirrored));
+  return position;
+}
+
+/// A cluster at the grid's edge has spare blocks. They repeat the last tile, so
+/// that they join every multicast, and store nothing.
+static void guardStores(tile::GridOp grid, Value isReal) {
+  grid.walk([&](Operation *op) {
+    if (!isa<tile::StoreOp, cta::TmaStoreOp>(op))
+      return;
+    OpBuilder builder(op);
+    op->moveBefore(
+        scf::IfOp::create(builder, op->getLoc(), isReal, false).thenYield());
+  });
+}
+
+void ScheduleGridPass::runOnOperation() {
+  using namespace arith;
+  tile::KernelOp kernel = getOperation();
+  tile::GridOp grid = findGrid(kernel);
+  if (!grid)
+    return signalPassFailure();
+  size_t rank = grid.getSteps().size();
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  schedule.cluster.resize(rank, 1);
+  if (!schedule.swizzle && rank > 1)
+    schedule.swizzle =
+        llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);
+  cta::setSchedule(kernel, schedule);
+
+  // Division is much cheaper in 32 bits, and the runtime checks that the work
+  // that it knows of fits in them.
+  Counter c(grid.getLoc(), grid);
+  Type index = c.getIndexType();
+  Type narrow =
+      recordWork(kernel, grid, schedule.cluster) ? c.getI32Type() : index;
+  SmallVector<Value> tiles, counts;
+  Value total = c.constant(1, index);
+  for (auto [bound, step, blocks] :
+       llvm::zip(grid.getBounds(), grid.getSteps(), schedule.cluster)) {
+    tiles.push_back(c.divideUp(c.apply<MaxSIOp>(bound, 0), step));
+    Value count = c.divideUp(tiles.back(), blocks);
+    total = c.apply<MulIOp>(total, count);
+    counts.push_back(c.convert(count, narrow));
+  }
+
+  auto loop = cta::TileLoopOp::create(c, total);
+  Block *body = c.createBlock(&loop.getRegion(), {}, index, grid.getLoc());
+  SmallVector<Value> position = rasterize(
+      c, c.convert(body->getArgument(0), narrow), counts, schedule.swizzle);
+  Value rest = cta::RankOp::create(c), isReal;
+  for (size_t axis : llvm::reverse(llvm::seq(rank))) {
+    Value number = c.convert(position[axis], index);
+    if (int64_t blocks = schedule.cluster[axis]; blocks > 1) {
+      auto [above, own] = c.divide(rest, blocks);
+      rest = above;
+      number = c.apply<AddIOp>(c.apply<MulIOp>(number, blocks), own);
+      Value inside = CmpIOp::create(c, CmpIPredicate::ult, number, tiles[axis]);
+      isReal = isReal ? c.apply<AndIOp>(isReal, inside) : inside;
+      number = c.apply<MinUIOp>(number, c.apply<SubIOp>(tiles[axis], 1));
+    }
+    grid.getBody()->getArgument(axis).replaceAllUsesWith(
+        c.apply<MulIOp>(number, grid.getSteps()[axis]));
+  }
+  if (isReal)
+    guardStores(grid, isReal);
+  body->getOperations().splice(body->end(), grid.getBody()->getOperations());
+  grid.erase();
+}

@@ -1,0 +1,145 @@
+//===- SpecializeWarps.cpp - Split the block into producers and consumers -===//
+// Expects: one cta.tile_loop, which both fills and uses the slots of rings.
+// Ensures: roles hold copies of that loop. Producers keep the filling, with the
+// loops, branches and addresses that it needs; consumers keep the rest.
+//
+// This is the only pipelining: a producer runs ahead until its ring is full.
+//===----------------------------------------------------------------------===//
+
+#include "Rewrite.h"
+#include "tilewright/Target/Target.h"
+#include "tilewright/Transforms/Passes.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_SPECIALIZEWARPSPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct SpecializeWarpsPass
+    : tilewright::impl::SpecializeWarpsPassBase<SpecializeWarpsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// What a producer that copies with its threads can use, for loads in flight.
+static constexpr int64_t copyRegisters = 88;
+/// What consumers keep beside their accumulators when they give up registers.
+static constexpr int64_t epilogueRegisters = 64;
+
+/// The ring that `op` helps to fill, if it is a producer's op.
+static cta::RingOp getFilledRing(Operation *op) {
+  if (isa<cta::AcquireOp>(op))
+    return cta::getRing(op->getResult(0));
+  if (auto commit = dyn_cast<cta::CommitOp>(op))
+    return cta::getRing(commit.getSlot());
+  if (isa<cta::TmaLoadOp, cta::CopyOp>(op))
+    if (auto buffer = op->getOperands().back().getDefiningOp<cta::BufferOp>())
+      return cta::getRing(buffer.getSlot());
+  return {};
+}
+
+static cta::RoleOp createRole(OpBuilder &builder, Location location,
+                              int64_t first, int64_t warps) {
+  auto role =
+      cta::RoleOp::create(builder, location, first, warps, IntegerAttr());
+  role.getRegion().emplaceBlock();
+  return role;
+}
+
+static void addProducerLoop(cta::RoleOp role, cta::TileLoopOp loop,
+                            ArrayRef<cta::RingOp> rings) {
+  OpBuilder::atBlockEnd(role.getBody()).clone(*loop);
+  keepOnly(role, [&](Operation *op) {
+    return llvm::is_contained(rings, getFilledRing(op));
+  });
+}
+
+/// One thread can start all TMA copies for a ring. Rings get warps of their
+/// own, so that one that is full does not hold up the others.
+static void addProducers(cta::RoleOp producers, cta::TileLoopOp loop,
+                         ArrayRef<cta::RingOp> rings) {
+  if (contains<cta::CopyOp>(loop))
+    return addProducerLoop(producers, loop, rings);
+  auto builder = OpBuilder::atBlockEnd(producers.getBody());
+  for (size_t warp : llvm::seq(std::min<size_t>(rings.size(), warpsPerGroup))) {
+    SmallVector<cta::RingOp> own;
+    for (size_t i = warp; i < rings.size(); i += warpsPerGroup)
+      own.push_back(rings[i]);
+    cta::RoleOp role = createRole(builder, own[0].getLoc(), int64_t(warp), 1);
+    role.setElected(true);
+    addProducerLoop(role, loop, own);
+  }
+}
+
+/// A team has a ring from its first wait in a tile until its last.
+static void addTurns(cta::TileLoopOp loop, cta::RingOp ring) {
+  SmallVector<Operation *> waits;
+  loop.walk([&](cta::WaitOp wait) {
+    if (wait.getRing() == ring)
+      waits.push_back(loop.getBody()->findAncestorOpInBlock(*wait));
+  });
+  OpBuilder builder(waits.front());
+  cta::TakeTurnOp::create(builder, ring.getLoc(), ring);
+  builder.setInsertionPointAfter(waits.back());
+  cta::PassTurnOp::create(builder, ring.getLoc(), ring);
+}
+
+/// Moves registers from the producers to the warps that hold accumulators.
+static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers) {
+  int64_t accumulators = 0;
+  consumers.walk([&](cta::MmaWaitOp wait) {
+    int64_t live = 0;
+    for (Type type : wait.getInputs().getTypes())
+      live += cta::getLayout(type).count(Digit::Register);
+    accumulators = std::max(accumulators, live);
+  });
+  const Target &target = Target::of(consumers);
+  int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
+  RegisterSplit split = target.splitRegisters(groups);
+  if (contains<cta::CopyOp>(producers))
+    for (int64_t wanted = split.producer; wanted <= copyRegisters; wanted += 8)
+      if (RegisterSplit other = target.splitRegisters(groups, wanted);
+          other.consumer >= accumulators + epilogueRegisters)
+        split = other;
+  if (accumulators == 0 || split.consumer <= split.atLaunch)
+    return;
+  producers.setRegisters(split.producer);
+  consumers.setRegisters(split.consumer);
+}
+
+void SpecializeWarpsPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  auto loops = kernel.getBody()->getOps<cta::TileLoopOp>();
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  if (loops.empty() || !schedule.warpgroups) {
+    kernel.emitError("this pass runs once, after cta-schedule-grid");
+    return signalPassFailure();
+  }
+  cta::TileLoopOp loop = *loops.begin();
+  auto rings = llvm::to_vector(kernel.getBody()->getOps<cta::RingOp>());
+
+  OpBuilder builder(loop);
+  cta::RoleOp producers;
+  if (!rings.empty()) {
+    producers = createRole(builder, loop.getLoc(), 0, warpsPerGroup);
+    addProducers(producers, loop, rings);
+  }
+  cta::RoleOp consumers =
+      createRole(builder, loop.getLoc(), producers ? warpsPerGroup : 0,
+                 schedule.getTeams() * schedule.warpgroups * warpsPerGroup);
+  loop->moveBefore(consumers.getBody(), consumers.getBody()->end());
+  if (schedule.getTeams() > 1) {
+    consumers.setTeams(schedule.getTeams());
+    for (cta::RingOp ring : rings)
+      addTurns(loop, ring);
+  }
+  keepOnly(consumers, [](Operation *op) {
+    return tilewright::hasEffect(op) && !getFilledRing(op);
+  });
+  if (producers)
+    shareRegisters(producers, consumers);
+}
