@@ -1,1 +1,2 @@
-tilewright_add_tool(tilewright-opt tilewright-opt.cpp LINK TilewrightIR)
+tilewright_add_tool(tilewright-opt tilewright-opt.cpp
+  LINK TilewrightLowering TilewrightTransforms)

@@ -1,12 +1,35 @@
 //===- tilewright-opt.cpp - Run passes by name ----------------------------===//
 
-#include "tilewright/IR/Tile.h"
+#include "tilewright/Transforms/Passes.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
+namespace tilewright {
+#define GEN_PASS_REGISTRATION
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  registry.insert<tilewright::tile::TileDialect>();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Tilewright's passes\n", registry));
+  registerTilewrightPasses();
+  PassPipelineRegistration<> toCta(
+      "tile-to-cta", "Run all passes from a kernel to finished cta code",
+      addTileToCtaPasses);
+  PassPipelineRegistration<> toNvvm(
+      "tile-to-nvvm", "Run the whole pipeline, from a kernel to NVVM",
+      [](OpPassManager &passes) {
+        addTileToCtaPasses(passes);
+        passes.addPass(createLowerToNvvmPass());
+      });
+
+  DialectRegistry registry;
+  registry.insert<tile::TileDialect, cta::CtaDialect, gpu::GPUDialect,
+                  LLVM::LLVMDialect, NVVM::NVVMDialect>();
+  return asMainReturnCode(
+      MlirOptMain(argc, argv, "Tilewright's passes\n", registry));
 }

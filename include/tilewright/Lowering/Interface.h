@@ -1,0 +1,18 @@
+//===- Interface.h - What a lowered kernel asks of a launch -----*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LOWERING_INTERFACE_H
+#define TILEWRIGHT_LOWERING_INTERFACE_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace tilewright {
+
+/// On each gpu.module that lowering makes: a dictionary with the manifest's
+/// fields for the variant, as docs/module-format.md names them. It has
+/// `entry`, `threads`, `shared_bytes`, `cluster`, `early_launch`, `facts` and
+/// `params`.
+constexpr llvm::StringLiteral launchAttrName = "tilewright.launch";
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LOWERING_INTERFACE_H

@@ -1,0 +1,29 @@
+//===- Ptx.h - From NVVM to PTX, and on to a cubin --------------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_TARGET_PTX_H
+#define TILEWRIGHT_TARGET_PTX_H
+
+#include "tilewright/Target/Target.h"
+
+namespace tilewright {
+
+/// Translates a gpu.module of LLVM, NVVM and scf ops. Leaves it in LLVM's form.
+mlir::FailureOr<std::string> emitPtx(mlir::Operation *module,
+                                     const Target &target);
+
+struct Assembly {
+  /// Empty if ptxas was not found.
+  std::string cubin;
+  int64_t registers = 0;
+  /// What ptxas reported that costs speed: spills, and ignored or serialised
+  /// instructions. It exits with success all the same.
+  llvm::SmallVector<std::string> complaints;
+};
+
+/// Runs ptxas, from PATH or else from CUDA_HOME. Errors go to `location`.
+mlir::FailureOr<Assembly> assemble(llvm::StringRef ptx, const Target &target,
+                                   mlir::Location location);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_TARGET_PTX_H

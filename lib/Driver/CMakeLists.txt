@@ -1,0 +1,5 @@
+tilewright_add_library(TilewrightCompile
+  Compile.cpp
+  Explain.cpp
+  WriteModule.cpp
+  LINK TilewrightLowering TilewrightPtx TilewrightTransforms)

@@ -1,0 +1,273 @@
+//===- Builder.cpp - Scalar code for one thread ---------------------------===//
+
+#include "Builder.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using tilewright::lowering::Int;
+namespace lowering = tilewright::lowering;
+
+//===----------------------------------------------------------------------===//
+// Int
+//===----------------------------------------------------------------------===//
+
+Value Int::resolve(Operand other) const {
+  return other.value ? other.value
+                     : builder->integer(other.constant, getType());
+}
+
+template <typename Op>
+Int Int::apply(Operand other, std::optional<int64_t> identity) const {
+  Value right = resolve(other);
+  if (identity && getConstantIntValue(right) == identity)
+    return *this;
+  return builder->wrap(Op::create(*builder, Value(*this), right));
+}
+
+Int Int::compare(LLVM::ICmpPredicate predicate, Operand other) const {
+  return builder->wrap(
+      LLVM::ICmpOp::create(*builder, predicate, *this, resolve(other)));
+}
+
+Int Int::operator+(Operand other) const { return apply<LLVM::AddOp>(other, 0); }
+Int Int::operator-(Operand other) const { return apply<LLVM::SubOp>(other, 0); }
+Int Int::operator*(Operand other) const { return apply<LLVM::MulOp>(other, 1); }
+Int Int::operator/(Operand other) const {
+  return apply<LLVM::UDivOp>(other, 1);
+}
+Int Int::operator%(Operand other) const { return apply<LLVM::URemOp>(other); }
+Int Int::operator&(Operand other) const {
+  return apply<LLVM::AndOp>(other, -1);
+}
+Int Int::operator|(Operand other) const { return apply<LLVM::OrOp>(other, 0); }
+Int Int::operator^(Operand other) const { return apply<LLVM::XOrOp>(other, 0); }
+Int Int::operator<<(Operand other) const {
+  return apply<LLVM::ShlOp>(other, 0);
+}
+Int Int::operator>>(Operand other) const {
+  return apply<LLVM::LShrOp>(other, 0);
+}
+Int Int::min(Operand other) const { return apply<LLVM::SMinOp>(other); }
+Int Int::max(Operand other) const { return apply<LLVM::SMaxOp>(other); }
+
+Int Int::equals(Operand other) const {
+  return compare(LLVM::ICmpPredicate::eq, other);
+}
+Int Int::differs(Operand other) const {
+  return compare(LLVM::ICmpPredicate::ne, other);
+}
+Int Int::less(Operand other) const {
+  return compare(LLVM::ICmpPredicate::slt, other);
+}
+Int Int::atLeast(Operand other) const {
+  return compare(LLVM::ICmpPredicate::sge, other);
+}
+Int Int::below(Operand other) const {
+  return compare(LLVM::ICmpPredicate::ult, other);
+}
+
+Int Int::onlyIf(Value condition, Operand otherwise) const {
+  return builder->wrap(builder->select(condition, *this, resolve(otherwise)));
+}
+
+Int Int::toWidth(unsigned bits) const {
+  Type type = builder->getIntegerType(bits);
+  if (type == getType())
+    return *this;
+  if (bits < getType().getIntOrFloatBitWidth())
+    return builder->wrap(LLVM::TruncOp::create(*builder, type, *this));
+  return builder->wrap(LLVM::ZExtOp::create(*builder, type, *this));
+}
+
+//===----------------------------------------------------------------------===//
+// Builder
+//===----------------------------------------------------------------------===//
+
+lowering::Builder::Builder(Location location, Block *entry)
+    : ImplicitLocOpBuilder(location, entry, entry->end()), entry(entry) {}
+
+Value lowering::Builder::constant(TypedAttr value) {
+  Value &known = constants[value];
+  if (!known) {
+    auto top = OpBuilder::atBlockBegin(entry);
+    known = LLVM::ConstantOp::create(top, getUnknownLoc(), value);
+  }
+  return known;
+}
+
+Int lowering::Builder::integer(int64_t value, Type type) {
+  APInt bits(type.getIntOrFloatBitWidth(), value, /*isSigned=*/true,
+             /*implicitTrunc=*/true);
+  return wrap(constant(getIntegerAttr(type, bits)));
+}
+
+Value lowering::Builder::bitcast(Value value, Type type) {
+  return value.getType() == type ? value
+                                 : LLVM::BitcastOp::create(*this, type, value);
+}
+
+Value lowering::Builder::select(Value condition, Value chosen,
+                                Value otherwise) {
+  return LLVM::SelectOp::create(*this, condition, chosen, otherwise);
+}
+
+void lowering::Builder::when(Value condition, function_ref<void()> then,
+                             function_ref<void()> otherwise) {
+  auto branch = scf::IfOp::create(*this, condition, bool(otherwise));
+  InsertionGuard guard(*this);
+  setInsertionPoint(branch.thenYield());
+  then();
+  if (!otherwise)
+    return;
+  setInsertionPoint(branch.elseYield());
+  otherwise();
+}
+
+scf::ForOp lowering::Builder::createLoop(Value from, Value to, Value step,
+                                         ValueRange carried) {
+  auto loop =
+      scf::ForOp::create(*this, from, to, step, carried,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  auto never = LLVM::LoopUnrollAttr::get(getContext(), getBoolAttr(true), {},
+                                         {}, {}, {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       getContext(), {}, {}, {}, never, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  return loop;
+}
+
+void lowering::Builder::loop(Value from, Value to, Value step,
+                             function_ref<void(Int)> body) {
+  scf::ForOp loop = createLoop(from, to, step);
+  InsertionGuard guard(*this);
+  setInsertionPointToEnd(loop.getBody());
+  body(wrap(loop.getInductionVar()));
+  scf::YieldOp::create(*this);
+}
+
+static StringRef getConstraint(Type type) {
+  if (type.isF32())
+    return "f";
+  unsigned bits = type.isIntOrFloat() ? type.getIntOrFloatBitWidth() : 64;
+  return bits == 1 ? "b" : bits == 16 ? "h" : bits == 32 ? "r" : "l";
+}
+
+Value lowering::Builder::createPtx(StringRef text, TypeRange results,
+                                   ValueRange inputs, ValueRange tied,
+                                   bool hasEffects) {
+  SmallVector<std::string> constraints;
+  for (Type type : results)
+    constraints.push_back(("=" + getConstraint(type)).str());
+  for (Type type : inputs.getTypes())
+    constraints.push_back(getConstraint(type).str());
+  for (size_t i : llvm::seq(tied.size()))
+    constraints.push_back(std::to_string(i));
+  SmallVector<Value> operands(inputs);
+  llvm::append_range(operands, tied);
+  Type type = results.empty() ? Type()
+              : results.size() == 1
+                  ? results[0]
+                  : LLVM::LLVMStructType::getLiteral(getContext(),
+                                                     llvm::to_vector(results));
+  return LLVM::InlineAsmOp::create(*this, type, operands, text,
+                                   llvm::join(constraints, ","), hasEffects,
+                                   /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None,
+                                   LLVM::AsmDialectAttr(), ArrayAttr())
+      .getRes();
+}
+
+Value lowering::Builder::purePtx(StringRef text, Type result,
+                                 ValueRange inputs) {
+  return createPtx(text, result, inputs, {}, /*hasEffects=*/false);
+}
+
+SmallVector<Value> lowering::Builder::update(StringRef text, ValueRange values,
+                                             ValueRange inputs) {
+  Value result =
+      createPtx(text, values.getTypes(), inputs, values, /*hasEffects=*/true);
+  if (values.size() > 1)
+    return fromStruct(result);
+  return SmallVector<Value>(values.size(), result);
+}
+
+Value lowering::Builder::toVector(ValueRange elements) {
+  if (elements.size() == 1)
+    return elements[0];
+  Value vector = LLVM::PoisonOp::create(
+      *this, VectorType::get(int64_t(elements.size()), elements[0].getType()));
+  for (auto [i, element] : llvm::enumerate(elements))
+    vector =
+        LLVM::InsertElementOp::create(*this, vector, element, i32(int64_t(i)));
+  return vector;
+}
+
+SmallVector<Value> lowering::Builder::fromVector(Value vector) {
+  auto type = dyn_cast<VectorType>(vector.getType());
+  if (!type)
+    return {vector};
+  return llvm::map_to_vector(llvm::seq(type.getNumElements()), [&](int64_t i) {
+    return Value(LLVM::ExtractElementOp::create(*this, vector, i32(i)));
+  });
+}
+
+Value lowering::Builder::toStruct(ValueRange fields) {
+  Value aggregate = LLVM::PoisonOp::create(
+      *this, LLVM::LLVMStructType::getLiteral(
+                 getContext(), llvm::to_vector(fields.getTypes())));
+  for (auto [i, field] : llvm::enumerate(fields))
+    aggregate =
+        LLVM::InsertValueOp::create(*this, aggregate, field, int64_t(i));
+  return aggregate;
+}
+
+SmallVector<Value> lowering::Builder::fromStruct(Value aggregate) {
+  auto type = dyn_cast<LLVM::LLVMStructType>(aggregate.getType());
+  if (!type)
+    return {aggregate};
+  return llvm::map_to_vector(llvm::seq(type.getBody().size()), [&](size_t i) {
+    return Value(LLVM::ExtractValueOp::create(*this, aggregate, int64_t(i)));
+  });
+}
+
+SmallVector<Value> lowering::Builder::pack(ValueRange elements) {
+  size_t bits = elements[0].getType().getIntOrFloatBitWidth();
+  if (bits > 32)
+    return llvm::to_vector(elements);
+  size_t perWord = std::min(32 / bits, elements.size());
+  SmallVector<Value> words;
+  for (size_t i = 0; i < elements.size(); i += perWord)
+    words.push_back(bitcast(toVector(elements.slice(i, perWord)),
+                            getIntegerType(perWord * bits)));
+  return words;
+}
+
+SmallVector<Value> lowering::Builder::unpack(ValueRange words, Type element,
+                                             size_t count) {
+  auto perWord = int64_t(count / words.size());
+  Type type = perWord == 1 ? element : VectorType::get(perWord, element);
+  SmallVector<Value> elements;
+  for (Value word : words)
+    llvm::append_range(elements, fromVector(bitcast(word, type)));
+  return elements;
+}
+
+Value lowering::Builder::createVariable() {
+  Value one = i32(1), zero = i32(0);
+  InsertionGuard guard(*this);
+  setInsertionPointAfterValue(
+      one.getDefiningOp()->isBeforeInBlock(zero.getDefiningOp()) ? zero : one);
+  Value variable = LLVM::AllocaOp::create(
+      *this, LLVM::LLVMPointerType::get(getContext()), getI32Type(), one);
+  set(variable, zero);
+  return variable;
+}
+
+Int lowering::Builder::get(Value variable) {
+  return wrap(LLVM::LoadOp::create(*this, getI32Type(), variable));
+}
+
+void lowering::Builder::set(Value variable, Value value) {
+  LLVM::StoreOp::create(*this, value, variable);
+}

@@ -1,0 +1,15 @@
+tilewright_add_library(TilewrightLowering
+  Builder.cpp
+  ControlFlow.cpp
+  Elementwise.cpp
+  Emitter.cpp
+  GlobalAccess.cpp
+  LowerToNvvm.cpp
+  Math.cpp
+  Mma.cpp
+  Rings.cpp
+  SharedAccess.cpp
+  Signature.cpp
+  ThreadCopy.cpp
+  Tma.cpp
+  LINK TilewrightAnalysis)

@@ -1,0 +1,160 @@
+//===- ControlFlow.cpp - Blocks, loops, branches and roles ----------------===//
+
+#include "Emitter.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+static SmallVector<Value> lookupAll(Emitter &e, ValueRange values) {
+  SmallVector<Value> parts;
+  for (Value value : values)
+    llvm::append_range(parts, e.lookup(value));
+  return parts;
+}
+
+static void bindAll(Emitter &e, ValueRange values, ValueRange parts) {
+  for (Value value : values) {
+    size_t count = countRegisters(value.getType());
+    e.bind(value, parts.take_front(count));
+    parts = parts.drop_front(count);
+  }
+}
+
+static void emitRegion(Emitter &e, Block &from, Block &to) {
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToEnd(&to);
+  emitBlock(e, from);
+}
+
+static void emitLoop(Emitter &e, scf::ForOp op) {
+  // In 64 bits, a narrow counter cannot wrap round past its bound.
+  unsigned bits =
+      getRegisterType(op.getStep().getType()).getIntOrFloatBitWidth();
+  auto widen = [&](Value bound) -> Value {
+    Value own = e.lookupInt(bound);
+    return bits == 64 ? own : LLVM::SExtOp::create(e, e.getI64Type(), own);
+  };
+  scf::ForOp loop =
+      e.createLoop(widen(op.getLowerBound()), widen(op.getUpperBound()),
+                   widen(op.getStep()), lookupAll(e, op.getInitArgs()));
+  e.setInsertionPointToStart(loop.getBody());
+  e.bind(op.getInductionVar(), e.wrap(loop.getInductionVar()).toWidth(bits));
+  bindAll(e, op.getRegionIterArgs(), loop.getRegionIterArgs());
+  emitBlock(e, *op.getBody());
+  e.setInsertionPointAfter(loop);
+  bindAll(e, op.getResults(), loop.getResults());
+}
+
+static void emitBranch(Emitter &e, scf::IfOp op) {
+  SmallVector<Type> types;
+  for (Type type : op.getResultTypes())
+    types.append(countRegisters(type), getRegisterType(type));
+  auto branch =
+      scf::IfOp::create(e, types, e.lookupInt(op.getCondition()),
+                        /*addThenBlock=*/true, op.elseBlock() != nullptr);
+  emitRegion(e, *op.thenBlock(), *branch.thenBlock());
+  if (op.elseBlock())
+    emitRegion(e, *op.elseBlock(), *branch.elseBlock());
+  bindAll(e, op.getResults(), branch.getResults());
+}
+
+static void emitTileLoop(Emitter &e, cta::TileLoopOp op) {
+  int64_t blocks = e.schedule.getClusterSize();
+  Int cluster = e.wrap(NVVM::BlockIdXOp::create(e, e.getI32Type())) / blocks;
+  Int clusters = e.wrap(NVVM::GridDimXOp::create(e, e.getI32Type())) / blocks;
+  e.loop((e.team.number * clusters + cluster).toWidth(64),
+         e.lookupInt(op.getCount()),
+         (clusters * int64_t(e.team.role.getTeams())).toWidth(64),
+         [&](Int item) {
+           e.bind(op.getBody()->getArgument(0), item);
+           emitBlock(e, *op.getBody());
+         });
+}
+
+static void emitRoleBody(Emitter &e, cta::RoleOp role) {
+  Int warp = e.warpInBlock - role.getFirstAttr().getInt();
+  Team team = {role, e.i32(0), warp, e.team.registers};
+  if (role.getTeams() > 1)
+    team = {role, warp / role.getTeamWarps(), warp % role.getTeamWarps(),
+            e.team.registers};
+  if (IntegerAttr registers = role.getRegistersAttr()) {
+    team.registers = registers.getInt();
+    NVVM::SetMaxRegisterOp::create(e, team.registers,
+                                   team.registers < e.team.registers
+                                       ? NVVM::SetMaxRegisterAction::decrease
+                                       : NVVM::SetMaxRegisterAction::increase);
+  }
+  llvm::SaveAndRestore inRole(e.team, team);
+  auto body = [&] { emitBlock(e, *role.getBody()); };
+  if (role.getElected())
+    e.when(NVVM::ElectSyncOp::create(e, e.getI1Type(), Value()), body);
+  else
+    body();
+  // Shared memory has to outlive the stores that read it.
+  if (role.walk([](cta::TmaStoreOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, e.getUnitAttr());
+}
+
+/// Emits `role` and those after it. ptxas honours a change of registers only if
+/// the roles are the arms of one if-else chain.
+static void emitRoles(Emitter &e, cta::RoleOp role) {
+  auto next = cast_if_present<cta::RoleOp>(role->getNextNode());
+  auto body = [&] { emitRoleBody(e, role); };
+  if (!next && !e.team.role)
+    return body();
+  Int isMine = (e.warpInBlock - role.getFirstAttr().getInt())
+                   .below(role.getWarpsAttr().getInt());
+  if (next)
+    e.when(isMine, body, [&] { emitRoles(e, next); });
+  else
+    e.when(isMine, body);
+}
+
+static void emitBarrier(Emitter &e) {
+  // Barrier 0 is the whole block's.
+  Int id =
+      e.team.number + (1 + e.team.role.getFirstAttr().getInt() / warpsPerGroup);
+  e.update("bar.sync $0, " + std::to_string(e.team.getWarps() * warpSize) + ";",
+           {}, id);
+}
+
+static void emitOp(Emitter &e, Operation *op) {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](scf::ForOp loop) { emitLoop(e, loop); })
+      .Case([&](scf::IfOp branch) { emitBranch(e, branch); })
+      .Case([&](scf::YieldOp yield) {
+        scf::YieldOp::create(e, lookupAll(e, yield.getOperands()));
+      })
+      .Case([&](cta::TileLoopOp loop) { emitTileLoop(e, loop); })
+      .Case([&](cta::BarrierOp) { emitBarrier(e); })
+      .Case([&](cta::FenceOp) { e.fenceAsync(); })
+      .Case([&](cta::RankOp rank) {
+        e.bind(rank,
+               e.wrap(NVVM::ClusterId::create(e, e.getI32Type())).toWidth(64));
+      })
+      .Case([&](cta::TransposeOp view) {
+        e.bind(view, e.lookup(view.getBuffer()));
+      })
+      .Case<cta::RingOp, cta::StagingOp, cta::AllocOp>([](Operation *) {})
+      .Case<arith::ConstantOp, tile::BroadcastOp, tile::TransposeOp,
+            tile::SliceOp, tile::LoadOp, tile::StoreOp, cta::ReadOp,
+            cta::WriteOp, cta::AcquireOp, cta::CommitOp, cta::WaitOp,
+            cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp, cta::BufferOp,
+            cta::TmaLoadOp, cta::TmaStoreOp, cta::CopyOp, cta::MmaOp,
+            cta::MmaWaitOp, cta::PinOp>([&](auto typed) { emit(e, typed); })
+      .Default([&](Operation *) { emitElementwise(e, op); });
+}
+
+void lowering::emitBlock(Emitter &e, Block &block) {
+  for (Operation &op : block) {
+    e.setLoc(op.getLoc());
+    if (auto role = dyn_cast<cta::RoleOp>(op))
+      return emitRoles(e, role);
+    emitOp(e, &op);
+  }
+}

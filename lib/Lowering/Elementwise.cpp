@@ -1,0 +1,208 @@
+//===- Elementwise.cpp - Ops that stay within a thread --------------------===//
+//
+// Where LLVM leaves a case undefined, the code gives what the interpreter does.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emitter.h"
+#include "Math.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+static Value emitSignedDivision(Emitter &e, Operation *op, Int a, Int b) {
+  Int byZero = b.equals(0), byMinusOne = b.equals(-1);
+  Int divisor = e.integer(1, b.getType()).onlyIf(byZero | byMinusOne, b);
+  Int remainder = e.wrap(LLVM::SRemOp::create(e, a, divisor));
+  if (isa<arith::RemSIOp>(op))
+    return remainder;
+  Int quotient = e.wrap(LLVM::SDivOp::create(e, a, divisor));
+  unsigned bits = a.getType().getIntOrFloatBitWidth();
+  if (isa<arith::CeilDivSIOp>(op))
+    quotient =
+        quotient + (remainder.differs(0) & (a ^ b).atLeast(0)).toWidth(bits);
+  if (isa<arith::FloorDivSIOp>(op))
+    quotient =
+        quotient - (remainder.differs(0) & (a ^ b).less(0)).toWidth(bits);
+  Int zero = e.integer(0, a.getType());
+  return zero.onlyIf(byZero, (zero - a).onlyIf(byMinusOne, quotient));
+}
+
+static Value emitIntegerBinary(Emitter &e, Operation *op, Int a, Int b) {
+  int64_t bits = a.getType().getIntOrFloatBitWidth();
+  auto nonZero = [&] { return b.onlyIf(b.differs(0), 1); };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](arith::AddIOp) { return a + b; })
+      .Case([&](arith::SubIOp) { return a - b; })
+      .Case([&](arith::MulIOp) { return a * b; })
+      .Case([&](arith::AndIOp) { return a & b; })
+      .Case([&](arith::OrIOp) { return a | b; })
+      .Case([&](arith::XOrIOp) { return a ^ b; })
+      .Case([&](arith::MinSIOp) { return a.min(b); })
+      .Case([&](arith::MaxSIOp) { return a.max(b); })
+      .Case([&](arith::MinUIOp) { return LLVM::UMinOp::create(e, a, b); })
+      .Case([&](arith::MaxUIOp) { return LLVM::UMaxOp::create(e, a, b); })
+      .Case([&](arith::DivUIOp) {
+        return (a / nonZero()).onlyIf(b.differs(0), 0);
+      })
+      .Case([&](arith::RemUIOp) { return a % nonZero(); })
+      .Case([&](arith::ShLIOp) { return (a << b).onlyIf(b.below(bits), 0); })
+      .Case([&](arith::ShRUIOp) { return (a >> b).onlyIf(b.below(bits), 0); })
+      .Case([&](arith::ShRSIOp) {
+        return LLVM::AShrOp::create(e, a, b.onlyIf(b.below(bits), bits - 1));
+      })
+      .Case([&](arith::CmpIOp compare) {
+        // The two dialects number their predicates alike.
+        return LLVM::ICmpOp::create(
+            e, LLVM::ICmpPredicate(compare.getPredicate()), a, b);
+      })
+      .Default([&](Operation *) { return emitSignedDivision(e, op, a, b); });
+}
+
+/// Emits the LLVM op that has the same operands and meaning.
+template <typename Target>
+static Value emitAs(Emitter &e, ValueRange operands) {
+  return Target::create(e, TypeRange(operands[0].getType()), operands,
+                        ArrayRef<NamedAttribute>());
+}
+
+static Value emitF32(Emitter &e, Operation *op, ValueRange x) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](arith::AddFOp) { return emitAs<LLVM::FAddOp>(e, x); })
+      .Case([&](arith::SubFOp) { return emitAs<LLVM::FSubOp>(e, x); })
+      .Case([&](arith::MulFOp) { return emitAs<LLVM::FMulOp>(e, x); })
+      .Case([&](arith::DivFOp) { return emitAs<LLVM::FDivOp>(e, x); })
+      .Case([&](arith::NegFOp) { return emitAs<LLVM::FNegOp>(e, x); })
+      .Case([&](arith::MaximumFOp) { return emitAs<LLVM::MaximumOp>(e, x); })
+      .Case([&](arith::MinimumFOp) { return emitAs<LLVM::MinimumOp>(e, x); })
+      .Case([&](arith::MaxNumFOp) { return emitAs<LLVM::MaxNumOp>(e, x); })
+      .Case([&](arith::MinNumFOp) { return emitAs<LLVM::MinNumOp>(e, x); })
+      .Case([&](math::AbsFOp) { return emitAs<LLVM::FAbsOp>(e, x); })
+      .Case([&](math::CeilOp) { return emitAs<LLVM::FCeilOp>(e, x); })
+      .Case([&](math::FloorOp) { return emitAs<LLVM::FFloorOp>(e, x); })
+      .Case([&](math::RoundEvenOp) { return emitAs<LLVM::RoundEvenOp>(e, x); })
+      .Case([&](math::TruncOp) { return emitAs<LLVM::FTruncOp>(e, x); })
+      .Case([&](math::CopySignOp) { return emitAs<LLVM::CopySignOp>(e, x); })
+      .Case([&](math::FmaOp) { return emitAs<LLVM::FMAOp>(e, x); })
+      .Case([&](math::SqrtOp) { return emitAs<LLVM::SqrtOp>(e, x); })
+      .Case([&](math::RsqrtOp) { return emitRsqrt(e, x[0]); })
+      .Case([&](math::ExpOp) { return emitExp(e, x[0]); })
+      .Case([&](math::Exp2Op) { return emitExp2(e, x[0]); })
+      .Case([&](math::LogOp) { return emitLog(e, x[0]); })
+      .Case([&](math::Log2Op) { return emitLog2(e, x[0]); })
+      .Case([&](math::TanhOp) { return emitTanh(e, x[0]); })
+      .Case([&](math::ErfOp) { return emitErf(e, x[0]); })
+      .Default([&](Operation *) {
+        auto predicate = cast<arith::CmpFOp>(op).getPredicate();
+        return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate(predicate), x[0],
+                                    x[1]);
+      });
+}
+
+static Value widen(Emitter &e, Value x) {
+  return x.getType().isF32() ? x : LLVM::FPExtOp::create(e, e.getF32Type(), x);
+}
+
+static Value narrow(Emitter &e, Value x, Type type) {
+  return x.getType() == type ? x : LLVM::FPTruncOp::create(e, type, x);
+}
+
+static Value emitCast(Emitter &e, Operation *op, Value x, Type type) {
+  unsigned from = x.getType().getIntOrFloatBitWidth();
+  unsigned to = type.getIntOrFloatBitWidth();
+  if (isa<arith::BitcastOp>(op))
+    return e.bitcast(x, type);
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+    return narrow(e, widen(e, x), type);
+  if (isa<arith::SIToFPOp>(op))
+    return LLVM::SIToFPOp::create(e, type, x);
+  if (isa<arith::UIToFPOp>(op))
+    return LLVM::UIToFPOp::create(e, type, x);
+  if (isa<arith::FPToSIOp, arith::FPToUIOp>(op)) {
+    StringRef name =
+        isa<arith::FPToSIOp>(op) ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
+    return LLVM::CallIntrinsicOp::create(e, type, e.getStringAttr(name),
+                                         widen(e, x))
+        .getResult(0);
+  }
+  if (isa<arith::ExtSIOp, arith::IndexCastOp>(op) && to > from)
+    return LLVM::SExtOp::create(e, type, x);
+  return e.wrap(x).toWidth(to);
+}
+
+static Value emitScalar(Emitter &e, Operation *op, ValueRange x, Type type) {
+  if (isa<arith::SelectOp>(op))
+    return e.select(x[0], x[1], x[2]);
+  if (isa<CastOpInterface>(op))
+    return emitCast(e, op, x[0], type);
+  if (isa<math::AbsIOp>(op))
+    return LLVM::AbsOp::create(e, type, x[0], /*is_int_min_poison=*/false);
+  if (x[0].getType().isInteger())
+    return emitIntegerBinary(e, op, e.wrap(x[0]), e.wrap(x[1]));
+  auto wide = llvm::map_to_vector(x, [&](Value v) { return widen(e, v); });
+  return narrow(e, emitF32(e, op, wide), type);
+}
+
+void lowering::emitElementwise(Emitter &e, Operation *op) {
+  Value result = op->getResult(0);
+  auto operands = llvm::map_to_vector(op->getOperands(),
+                                      [&](Value v) { return e.lookup(v); });
+  SmallVector<Value> parts, previous;
+  for (int64_t i : llvm::seq(countRegisters(result.getType()))) {
+    // The condition of a select may be one scalar.
+    SmallVector<Value> x;
+    for (ArrayRef<Value> operand : operands)
+      x.push_back(operand[operand.size() == 1 ? 0 : i]);
+    parts.push_back(
+        x == previous
+            ? parts.back()
+            : emitScalar(e, op, x, getRegisterType(result.getType())));
+    previous = x;
+  }
+  e.bind(result, parts);
+}
+
+void lowering::emit(Emitter &e, arith::ConstantOp op) {
+  TypedAttr value = op.getValue();
+  if (auto splat = dyn_cast<SplatElementsAttr>(value))
+    value = splat.getSplatValue<TypedAttr>();
+  if (value.getType().isIndex())
+    value = e.getI64IntegerAttr(cast<IntegerAttr>(value).getInt());
+  e.bind(op,
+         SmallVector<Value>(countRegisters(op.getType()), e.constant(value)));
+}
+
+/// Gives each register of the result the source's at the position `map` names.
+static void rearrange(Emitter &e, Operation *op,
+                      function_ref<Position(Position)> map) {
+  Value source = op->getOperand(0), result = op->getResult(0);
+  SmallVector<Value> from = e.lookup(source), parts;
+  const Layout &layout = cta::getLayout(source.getType());
+  for (const Position &position :
+       cta::getLayout(result.getType()).getRegisterPositions())
+    parts.push_back(from[layout.getRegisterAt(map(position))]);
+  e.bind(result, parts);
+}
+
+void lowering::emit(Emitter &e, tile::BroadcastOp op) {
+  if (std::optional<tile::Axis> axis = op.getAxis())
+    return rearrange(e, op,
+                     [&](Position p) { return Position{p[unsigned(*axis)]}; });
+  e.bind(op, SmallVector<Value>(countRegisters(op.getType()),
+                                e.lookup(op.getSource())[0]));
+}
+
+void lowering::emit(Emitter &e, tile::TransposeOp op) {
+  rearrange(e, op, [](Position p) { return Position{p[1], p[0]}; });
+}
+
+void lowering::emit(Emitter &e, tile::SliceOp op) {
+  rearrange(e, op, [&](Position p) {
+    for (auto [at, offset, step] : llvm::zip(p, op.getOffsets(), op.getSteps()))
+      at = offset + at * step;
+    return p;
+  });
+}

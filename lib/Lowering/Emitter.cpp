@@ -1,0 +1,127 @@
+//===- Emitter.cpp - From a block's program to one thread's ---------------===//
+
+#include "Emitter.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+Emitter::Emitter(tile::KernelOp kernel, Block *entry,
+                 LLVM::GlobalOp sharedMemory)
+    : Builder(kernel.getLoc(), entry), kernel(kernel),
+      target(Target::of(kernel)), schedule(cta::getSchedule(kernel)),
+      signature(kernel, entry) {
+  sharedBase = LLVM::AddressOfOp::create(*this, sharedMemory);
+  Int thread = wrap(NVVM::ThreadIdXOp::create(*this, getI32Type()));
+  lane = thread % warpSize;
+  warpInBlock = makeUniform(thread / warpSize);
+}
+
+int64_t lowering::countRegisters(Type type) {
+  return tile::isTile(type) ? cta::getLayout(type).count(Digit::Register) : 1;
+}
+
+Int Emitter::makeUniform(Int value) {
+  return wrap(NVVM::ShflOp::create(*this, getI32Type(), i32(-1), value, i32(0),
+                                   i32(warpSize - 1), NVVM::ShflKind::idx,
+                                   UnitAttr()));
+}
+
+SmallVector<Value> Emitter::lookup(Value value) {
+  if (auto alloc = value.getDefiningOp<cta::AllocOp>())
+    return {team.number * alloc.getType().getBytes() +
+            alloc.getOffsetAttr().getInt()};
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || argument.getOwner() != kernel.getBody())
+    return values.lookup(value);
+  unsigned i = argument.getArgNumber(), count = kernel.getNumArguments();
+  return {i < count ? fromMemory(signature.getScalar(i), value.getType())
+                    : signature.getDim(i - count)};
+}
+
+static Int evaluate(Emitter &e, AffineExpr size) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(size))
+    return e.i64(constant.getValue());
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
+    return e.wrap(e.signature.getDim(symbol.getPosition()));
+  auto binary = cast<AffineBinaryOpExpr>(size);
+  Int a = evaluate(e, binary.getLHS()), b = evaluate(e, binary.getRHS());
+  // The divisor is positive, but the dividend may not be.
+  auto floorDivide = [&](Int x) {
+    Int flip = e.i64(-1).onlyIf(x.less(0), 0);
+    return ((x ^ flip) / b) ^ flip;
+  };
+  switch (size.getKind()) {
+  case AffineExprKind::Add:
+    return a + b;
+  case AffineExprKind::Mul:
+    return a * b;
+  case AffineExprKind::FloorDiv:
+    return floorDivide(a);
+  case AffineExprKind::CeilDiv:
+    return floorDivide(a + b - 1);
+  default:
+    return a - floorDivide(a) * b;
+  }
+}
+
+Int Emitter::getSize(tile::TensorArgument tensor, unsigned axis) {
+  return evaluate(
+      *this, tensor.getDeclaration().getShape().getValue().getResult(axis));
+}
+
+Value Emitter::getSharedPointer(Int offset) {
+  return LLVM::GEPOp::create(*this, sharedBase.getType(), getI8Type(),
+                             sharedBase, ValueRange(offset));
+}
+
+Int Emitter::getSharedAddress(Int offset) {
+  return wrap(LLVM::PtrToIntOp::create(*this, getI32Type(), sharedBase)) +
+         offset;
+}
+
+Int Emitter::getThreadPosition(const Layout &layout, unsigned axis, Int lane,
+                               Int warp) {
+  Int position = i32(0);
+  int64_t weight = 1;
+  for (Digit digit : layout.getDigits(axis)) {
+    Int number = digit.owner == Digit::Lane   ? lane
+                 : digit.owner == Digit::Warp ? warp
+                                              : Int();
+    if (number)
+      position = number / digit.stride % digit.size * weight + position;
+    weight *= digit.size;
+  }
+  return position;
+}
+
+void Emitter::inLeader(function_ref<void()> body) {
+  if (team.role.getElected())
+    return body();
+  when((team.warp | lane).equals(0), body);
+}
+
+void Emitter::syncWarp() { NVVM::SyncWarpOp::create(*this, i32(-1)); }
+
+void Emitter::fenceAsync() {
+  NVVM::FenceProxyOp::create(
+      *this, NVVM::ProxyKind::async_shared,
+      getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+  syncWarp();
+}
+
+Cursor Emitter::getCursor(Value queue) {
+  Cursor &cursor = cursors[queue];
+  if (!cursor.next)
+    cursor = {createVariable(), createVariable(), createVariable(),
+              createVariable()};
+  return cursor;
+}
+
+Value Emitter::toMemory(Value element) {
+  return element.getType().isInteger(1) ? wrap(element).toWidth(8) : element;
+}
+
+Value Emitter::fromMemory(Value stored, Type element) {
+  return element.isInteger(1) ? wrap(stored).differs(0) : stored;
+}

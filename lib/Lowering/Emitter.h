@@ -1,0 +1,138 @@
+//===- Emitter.h - From a block's program to one thread's -------*- C++ -*-===//
+//
+// Lowering walks a kernel once and writes a new function beside it. A tile
+// becomes the list of scalars that one thread holds, in the order of its
+// layout's registers; a shared buffer becomes its offset.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_LIB_LOWERING_EMITTER_H
+#define TILEWRIGHT_LIB_LOWERING_EMITTER_H
+
+#include "Builder.h"
+#include "Signature.h"
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Target/Target.h"
+
+namespace tilewright::lowering {
+
+/// The threads that run the code being emitted.
+struct Team {
+  cta::RoleOp role;
+  /// Which of the role's teams this is, and the warp's number within it.
+  Int number, warp;
+  int64_t registers = 0;
+
+  int64_t getWarps() { return role.getTeamWarps(); }
+};
+
+/// The variables in which a thread keeps its place in a ring, or in a rotation
+/// of staging buffers.
+struct Cursor {
+  /// The next slot, and the parity of the number of laps before it.
+  Value next, phase;
+  /// The oldest slot that a consumer holds.
+  Value oldest;
+  /// The parity of the number of turns that the team has had.
+  Value turns;
+};
+
+class Emitter : public Builder {
+public:
+  Emitter(tile::KernelOp kernel, mlir::Block *entry,
+          mlir::LLVM::GlobalOp sharedMemory);
+
+  /// What `value` of the kernel has become.
+  SmallVector<Value> lookup(Value value);
+  Int lookupInt(Value value) { return wrap(lookup(value)[0]); }
+  void bind(Value value, ValueRange parts) { values[value] = parts; }
+
+  /// The size of a tensor along an axis.
+  Int getSize(tile::TensorArgument tensor, unsigned axis);
+
+  /// A pointer to a byte of shared memory, and its 32-bit address.
+  Value getSharedPointer(Int offset);
+  Int getSharedAddress(Int offset);
+
+  /// The thread's part of a position along `axis`. A null `lane` or `warp`
+  /// leaves that part out.
+  Int getThreadPosition(const Layout &layout, unsigned axis, Int lane,
+                        Int warp);
+
+  /// Shows ptxas that all lanes agree on `value`, so that what is computed from
+  /// it stays in uniform registers.
+  Int makeUniform(Int value);
+
+  /// Runs `body` in one thread of the team.
+  void inLeader(llvm::function_ref<void()> body);
+  void syncWarp();
+  /// Orders this warp's shared accesses before asynchronous ones that follow.
+  void fenceAsync();
+
+  Cursor getCursor(Value queue);
+
+  /// An i1 is a byte in memory.
+  Value toMemory(Value element);
+  Value fromMemory(Value stored, Type element);
+
+  tile::KernelOp kernel;
+  const Target &target;
+  tile::Schedule schedule;
+  Signature signature;
+  Int lane, warpInBlock;
+  Team team;
+
+private:
+  Value sharedBase;
+  llvm::DenseMap<Value, SmallVector<Value>> values;
+  llvm::DenseMap<Value, Cursor> cursors;
+};
+
+/// How many scalars a value of `type` becomes.
+int64_t countRegisters(Type type);
+
+// Elementwise.cpp
+void emitElementwise(Emitter &e, mlir::Operation *op);
+void emit(Emitter &e, mlir::arith::ConstantOp op);
+void emit(Emitter &e, tile::BroadcastOp op);
+void emit(Emitter &e, tile::TransposeOp op);
+void emit(Emitter &e, tile::SliceOp op);
+
+// GlobalAccess.cpp
+void emit(Emitter &e, tile::LoadOp op);
+void emit(Emitter &e, tile::StoreOp op);
+
+// SharedAccess.cpp
+void emit(Emitter &e, cta::ReadOp op);
+void emit(Emitter &e, cta::WriteOp op);
+
+// Rings.cpp
+void initializeRing(Emitter &e, cta::RingOp ring);
+/// The barrier on which the copies into a buffer of an acquired slot complete.
+Value getFullBarrier(Emitter &e, Value buffer);
+void emit(Emitter &e, cta::AcquireOp op);
+void emit(Emitter &e, cta::CommitOp op);
+void emit(Emitter &e, cta::WaitOp op);
+void emit(Emitter &e, cta::ReleaseOp op);
+void emit(Emitter &e, cta::TakeTurnOp op);
+void emit(Emitter &e, cta::PassTurnOp op);
+void emit(Emitter &e, cta::BufferOp op);
+
+// Tma.cpp
+void emit(Emitter &e, cta::TmaLoadOp op);
+void emit(Emitter &e, cta::TmaStoreOp op);
+
+// ThreadCopy.cpp
+void emit(Emitter &e, cta::CopyOp op);
+
+// Mma.cpp
+void emit(Emitter &e, cta::MmaOp op);
+void emit(Emitter &e, cta::MmaWaitOp op);
+void emit(Emitter &e, cta::PinOp op);
+
+// ControlFlow.cpp
+void emitBlock(Emitter &e, mlir::Block &block);
+
+} // namespace tilewright::lowering
+
+#endif // TILEWRIGHT_LIB_LOWERING_EMITTER_H

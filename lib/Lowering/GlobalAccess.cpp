@@ -1,0 +1,170 @@
+//===- GlobalAccess.cpp - Bounds-safe access to global memory -------------===//
+//
+// Accesses are predicated instructions rather than branches, so that a thread
+// has many in flight.
+//
+//===----------------------------------------------------------------------===//
+
+#include "GlobalAccess.h"
+
+#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Offsets.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+GlobalTile::GlobalTile(Emitter &e, Value address, ValueRange offsets,
+                       RankedTensorType tile, bool useFacts) {
+  auto tensor = tile::TensorArgument::of(address);
+  int64_t bytes = tile::getElementBytes(tile.getElementType());
+  size_t leading = offsets.size() - tile.getRank();
+  origin = e.wrap(e.signature.getPointer(tensor.index));
+  Int inside = e.truth(true);
+  for (auto [axis, value] : llvm::enumerate(offsets)) {
+    Int offset = e.lookupInt(value), size = e.getSize(tensor, axis);
+    Int stride = e.i64(bytes);
+    if (useFacts && int(axis) == tensor.getFacts().getContiguous())
+      e.signature.relyOn(tensor.index, Signature::Reliance::Contiguous);
+    else
+      stride =
+          e.opaque(e.wrap(e.signature.getStride(tensor.index, axis))) * bytes;
+    origin = origin + offset * stride;
+    if (axis < leading) {
+      inside = offset.below(size) & inside;
+      continue;
+    }
+    // Clamping first keeps any offset from overflowing.
+    int64_t extent = tile.getDimSize(axis - leading);
+    Int start = offset.max(-extent).min(size);
+    Int low =
+        isNonNegative(value) ? e.i32(0) : (e.i64(0) - start).max(0).toWidth(32);
+    axes.push_back({stride, low, (size - start).min(extent).toWidth(32)});
+  }
+  axes[0].high = axes[0].high.onlyIf(inside, 0);
+}
+
+/// The type and operands of an access, such as `.v2.b32` and `{$0, $1}`.
+static std::pair<std::string, std::string> describe(ValueRange words) {
+  std::string type =
+      words.size() > 1 ? ".v" + std::to_string(words.size()) : "";
+  type += ".b" + std::to_string(words[0].getType().getIntOrFloatBitWidth());
+  auto names = llvm::map_range(llvm::seq(words.size()), [](size_t i) {
+    return "$" + std::to_string(i);
+  });
+  return {type, "{" + llvm::join(names, ", ") + "}"};
+}
+
+/// PTX has no 8-bit registers.
+static SmallVector<Value> widenBytes(lowering::Builder &b, ValueRange words) {
+  if (words[0].getType().isInteger(8))
+    return {b.wrap(words[0]).toWidth(16)};
+  return llvm::to_vector(words);
+}
+
+SmallVector<Value> lowering::loadGlobal(Builder &b, Int address, Int predicate,
+                                        ValueRange words) {
+  auto [type, operands] = describe(words);
+  SmallVector<Value> loaded =
+      b.update(llvm::formatv("@${0} ld.global{1} {2}, [${3}];", words.size(),
+                             type, operands, words.size() + 1)
+                   .str(),
+               widenBytes(b, words), {predicate, address});
+  loaded[0] =
+      b.wrap(loaded[0]).toWidth(words[0].getType().getIntOrFloatBitWidth());
+  return loaded;
+}
+
+static void storeGlobal(lowering::Builder &b, Int address, Int predicate,
+                        ValueRange words) {
+  auto [type, operands] = describe(words);
+  SmallVector<Value> inputs = widenBytes(b, words);
+  inputs.append({predicate, address});
+  b.update(llvm::formatv("@${0} st.global{1} [${2}], {3};", words.size(), type,
+                         words.size() + 1, operands)
+               .str(),
+           {}, inputs);
+}
+
+/// How many neighbours along `axis` one instruction can take. They have to be
+/// aligned, and all inside the tensor or all outside.
+static int64_t chooseWidth(Emitter &e, Access access, unsigned axis) {
+  tile::FactsAttr facts = access.getTensor().getFacts();
+  RankedTensorType type = access.getType();
+  if (!facts.getAligned() || !facts.getWholeRows())
+    return 1;
+  int64_t width = 16 / tile::getElementBytes(type.getElementType());
+  width = std::gcd(width, std::gcd(cta::getLayout(type).getRun(axis),
+                                   type.getDimSize(axis)));
+  while (!isMultipleOf(access.getOffsets()[facts.getContiguous()], width))
+    width /= 2;
+  if (width > 1)
+    e.signature.relyOn(access.getTensor().index,
+                       Signature::Reliance::WholeRows);
+  return width;
+}
+
+/// Calls `visit` with the registers, address and predicate of each instruction.
+static void forEachRun(Emitter &e, Access access,
+                       function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
+  RankedTensorType type = access.getType();
+  const Layout &layout = cta::getLayout(type);
+  GlobalTile tile(e, access.getOperation()->getOperand(0), access.getOffsets(),
+                  type, /*useFacts=*/true);
+  // From here on, the tile is seen from this thread's first element.
+  for (auto [i, axis] : llvm::enumerate(tile.axes)) {
+    Int own = e.getThreadPosition(layout, i, e.lane, e.team.warp);
+    tile.origin = tile.origin + own.toWidth(64) * axis.stride;
+    axis.high = axis.high - own;
+    axis.low = matchPattern(axis.low, m_Zero()) ? Int() : axis.low - own;
+  }
+
+  std::optional<unsigned> contiguous = access.getContiguousAxis();
+  unsigned along = contiguous.value_or(0);
+  int64_t width = contiguous ? chooseWidth(e, access, along) : 1;
+  for (Position position : layout.getRegisterPositions()) {
+    if (position[along] % width != 0)
+      continue;
+    Int address = tile.origin, inside = e.truth(true);
+    for (auto [at, axis] : llvm::zip(position, tile.axes)) {
+      address = address + axis.stride * at;
+      inside = axis.high.atLeast(at + 1) & inside;
+      if (axis.low)
+        inside = axis.low.less(at + 1) & inside;
+    }
+    SmallVector<int64_t> registers;
+    for (int64_t i = 0; i < width; ++i, ++position[along])
+      registers.push_back(layout.getRegisterAt(position));
+    visit(registers, address, inside);
+  }
+}
+
+void lowering::emit(Emitter &e, tile::LoadOp op) {
+  Type element = op.getType().getElementType(), stored = getMemoryType(element);
+  Value pad = op.getPad() ? e.toMemory(e.lookup(op.getPad())[0])
+                          : e.constant(e.getZeroAttr(stored));
+  SmallVector<Value> parts(cta::getLayout(op.getType()).count(Digit::Register));
+  forEachRun(e, op, [&](ArrayRef<int64_t> registers, Int address, Int inside) {
+    SmallVector<Value> words = loadGlobal(
+        e, address, inside, e.pack(SmallVector<Value>(registers.size(), pad)));
+    for (auto [i, value] :
+         llvm::zip(registers, e.unpack(words, stored, registers.size())))
+      parts[i] = e.fromMemory(value, element);
+  });
+  e.bind(op, parts);
+}
+
+void lowering::emit(Emitter &e, tile::StoreOp op) {
+  SmallVector<Value> parts = e.lookup(op.getValue());
+  forEachRun(e, op, [&](ArrayRef<int64_t> registers, Int address, Int inside) {
+    storeGlobal(e, address, inside,
+                e.pack(llvm::map_to_vector(registers, [&](int64_t i) {
+                  return e.toMemory(parts[i]);
+                })));
+  });
+}

@@ -1,0 +1,34 @@
+//===- GlobalAccess.h - Bounds-safe access to global memory -----*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_LOWERING_GLOBALACCESS_H
+#define TILEWRIGHT_LIB_LOWERING_GLOBALACCESS_H
+
+#include "Emitter.h"
+
+namespace tilewright::lowering {
+
+/// Where a tile lies in its tensor.
+struct GlobalTile {
+  struct Axis {
+    /// In bytes.
+    Int stride;
+    /// The positions from `low` up to `high` are inside both tile and tensor.
+    Int low, high;
+  };
+
+  /// With `useFacts`, the contiguous axis has a constant stride.
+  GlobalTile(Emitter &e, Value tensor, ValueRange offsets,
+             mlir::RankedTensorType tile, bool useFacts);
+
+  /// The address of the tile's first element, which may be outside the tensor.
+  Int origin;
+  SmallVector<Axis, 2> axes;
+};
+
+/// Where `predicate` holds, replaces `words` with those at `address`.
+SmallVector<Value> loadGlobal(Builder &b, Int address, Int predicate,
+                              ValueRange words);
+
+} // namespace tilewright::lowering
+
+#endif // TILEWRIGHT_LIB_LOWERING_GLOBALACCESS_H

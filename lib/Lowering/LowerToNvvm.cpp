@@ -1,0 +1,153 @@
+//===- LowerToNvvm.cpp - Write each kernel as one thread's code -----------===//
+// Expects: kernels are split into roles, and shared memory is allocated.
+// Ensures: each kernel is replaced by a gpu.module with one function of LLVM,
+// NVVM and scf ops, and with what a launch needs to know about it.
+//===----------------------------------------------------------------------===//
+
+#include "Emitter.h"
+#include "tilewright/Lowering/Interface.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_LOWERTONVVMPASS
+#include "tilewright/Transforms/Passes.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+namespace {
+struct LowerToNvvmPass
+    : tilewright::impl::LowerToNvvmPassBase<LowerToNvvmPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect>();
+  }
+  void runOnOperation() override;
+};
+} // namespace
+
+static LogicalResult checkFinished(Operation *op) {
+  bool inRole = op->getParentOfType<cta::RoleOp>() != nullptr;
+  bool finished =
+      llvm::TypeSwitch<Operation *, bool>(op)
+          .Case([](tile::KernelOp kernel) {
+            return kernel->hasAttr(cta::attr::sharedBytes) &&
+                   !kernel.getBody()->getOps<cta::RoleOp>().empty();
+          })
+          .Case([](cta::RingOp ring) {
+            return ring.getOffset() && ring.getDepth() && ring.getBarriers();
+          })
+          .Case([](cta::StagingOp s) { return s.getOffset() && s.getDepth(); })
+          .Case(
+              [](cta::AllocOp alloc) { return alloc.getOffset().has_value(); })
+          .Case<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
+                tile::LoadOp, tile::StoreOp>(
+              [&](Operation *) { return inRole; })
+          .Default([&](Operation *) {
+            Dialect *dialect = op->getDialect();
+            return !isa<tile::TileDialect>(dialect) &&
+                   (inRole || isa<cta::RoleOp>(op) ||
+                    !isa<cta::CtaDialect>(dialect));
+          });
+  for (Type type : op->getResultTypes())
+    finished &= !tile::isTile(type) || cta::hasLayout(type);
+  if (!finished)
+    return op->emitError() << "'" << op->getName()
+                           << "' is not ready for lowering; run the passes of "
+                              "tile-to-cta first";
+  return success();
+}
+
+static void syncCluster(Emitter &e) {
+  NVVM::ClusterArriveRelaxedOp::create(e, UnitAttr());
+  NVVM::ClusterWaitOp::create(e, UnitAttr());
+}
+
+static void emitKernel(Emitter &e) {
+  auto rings = llvm::to_vector(e.kernel.getBody()->getOps<cta::RingOp>());
+  bool multicasts =
+      llvm::any_of(rings, [](cta::RingOp ring) { return ring.getMulticast(); });
+  OpBuilder::InsertPoint prefetches;
+  e.when((e.warpInBlock | e.lane).equals(0), [&] {
+    for (cta::RingOp ring : rings)
+      initializeRing(e, ring);
+    if (!rings.empty())
+      NVVM::FenceMbarrierInitOp::create(e);
+    prefetches = e.saveInsertionPoint();
+  });
+  if (!rings.empty())
+    NVVM::Barrier0Op::create(e);
+  if (multicasts)
+    syncCluster(e);
+  // All of the above overlaps the end of the previous kernel on the stream.
+  NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::wait);
+  NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::launch_dependents);
+
+  emitBlock(e, *e.kernel.getBody());
+  // No block may exit while another can still signal it.
+  if (multicasts)
+    syncCluster(e);
+  LLVM::ReturnOp::create(e, ValueRange());
+
+  e.restoreInsertionPoint(prefetches);
+  for (Value map : e.signature.getTensorMaps())
+    e.update("prefetch.tensormap [$0];", {}, map);
+}
+
+static void lowerKernel(tile::KernelOp kernel) {
+  ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
+  auto module = gpu::GPUModuleOp::create(builder, kernel.getSymName());
+  builder.setInsertionPointToStart(module.getBody());
+  auto sharedMemory = LLVM::GlobalOp::create(
+      builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External, "_shared", Attribute(),
+      /*alignment=*/1024, unsigned(NVVM::NVVMMemorySpace::Shared));
+  // The prefix keeps a kernel's name apart from PTX's reserved words.
+  std::string entry = ("tw_" + kernel.getSymName()).str();
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, entry,
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {}));
+
+  Emitter e(kernel, function.addEntryBlock(builder), sharedMemory);
+  auto last = cast<cta::RoleOp>(kernel.getBody()->back());
+  auto warps = int64_t(last.getFirst() + last.getWarps());
+  e.team.registers = e.target.getRegistersAtLaunch(warps * warpSize);
+  emitKernel(e);
+
+  using NVVM::NVVMDialect;
+  auto threads = int32_t(warps * warpSize);
+  auto cluster = int32_t(e.schedule.getClusterSize());
+  function->setAttr(NVVMDialect::getKernelFuncAttrName(), e.getUnitAttr());
+  function->setAttr(NVVMDialect::getMaxntidAttrName(),
+                    e.getDenseI32ArrayAttr(threads));
+  // Without this, ptxas ignores changes of registers.
+  function->setAttr(NVVMDialect::getMinctasmAttrName(), e.getI32IntegerAttr(1));
+  if (cluster > 1)
+    function->setAttr(NVVMDialect::getClusterDimAttrName(),
+                      e.getDenseI32ArrayAttr({cluster, 1, 1}));
+
+  NamedAttrList launch = e.signature.finish(function);
+  launch.set("entry", e.getStringAttr(entry));
+  launch.set("threads", e.getI64IntegerAttr(threads));
+  launch.set("shared_bytes", kernel->getAttr(cta::attr::sharedBytes));
+  launch.set("cluster", e.getI64IntegerAttr(cluster));
+  launch.set("early_launch", e.getBoolAttr(true));
+  module->setAttr(launchAttrName, launch.getDictionary(e.getContext()));
+  kernel.erase();
+}
+
+void LowerToNvvmPass::runOnOperation() {
+  for (auto kernel :
+       llvm::make_early_inc_range(getOperation().getOps<tile::KernelOp>())) {
+    if (kernel
+            .walk<WalkOrder::PreOrder>(
+                [](Operation *op) -> WalkResult { return checkFinished(op); })
+            .wasInterrupted())
+      return signalPassFailure();
+    lowerKernel(kernel);
+  }
+}

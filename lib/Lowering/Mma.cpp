@@ -1,0 +1,142 @@
+//===- Mma.cpp - Dots on the tensor cores, by wgmma -----------------------===//
+
+#include "Emitter.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+/// The distance in bytes from a buffer's start to a corner of an instruction's
+/// operand. Such corners are where the swizzle moves nothing.
+static int64_t getCornerOffset(cta::SmemType buffer, int64_t row,
+                               int64_t column) {
+  auto [line, along] = buffer.getContiguous() == 1 ? std::pair(row, column)
+                                                   : std::pair(column, row);
+  int64_t byte = along * buffer.getElementBytes(), width = buffer.getSwizzle();
+  return byte / width * buffer.getPanelBytes() + line * width + byte % width;
+}
+
+/// wgmma's description of the buffer at `offset`. It counts in 16 bytes.
+static Int getDescriptor(Emitter &e, cta::SmemType buffer, Int offset,
+                         bool alongDepth) {
+  uint64_t width = buffer.getSwizzle();
+  uint64_t leading = alongDepth ? 16 : buffer.getPanelBytes(),
+           stride = 8 * width;
+  // Without a swizzle, the two distances trade places.
+  if (width == 16)
+    std::swap(leading, stride);
+  uint64_t mode = width == 128 ? 1 : width == 64 ? 2 : width == 32 ? 3 : 0;
+  uint64_t fields = mode << 62 | stride / 16 << 32 | leading / 16 << 16;
+  return ((e.getSharedAddress(offset) & 0x3FFFF) >> 4).toWidth(64) |
+         int64_t(fields);
+}
+
+static NVVM::WGMMATypes getMmaType(Type type) {
+  using NVVM::WGMMATypes;
+  if (type.isInteger())
+    return type.isInteger(8) ? WGMMATypes::s8 : WGMMATypes::s32;
+  return type.isF16()    ? WGMMATypes::f16
+         : type.isBF16() ? WGMMATypes::bf16
+                         : WGMMATypes::f32;
+}
+
+/// The most of `columns` that one instruction takes.
+static int64_t chooseWidth(Emitter &e, int64_t columns, bool isInteger) {
+  columns = std::min(columns, e.target.mmaColumns);
+  return isInteger && columns > 24 ? columns / 16 * 16 : columns;
+}
+
+namespace {
+/// The part of the accumulator that one instruction works on.
+struct Fragment {
+  int64_t row, column, width;
+  SmallVector<int64_t> registers;
+  Value sums;
+};
+} // namespace
+
+static SmallVector<Fragment> cutAccumulator(Emitter &e, RankedTensorType type) {
+  const Layout &layout = cta::getLayout(type);
+  int64_t pass = layout.count(Digit::Warp) / warpsPerGroup * e.target.mmaRows;
+  SmallVector<Fragment> fragments;
+  for (int64_t row = 0; row < type.getDimSize(0); row += pass)
+    for (int64_t column = 0; column < type.getDimSize(1);) {
+      int64_t width = chooseWidth(e, type.getDimSize(1) - column,
+                                  type.getElementType().isInteger());
+      Fragment &fragment =
+          fragments.emplace_back(Fragment{row, column, width, {}, {}});
+      for (int64_t end = column + width; column < end; column += 8)
+        for (int64_t i : llvm::seq(4))
+          fragment.registers.push_back(
+              layout.getRegisterAt({row + i / 2 * 8, column + i % 2}));
+    }
+  return fragments;
+}
+
+void lowering::emit(Emitter &e, cta::MmaOp op) {
+  cta::SmemType lhs = op.getLhs().getType(), rhs = op.getRhs().getType();
+  Type sum = op.getType().getElementType();
+  SmallVector<Value> parts =
+      op.getAcc() ? e.lookup(op.getAcc())
+                  : SmallVector<Value>(
+                        cta::getLayout(op.getType()).count(Digit::Register),
+                        LLVM::UndefOp::create(e, sum));
+  SmallVector<Fragment> fragments = cutAccumulator(e, op.getType());
+  for (Fragment &fragment : fragments)
+    fragment.sums = e.toStruct(llvm::map_to_vector(
+        fragment.registers, [&](int64_t i) { return parts[i]; }));
+
+  bool lhsAlongDepth = lhs.getContiguous() == 1;
+  bool rhsAlongDepth = rhs.getContiguous() == 0;
+  Int ownRows =
+      e.team.warp / warpsPerGroup * getCornerOffset(lhs, e.target.mmaRows, 0);
+  Int left =
+      getDescriptor(e, lhs, e.lookupInt(op.getLhs()) + ownRows, lhsAlongDepth);
+  Int right = getDescriptor(e, rhs, e.lookupInt(op.getRhs()), rhsAlongDepth);
+  int64_t depth = e.target.mmaDepthBytes / lhs.getElementBytes();
+
+  using NVVM::MMALayout;
+  NVVM::WgmmaFenceAlignedOp::create(e);
+  for (int64_t k = 0; k < lhs.getShape()[1]; k += depth)
+    for (Fragment &f : fragments)
+      f.sums = NVVM::WgmmaMmaAsyncOp::create(
+          e, f.sums.getType(), f.sums,
+          left + getCornerOffset(lhs, f.row, k) / 16,
+          right + getCornerOffset(rhs, k, f.column) / 16,
+          e.getAttr<NVVM::MMAShapeAttr>(e.target.mmaRows, f.width, depth),
+          getMmaType(lhs.getTile().getElementType()),
+          getMmaType(rhs.getTile().getElementType()), getMmaType(sum),
+          k == 0 && !op.getAcc() ? NVVM::WGMMAScaleOut::zero
+                                 : NVVM::WGMMAScaleOut::one,
+          NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
+          lhsAlongDepth ? MMALayout::row : MMALayout::col,
+          rhsAlongDepth ? MMALayout::col : MMALayout::row,
+          NVVM::MMAIntOverflowAttr());
+  NVVM::WgmmaGroupSyncAlignedOp::create(e);
+
+  for (Fragment &fragment : fragments)
+    for (auto [i, value] :
+         llvm::zip(fragment.registers, e.fromStruct(fragment.sums)))
+      parts[i] = value;
+  e.bind(op, parts);
+}
+
+void lowering::emit(Emitter &e, cta::MmaWaitOp op) {
+  // NVVM's own wait takes no values, so LLVM could move their readers above it.
+  SmallVector<Value> sums;
+  for (Value input : op.getInputs())
+    llvm::append_range(sums, e.lookup(input));
+  SmallVector<Value> settled = e.update(
+      "wgmma.wait_group.sync.aligned " + std::to_string(op.getPending()) + ";",
+      sums);
+  ArrayRef<Value> rest = settled;
+  for (Value result : op.getResults()) {
+    size_t count = cta::getLayout(result.getType()).count(Digit::Register);
+    e.bind(result, rest.take_front(count));
+    rest = rest.drop_front(count);
+  }
+}
+
+void lowering::emit(Emitter &e, cta::PinOp op) {
+  e.bind(op, e.update("", e.lookup(op.getInput())));
+}

@@ -1,0 +1,280 @@
+//===- SharedAccess.cpp - Between registers and shared buffers ------------===//
+//
+// 16-bit tiles in the accumulator's arrangement move as 8x8 matrices, four to
+// an instruction. Anything else moves in runs of up to 16 bytes.
+//
+//===----------------------------------------------------------------------===//
+
+#include "SharedAccess.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+/// The same arithmetic serves constants and generated code.
+template <typename T>
+static T swizzle(cta::SmemType buffer, T line, T byte) {
+  if (buffer.isVector())
+    return byte;
+  int64_t width = buffer.getSwizzle();
+  T plain = byte / width * buffer.getPanelBytes() + line * width + byte % width;
+  return plain ^ (((plain >> 7) & (width / 16 - 1)) << 4);
+}
+
+Int lowering::getSwizzledOffset(cta::SmemType buffer, Int line, Int byte) {
+  return swizzle(buffer, line, byte);
+}
+
+namespace {
+/// The part of a position that differs between threads, and all its values.
+struct ThreadPart {
+  Int value;
+  SmallVector<int64_t> possible = {0};
+
+  void add(Int digit, int64_t size, int64_t weight) {
+    value = digit * weight + value;
+    for (int64_t known : SmallVector<int64_t>(possible))
+      for (int64_t i = 1; i < size; ++i)
+        possible.push_back(known + i * weight);
+  }
+};
+
+/// One instruction's worth of registers. A matrix instruction has two for each
+/// of its matrices.
+struct Transfer {
+  SmallVector<int64_t> registers;
+  Value pointer;
+  /// Null if all threads' elements are within the tile.
+  Int inside;
+};
+
+/// Plans the instructions that move a tile to or from part of a buffer.
+class TransferPlan {
+public:
+  TransferPlan(Emitter &e, cta::SmemType buffer, Int base, const Layout &layout,
+               ArrayRef<int64_t> shape, ArrayRef<int64_t> offsets = {},
+               ArrayRef<int64_t> steps = {});
+
+  SmallVector<Transfer> transfers;
+  std::optional<NVVM::MMALayout> matrices;
+
+private:
+  std::optional<unsigned> findPairAxis();
+  void planMatrices(unsigned pairAxis);
+  void planRuns();
+  void addDigits(Digit::Owner owner, Int number);
+  Value getPointer(const Position &position);
+
+  Emitter &e;
+  cta::SmemType buffer;
+  Int base;
+  const Layout &layout;
+  Position shape, offsets, steps;
+  SmallVector<ThreadPart, 2> threads;
+  Int threadOffset;
+};
+} // namespace
+
+TransferPlan::TransferPlan(Emitter &e, cta::SmemType buffer, Int base,
+                           const Layout &layout, ArrayRef<int64_t> shape,
+                           ArrayRef<int64_t> offsets, ArrayRef<int64_t> steps)
+    : e(e), buffer(buffer), base(base), layout(layout), shape(shape),
+      offsets(offsets), steps(steps), threads(2, {e.i32(0)}) {
+  this->offsets.resize(shape.size(), 0);
+  this->steps.resize(shape.size(), 1);
+  addDigits(Digit::Warp, e.team.warp);
+  if (std::optional<unsigned> pairAxis = findPairAxis())
+    planMatrices(*pairAxis);
+  else
+    planRuns();
+}
+
+void TransferPlan::addDigits(Digit::Owner owner, Int number) {
+  for (unsigned axis : llvm::seq(layout.getRank())) {
+    int64_t weight = steps[axis];
+    for (Digit digit : layout.getDigits(axis)) {
+      if (digit.owner == owner)
+        threads[axis].add(number / digit.stride % digit.size, digit.size,
+                          weight);
+      weight *= digit.size;
+    }
+  }
+}
+
+Value TransferPlan::getPointer(const Position &position) {
+  unsigned along = buffer.getContiguous(), across = 1 - along;
+  auto place = [&](unsigned axis) {
+    return axis < position.size() ? offsets[axis] + position[axis] * steps[axis]
+                                  : 0;
+  };
+  int64_t element = buffer.getElementBytes();
+  int64_t line = place(across), byte = place(along) * element;
+  if (!threadOffset)
+    threadOffset =
+        swizzle(buffer, threads[across].value, threads[along].value * element);
+  if (buffer.isVector())
+    return e.getSharedPointer(base + threadOffset + byte);
+
+  // If the two parts share no bit within one period of the swizzle, nothing
+  // carries, and all registers use a few addresses with constant offsets.
+  int64_t period = buffer.getAlignment(), width = buffer.getSwizzle();
+  if (llvm::none_of(threads[across].possible,
+                    [&](int64_t own) { return own & line & 7; }) &&
+      llvm::none_of(threads[along].possible, [&](int64_t own) {
+        return (own * element) & byte & (width - 1);
+      })) {
+    int64_t fixed = swizzle(buffer, line, byte);
+    return e.getSharedPointer(base + (threadOffset ^ (fixed % period)) +
+                              (fixed - fixed % period));
+  }
+  return e.getSharedPointer(base +
+                            swizzle(buffer, threads[across].value + line,
+                                    threads[along].value * element + byte));
+}
+
+/// The axis along which a thread holds pairs, if each warp holds 8x8 matrices.
+std::optional<unsigned> TransferPlan::findPairAxis() {
+  if (buffer.isVector() || buffer.getElementBytes() != 2)
+    return std::nullopt;
+  for (unsigned axis : {0, 1})
+    if (steps[axis] != 1 || offsets[axis] % 8 != 0 ||
+        layout.getCapacity(axis) != shape[axis])
+      return std::nullopt;
+  auto startsWith = [&](unsigned axis, ArrayRef<Digit> digits) {
+    return layout.getDigits(axis).take_front(digits.size()) == digits;
+  };
+  for (unsigned axis : {0, 1})
+    if (startsWith(axis, {{Digit::Register, 2}, {Digit::Lane, 4, 1}}) &&
+        startsWith(1 - axis, {{Digit::Lane, 8, 4}}))
+      return axis;
+  return std::nullopt;
+}
+
+void TransferPlan::planMatrices(unsigned pairAxis) {
+  matrices = pairAxis == buffer.getContiguous() ? NVVM::MMALayout::row
+                                                : NVVM::MMALayout::col;
+  // Each lane gives the address of one line of one matrix. The matrices of an
+  // instruction differ in up to two binary digits of the register.
+  threads[1 - buffer.getContiguous()].add(e.lane % 8, 8, 1);
+  SmallVector<std::pair<unsigned, int64_t>, 2> bits;
+  for (unsigned axis : {1 - pairAxis, pairAxis}) {
+    int64_t weight = 1;
+    for (Digit digit : layout.getDigits(axis)) {
+      for (int64_t part = 1; digit.owner == Digit::Register && weight > 1 &&
+                             digit.size % (2 * part) == 0 && bits.size() < 2;
+           part *= 2) {
+        threads[axis].add(e.lane / (8 << bits.size()) % 2, 2, weight * part);
+        bits.emplace_back(axis, weight * part);
+      }
+      weight *= digit.size;
+    }
+  }
+  bits.insert(bits.begin(), {pairAxis, 1});
+
+  for (const Position &first : layout.getRegisterPositions()) {
+    if (llvm::any_of(bits, [&](auto bit) {
+          int64_t weight = bit.second;
+          return first[bit.first] / weight % 2 != 0;
+        }))
+      continue;
+    Transfer &transfer = transfers.emplace_back();
+    transfer.pointer = getPointer(first);
+    for (unsigned number : llvm::seq(1U << bits.size())) {
+      Position position = first;
+      for (auto [i, bit] : llvm::enumerate(bits))
+        position[bit.first] += (number >> i & 1) * bit.second;
+      transfer.registers.push_back(layout.getRegisterAt(position));
+    }
+  }
+}
+
+void TransferPlan::planRuns() {
+  addDigits(Digit::Lane, e.lane);
+  unsigned along = buffer.getContiguous();
+  int64_t width = steps[along] == 1 ? 16 / buffer.getElementBytes() : 1;
+  for (int64_t multiple : {layout.getRun(along), shape[along], offsets[along]})
+    width = std::gcd(width, multiple);
+
+  for (Position position : layout.getRegisterPositions()) {
+    if (position[along] % width != 0)
+      continue;
+    Transfer &transfer = transfers.emplace_back();
+    transfer.pointer = getPointer(position);
+    for (auto [at, size, step, thread] :
+         llvm::zip(position, shape, steps, threads))
+      if (int64_t room = (size - at) * step;
+          *llvm::max_element(thread.possible) >= room)
+        transfer.inside = thread.value.less(room) &
+                          (transfer.inside ? transfer.inside : e.truth(true));
+    for (int64_t i = 0; i < width; ++i, ++position[along])
+      transfer.registers.push_back(layout.getRegisterAt(position));
+  }
+}
+
+static NVVM::LdStMatrixShapeAttr getMatrixShape(Emitter &e) {
+  return e.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8);
+}
+
+void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
+                           const Layout &layout, ArrayRef<Value> parts) {
+  TransferPlan plan(e, buffer, base, layout, buffer.getShape());
+  for (const Transfer &transfer : plan.transfers) {
+    SmallVector<Value> words = e.pack(llvm::map_to_vector(
+        transfer.registers, [&](int64_t i) { return e.toMemory(parts[i]); }));
+    auto store = [&] {
+      LLVM::StoreOp::create(e, e.toVector(words), transfer.pointer,
+                            transfer.registers.size() *
+                                buffer.getElementBytes());
+    };
+    if (plan.matrices)
+      NVVM::StMatrixOp::create(e, transfer.pointer, words, *plan.matrices,
+                               getMatrixShape(e), NVVM::LdStMatrixEltType::B16);
+    else if (transfer.inside)
+      e.when(transfer.inside, store);
+    else
+      store();
+  }
+}
+
+void lowering::emit(Emitter &e, cta::WriteOp op) {
+  writeShared(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
+              cta::getLayout(op.getValue().getType()), e.lookup(op.getValue()));
+}
+
+void lowering::emit(Emitter &e, cta::ReadOp op) {
+  cta::SmemType buffer = op.getBuffer().getType();
+  Type element = op.getType().getElementType(), stored = getMemoryType(element);
+  const Layout &layout = cta::getLayout(op.getType());
+  Int base = e.lookupInt(op.getBuffer());
+  TransferPlan plan(e, buffer, base, layout, op.getType().getShape(),
+                    op.getOffsets().value_or(ArrayRef<int64_t>()),
+                    op.getSteps().value_or(ArrayRef<int64_t>()));
+  SmallVector<Value> parts(layout.count(Digit::Register));
+  for (const Transfer &transfer : plan.transfers) {
+    size_t count = transfer.registers.size();
+    SmallVector<Value> like =
+        e.pack(SmallVector<Value>(count, e.constant(e.getZeroAttr(stored))));
+    SmallVector<Value> words;
+    if (plan.matrices) {
+      Type type = (like.size() == 1 ? like[0] : e.toStruct(like)).getType();
+      words = e.fromStruct(NVVM::LdMatrixOp::create(
+          e, type, transfer.pointer, like.size(), *plan.matrices,
+          getMatrixShape(e), NVVM::LdStMatrixEltType::B16));
+    } else {
+      // Padding may hold anything, as long as it is read from the buffer.
+      Value pointer = transfer.inside
+                          ? e.select(transfer.inside, transfer.pointer,
+                                     e.getSharedPointer(base))
+                          : transfer.pointer;
+      words = e.fromVector(
+          LLVM::LoadOp::create(e, e.toVector(like).getType(), pointer,
+                               count * buffer.getElementBytes()));
+    }
+    for (auto [i, value] :
+         llvm::zip(transfer.registers, e.unpack(words, stored, count)))
+      parts[i] = e.fromMemory(value, element);
+  }
+  e.bind(op, parts);
+}

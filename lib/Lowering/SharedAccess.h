@@ -1,0 +1,19 @@
+//===- SharedAccess.h - Between registers and shared buffers ----*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_LOWERING_SHAREDACCESS_H
+#define TILEWRIGHT_LIB_LOWERING_SHAREDACCESS_H
+
+#include "Emitter.h"
+
+namespace tilewright::lowering {
+
+/// The offset in `buffer` of byte `byte` of line `line`.
+Int getSwizzledOffset(cta::SmemType buffer, Int line, Int byte);
+
+/// Writes a whole tile, held as `parts` in `layout`, to the buffer at `base`.
+void writeShared(Emitter &e, cta::SmemType buffer, Int base,
+                 const Layout &layout, ArrayRef<Value> parts);
+
+} // namespace tilewright::lowering
+
+#endif // TILEWRIGHT_LIB_LOWERING_SHAREDACCESS_H

@@ -1,0 +1,199 @@
+//===- Tma.cpp - Copies by the tensor memory accelerator ------------------===//
+
+#include "SharedAccess.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+namespace {
+/// A tensor as TMA sees it: the buffer's contiguous axis first, then its other
+/// axis, then the leading ones.
+class TensorMap {
+public:
+  TensorMap(Emitter &e, Value address, ValueRange offsets, cta::SmemType buffer,
+            int64_t length, int64_t lines);
+
+  /// The position in the tensor of a box within the tile, in TMA's order.
+  SmallVector<Int> getPosition(Int along, Int across);
+
+  Value map;
+  SmallVector<Int> origin, sizes;
+};
+} // namespace
+
+TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
+                     cta::SmemType buffer, int64_t length, int64_t lines) {
+  auto tensor = tile::TensorArgument::of(address);
+  auto rank = int64_t(offsets.size());
+  SmallVector<int64_t> axes = {tensor.getFacts().getContiguous()}, box(rank, 1);
+  for (int64_t axis : llvm::reverse(llvm::seq(rank)))
+    if (axis != axes[0])
+      axes.push_back(axis);
+  box[0] = length;
+  if (!buffer.isVector())
+    box[1] = lines;
+  map = e.signature.getTensorMap(tensor.index, axes, box,
+                                 buffer.getSwizzle() > 16 ? buffer.getSwizzle()
+                                                          : 0);
+  for (int64_t axis : axes) {
+    origin.push_back(e.lookupInt(offsets[axis]));
+    sizes.push_back(e.getSize(tensor, axis));
+  }
+}
+
+SmallVector<Int> TensorMap::getPosition(Int along, Int across) {
+  SmallVector<Int> position = origin;
+  position[0] = position[0] + along.toWidth(64);
+  if (position.size() > 1)
+    position[1] = position[1] + across.toWidth(64);
+  return position;
+}
+
+/// Narrows a position to TMA's 32 bits. A box that misses the tensor moves to
+/// just before it, which is outside the stand-in map of an empty tensor too.
+static SmallVector<Value> getLoadCoordinates(Emitter &e, ArrayRef<Int> position,
+                                             ArrayRef<Int> sizes) {
+  int64_t margin = e.target.tmaBoxExtent;
+  SmallVector<Value> coordinates;
+  for (auto [at, size] : llvm::zip(position, sizes)) {
+    Int reach = (size + margin).onlyIf(size.differs(0), 0);
+    coordinates.push_back(
+        at.toWidth(32).onlyIf((at + margin).below(reach), -margin));
+  }
+  return coordinates;
+}
+
+namespace {
+/// The blocks that fetch a tile together.
+struct Sharers {
+  int64_t count = 1;
+  /// This block's number among them, and the bit of each one's rank.
+  Int number, mask;
+};
+} // namespace
+
+static Sharers findSharers(Emitter &e, ArrayRef<int64_t> axes) {
+  Sharers sharers = {1, e.i32(0), Int()};
+  if (axes.empty())
+    return sharers;
+  Int rank = e.wrap(NVVM::ClusterId::create(e, e.getI32Type())), lowest = rank;
+  int64_t pattern = 1, weight = 1;
+  for (size_t axis : llvm::reverse(llvm::seq(e.schedule.cluster.size()))) {
+    int64_t blocks = e.schedule.cluster[axis];
+    if (llvm::is_contained(axes, axis)) {
+      Int own = rank / weight % blocks;
+      sharers.number = own * sharers.count + sharers.number;
+      sharers.count *= blocks;
+      lowest = lowest - own * weight;
+      for (int64_t i = 1; i < blocks; ++i)
+        pattern |= pattern << weight;
+    }
+    weight *= blocks;
+  }
+  sharers.mask = (e.i32(pattern) << lowest).toWidth(16);
+  return sharers;
+}
+
+void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
+  cta::SmemType buffer = op.getBuffer().getType();
+  Sharers sharers = findSharers(e, op.getMulticast());
+  cta::TmaBox box =
+      cta::getTmaBox(buffer, sharers.count, e.target.tmaBoxExtent);
+  TensorMap tensor(e, op.getTensor(), op.getOffsets(), buffer, box.length,
+                   box.lines);
+  int64_t share = buffer.getLineCount() / sharers.count;
+  Type remote = e.getType<LLVM::LLVMPointerType>(
+      unsigned(NVVM::NVVMMemorySpace::SharedCluster));
+
+  auto copyBox = [&](int64_t along, Int line) {
+    // Boxes start where the swizzle's pattern does, so it moves nothing.
+    Int offset = e.lookupInt(op.getBuffer()) + line * buffer.getSwizzle() +
+                 along / box.length *
+                     (buffer.isVector() ? box.length * buffer.getElementBytes()
+                                        : buffer.getPanelBytes());
+    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+        e, LLVM::AddrSpaceCastOp::create(e, remote, e.getSharedPointer(offset)),
+        tensor.map,
+        getLoadCoordinates(e, tensor.getPosition(e.i32(along), line),
+                           tensor.sizes),
+        getFullBarrier(e, op.getBuffer()), ValueRange(), sharers.mask, Value(),
+        NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, NVVM::CTAGroupKindAttr(),
+        Value());
+  };
+  e.inLeader([&] {
+    for (int64_t along = 0; along < buffer.getLineLength(); along += box.length)
+      for (int64_t line = 0; line < share; line += box.lines)
+        copyBox(along, sharers.number * share + line);
+  });
+}
+
+/// The low digits of `layout`, which cover one piece.
+static Layout getPieceLayout(const Layout &layout, ArrayRef<int64_t> piece) {
+  SmallVector<Layout::Digits, 2> axes;
+  for (auto [axis, size] : llvm::enumerate(piece)) {
+    Layout::Digits &digits = axes.emplace_back();
+    int64_t rest = size;
+    for (Digit digit : layout.getDigits(axis)) {
+      digit.size = std::min(digit.size, rest);
+      rest /= digit.size;
+      digits.push_back(digit);
+    }
+  }
+  return Layout(axes);
+}
+
+void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
+  cta::SmemType piece = op.getPiece();
+  auto staging = op.getStaging().getDefiningOp<cta::StagingOp>();
+  int64_t depth = staging.getDepthAttr().getInt();
+  const Layout &layout = cta::getLayout(op.getValue().getType());
+  Layout pieceLayout = getPieceLayout(layout, piece.getShape());
+  SmallVector<Value> parts = e.lookup(op.getValue());
+  TensorMap tensor(e, op.getTensor(), op.getOffsets(), piece,
+                   piece.getLineLength(), piece.getLineCount());
+  e.signature.relyOn(tile::TensorArgument::of(op.getTensor()).index,
+                     Signature::Reliance::WholeRows);
+  Value next = e.getCursor(staging).next;
+  Int warp = e.team.number * e.team.getWarps() + e.team.warp;
+
+  for (const Position &corner : layout.getRegisterPositions()) {
+    if (corner[0] % piece.getShape()[0] != 0 ||
+        corner[1] % piece.getShape()[1] != 0)
+      continue;
+    SmallVector<Value> own;
+    for (const Position &at : pieceLayout.getRegisterPositions())
+      own.push_back(
+          parts[layout.getRegisterAt({corner[0] + at[0], corner[1] + at[1]})]);
+
+    Int slot = e.get(next);
+    e.set(next, (slot + 1).onlyIf((slot + 1).differs(depth), 0));
+    Int base = (warp * depth + slot) * staging.getSlotBytesAttr().getInt() +
+               staging.getOffsetAttr().getInt();
+    NVVM::CpAsyncBulkWaitGroupOp::create(e, depth - 1, e.getUnitAttr());
+    e.syncWarp();
+    writeShared(e, piece, base, pieceLayout, own);
+    e.fenceAsync();
+
+    auto getCorner = [&](unsigned axis) {
+      return e.getThreadPosition(layout, axis, Int(), e.team.warp) +
+             corner[axis];
+    };
+    Int issues = e.lane.equals(0);
+    SmallVector<Value> coordinates;
+    for (auto [at, size] :
+         llvm::zip(tensor.getPosition(getCorner(piece.getContiguous()),
+                                      getCorner(1 - piece.getContiguous())),
+                   tensor.sizes)) {
+      issues = issues & at.below(size);
+      coordinates.push_back(at.toWidth(32));
+    }
+    e.when(issues, [&] {
+      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+          e, tensor.map, e.getSharedPointer(base), coordinates, Value(),
+          NVVM::TMAStoreMode::TILE, Value());
+    });
+    // An empty group keeps the count of groups in step with the rotation.
+    NVVM::CpAsyncBulkCommitGroupOp::create(e);
+  }
+}

@@ -1,0 +1,72 @@
+//===- Assemble.cpp - Run ptxas, and read what it reports -----------------===//
+
+#include "tilewright/Target/Ptx.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+using namespace mlir;
+using namespace tilewright;
+namespace sys = llvm::sys;
+
+static llvm::ErrorOr<std::string> findPtxas() {
+  llvm::ErrorOr<std::string> path = sys::findProgramByName("ptxas");
+  std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME");
+  if (path || !home)
+    return path;
+  return sys::findProgramByName("ptxas", {*home + "/bin"});
+}
+
+static std::string readFile(const Twine &path) {
+  auto buffer = llvm::MemoryBuffer::getFile(path);
+  return buffer ? (*buffer)->getBuffer().str() : "";
+}
+
+static void readReport(StringRef report, Assembly &assembly) {
+  for (StringRef line : llvm::split(report, '\n')) {
+    line = line.trim();
+    if (line.contains("(C75") || (line.contains("bytes stack frame") &&
+                                  !line.starts_with("0 bytes stack frame")))
+      assembly.complaints.push_back(line.str());
+    if (StringRef count = line.split("Used ").second; !count.empty())
+      (void)count.consumeInteger(10, assembly.registers);
+  }
+}
+
+FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
+                                         Location location) {
+  Assembly assembly;
+  llvm::ErrorOr<std::string> ptxas = findPtxas();
+  if (!ptxas)
+    return assembly;
+
+  SmallString<128> folder;
+  if (std::error_code error =
+          sys::fs::createUniqueDirectory("tilewright", folder))
+    return emitError(location)
+           << "cannot make a temporary folder for ptxas: " << error.message();
+  llvm::scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  std::string input = (folder + "/kernel.ptx").str();
+  std::string output = (folder + "/kernel.cubin").str();
+  std::string log = (folder + "/log").str();
+  if (llvm::Error error = llvm::writeToOutput(input, [&](raw_ostream &out) {
+        out << ptx;
+        return llvm::Error::success();
+      }))
+    return emitError(location) << "cannot write the input of ptxas: "
+                               << llvm::toString(std::move(error));
+
+  std::string why;
+  int status = sys::ExecuteAndWait(
+      *ptxas, {*ptxas, "-v", "-arch", target.name, input, "-o", output},
+      std::nullopt, {StringRef(""), StringRef(log), StringRef(log)}, 0, 0,
+      &why);
+  assembly.cubin = readFile(output);
+  if (status != 0 || assembly.cubin.empty())
+    return emitError(location) << *ptxas << " failed: " << why << readFile(log);
+  readReport(readFile(log), assembly);
+  return assembly;
+}

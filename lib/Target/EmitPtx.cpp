@@ -1,0 +1,120 @@
+//===- EmitPtx.cpp - From NVVM to PTX, through LLVM -----------------------===//
+
+#include "tilewright/Target/Ptx.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Leaves only what translates to LLVM IR.
+static LogicalResult convertToLlvm(Operation *module) {
+  MLIRContext *context = module->getContext();
+  context->loadDialect<cf::ControlFlowDialect>();
+  LLVMTypeConverter converter(context);
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  populateNVVMToLLVMConversionPatterns(patterns);
+
+  ConversionTarget legal(*context);
+  legal.addLegalOp(module->getName());
+  legal.addLegalDialect<LLVM::LLVMDialect>();
+  // Some NVVM ops have no intrinsic, and become inline PTX.
+  legal.addDynamicallyLegalDialect<NVVM::NVVMDialect>([](Operation *op) {
+    auto builder = dyn_cast<NVVM::BasicPtxBuilderInterface>(op);
+    return !builder || builder.hasIntrinsic();
+  });
+  return applyFullConversion(module, legal, std::move(patterns));
+}
+
+static std::unique_ptr<llvm::TargetMachine>
+createMachine(const Target &target) {
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  static const llvm::Target *nvptx = [&] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    // 32-bit pointers to shared memory can only be had through this option.
+    llvm::cl::getRegisteredOptions()["nvptx-short-ptr"]->addOccurrence(0, "",
+                                                                       "true");
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(triple, error);
+  }();
+  return std::unique_ptr<llvm::TargetMachine>(nvptx->createTargetMachine(
+      triple, target.name, target.ptxVersion, llvm::TargetOptions(), {}));
+}
+
+/// Lowering has already unrolled and vectorised, and ptxas optimises again, so
+/// a few clean-ups do as well as -O3 in a fraction of its time.
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, "function(sroa,nvvm-intr-range,early-cse,"
+              "instcombine<no-verify-fixpoint>,simplifycfg,"
+              "loop-mssa(loop-rotate,licm),early-cse,"
+              "instcombine<no-verify-fixpoint>,simplifycfg,adce)"));
+  passes.run(module, modules);
+}
+
+FailureOr<std::string> tilewright::emitPtx(Operation *module,
+                                           const Target &target) {
+  registerGPUDialectTranslation(*module->getContext());
+  registerLLVMDialectTranslation(*module->getContext());
+  registerNVVMDialectTranslation(*module->getContext());
+  if (failed(convertToLlvm(module)))
+    return failure();
+
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(target);
+  module->setAttr(
+      LLVM::LLVMDialect::getDataLayoutAttrName(),
+      StringAttr::get(module->getContext(),
+                      machine->createDataLayout().getStringRepresentation()));
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, context);
+  if (!translated)
+    return failure();
+  translated->setTargetTriple(machine->getTargetTriple());
+  optimize(*translated, *machine);
+
+  SmallString<0> ptx;
+  llvm::raw_svector_ostream out(ptx);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, out, nullptr,
+                                   llvm::CodeGenFileType::AssemblyFile))
+    return module->emitError("this build of LLVM cannot write PTX");
+  passes.run(*translated);
+  return std::string(ptx);
+}
