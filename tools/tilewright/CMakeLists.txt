@@ -1,11 +1,16 @@
 tilewright_add_tool(tilewright
   Arguments.cpp
+  Check.cpp
+  CompileCommand.cpp
   Dimensions.cpp
+  Facts.cpp
   Files.cpp
+  Gpu.cpp
+  GpuLaunch.cpp
   InspectCommand.cpp
   Program.cpp
   RunCommand.cpp
   Timing.cpp
   tilewright.cpp
-  LINK TilewrightInterpreter TilewrightSource
+  LINK TilewrightCompile TilewrightInterpreter TilewrightSource
        tilewright_runtime_static)

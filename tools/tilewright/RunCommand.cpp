@@ -1,9 +1,11 @@
 //===- RunCommand.cpp - tilewright run ------------------------------------===//
 
 #include "Arguments.h"
+#include "Check.h"
 #include "Commands.h"
+#include "Facts.h"
 #include "Files.h"
-#include "Program.h"
+#include "GpuLaunch.h"
 #include "Timing.h"
 #include "tilewright/Tensor/TensorFile.h"
 
@@ -27,11 +29,11 @@ Examples:
   tilewright run kernels/int_matmul.mlir a=a.npy b=b.npy --out result
   tilewright run kernels/gemm.mlir a=x.safetensors:x b=w.safetensors:weight \
       --transpose b c=y.safetensors:y alpha=1 beta=0 --out result
-  tilewright run kernels/gemm.mlir --random M=1024,N=1024,K=1024 --time
+  tilewright run kernels/gemm.mlir --random M=1024,N=1024,K=1024 --check --time
 )";
 
 namespace {
-enum class Device : uint8_t { Any, Cpu };
+enum class Device : uint8_t { Any, Cpu, Cuda };
 
 struct Options : CommandLine {
   Options()
@@ -46,17 +48,25 @@ struct Options : CommandLine {
   cl::opt<Device> device{
       "device", in, cl::init(Device::Any),
       cl::desc("Where to run; by default the GPU, if there is one"),
-      cl::values(clEnumValN(Device::Cpu, "cpu", "The interpreter"))};
+      cl::values(clEnumValN(Device::Cpu, "cpu", "The interpreter"),
+                 clEnumValN(Device::Cuda, "cuda", "An NVIDIA GPU"))};
   cl::opt<std::string> directory{
       "out", in, cl::value_desc("DIR"),
-      cl::desc("Where to save results; optional with --time")};
+      cl::desc("Where to save results; optional with --check or --time")};
   cl::list<std::string> transposed{
       "transpose", in, cl::value_desc("NAME"),
       cl::desc("Swap the last two axes of NAME's file; may be repeated")};
   cl::opt<std::string> random{
       "random", in, cl::value_desc("M=...,N=..."),
       cl::desc("Make the inputs that are not given, with these dimensions")};
+  cl::opt<bool> check{"check", in,
+                      cl::desc("Compare the GPU with the interpreter")};
   cl::opt<bool> time{"time", in, cl::desc("Print µs, TFLOPS and GB/s")};
+  cl::opt<unsigned> sms{"sms", in, cl::value_desc("N"),
+                        cl::desc("Use at most N of the GPU's SMs")};
+  cl::opt<bool> explain{
+      "explain", in,
+      cl::desc("Print the schedule, each access's path and the resources")};
 };
 
 /// One run, from its bound arguments to its results, which replace them.
@@ -67,18 +77,46 @@ struct Run {
   interp::Arguments &arguments;
 
   LogicalResult onCpu();
+  LogicalResult onGpu(Gpu &gpu);
+  FailureOr<Compilation> compileFor(StringRef target);
 };
 } // namespace
 
 static LogicalResult checkOptions(const Options &options) {
   if (options.path.empty())
     return fail("run needs a kernel or a module; see 'tilewright run --help'");
-  if (options.directory.empty() && !options.time)
-    return fail("run needs --out DIR for its results, or --time");
+  if (options.directory.empty() && !options.check && !options.time)
+    return fail("run needs --out DIR for its results, or --check or --time");
   if (fs::exists(options.directory) && !fs::is_directory(options.directory))
     return fail("--out takes a directory, but " + options.directory +
                 " is a file");
+  if (options.check && options.device == Device::Cpu)
+    return fail("--check compares the GPU with the interpreter, so it cannot "
+                "take --device cpu");
+  if (options.sms.getNumOccurrences() && options.sms == 0)
+    return fail("--sms must be at least 1");
   return success();
+}
+
+/// Null stands for the CPU. Prints the choice.
+static FailureOr<std::unique_ptr<Gpu>> chooseDevice(const Options &options) {
+  std::string reason;
+  if (options.device != Device::Cpu) {
+    bool present = false;
+    llvm::Expected<std::unique_ptr<Gpu>> gpu = Gpu::open(present);
+    if (gpu) {
+      outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
+      return std::move(*gpu);
+    }
+    std::string cause = toString(gpu.takeError());
+    if (options.check || options.device == Device::Cuda)
+      return fail((options.check ? "--check" : "--device cuda") +
+                  Twine(" needs a GPU: ") + cause);
+    if (present)
+      reason = " (not the GPU: " + cause + ")";
+  }
+  outs() << "device: cpu" << reason << '\n';
+  return std::unique_ptr<Gpu>();
 }
 
 static FailureOr<interp::Arguments> clone(const interp::Arguments &arguments) {
@@ -92,7 +130,23 @@ static FailureOr<interp::Arguments> clone(const interp::Arguments &arguments) {
   return copy;
 }
 
+FailureOr<Compilation> Run::compileFor(StringRef target) {
+  CompileOptions settings;
+  settings.target = target;
+  settings.facts = getFacts(kernel, arguments);
+  settings.source = program.source->getText();
+  settings.parameters = program.source->getSettings();
+  FailureOr<Compilation> compiled = compile(kernel, settings);
+  if (succeeded(compiled) && options.explain)
+    outs() << compiled->explanation;
+  return compiled;
+}
+
 LogicalResult Run::onCpu() {
+  if (options.explain && program.module)
+    outs() << "launch: no variant; the interpreter runs the module's source\n";
+  else if (options.explain && failed(compileFor(CompileOptions().target)))
+    return failure();
   if (failed(interp::run(kernel, arguments)))
     return failure();
   if (!options.time)
@@ -107,6 +161,33 @@ LogicalResult Run::onCpu() {
         return failure();
     return success();
   });
+}
+
+LogicalResult Run::onGpu(Gpu &gpu) {
+  if (!program.module) {
+    FailureOr<Compilation> compiled = compileFor(gpu.getTarget());
+    if (succeeded(compiled))
+      program.module = Module::open(options.path, compiled->output);
+    if (!program.module)
+      return failure();
+  }
+  FailureOr<GpuLaunch> launch =
+      GpuLaunch::prepare(gpu, *program.module, kernel, arguments, options.sms);
+  if (failed(launch) || (options.explain && failed(launch->explain())))
+    return failure();
+  FailureOr<interp::Arguments> inputs;
+  if (options.check && failed(inputs = clone(arguments)))
+    return failure();
+  // The results come back before timing runs the kernel again.
+  if (failed(launch->run(1)) || failed(launch->download(arguments)))
+    return failure();
+  if (options.check &&
+      failed(checkResults(kernel, std::move(*inputs), arguments)))
+    return failure();
+  if (!options.time)
+    return success();
+  return reportTime(kernel, arguments,
+                    [&](int64_t count) { return launch->run(count); });
 }
 
 /// A file for each tensor that is `out`, or that the kernel stores to.
@@ -164,10 +245,12 @@ LogicalResult cli::runCommand(ArrayRef<const char *> words) {
       planOutputs(kernel, *arguments, options.directory);
   if (saves && failed(checkOutputs(outputs, inputFiles)))
     return failure();
-  outs() << "device: cpu\n";
+  FailureOr<std::unique_ptr<Gpu>> gpu = chooseDevice(options);
+  if (failed(gpu))
+    return failure();
   outs().flush();
   Run run{options, *program, kernel, *arguments};
-  if (failed(run.onCpu()))
+  if (failed(*gpu ? run.onGpu(**gpu) : run.onCpu()))
     return failure();
   return saves ? save(outputs, options.directory) : success();
 }

@@ -11,6 +11,7 @@ static constexpr StringLiteral help =
 
 Usage: tilewright COMMAND [OPTION]...
 
+  compile   Compile a kernel to a module, or show its PTX
   run       Run a kernel or a module, on the GPU or the CPU
   inspect   Describe a module
 
@@ -19,6 +20,7 @@ Usage: tilewright COMMAND [OPTION]...
 
 Examples:
   tilewright run kernels/int_matmul.mlir --random M=256,N=256,K=256 --out result
+  tilewright compile kernels/gemm.mlir -D T=f16 -o gemm.twm
   tilewright inspect gemm.twm
 )";
 
@@ -32,6 +34,8 @@ static LogicalResult dispatch(ArrayRef<const char *> words) {
     return failure();
   }
   StringRef command = words[1];
+  if (command == "compile")
+    return compileCommand(words);
   if (command == "run")
     return runCommand(words);
   if (command == "inspect")
@@ -42,7 +46,7 @@ static LogicalResult dispatch(ArrayRef<const char *> words) {
     printVersion(outs());
   else
     return fail("unknown command '" + command +
-                "'; the commands are run and inspect");
+                "'; the commands are compile, run and inspect");
   return success();
 }
 

@@ -1,0 +1,197 @@
+"""The GPU path of `tilewright run`, against the fake driver, whose launches compute nothing."""
+
+import ctypes
+import json
+import struct
+import sys
+
+import numpy as np
+import pytest
+from locations import BUILD, ROOT
+from tool import ACCUMULATE, COPY
+
+sys.path.append(str(ROOT / "test" / "runtime"))
+import twm
+
+DOT = """
+tile.kernel @dot(%a: f16[1, K], %b: f16[K, 1], out %c: f32[1, 1]) {
+  %c0 = arith.constant 0 : index
+  %x = tile.load %a[%c0, %c0] : tensor<1x1024xf16>
+  %y = tile.load %b[%c0, %c0] : tensor<1024x1xf16>
+  %zero = arith.constant dense<0.0> : tensor<1x1xf32>
+  %sum = tile.dot %x, %y, %zero : tensor<1x1024xf16>, tensor<1024x1xf16>, tensor<1x1xf32>
+  tile.store %c[%c0, %c0], %sum : tensor<1x1xf32>
+}"""
+
+
+class FakeGpu:
+    def __init__(self, tool, log, monkeypatch):
+        self.tool, self.log, self.monkeypatch = tool, log, monkeypatch
+        tool.environment["LD_LIBRARY_PATH"] = str(BUILD / "lib" / "fake-driver")
+        self.set(log=log)
+
+    def set(self, **settings):
+        for name, value in settings.items():
+            self.tool.environment[f"FAKE_{name.upper()}"] = str(value)
+
+    def give(self, array):
+        self.set(result=self.tool.write("result.bin", array.tobytes()))
+
+    def module(self, source, arguments, settings=None, **fields):
+        self.monkeypatch.setattr(twm, "SOURCE", source)
+        manifest = twm.manifest(arguments, twm.variant(**fields)) | {"parameters": settings or {}}
+        return self.tool.write("k.twm", twm.image(manifest))
+
+    def records(self, key):
+        return [each for each in map(json.loads, self.log.read_text().splitlines()) if key in each]
+
+    def calls(self):
+        return [each["call"] for each in self.records("call")]
+
+
+@pytest.fixture
+def gpu(tool, tmp_path_factory, monkeypatch):
+    return FakeGpu(tool, tmp_path_factory.mktemp("driver") / "log", monkeypatch)
+
+
+@pytest.fixture
+def accumulate(tool, gpu):
+    arguments = [twm.tensor("x", "i32", ["N"], written=True), {"name": "by", "type": "i32"}]
+    params = [{"kind": "dim", "dim": 0}, {"kind": "scalar", "argument": 1}]
+    module = gpu.module(ACCUMULATE, arguments, work="N", params=params)
+    return ["run", module, *tool.save(x=np.arange(20, dtype="i4")), "by=-3"]
+
+
+def copy(tool, gpu, x, **fields):
+    name = {"float16": "f16", "float32": "f32"}[x.dtype.name]
+    arguments = [twm.tensor(each, name, ["M", "N"], written=each == "y") for each in "xy"]
+    return ["run", gpu.module(COPY, arguments, {"T": name}, **fields), *tool.save(x=x)]
+
+
+def test_a_run_launches_once_and_saves_what_comes_back(tool, gpu, accumulate):
+    gpu.give(np.full(20, 9, "i4"))
+    output = tool.ok(*accumulate, "--sms", "7", "--explain", "--out", "out")
+    assert output.startswith("device: cuda (Fake GPU)\nlaunch: variant 0, 7 blocks")
+    [launch] = gpu.records("entry")
+    assert launch["blocks"] == 7
+    assert launch["params"] == [struct.pack("<q", 20).hex(), struct.pack("<i", -3).hex()]
+    assert tool.result("x").tolist() == [9] * 20
+
+
+def test_tensors_keep_the_strides_of_their_files(tool, gpu):
+    params = [{"kind": "stride", "argument": i, "axis": axis} for i in (0, 1) for axis in (0, 1)]
+    tool.ok(*copy(tool, gpu, np.ones((3, 5), "f4", order="F"), params=params), "--out", "out")
+    [launch] = gpu.records("entry")
+    assert struct.unpack("<4q", bytes.fromhex("".join(launch["params"]))) == (1, 3, 5, 1)
+
+
+def test_empty_tensors_take_no_memory(tool, gpu):
+    tool.ok(*copy(tool, gpu, np.ones((0, 5), "f4"), work="M"), "--check", "--time", "--out", "out")
+    assert "cuMemAlloc_v2" not in gpu.calls()
+    assert tool.result("y").shape == (0, 5)
+
+
+def test_the_result_is_fetched_before_timing(tool, gpu, accumulate):
+    assert "time:" in tool.ok(*accumulate, "--time")
+    calls = gpu.log.read_text()
+    before, after = calls.split("cuMemcpyDtoH_v2")
+    assert before.count("cuLaunchKernelEx") == 1
+    assert after.count("cuLaunchKernelEx") > 1
+
+
+def test_check_compares_integers_exactly(tool, gpu, accumulate):
+    right = np.arange(20, dtype="i4") - 3
+    gpu.give(right)
+    assert "check: x matches the interpreter exactly" in tool.ok(*accumulate, "--check")
+    right[[4, 9]] += 1
+    gpu.give(right)
+    error = tool.error(*accumulate, "--check", "--out", "out")
+    assert "2 of the 20 elements of x" in error
+    assert "x[4] is 2 on the GPU and 1 in the interpreter" in error
+
+
+@pytest.mark.parametrize(
+    ("wanted", "got", "agrees"),
+    [
+        (1, 1 + 2**-10, True),
+        (1, 1 + 2**-9, False),
+        (0, -0.0, True),
+        (0, 2**-14, False),
+        (np.nan, -np.nan, True),
+        (np.nan, 1, False),
+        (1, np.nan, False),
+        (np.inf, np.inf, True),
+        (np.inf, -np.inf, False),
+    ],
+)
+def test_check_allows_one_step_of_a_float(tool, gpu, wanted, got, agrees):
+    gpu.give(np.array([[1, got]], "f2"))
+    done = tool.start(*copy(tool, gpu, np.array([[1, wanted]], "f2")), "--check")
+    assert done.returncode == (0 if agrees else 1)
+    assert "y matches" in done.stdout if agrees else "y[0, 1] is" in done.stderr
+
+
+@pytest.mark.parametrize(("steps", "status"), [(73, 0), (74, 1)])
+def test_check_allows_for_the_length_of_a_sum(tool, gpu, steps, status):
+    arguments = [
+        twm.tensor("a", "f16", [1, "K"]),
+        twm.tensor("b", "f16", ["K", 1]),
+        twm.tensor("c", "f32", [1, 1], written=True),
+    ]
+    inputs = tool.save(a=np.ones((1, 1024), "f2"), b=np.ones((1024, 1), "f2"))
+    gpu.give(np.float32(1024 * (1 + steps * 2**-23)))
+    assert tool.start("run", gpu.module(DOT, arguments), *inputs, "--check").returncode == status
+
+
+def test_each_driver_failure_is_reported_and_leaks_nothing(tool, gpu, accumulate):
+    words = [*accumulate, "--device", "cuda", "--out", "out"]
+    tool.ok(*words)
+    calls = gpu.calls()
+    # The runtime answers a failed cubin with the PTX, and its own tests cover its calls.
+    ours = ["cuInit", "cuDeviceGetName", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2"]
+    ours += ["cuMemAlloc_v2", "cuMemcpyHtoD_v2", "cuLaunchKernelEx"]
+    for name in [*ours, "cuCtxSynchronize", "cuMemcpyDtoH_v2"]:
+        gpu.set(fail_call=calls.index(name) + 1)
+        error = tool.error(*words)
+        assert name in error
+        assert "out of memory" in error
+        count = gpu.calls().count
+        for take, give in [
+            ("cuMemAlloc_v2", "cuMemFree_v2"),
+            ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease_v2"),
+        ]:
+            assert count(take) - (name == take) == count(give)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause", "explained"),
+    [
+        ({"capability": 80}, "Fake GPU has compute capability 8.0", True),
+        ({"device_count": 0}, "finds no GPU", False),
+    ],
+)
+def test_the_cpu_stands_in_unless_the_gpu_was_asked_for(
+    tool, gpu, accumulate, settings, cause, explained
+):
+    gpu.set(**settings)
+    output = tool.ok(*accumulate, "--out", "out")
+    assert output.startswith("device: cpu")
+    assert (cause in output) == explained
+    assert tool.result("x").tolist() == list(range(-3, 17))
+    assert cause in tool.error(*accumulate, "--device", "cuda", "--out", "out")
+    assert cause in tool.error(*accumulate, "--check")
+
+
+def has_driver():
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(has_driver(), reason="a CUDA driver is installed")
+def test_a_missing_driver_is_named(tool):
+    words = ["run", tool.write("k.mlir", COPY), "--random", "M=1,N=1", "--out", "out"]
+    assert "libcuda.so.1" in tool.error(*words, "--device", "cuda")
+    assert "--check needs a GPU" in tool.error(*words, "--check")
+    assert tool.ok(*words).startswith("device: cpu\n")

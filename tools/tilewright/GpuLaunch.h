@@ -1,0 +1,39 @@
+//===- GpuLaunch.h - A module with its arguments on a GPU -------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_TOOL_GPULAUNCH_H
+#define TILEWRIGHT_TOOL_GPULAUNCH_H
+
+#include "Gpu.h"
+#include "Program.h"
+#include "tilewright/Interpreter/Interpreter.h"
+
+namespace tilewright::cli {
+
+class GpuLaunch {
+public:
+  /// Loads the module and copies every tensor to `gpu`, which must outlive the
+  /// result. `kernel` is the module's own.
+  static FailureOr<GpuLaunch> prepare(Gpu &gpu, const Module &module,
+                                      tile::KernelOp kernel,
+                                      const interp::Arguments &arguments,
+                                      unsigned smBudget);
+
+  /// Prints the variant and the grid that a launch takes.
+  LogicalResult explain() const;
+  /// Launches `count` times, and waits.
+  LogicalResult run(int64_t count) const;
+  /// Copies back the tensors that the kernel writes.
+  LogicalResult download(interp::Arguments &arguments) const;
+
+private:
+  Gpu *gpu = nullptr;
+  tile::KernelOp kernel;
+  std::unique_ptr<tw_kernel, void (*)(tw_kernel *)> loaded{nullptr,
+                                                           tw_kernel_release};
+  std::vector<tw_arg> args;
+  tw_launch_options options{};
+};
+
+} // namespace tilewright::cli
+
+#endif // TILEWRIGHT_TOOL_GPULAUNCH_H
