@@ -4,7 +4,6 @@
 #include "tilewright/IR/Tile.h"
 
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -28,10 +27,13 @@ static ParseResult parseDeclaration(OpAsmParser &parser, Declaration &argument,
                                     SmallVectorImpl<DimName> &dims) {
   argument.out = succeeded(parser.parseOptionalKeyword("out"));
   if (parser.parseArgument(argument.value) ||
-      parser.parseColonType(argument.element) ||
-      parser.parseCommaSeparatedList(AsmParser::Delimiter::OptionalSquare, [&] {
+      parser.parseColonType(argument.element))
+    return failure();
+  if (succeeded(parser.parseOptionalLSquare()) &&
+      (parser.parseCommaSeparatedList([&] {
         return parseSize(parser, argument.sizes.emplace_back(), dims);
-      }))
+      }) ||
+       parser.parseRSquare()))
     return failure();
   argument.columnMajor = succeeded(parser.parseOptionalKeyword("column_major"));
   argument.value.type = argument.sizes.empty()
@@ -66,6 +68,11 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
         argument.columnMajor));
   }
   for (DimName dim : dims) {
+    if (llvm::any_of(declarations, [&](const Declaration &argument) {
+          return argument.value.ssaName.name.drop_front() == dim.name;
+        }))
+      return parser.emitError(dim.location)
+             << "'" << dim.name << "' names both a dimension and an argument";
     OpAsmParser::Argument &value = values.emplace_back();
     // The parser keeps the name by reference, so the context has to own it.
     value.ssaName = {dim.location, builder.getStringAttr("%" + dim.name), 0};
@@ -133,27 +140,34 @@ FactsAttr KernelOp::getFactsOf(unsigned index) {
 }
 
 TensorArgument TensorArgument::of(Value address) {
-  // The bound stops a walk through unverified IR, where uses may form a cycle.
+  // Verifiers call this, so uses may form a cycle and ops may lack parts.
   for (SmallPtrSet<Value, 8> seen; address && seen.insert(address).second;) {
     Operation *owner = address.getDefiningOp();
     auto argument = dyn_cast<BlockArgument>(address);
     if (argument)
       owner = argument.getOwner()->getParentOp();
     if (auto kernel = dyn_cast<KernelOp>(owner))
-      return {kernel, argument.getArgNumber()};
-    if (isa<DescriptorOp, BlockPtrOp, AdvanceOp>(owner)) {
+      return argument.getArgNumber() < kernel.getNumArguments()
+                 ? TensorArgument{kernel, argument.getArgNumber()}
+                 : TensorArgument();
+    if (isa<DescriptorOp, BlockPtrOp, AdvanceOp>(owner) &&
+        owner->getNumOperands() != 0) {
       address = owner->getOperand(0);
-    } else if (auto loop = dyn_cast<scf::ForOp>(owner)) {
-      OpOperand *init = argument
-                            ? loop.getTiedLoopInit(argument)
-                            : loop.getTiedLoopInit(cast<OpResult>(address));
-      address = init ? init->get() : Value();
-    } else if (auto branch = dyn_cast<scf::IfOp>(owner)) {
-      address = branch.thenYield().getOperand(
-          cast<OpResult>(address).getResultNumber());
-    } else {
-      break;
+      continue;
     }
+    // A branch passes on what it yields, and a loop what it starts from.
+    ValueRange sources;
+    if (isa<scf::IfOp>(owner) && owner->getNumRegions() != 0 &&
+        !owner->getRegion(0).empty() && !owner->getRegion(0).front().empty())
+      sources = owner->getRegion(0).front().back().getOperands();
+    else if (isa<scf::ForOp>(owner))
+      sources = owner->getOperands();
+    size_t fromEnd = argument ? argument.getOwner()->getNumArguments() -
+                                    argument.getArgNumber()
+                              : owner->getNumResults() -
+                                    cast<OpResult>(address).getResultNumber();
+    address =
+        fromEnd <= sources.size() ? sources[sources.size() - fromEnd] : Value();
   }
   return {};
 }
@@ -251,6 +265,14 @@ LogicalResult KernelOp::verify() {
     names.push_back(getArgument(i).getName());
     sizes.insert_range(getArgument(i).getShape().getValue().getResults());
   }
+  if (DictionaryAttr facts = getFactsAttr())
+    for (NamedAttribute entry : facts)
+      if (!isa<FactsAttr>(entry.getValue()) ||
+          !llvm::is_contained(ArrayRef(names).take_back(getNumArguments()),
+                              entry.getName().getValue()))
+        return emitError() << "'" << entry.getName().getValue()
+                           << "' in 'facts' "
+                           << "must name an argument, and be a #tile.facts";
   for (StringRef name : names)
     if (!isIdentifier(name))
       return emitError() << "the name '" << name << "' must be a letter "
@@ -274,6 +296,9 @@ static LogicalResult verifyValueType(Operation *op, Type type) {
            << "a kernel cannot compute with " << type << "; values are scalars "
            << "and static tiles of one or two axes, holding i1, i8, i16, i32, "
               "i64, index, f16, bf16 or f32";
+  if (Attribute encoding = cast<RankedTensorType>(type).getEncoding();
+      encoding && encoding.getDialect().getNamespace() != "cta")
+    return op->emitError() << "a tile cannot have the encoding " << encoding;
   int64_t elements = 1;
   for (int64_t size : cast<ShapedType>(type).getShape())
     elements *= std::min(size, maxTileElements + 1);
@@ -310,13 +335,17 @@ static LogicalResult verifyBodyOp(Operation *op) {
   for (Type type : op->getResultTypes())
     if (failed(verifyValueType(op, type)))
       return failure();
+  if (auto descriptor = dyn_cast<DescriptorOp>(op))
+    return verifyValueType(op, descriptor.getTile());
   if (auto narrow = dyn_cast<arith::TruncFOp>(op);
       narrow &&
       narrow.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
           arith::RoundingMode::to_nearest_even)
     return op->emitError("a kernel can only round to nearest even");
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    if (loop.getUnsignedCmp() || !isElementType(loop.getStep().getType()))
+    Type counter = loop.getStep().getType();
+    if (loop.getUnsignedCmp() || !isElementType(counter) ||
+        counter.isInteger(1))
       return op->emitError("a loop in a kernel must count in a signed type of "
                            "8, 16, 32 or 64 bits, or in index");
     if (std::optional<APInt> step = loop.getConstantStep();

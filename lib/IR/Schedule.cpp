@@ -27,6 +27,8 @@ static constexpr Setting integerSettings[] = {
 };
 static constexpr Switch switches[] = {
     {"pingpong", &Schedule::pingpong},
+    {"persistent", &Schedule::persistent},
+    {"dynamic", &Schedule::dynamic},
 };
 static constexpr StringLiteral clusterName = "cluster";
 static constexpr int64_t maxClusterExtent = 16;

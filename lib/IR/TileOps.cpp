@@ -145,9 +145,18 @@ struct Address {
   SmallVector<OpAsmParser::UnresolvedOperand> offsets;
 
   ParseResult parse(OpAsmParser &parser) {
-    return failure(
-        parser.parseOperand(base) ||
-        parser.parseOperandList(offsets, AsmParser::Delimiter::OptionalSquare));
+    auto parseOffset = [&]() -> ParseResult {
+      OptionalParseResult result =
+          parser.parseOptionalOperand(offsets.emplace_back());
+      if (result.has_value())
+        return *result;
+      return parser.emitError(parser.getCurrentLocation(),
+                              "an offset must be a value; make one from a "
+                              "number with arith.constant");
+    };
+    return failure(parser.parseOperand(base) ||
+                   parser.parseCommaSeparatedList(
+                       AsmParser::Delimiter::OptionalSquare, parseOffset));
   }
 
   ParseResult resolve(OpAsmParser &parser, RankedTensorType tile,

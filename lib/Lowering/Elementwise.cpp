@@ -7,6 +7,7 @@
 #include "Emitter.h"
 #include "Math.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -31,6 +32,17 @@ static Value emitSignedDivision(Emitter &e, Operation *op, Int a, Int b) {
   return zero.onlyIf(byZero, (zero - a).onlyIf(byMinusOne, quotient));
 }
 
+static Value emitLogicalShift(Emitter &e, bool left, Int a, Int b) {
+  int64_t bits = a.getType().getIntOrFloatBitWidth();
+  Int inRange = b.below(bits);
+  if (bits < 64 || matchPattern(b, m_Constant()))
+    return (left ? a << b : a >> b).onlyIf(inRange, 0);
+  // LLVM 22 folds the guard above into PTX's own, which sees only the low 32
+  // bits of the amount.
+  return e.purePtx(left ? "shl.b64 $0, $1, $2;" : "shr.u64 $0, $1, $2;",
+                   a.getType(), {a, b.onlyIf(inRange, bits).toWidth(32)});
+}
+
 static Value emitIntegerBinary(Emitter &e, Operation *op, Int a, Int b) {
   int64_t bits = a.getType().getIntOrFloatBitWidth();
   auto nonZero = [&] { return b.onlyIf(b.differs(0), 1); };
@@ -49,8 +61,8 @@ static Value emitIntegerBinary(Emitter &e, Operation *op, Int a, Int b) {
         return (a / nonZero()).onlyIf(b.differs(0), 0);
       })
       .Case([&](arith::RemUIOp) { return a % nonZero(); })
-      .Case([&](arith::ShLIOp) { return (a << b).onlyIf(b.below(bits), 0); })
-      .Case([&](arith::ShRUIOp) { return (a >> b).onlyIf(b.below(bits), 0); })
+      .Case([&](arith::ShLIOp) { return emitLogicalShift(e, true, a, b); })
+      .Case([&](arith::ShRUIOp) { return emitLogicalShift(e, false, a, b); })
       .Case([&](arith::ShRSIOp) {
         return LLVM::AShrOp::create(e, a, b.onlyIf(b.below(bits), bits - 1));
       })
@@ -121,6 +133,13 @@ static Value emitCast(Emitter &e, Operation *op, Value x, Type type) {
     return LLVM::SIToFPOp::create(e, type, x);
   if (isa<arith::UIToFPOp>(op))
     return LLVM::UIToFPOp::create(e, type, x);
+  // NVPTX gets the saturating conversions wrong for one bit.
+  if (to == 1 && isa<arith::FPToSIOp>(op))
+    return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::ole, widen(e, x),
+                                e.f32(-1));
+  if (to == 1 && isa<arith::FPToUIOp>(op))
+    return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::oge, widen(e, x),
+                                e.f32(1));
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op)) {
     StringRef name =
         isa<arith::FPToSIOp>(op) ? "llvm.fptosi.sat" : "llvm.fptoui.sat";

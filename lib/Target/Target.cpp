@@ -7,6 +7,8 @@ using namespace tilewright;
 
 static const Target targets[] = {{
     /*name=*/"sm_90a",
+    /*major=*/9,
+    /*minor=*/0,
     /*ptxVersion=*/"+ptx83",
     /*sharedBytes=*/232448,
     /*registersPerSm=*/65536,

@@ -25,6 +25,8 @@ struct PlanPass : tilewright::impl::PlanPassBase<PlanPass> {
 /// What a thread needs beside its accumulators: addresses, counters and the
 /// chunk of an epilogue that it is working on.
 static constexpr int64_t workingRegisters = 24;
+/// The accumulator registers that still leave a team room for its epilogue.
+static constexpr int64_t teamAccumulators = 128;
 /// Tiles past the register file spill, but only so far.
 static constexpr int64_t maxElementsPerThread = 1024;
 /// Without a dot, a block grows until a thread has about this much of a tile.
@@ -54,6 +56,39 @@ static bool dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups,
   return llvm::all_of(dots, [&](tile::DotOp dot) {
     return dot.getType().getDimSize(0) % (warpgroups * target.mmaRows) == 0;
   });
+}
+
+/// The elements of all matrices that are live during `dot`.
+static int64_t countAccumulators(tile::DotOp dot) {
+  int64_t elements = 0;
+  auto loop = dot->getParentOfType<scf::ForOp>();
+  if (loop)
+    for (Type type :
+         llvm::make_filter_range(loop.getResultTypes(), tile::isTile))
+      if (cast<ShapedType>(type).getRank() == 2)
+        elements += cast<ShapedType>(type).getNumElements();
+  // A sum that starts inside the loop needs registers of its own.
+  if (!loop || dot.getAcc().getDefiningOp<arith::ConstantOp>())
+    elements += dot.getType().getNumElements();
+  return elements;
+}
+
+static bool isLoaded(Value tile) {
+  while (auto transpose = tile.getDefiningOp<tile::TransposeOp>())
+    tile = transpose.getSource();
+  return tile.getDefiningOp<tile::LoadOp>();
+}
+
+/// Two teams hide each other's epilogues. That pays whenever one warpgroup can
+/// hold the accumulators, and has nothing to do between its dots.
+static bool choosePingpong(ArrayRef<tile::DotOp> dots,
+                           const tile::Schedule &schedule) {
+  return !dots.empty() && !schedule.warpgroups &&
+         schedule.persistent.value_or(true) &&
+         llvm::all_of(dots, [](tile::DotOp dot) {
+           return isLoaded(dot.getLhs()) && isLoaded(dot.getRhs()) &&
+                  countAccumulators(dot) <= teamAccumulators * threadsPerGroup;
+         });
 }
 
 static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
@@ -111,16 +146,6 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   return success();
 }
 
-/// The elements of all accumulators that are live during `dot`.
-static int64_t countAccumulators(tile::DotOp dot) {
-  int64_t carried = 0;
-  if (auto loop = dot->getParentOfType<scf::ForOp>())
-    for (Value sum : loop.getYieldedValues())
-      if (auto other = sum.getDefiningOp<tile::DotOp>())
-        carried += other.getType().getNumElements();
-  return std::max(carried, dot.getType().getNumElements());
-}
-
 static LogicalResult checkAccumulators(tile::DotOp dot,
                                        const tile::Schedule &schedule,
                                        const Target &target) {
@@ -172,7 +197,8 @@ static LogicalResult plan(tile::KernelOp kernel) {
       return failure();
 
   auto schedule = tile::Schedule::of(grid.getScheduleAttr());
-  schedule.pingpong = schedule.pingpong.value_or(false);
+  schedule.pingpong =
+      schedule.pingpong.value_or(choosePingpong(dots, schedule));
   if (!schedule.warpgroups)
     schedule.warpgroups = chooseWarpgroups(grid, dots, schedule, target);
   if (failed(checkSchedule(grid, dots, schedule, target)))

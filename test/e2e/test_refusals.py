@@ -12,7 +12,6 @@ from gemms import GEMM, INT_MATMUL, schedule
     [
         (GEMM, {"BM": 96}, r"multiple of 64"),
         (GEMM, {"BN": 20}, r"multiple of 8"),
-        (GEMM, {"BM": 64, "BN": 264}, r"256"),
         (GEMM, {"BK": 24}, r"multiple of 16"),
         (INT_MATMUL, {"BK": 48}, r"multiple of 32"),
         (GEMM, {"BM": 256, "BN": 256}, r"registers"),

@@ -24,6 +24,10 @@ struct Schedule {
   /// Two teams of `warpgroups` take tiles in turn, so that one's epilogue runs
   /// during the other's dots.
   std::optional<bool> pingpong;
+  /// Only as many blocks start as can run at once, and each takes many tiles.
+  std::optional<bool> persistent;
+  /// Blocks take their next tile from a counter, rather than at a fixed stride.
+  std::optional<bool> dynamic;
 
   /// Reads `settings`, which may be null, and reports any that is unknown or
   /// out of range for a grid with `gridRank` axes.

@@ -15,6 +15,8 @@ struct RegisterSplit {
 /// Passes ask this table; they never test an architecture's name.
 struct Target {
   llvm::StringRef name;
+  /// The compute capability of the devices that run it.
+  int major, minor;
   /// LLVM's feature for the lowest PTX version that has all that we emit.
   llvm::StringRef ptxVersion;
 
