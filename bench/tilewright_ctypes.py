@@ -4,6 +4,11 @@
     kernel.launch(a, b.T, c, 1.0, 0.0, stream=torch.cuda.current_stream().cuda_stream)
 
 A tensor is a `View`, or a PyTorch CUDA tensor with any strides. PyTorch is not imported.
+
+Some launches need a workspace. Zero it once, and keep one for each stream:
+
+    size = kernel.plan(*args).workspace_bytes
+    kernel.launch(*args, workspace=torch.zeros(size, dtype=torch.uint8, device="cuda"))
 """
 
 import ctypes
@@ -13,7 +18,7 @@ import numbers
 import os
 import weakref
 from collections.abc import Sequence
-from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -76,11 +81,16 @@ class TorchTensor(Protocol):
     def dtype(self) -> Any: ...
     @property
     def shape(self) -> Sequence[int]: ...
+    @property
+    def nbytes(self) -> int: ...
+    def is_contiguous(self) -> bool: ...
     def stride(self) -> Sequence[int]: ...
     def data_ptr(self) -> int: ...
 
 
 Argument = View | TorchTensor | int | float
+# A contiguous tensor of any type, or an address and a size in bytes.
+Workspace = TorchTensor | tuple[int, int]
 
 
 class RawTensor(ctypes.Structure):
@@ -102,11 +112,20 @@ class RawArg(ctypes.Structure):
 
 
 class RawOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_uint32), ("sm_budget", c_uint32), ("stream", c_void_p))
+    _fields_ = (
+        ("struct_size", c_uint32),
+        ("sm_budget", c_uint32),
+        ("stream", c_void_p),
+        ("workspace", c_void_p),
+        ("workspace_bytes", c_uint64),
+    )
 
 
 class Plan(ctypes.Structure):
-    _fields_ = tuple((name, c_uint32) for name in ("struct_size", "variant", "blocks", "from_ptx"))
+    _fields_ = (
+        *((name, c_uint32) for name in ("struct_size", "variant", "blocks", "from_ptx")),
+        ("workspace_bytes", c_uint64),
+    )
 
 
 def build_dir() -> Path:
@@ -203,12 +222,20 @@ class Kernel(_Handle):
         self._device = device
         self._names = names
 
-    def launch(self, *args: Argument, stream: int = 0, sm_budget: int = 0) -> None:
+    def launch(
+        self,
+        *args: Argument,
+        stream: int = 0,
+        sm_budget: int = 0,
+        workspace: Workspace | None = None,
+    ) -> None:
         options = self._options(stream, sm_budget)
+        if workspace is not None:
+            options.workspace, options.workspace_bytes = self._workspace(workspace)
         check(library().tw_kernel_launch(self.handle, self.pack(args), len(args), options))
 
     def plan(self, *args: Argument, sm_budget: int = 0) -> Plan:
-        """The variant and the grid that `launch` would use."""
+        """The variant, the grid and the size of workspace that `launch` would use."""
         plan, options = Plan(ctypes.sizeof(Plan)), self._options(0, sm_budget)
         check(library().tw_kernel_plan(self.handle, self.pack(args), len(args), options, plan))
         return plan
@@ -228,13 +255,26 @@ class Kernel(_Handle):
                 slot.kind, slot.value.tensor = _ARG_TENSOR, self._tensor(name, view)
         return raw
 
-    def _view(self, name: str, tensor: TorchTensor) -> View:
+    def _workspace(self, given: Workspace) -> tuple[int, int]:
+        if isinstance(given, tuple):
+            if len(given) != 2 or not all(isinstance(n, int) and 0 <= n < 1 << 64 for n in given):
+                raise _invalid(f"the workspace is {given}, not an address and a size")
+            return given
+        self._check_device("the workspace", given, "an address and a size")
+        if not given.is_contiguous():
+            raise _invalid("the workspace must be contiguous")
+        return given.data_ptr(), given.nbytes
+
+    def _check_device(self, name: str, tensor: TorchTensor, other: str) -> None:
         if not hasattr(tensor, "data_ptr"):
-            raise _invalid(f"{name} is a {type(tensor).__name__}, not a CUDA tensor or a number")
+            raise _invalid(f"{name} is a {type(tensor).__name__}, not a CUDA tensor or {other}")
         if tensor.device.type != "cuda":
             raise _invalid(f"{name} is on {tensor.device}, not on a CUDA device")
         if self._device not in (CURRENT_CONTEXT, tensor.device.index):
             raise _invalid(f"{name} is on {tensor.device}, but the kernel on cuda:{self._device}")
+
+    def _view(self, name: str, tensor: TorchTensor) -> View:
+        self._check_device(name, tensor, "a number")
         dtype = _FROM_TORCH.get(str(tensor.dtype), str(tensor.dtype))
         return View(tensor.data_ptr(), dtype, tensor.shape, tensor.stride())
 

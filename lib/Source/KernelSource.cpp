@@ -23,6 +23,7 @@ using llvm::createStringError;
 using llvm::Expected;
 
 static constexpr StringLiteral schedulePrefix = "schedule.";
+static constexpr StringLiteral layoutPrefix = "layout.";
 static constexpr StringLiteral replacedSuffix = "$default";
 
 Expected<Settings>
@@ -31,7 +32,8 @@ tilewright::parseSettings(ArrayRef<std::string> definitions) {
   for (StringRef definition : definitions) {
     auto [name, value] = definition.split('=');
     name = name.trim();
-    if (name.empty() || name == schedulePrefix || !definition.contains('='))
+    if (name.empty() || name == schedulePrefix || name == layoutPrefix ||
+        !definition.contains('='))
       return createStringError("-D takes NAME=VALUE, not '" + definition + "'");
     // A module's manifest records the settings as JSON.
     if (!llvm::json::isUTF8(definition))
@@ -115,7 +117,8 @@ LogicalResult KernelSource::parseWithParameters() {
     return Parse(text, fileName, context);
   }();
   for (const auto &[name, value] : settings) {
-    if (StringRef(name).starts_with(schedulePrefix))
+    if (StringRef(name).starts_with(schedulePrefix) ||
+        StringRef(name).starts_with(layoutPrefix))
       continue;
     llvm::Error error = checkName(name, defaults.parameters);
     if (!error)
@@ -184,6 +187,48 @@ LogicalResult KernelSource::applySchedule() {
   return success();
 }
 
+static llvm::Error setLayout(tile::KernelOp kernel, StringRef name,
+                             StringRef order) {
+  auto signature = llvm::to_vector(kernel.getSignature().getValue());
+  SmallVector<StringRef> matrices;
+  for (Attribute &entry : signature) {
+    auto argument = cast<tile::ArgumentAttr>(entry);
+    if (argument.getRank() >= 2)
+      matrices.push_back(argument.getName());
+    if (argument.getName() != name)
+      continue;
+    if (argument.getRank() < 2)
+      return createStringError(
+          "'" + name + "' is a " + (argument.isTensor() ? "vector" : "scalar") +
+          ", and only a tensor with two or more axes has a layout");
+    if (order != "row_major" && order != "column_major")
+      return createStringError("a layout is row_major or column_major, not '" +
+                               order + "'");
+    entry = tile::ArgumentAttr::get(
+        kernel.getContext(), argument.getName(), argument.getElementType(),
+        argument.getShape(), argument.getOut(), order == "column_major");
+    kernel.setSignatureAttr(ArrayAttr::get(kernel.getContext(), signature));
+    return llvm::Error::success();
+  }
+  return createStringError(
+      "the kernel has no argument '" + name + "'; " +
+      (matrices.empty()
+           ? "none of its arguments has a layout"
+           : "those with a layout are " + llvm::join(matrices, ", ")));
+}
+
+LogicalResult KernelSource::applyLayouts() {
+  for (const auto &[name, value] : settings) {
+    StringRef tensor = name;
+    if (!tensor.consume_front(layoutPrefix))
+      continue;
+    if (llvm::Error error = setLayout(kernel, tensor, value))
+      return emitError(kernel.getLoc())
+             << "-D " << name << ": " << toString(std::move(error));
+  }
+  return success();
+}
+
 std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,
                                                   StringRef bytes,
                                                   const Settings &settings,
@@ -192,7 +237,8 @@ std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,
       new KernelSource(fileName, settings, diagnostics));
   if (failed(source->readText(bytes)) ||
       failed(source->parseWithParameters()) || failed(source->findKernel()) ||
-      failed(source->applySchedule()) || failed(verify(*source->module)))
+      failed(source->applySchedule()) || failed(verify(*source->module)) ||
+      failed(source->applyLayouts()))
     return nullptr;
   return source;
 }

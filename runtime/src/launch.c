@@ -3,6 +3,7 @@
 #include "select.h"
 #include "tensor_map.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
@@ -14,6 +15,8 @@ typedef struct Launch {
   tw_launch_options options;
   Binding binding;
   Selection selection;
+  uint32_t blocks;
+  uint64_t workspace_bytes;
 } Launch;
 
 static tw_status check_struct_size(const char *type, uint32_t given,
@@ -47,14 +50,40 @@ static tw_status prepare(const tw_kernel *kernel, const tw_arg *args,
                          Launch *out) {
   TWI_TRY(read_options(options, &out->options));
   TWI_TRY(twi_bind(&kernel->module->manifest, args, count, &out->binding));
-  return twi_select(kernel, &out->binding, out->options.sm_budget,
-                    &out->selection);
+  TWI_TRY(twi_select(kernel, &out->binding, out->options.sm_budget,
+                     &out->selection));
+  const Variant *variant =
+      &kernel->module->manifest.variants[out->selection.variant];
+  out->blocks = out->selection.clusters * variant->cluster;
+  out->workspace_bytes =
+      out->blocks == 0
+          ? 0
+          : variant->workspace.fixed +
+                (uint64_t)variant->workspace.per_block * out->blocks;
+  return TW_OK;
+}
+
+static tw_status check_workspace(const Launch *launch) {
+  const tw_launch_options *given = &launch->options;
+  if (launch->workspace_bytes == 0)
+    return TW_OK;
+  if (!given->workspace)
+    return TWI_FAIL(TW_INVALID_ARGUMENT, "none was given");
+  if (given->workspace_bytes < launch->workspace_bytes)
+    return TWI_FAIL(TW_INVALID_ARGUMENT, "the one given has %" PRIu64,
+                    given->workspace_bytes);
+  if ((uintptr_t)given->workspace % TW_WORKSPACE_ALIGNMENT != 0)
+    return TWI_FAIL(TW_INVALID_ARGUMENT,
+                    "the one given is at %p, which is not aligned to %d bytes",
+                    given->workspace, TW_WORKSPACE_ALIGNMENT);
+  return TW_OK;
 }
 
 /// Points each of `values` at a parameter's value. The driver copies them.
 static tw_status gather_params(const Manifest *m, const Variant *variant,
-                               const Binding *binding, CUtensorMap *maps,
+                               const Launch *launch, CUtensorMap *maps,
                                const void **values) {
+  const Binding *binding = &launch->binding;
   for (int i = 0; i < variant->param_count; ++i) {
     const Param *param = &variant->params[i];
     const tw_tensor *tensor = &binding->args[param->argument].as.tensor;
@@ -76,6 +105,9 @@ static tw_status gather_params(const Manifest *m, const Variant *variant,
     case PARAM_SCALAR:
       values[i] = &binding->scalars[param->argument];
       break;
+    case PARAM_WORKSPACE:
+      values[i] = (const void *)&launch->options.workspace;
+      break;
     }
   }
   return TW_OK;
@@ -86,7 +118,7 @@ static tw_status enqueue(const tw_kernel *kernel, const Launch *launch) {
   const Variant *variant = &m->variants[launch->selection.variant];
   CUtensorMap maps[MAX_TENSOR_MAPS];
   const void *values[MAX_PARAMS];
-  TWI_TRY(gather_params(m, variant, &launch->binding, maps, values));
+  TWI_TRY(gather_params(m, variant, launch, maps, values));
 
   // The cluster's shape needs no attribute, because the code declares it.
   CUlaunchAttribute early = {
@@ -95,7 +127,8 @@ static tw_status enqueue(const tw_kernel *kernel, const Launch *launch) {
   CUlaunchConfig config =
       twi_launch_config(variant, launch->selection.clusters);
   config.hStream = launch->options.stream;
-  if (variant->early_launch) {
+  // Blocks that start early would wait on the SMs that a budget leaves free.
+  if (variant->early_launch && !launch->options.sm_budget) {
     config.attrs = &early;
     config.numAttrs = 1;
   }
@@ -113,6 +146,9 @@ tw_status tw_kernel_launch(const tw_kernel *kernel, const tw_arg *args,
   TWI_TRY(prepare(kernel, args, count, options, &launch));
   if (launch.selection.clusters == 0)
     return TW_OK;
+  TWI_TRY_IN(check_workspace(&launch),
+             "%s needs a workspace of %" PRIu64 " bytes, but ",
+             kernel->module->manifest.kernel, launch.workspace_bytes);
   bool pushed;
   TWI_TRY(twi_context_enter(kernel->context, &pushed));
   return twi_context_leave(pushed, enqueue(kernel, &launch));
@@ -133,8 +169,8 @@ tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
   memset(plan, 0, size);
   plan->struct_size = size;
   plan->variant = variant;
-  plan->blocks = launch.selection.clusters *
-                 kernel->module->manifest.variants[variant].cluster;
+  plan->blocks = launch.blocks;
+  plan->workspace_bytes = launch.workspace_bytes;
   plan->from_ptx = kernel->variants[variant].from_ptx;
   return TW_OK;
 }

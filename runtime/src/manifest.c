@@ -221,6 +221,12 @@ static tw_status read_param(const Manifest *m, const Variant *variant,
     TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument"));
     return read_reference(m, json, false, &out->argument);
   }
+  if (strcmp(kind, "workspace") == 0) {
+    out->kind = PARAM_WORKSPACE;
+    if (!variant->workspace.fixed && !variant->workspace.per_block)
+      return TWI_MALFORMED("the variant has no workspace to pass");
+    return TWI_CHECK_FIELDS(json, "kind");
+  }
   return TWI_MALFORMED("'%s' is not a kind of parameter", kind);
 }
 
@@ -257,21 +263,41 @@ static tw_status read_params(const Reader *r, const Json *variant,
   return TW_OK;
 }
 
+static tw_status read_work(const Reader *r, const Json *variant, Variant *out) {
+  out->persistent = true;
+  if (twi_find(variant, "persistent"))
+    TWI_TRY(twi_get_bool(variant, "persistent", &out->persistent));
+  const Json *work = twi_find(variant, "work");
+  out->has_work = work != NULL;
+  if (work)
+    TWI_TRY_IN(twi_expr_read(r->arena, work, &r->manifest->dims, &out->work),
+               "work: ");
+  else if (!out->persistent)
+    return TWI_MALFORMED("a variant that is not persistent needs 'work'");
+  return TW_OK;
+}
+
+static tw_status read_workspace(const Json *json, Workspace *out) {
+  TWI_TRY(TWI_CHECK_FIELDS(json, "fixed", "per_block"));
+  TWI_TRY(twi_get_int(json, "fixed", 0, INT_MAX, &out->fixed));
+  return twi_get_int(json, "per_block", 0, INT_MAX, &out->per_block);
+}
+
 static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
   TWI_TRY(TWI_CHECK_FIELDS(json, "target", "entry", "threads", "shared_bytes",
-                           "cluster", "early_launch", "work", "facts", "params",
-                           "schedule", "registers", "ptx", "cubin"));
+                           "cluster", "early_launch", "persistent", "work",
+                           "workspace", "facts", "params", "schedule",
+                           "registers", "ptx", "cubin"));
   TWI_TRY(read_target(json, &out->target));
   TWI_TRY(twi_get_name(json, "entry", &out->entry));
   TWI_TRY(twi_get_int(json, "threads", 1, 1024, &out->threads));
   TWI_TRY(twi_get_int(json, "shared_bytes", 0, INT_MAX, &out->shared_bytes));
   TWI_TRY(twi_get_int(json, "cluster", 1, 16, &out->cluster));
   TWI_TRY(twi_get_bool(json, "early_launch", &out->early_launch));
-  const Json *work = twi_find(json, "work");
-  out->has_work = work != NULL;
-  if (work)
-    TWI_TRY_IN(twi_expr_read(r->arena, work, &r->manifest->dims, &out->work),
-               "work: ");
+  TWI_TRY(read_work(r, json, out));
+  const Json *workspace = twi_find(json, "workspace");
+  if (workspace)
+    TWI_TRY_IN(read_workspace(workspace, &out->workspace), "workspace: ");
   TWI_TRY(read_facts(r, json, out));
   TWI_TRY(read_params(r, json, out));
 

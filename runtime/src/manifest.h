@@ -50,7 +50,8 @@ typedef enum ParamKind {
   PARAM_POINTER,
   PARAM_STRIDE,
   PARAM_DIM,
-  PARAM_SCALAR
+  PARAM_SCALAR,
+  PARAM_WORKSPACE
 } ParamKind;
 
 /// Each kind uses the fields that it has in the manifest.
@@ -72,6 +73,12 @@ typedef struct Target {
   bool exact;
 } Target;
 
+/// In bytes. Both are zero if the variant needs none.
+typedef struct Workspace {
+  int fixed;
+  int per_block;
+} Workspace;
+
 typedef struct Variant {
   Target target;
   const char *entry;
@@ -79,8 +86,10 @@ typedef struct Variant {
   int shared_bytes;
   int cluster;
   bool early_launch;
+  bool persistent;
   bool has_work;
   Expr work;
+  Workspace workspace;
   int fact_count;
   Fact *facts;
   int param_count;

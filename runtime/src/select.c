@@ -85,7 +85,10 @@ static tw_status size_grid(const tw_kernel *kernel, const Binding *binding,
                            uint32_t sm_budget, Selection *out) {
   const Manifest *m = &kernel->module->manifest;
   const Variant *variant = &m->variants[out->variant];
-  out->clusters = kernel->variants[out->variant].resident_clusters;
+  // The driver takes up to 2^31 - 1 blocks; the code loops over any more work.
+  out->clusters = variant->persistent
+                      ? kernel->variants[out->variant].resident_clusters
+                      : INT32_MAX / variant->cluster;
   if (sm_budget && sm_budget / variant->cluster < out->clusters)
     out->clusters = sm_budget / variant->cluster;
   if (!variant->has_work)

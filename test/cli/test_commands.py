@@ -53,7 +53,7 @@ def test_text_goes_to_a_file_or_alone_to_standard_output(tool):
     words = ["compile", GEMM, "--emit", "ptx", "--explain", "-o"]
     explanation = tool.ok(*words, "k.ptx")
     printed = tool.start(*words, "-")
-    assert ".entry gemm" in printed.stdout
+    assert ".entry tw_gemm" in printed.stdout
     assert printed.stdout == (tool.folder / "k.ptx").read_text()
     assert explanation and explanation in printed.stderr
     assert tool.ok(*words, "/dev/null") == explanation
@@ -74,7 +74,8 @@ def test_a_module_keeps_its_settings(tool):
     assert "parameters: BK=64 BM=128 BN=256 T=f16 schedule.stages=2\nvariant 0: sm_90a\n" in text
     assert "    b: axis 0 contiguous, aligned" in text
     assert re.search(r"schedule: .*stages=2", text)
-    assert re.search(r"threads: \d+\n.*\n  shared memory: \d+ bytes\n.*\n  PTX: \d+ bytes", text)
+    assert re.search(r"threads: \d+\n.*\n  shared memory: \d+ bytes\n  grid: persistent\n", text)
+    assert re.search(r"workspace: none\n.*\n  PTX: \d+ bytes", text)
 
     ones = np.ones((3, 3), "f2")
     tool.run("k.twm", *tool.save(a=ones, b=ones, c=ones), "alpha=2", "beta=-1")

@@ -85,6 +85,18 @@ def test_tensors_keep_the_strides_of_their_files(tool, gpu):
     assert struct.unpack("<4q", bytes.fromhex("".join(launch["params"]))) == (1, 3, 5, 1)
 
 
+def test_a_workspace_is_zeroed_and_shown(tool, gpu):
+    fields = {"workspace": {"fixed": 128, "per_block": 256}, "params": [{"kind": "workspace"}]}
+    words = copy(tool, gpu, np.ones((3, 5), "f4"), work="M", persistent=False, **fields)
+    assert "workspace: 896 bytes" in tool.ok(*words, "--explain", "--out", "out")
+    calls = gpu.calls()
+    assert calls.count("cuMemsetD8_v2") == 1
+    assert calls.index("cuMemsetD8_v2") < calls.index("cuLaunchKernelEx")
+    shown = tool.ok("inspect", words[1])
+    assert "workspace: 128 bytes, and 256 for each block" in shown
+    assert "grid: one cluster for each work item" in shown
+
+
 def test_empty_tensors_take_no_memory(tool, gpu):
     tool.ok(*copy(tool, gpu, np.ones((0, 5), "f4"), work="M"), "--check", "--time", "--out", "out")
     assert "cuMemAlloc_v2" not in gpu.calls()

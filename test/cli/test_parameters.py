@@ -130,3 +130,26 @@ def test_a_schedule_setting_replaces_only_its_own_key(tool):
     command = [tool.write("k.mlir", text), *SMALL_GEMM[1:], "-D", "schedule.stages=2"]
     assert "'swizzle'" in tool.run_error(*command)
     assert "wrote" in tool.run(*command, "-D", "schedule.swizzle=4")
+
+
+def test_a_layout_replaces_the_declared_order(tool):
+    tool.ok("compile", GEMM, "-Dlayout.a=column_major", "-Dlayout.b=row_major", "-o", "k.twm")
+    shown = tool.ok("inspect", "k.twm")
+    assert "a: bf16[M, K] column_major, read" in shown
+    assert "b: bf16[K, N], read" in shown
+    assert "a: axis 0 contiguous" in shown
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("z=row_major", "-D layout.z: the kernel has no argument 'z'; those with a layout are x"),
+        ("s=row_major", "'s' is a scalar"),
+        ("v=row_major", "'v' is a vector"),
+        ("x=fortran", "a layout is row_major or column_major, not 'fortran'"),
+        ("=row_major", "-D takes NAME=VALUE"),
+    ],
+)
+def test_a_bad_layout_is_named(tool, setting, message):
+    kernel = tool.write("k.mlir", "tile.kernel @k(%x: f32[M, N], %v: f32[N], %s: f32) {\n}")
+    assert message in tool.run_error(kernel, "-D", f"layout.{setting}")

@@ -39,6 +39,12 @@ CUresult cuMemFree_v2(uint64_t address) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8_v2(uint64_t to, unsigned char value, size_t size) {
+  ENTER();
+  memset((void *)to, value, size);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) {
   ENTER();
   memcpy((void *)to, from, size);

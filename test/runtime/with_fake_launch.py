@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from types import SimpleNamespace
 
 import pytest
 import twm
@@ -101,6 +102,67 @@ def test_unknown_work_fills_the_device_or_the_budget(driver):
     assert [kernel.plan(sm_budget=budget).blocks for budget in (0, 50)] == [3 * 132, 50]
 
 
+@pytest.mark.parametrize(
+    ("work", "budget", "blocks"),
+    [(3, 0, 6), (1000, 0, 2000), (1000, 7, 6), (2**31 - 1, 0, 2**31 - 2)],
+)
+def test_plain_grid(work, budget, blocks):
+    kernel = load(manifest([], variant(work=work, cluster=2, persistent=False)))
+    assert kernel.plan(sm_budget=budget).blocks == blocks
+
+
+def test_a_budget_turns_off_early_launch(driver):
+    kernel = load(gemm())
+    for budget in 0, 64:
+        kernel.launch(*gemm_args(), sm_budget=budget)
+    assert [launch.early for launch in driver.launches()] == [True, False]
+
+
+def with_workspace(work=5):
+    """The second variant needs none, but must not stand in."""
+    sizes = {"fixed": 128, "per_block": 256}
+    first = variant(work=work, cluster=2, workspace=sizes, params=[{"kind": "workspace"}])
+    return load(manifest([], first, variant()))
+
+
+def torch_like(contiguous=True):
+    device = SimpleNamespace(type="cuda", index=0)
+    return SimpleNamespace(
+        device=device, nbytes=2688, data_ptr=lambda: A, is_contiguous=lambda: contiguous
+    )
+
+
+@pytest.mark.parametrize("workspace", [(A, 2688), (A, 2**40), torch_like()])
+def test_workspace_is_sized_and_passed(driver, workspace):
+    kernel = with_workspace()
+    assert [kernel.plan(sm_budget=n).workspace_bytes for n in (0, 4, 1)] == [2688, 1152, 0]
+    kernel.launch(workspace=workspace)
+    assert [launch.params for launch in driver.launches()] == [[struct.pack("<Q", A)]]
+
+
+@pytest.mark.parametrize(
+    ("workspace", "message"),
+    [
+        (None, "gemm needs a workspace of 2688 bytes, but none was given"),
+        ((A, 2687), "of 2688 bytes, but the one given has 2687"),
+        ((A + 64, 2688), "of 2688 bytes, but the one given is at 0x100000000040, which is not"),
+        ((A, -1), "not an address and a size"),
+        (A, "not a CUDA tensor or an address and a size"),
+        (torch_like(contiguous=False), "must be contiguous"),
+    ],
+)
+def test_bad_workspace(driver, workspace, message):
+    with refused(Status.INVALID_ARGUMENT, message):
+        with_workspace().launch(workspace=workspace)
+    assert driver.launches() == []
+
+
+def test_no_work_needs_no_workspace():
+    kernel = with_workspace(work=0)
+    kernel.launch()
+    assert kernel.plan().workspace_bytes == 0
+
+
 @pytest.mark.parametrize("work", [-1, 2**31])
 def test_work_out_of_range(work):
     with refused(Status.INVALID_ARGUMENT, f"gemm would have {work} work items"):
@@ -154,10 +216,10 @@ def test_strides_of_size_one_axes_are_made_up(driver, sizes, strides, axes, enco
 
 def test_structs_can_grow(driver):
     class LaterOptions(RawOptions):
-        _fields_ = (("workspace", ctypes.c_void_p),)
+        _fields_ = (("later", ctypes.c_void_p),)
 
     class LaterPlan(Plan):
-        _fields_ = (("workspace_bytes", ctypes.c_uint64),)
+        _fields_ = (("later", ctypes.c_uint64),)
 
     kernel, runtime = load(manifest([])), library()
     options = LaterOptions(ctypes.sizeof(LaterOptions), 5)
@@ -165,11 +227,11 @@ def test_structs_can_grow(driver):
         check(runtime.tw_kernel_launch(kernel.handle, None, 0, given))
     assert [launch.blocks for launch in driver.launches()] == [132, 5]
 
-    plan = LaterPlan(ctypes.sizeof(LaterPlan), workspace_bytes=99)
+    plan = LaterPlan(ctypes.sizeof(LaterPlan), later=99)
     check(runtime.tw_kernel_plan(kernel.handle, None, 0, options, plan))
-    assert (plan.blocks, plan.workspace_bytes) == (5, 0)
+    assert (plan.blocks, plan.later) == (5, 0)
 
-    options.workspace = A
+    options.later = A
     with refused(Status.UNSUPPORTED, "newer than this runtime"):
         check(runtime.tw_kernel_launch(kernel.handle, None, 0, options))
     with refused(Status.INVALID_ARGUMENT, "must be sizeof(tw_launch_options)"):

@@ -24,7 +24,8 @@ struct Options : CommandLine {
   cl::opt<std::string> path{in, cl::Positional, cl::desc("K.mlir")};
   cl::list<std::string> definitions{
       "D", in, cl::Prefix, cl::value_desc("NAME=VALUE"),
-      cl::desc("Set a parameter, or schedule.KEY; may be repeated")};
+      cl::desc(
+          "Set a parameter, schedule.KEY or layout.TENSOR; may be repeated")};
   cl::opt<std::string> target{"target", in, cl::value_desc("sm_90a"),
                               cl::init(CompileOptions().target),
                               cl::desc("The GPU to compile for")};

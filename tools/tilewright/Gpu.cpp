@@ -31,6 +31,7 @@ using llvm::Expected;
   X(cuCtxSynchronize, void)                                                    \
   X(cuMemAlloc_v2, uint64_t *, size_t)                                         \
   X(cuMemFree_v2, uint64_t)                                                    \
+  X(cuMemsetD8_v2, uint64_t, unsigned char, size_t)                            \
   X(cuMemcpyHtoD_v2, uint64_t, const void *, size_t)                           \
   X(cuMemcpyDtoH_v2, void *, uint64_t, size_t)
 
@@ -141,6 +142,16 @@ Expected<void *> Gpu::upload(const HostTensor &tensor) {
   TRY(cuMemAlloc_v2, &address, tensor.getNumBytes());
   allocations.push_back(address);
   TRY(cuMemcpyHtoD_v2, address, tensor.getData(), tensor.getNumBytes());
+  return reinterpret_cast<void *>(address);
+}
+
+Expected<void *> Gpu::allocateZeros(size_t bytes) {
+  if (bytes == 0)
+    return nullptr;
+  uint64_t address = 0;
+  TRY(cuMemAlloc_v2, &address, bytes);
+  allocations.push_back(address);
+  TRY(cuMemsetD8_v2, address, 0, bytes);
   return reinterpret_cast<void *>(address);
 }
 

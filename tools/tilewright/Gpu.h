@@ -23,6 +23,8 @@ public:
   /// Copies a tensor to memory that is aligned to 256 bytes, and lives as long
   /// as this object. An empty tensor gives null.
   llvm::Expected<void *> upload(const HostTensor &tensor);
+  /// As `upload`, for `bytes` zeros.
+  llvm::Expected<void *> allocateZeros(size_t bytes);
   llvm::Error download(void *address, HostTensor &tensor);
   /// Waits for every launch, and gives the error of one that failed.
   llvm::Error synchronize();

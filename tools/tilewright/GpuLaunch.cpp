@@ -62,7 +62,8 @@ FailureOr<GpuLaunch> GpuLaunch::prepare(Gpu &gpu, const Module &module,
   launch.gpu = &gpu;
   launch.kernel = kernel;
   launch.loaded.reset(loaded);
-  launch.options = {sizeof(tw_launch_options), smBudget, /*stream=*/nullptr};
+  launch.options.struct_size = sizeof(tw_launch_options);
+  launch.options.sm_budget = smBudget;
   for (auto [index, value] : llvm::enumerate(arguments.values)) {
     FailureOr<void *> data = static_cast<void *>(nullptr);
     if (value.getRank() != 0)
@@ -73,18 +74,31 @@ FailureOr<GpuLaunch> GpuLaunch::prepare(Gpu &gpu, const Module &module,
       return failure();
     launch.args.push_back(makeArg(value, *data));
   }
+  if (failed(launch.planWithWorkspace()))
+    return failure();
   return launch;
 }
 
-LogicalResult GpuLaunch::explain() const {
-  tw_launch_plan plan{};
+LogicalResult GpuLaunch::planWithWorkspace() {
   plan.struct_size = sizeof plan;
   if (failed(check(tw_kernel_plan(loaded.get(), args.data(), args.size(),
                                   &options, &plan))))
     return failure();
+  FailureOr<void *> workspace =
+      orFail(gpu->allocateZeros(plan.workspace_bytes),
+             "cannot make the workspace on the GPU: ");
+  if (failed(workspace))
+    return failure();
+  options.workspace = *workspace;
+  options.workspace_bytes = plan.workspace_bytes;
+  return success();
+}
+
+void GpuLaunch::explain() const {
   outs() << formatv("launch: variant {0}, {1} blocks, from {2}\n", plan.variant,
                     plan.blocks, plan.from_ptx ? "PTX" : "the cubin");
-  return success();
+  if (plan.workspace_bytes != 0)
+    outs() << "workspace: " << plan.workspace_bytes << " bytes\n";
 }
 
 LogicalResult GpuLaunch::run(int64_t count) const {

@@ -11,27 +11,30 @@ namespace tilewright::cli {
 
 class GpuLaunch {
 public:
-  /// Loads the module and copies every tensor to `gpu`, which must outlive the
-  /// result. `kernel` is the module's own.
+  /// Loads the module, copies every tensor to `gpu` and makes any workspace
+  /// there. `gpu` must outlive the result. `kernel` is the module's own.
   static FailureOr<GpuLaunch> prepare(Gpu &gpu, const Module &module,
                                       tile::KernelOp kernel,
                                       const interp::Arguments &arguments,
                                       unsigned smBudget);
 
-  /// Prints the variant and the grid that a launch takes.
-  LogicalResult explain() const;
+  /// Prints the variant, the grid and the workspace that a launch takes.
+  void explain() const;
   /// Launches `count` times, and waits.
   LogicalResult run(int64_t count) const;
   /// Copies back the tensors that the kernel writes.
   LogicalResult download(interp::Arguments &arguments) const;
 
 private:
+  LogicalResult planWithWorkspace();
+
   Gpu *gpu = nullptr;
   tile::KernelOp kernel;
   std::unique_ptr<tw_kernel, void (*)(tw_kernel *)> loaded{nullptr,
                                                            tw_kernel_release};
   std::vector<tw_arg> args;
   tw_launch_options options{};
+  tw_launch_plan plan{};
 };
 
 } // namespace tilewright::cli

@@ -99,6 +99,14 @@ static std::string spellBlob(const json::Object &variant, StringRef key) {
   return blob ? spell(*blob, "size") + " bytes" : "none";
 }
 
+static std::string spellWorkspace(const json::Object &variant) {
+  const json::Object *workspace = variant.getObject("workspace");
+  if (!workspace)
+    return "none";
+  return formatv("{0} bytes, and {1} for each block",
+                 spell(*workspace, "fixed"), spell(*workspace, "per_block"));
+}
+
 static void printVariant(const json::Object &variant,
                          const json::Array &arguments) {
   const json::Array *facts = variant.getArray("facts");
@@ -115,6 +123,11 @@ static void printVariant(const json::Object &variant,
          << "\n  blocks in a cluster: "
          << variant.getInteger("cluster").value_or(1) << "\n  shared memory: "
          << variant.getInteger("shared_bytes").value_or(0) << " bytes"
+         << "\n  grid: "
+         << (variant.getBoolean("persistent").value_or(true)
+                 ? "persistent"
+                 : "one cluster for each work item")
+         << "\n  workspace: " << spellWorkspace(variant)
          << "\n  registers: " << spell(variant, "registers")
          << "\n  PTX: " << spellBlob(variant, "ptx")
          << "\n  cubin: " << spellBlob(variant, "cubin") << '\n';

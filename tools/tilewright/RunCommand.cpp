@@ -44,7 +44,8 @@ struct Options : CommandLine {
   cl::list<std::string> bindings{in, cl::Positional, cl::desc("ARG...")};
   cl::list<std::string> definitions{
       "D", in, cl::Prefix, cl::value_desc("NAME=VALUE"),
-      cl::desc("Set a parameter, or schedule.KEY; may be repeated")};
+      cl::desc(
+          "Set a parameter, schedule.KEY or layout.TENSOR; may be repeated")};
   cl::opt<Device> device{
       "device", in, cl::init(Device::Any),
       cl::desc("Where to run; by default the GPU, if there is one"),
@@ -173,8 +174,10 @@ LogicalResult Run::onGpu(Gpu &gpu) {
   }
   FailureOr<GpuLaunch> launch =
       GpuLaunch::prepare(gpu, *program.module, kernel, arguments, options.sms);
-  if (failed(launch) || (options.explain && failed(launch->explain())))
+  if (failed(launch))
     return failure();
+  if (options.explain)
+    launch->explain();
   FailureOr<interp::Arguments> inputs;
   if (options.check && failed(inputs = clone(arguments)))
     return failure();

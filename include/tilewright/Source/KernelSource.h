@@ -12,7 +12,8 @@
 
 namespace tilewright {
 
-/// Values as typed after `-D`, by the name of a parameter or by `schedule.KEY`.
+/// Values as typed after `-D`, by the name of a parameter, `schedule.KEY` or
+/// `layout.TENSOR`.
 using Settings = std::map<std::string, std::string>;
 
 /// Splits each NAME=VALUE. A name may appear once.
@@ -44,6 +45,7 @@ private:
   mlir::LogicalResult parseWithParameters();
   mlir::LogicalResult findKernel();
   mlir::LogicalResult applySchedule();
+  mlir::LogicalResult applyLayouts();
   /// Reports an error that has no line.
   mlir::LogicalResult fail(const llvm::Twine &message);
 

@@ -26,7 +26,7 @@ extern "C" {
 
 typedef enum tw_status {
   TW_OK = 0,
-  /// The call is wrong, and would be for any module of this kernel.
+  /// The call is wrong; compiling again is not the cure.
   TW_INVALID_ARGUMENT = 1,
   /// The bytes are not a module, or are damaged.
   TW_INVALID_MODULE = 2,
@@ -90,15 +90,25 @@ typedef struct tw_arg {
   } as;
 } tw_arg;
 
+#define TW_WORKSPACE_ALIGNMENT 128
+
 typedef struct tw_launch_options {
   /// sizeof(tw_launch_options).
   uint32_t struct_size;
   /// The most thread blocks to launch, and so the most SMs to occupy, rounded
-  /// down to whole clusters. Zero is the whole device.
+  /// down to whole clusters. Zero is the whole device. A launch with a budget
+  /// does not start before the stream's earlier kernels have finished.
   uint32_t sm_budget;
   /// A CUstream or cudaStream_t of the kernel's context. Null is the legacy
   /// default stream.
   void *stream;
+  /// Device memory of at least the plan's `workspace_bytes`, aligned to
+  /// TW_WORKSPACE_ALIGNMENT and apart from every argument. Ignored if the plan
+  /// needs none. The caller owns it, and zeroes it once, before its first use.
+  /// Launches of any kernels may then share it, if they cannot run at the same
+  /// time: those on one stream, for example.
+  void *workspace;
+  uint64_t workspace_bytes;
 } tw_launch_options;
 
 /// What a launch would do.
@@ -111,6 +121,8 @@ typedef struct tw_launch_plan {
   uint32_t blocks;
   /// 1 if the driver compiled the variant's PTX, 0 if it took the cubin.
   uint32_t from_ptx;
+  /// The workspace that the launch needs; zero if it needs none.
+  uint64_t workspace_bytes;
 } tw_launch_plan;
 
 typedef struct tw_module tw_module;
@@ -169,14 +181,16 @@ TW_API tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out);
 ///   memory must stay valid until the kernel has run.
 /// Threading: any thread, concurrently, whatever its current context.
 /// Errors: TW_INVALID_ARGUMENT, arguments that break the kernel's signature or
-///   overlap; TW_UNSUPPORTED, no variant applies, or an option is newer than
-///   this runtime; TW_DRIVER_ERROR. Nothing is then enqueued, unless the call
-///   that failed is the one that restores the thread's context.
+///   overlap, or a missing, short or misaligned workspace; TW_UNSUPPORTED, no
+///   variant applies, or an option is newer than this runtime; TW_DRIVER_ERROR.
+///   Nothing is then enqueued, unless the call that failed is the one that
+///   restores the thread's context.
 TW_API tw_status tw_kernel_launch(const tw_kernel *kernel, const tw_arg *args,
                                   size_t count,
                                   const tw_launch_options *options);
 
-/// Makes the checks and choices of tw_kernel_launch, and launches nothing.
+/// Makes the checks and choices of tw_kernel_launch, and launches nothing. The
+/// workspace is not checked, since this is how to learn its size.
 /// Ownership, threading and errors: as tw_kernel_launch, with no driver call.
 TW_API tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
                                 size_t count, const tw_launch_options *options,
