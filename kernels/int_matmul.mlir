@@ -1,7 +1,7 @@
 // c = a @ b, exact in i32.
 
 #BM = 128 : index
-#BN = 256 : index
+#BN = 128 : index
 #BK = 128 : index
 
 !A = !tile.of<i8, #BM, #BK>

@@ -2,11 +2,9 @@
 
 !T  = bf16  // or f16, f32
 #BM = 128 : index
-#BN = 256 : index
+#BN = 128 : index
 #BK = 128 : index
 
-!A   = !tile.of<i8, #BM, #BK>
-!B   = !tile.of<i8, #BK, #BN>
 !C   = !tile.of<!T, #BM, #BN>
 !S   = !tile.of<!T, #BM>
 !Acc = !tile.of<i32, #BM, #BN>
@@ -14,17 +12,9 @@
 
 tile.kernel @int_scaled_matmul(%a: i8[M, K], %b: i8[K, N] column_major,
                                %scale: !T[M], out %c: !T[M, N]) {
-  %c0 = arith.constant 0 : index
-  %bk = arith.constant #BK
-  %zero = arith.constant dense<0> : !Acc
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
     %s = tile.load %scale[%m] : !S
-    %acc = scf.for %k = %c0 to %K step %bk iter_args(%sum = %zero) -> !Acc {
-      %x = tile.load %a[%m, %k] : !A
-      %y = tile.load %b[%k, %n] : !B
-      %next = tile.dot %x, %y, %sum : !A, !B, !Acc
-      scf.yield %next : !Acc
-    }
+    %acc = tile.matmul %a[%m, *], %b[*, %n] step #BK : !Acc
     %r = arith.sitofp %acc : !Acc to !R
     %scaled = tile.scale %r by rows %s : !R, !S
     %out = tile.convert %scaled : !R to !C

@@ -18,7 +18,7 @@ def Tile_Dialect : Dialect {
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
     "::mlir::scf::SCFDialect"];
-  // Parsing is written by hand, for the `!tile.of` and `#tile.index` sugar.
+  // Parsing is written by hand, for sugar such as `!tile.of`.
   let extraClassDeclaration = [{
     ::mlir::Type parseType(::mlir::DialectAsmParser &) const override;
     void printType(::mlir::Type, ::mlir::DialectAsmPrinter &) const override;
@@ -31,7 +31,7 @@ def Tile_Dialect : Dialect {
 
 def Tile_RefType : TypeDef<Tile_Dialect, "Ref"> {
   let mnemonic = "ref";
-  let summary = "tensor argument or descriptor";
+  let summary = "tensor argument, view or descriptor";
   let description = [{
     Names a tensor in global memory. The kernel's signature gives its element
     type and shape, so programs never spell this type.

@@ -17,4 +17,12 @@ def Tile_Combine : I32EnumAttr<"Combine", "how a vector is applied", [
   let cppNamespace = "::tilewright::tile";
 }
 
+def Tile_Reduction : I32EnumAttr<"Reduction", "how elements are combined", [
+    I32EnumAttrCase<"Sum", 0, "sum">,
+    I32EnumAttrCase<"Max", 1, "max">,
+    I32EnumAttrCase<"Min", 2, "min">,
+    I32EnumAttrCase<"AbsMax", 3, "absmax">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
 #endif // TILEWRIGHT_TILE_ENUMS_TD

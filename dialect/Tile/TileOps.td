@@ -39,6 +39,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     must not overlap another, unless the two are the same view and each element
     is read before it is written.
 
+    An argument followed by `if #FLAG` exists only when that parameter is true,
+    and may then be used only under an `scf.if` on a constant that says so.
+
     A kernel has at most one `tile.grid`, which holds all its stores. A kernel
     without one runs its body once.
 
@@ -73,6 +76,18 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     /// declared order, aligned.
     FactsAttr getFactsOf(unsigned index);
   }];
+}
+
+def Tile_AbsentOp : Tile_Op<"absent", [Pure, HasParent<"KernelOp">]> {
+  let summary = "An argument that a parameter has dropped";
+  let description = [{
+    The parser makes one for each argument whose `if` is false, so that code in
+    branches that never run still has a value to name. Programs do not write it.
+  }];
+  let arguments = (ins Tile_ArgumentAttr:$declaration);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "`(` qualified($declaration) `)` attr-dict `:` type($result)";
+  let hasVerifier = 0;
 }
 
 def Tile_GridOp : Tile_Op<"grid", [
@@ -126,6 +141,22 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let hasCustomAssemblyFormat = 1;
 }
 
+def Tile_LoadScalarOp : Tile_Op<"load_scalar"> {
+  let summary = "Read one element of a tensor";
+  let description = [{
+    Gives zero outside the tensor. The value may steer branches, loops, offsets
+    and, for a tensor that the kernel does not write, the grid's bounds.
+
+    ```mlir
+    %first = tile.load_scalar %v[%c0] : f32
+    ```
+  }];
+  let arguments = (ins Arg<Tile_RefType, "", [MemRead]>:$address,
+                       Variadic<Index>:$offsets);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$address `[` $offsets `]` attr-dict `:` type($result)";
+}
+
 def Tile_StoreOp : Tile_Op<"store"> {
   let summary = "Write one tile of a tensor";
   let description = [{
@@ -139,6 +170,55 @@ def Tile_StoreOp : Tile_Op<"store"> {
   let arguments = (ins Arg<Tile_Address, "", [MemWrite]>:$address,
                        Variadic<Index>:$offsets, Tile_Tile:$value);
   let hasCustomAssemblyFormat = 1;
+}
+
+def Tile_ViewOp : Tile_Op<"view", [Pure]> {
+  let summary = "Narrow a tensor to run-time bounds along one axis";
+  let description = [{
+    Offsets into the view count from `start`, and its edges pad loads and clip
+    stores as a tensor's do. It ends with the tensor if that comes first. It is
+    empty if `start` is outside the tensor, or `size` is not positive. Take a
+    view of a view to narrow another axis.
+
+    TMA through a view uses a descriptor that the kernel makes on the device, in
+    the launch's workspace.
+
+    ```mlir
+    // Rows m to m+k-1 of c.
+    %rows = tile.view %c along 0 from %m size %k
+    %x = tile.load %rows[%c0, %n] : tensor<128x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_RefType:$tensor, I64Attr:$axis, Index:$start,
+                       Index:$size);
+  let results = (outs Tile_RefType:$result);
+  let assemblyFormat = "$tensor `along` $axis `from` $start `size` $size attr-dict";
+}
+
+def Tile_DimOp : Tile_Op<"dim", [Pure]> {
+  let summary = "The size of a tensor or a view along one axis";
+  let description = [{
+    ```mlir
+    %columns = tile.dim %c along 1
+    ```
+  }];
+  let arguments = (ins Tile_RefType:$tensor, I64Attr:$axis);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$tensor `along` $axis attr-dict";
+}
+
+def Tile_InBoundsOp : Tile_Op<"in_bounds", [Pure]> {
+  let summary = "Which elements of a tile lie inside a tensor";
+  let description = [{
+    True where a load at these offsets would read, and false where it would pad.
+
+    ```mlir
+    %inside = tile.in_bounds %c[%m, %n] : tensor<128x256xi1>
+    ```
+  }];
+  let arguments = (ins Tile_RefType:$tensor, Variadic<Index>:$offsets);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$tensor `[` $offsets `]` attr-dict `:` type($result)";
 }
 
 def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Pure]> {
@@ -181,7 +261,8 @@ def Tile_DescriptorOp : Tile_Op<"descriptor", [Pure]> {
   let summary = "Ask for a tensor's tiles to move by TMA";
   let description = [{
     The result stands for the tensor in loads and stores of the given tile type,
-    and means the same. The runtime encodes the descriptor on the host.
+    and means the same. The runtime encodes the descriptor on the host; for a
+    view, the kernel makes it on the device.
 
     Operands of a dot take TMA with or without one. A descriptor asks for it for
     other tiles too, which are then fetched ahead of their use. Where TMA is not
@@ -205,8 +286,14 @@ def Tile_DescriptorOp : Tile_Op<"descriptor", [Pure]> {
 def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
   let summary = "Multiply two tiles and add a third";
   let description = [{
-    Gives `acc + lhs @ rhs`. `f16` and `bf16` sum in `f32`, in an unspecified
-    order. `i8` is signed, and sums exactly in `i32`, wrapping on overflow.
+    Gives `acc + lhs @ rhs`. Floats sum in `f32`, in an unspecified order. `i8`
+    is signed, and sums exactly in `i32`, wrapping on overflow. `f32` operands
+    are read as TF32: their low 13 bits are ignored.
+
+    The two fp8 types may be mixed. The tensor cores sum them with only about 13
+    bits, so each dot's product is added to `acc` separately, in `f32`. With
+    `{fast = true}`, `acc` goes through the tensor cores too, which is quicker
+    and loses accuracy as K grows. Other types ignore `fast`.
 
     ```mlir
     %x = tile.load %a[%m, %k] : tensor<128x64xf16>
@@ -216,11 +303,120 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
         : tensor<128x64xf16>, tensor<64x256xf16>, tensor<128x256xf32>
     ```
   }];
-  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc);
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
+                       DefaultValuedAttr<BoolAttr, "false">:$fast);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `,` type($acc)
   }];
+}
+
+def Tile_MatmulOp : Tile_Op<"matmul", [AttrSizedOperandSegments]> {
+  let summary = "One tile of the product of two tensors";
+  let description = [{
+    A whole loop of loads and dots, from zero. In each operand, `*` marks the
+    axis that is summed over, which is one of the last two; the other of those
+    gives the result's rows, or its columns. `step` is the depth of each dot. If
+    the summed axes differ in size, the shorter is padded with zeros. Types and
+    `fast` are as in `tile.dot`.
+
+    ```mlir
+    %ab = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<128x256xf32>
+    // a @ transpose(a)
+    %aa = tile.matmul %a[%m, *], %a[%n, *] step 64 : tensor<128x128xf32>
+    ```
+  }];
+  // The offsets leave out the summed axis, which `*_axis` numbers.
+  let arguments = (ins Arg<Tile_RefType, "", [MemRead]>:$lhs,
+                       Variadic<Index>:$lhs_offsets,
+                       Arg<Tile_RefType, "", [MemRead]>:$rhs,
+                       Variadic<Index>:$rhs_offsets,
+                       I64Attr:$lhs_axis, I64Attr:$rhs_axis, I64Attr:$step,
+                       DefaultValuedAttr<BoolAttr, "false">:$fast);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $lhs `` custom<SummedOffsets>($lhs_offsets, $lhs_axis) `,`
+    $rhs `` custom<SummedOffsets>($rhs_offsets, $rhs_axis)
+    `step` custom<Step>($step) attr-dict `:` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// The tile that each step loads from the left (0) or right (1) tensor.
+    ::mlir::RankedTensorType getLoadedType(unsigned side);
+  }];
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+  let summary = "Combine each row or column of a tile, or a whole vector";
+  let description = [{
+    `by rows` gives one value for each row, and `by columns` one for each column.
+    A vector gives a scalar. Integers are signed, and their sums wrap. Floats are
+    combined in `f32`, in an unspecified order, and rounded once; NaN propagates.
+    `absmax` is the largest magnitude, for floats.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x256xf32>
+    %sums = tile.reduce sum %x by rows : tensor<128x256xf32> to tensor<128xf32>
+    %top = tile.reduce max %sums : tensor<128xf32> to f32
+    ```
+  }];
+  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$source,
+                       OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $kind $source (`by` $axis^)? attr-dict `:` type($source) `to` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// The axis of the source that disappears.
+    unsigned getReducedAxis() { return getAxis() == Axis::Rows ? 1 : 0; }
+  }];
+}
+
+def Tile_SqReduceOp : Tile_Op<"sq_reduce", [Pure]> {
+  let summary = "Sum the squares of each row of an f32 tile";
+  let description = [{
+    Only the first `columns` columns count; it may be any number. Padding stops
+    being zero once a bias is added, so pass the columns left in the tensor.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x256xf32>
+    %left = arith.subi %N, %n : index
+    %sums = tile.sq_reduce %x, %left : tensor<128x256xf32> to tensor<128xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, Index:$columns);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `,` $columns attr-dict `:` type($source) `to` type($result)
+  }];
+}
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "A vector of consecutive integers";
+  let description = [{
+    Holds `i32`, `i64` or `index`, and starts from zero unless told otherwise.
+
+    ```mlir
+    %positions = tile.iota : tensor<128xi32>
+    %later = tile.iota from 128 : tensor<128xi32>
+    ```
+  }];
+  let arguments = (ins DefaultValuedAttr<I64Attr, "0">:$start);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "(`from` $start^)? attr-dict `:` type($result)";
+}
+
+def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
+  let summary = "Give a tile's elements, in row-major order, another shape";
+  let description = [{
+    ```mlir
+    %y = tile.load %v[%n] : tensor<128xf32>
+    %column = tile.reshape %y : tensor<128xf32> to tensor<128x1xf32>
+    tile.store %c[%m, %n], %column : tensor<128x1xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
 }
 
 def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {

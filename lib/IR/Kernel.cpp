@@ -1,9 +1,9 @@
-//===- Kernel.cpp - A kernel's signature, and the rules for its body ------===//
+//===- Kernel.cpp - A kernel's syntax, and queries on its arguments -------===//
 
 #include "SizeSyntax.h"
 #include "tilewright/IR/Tile.h"
 
-#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -19,7 +19,7 @@ struct Declaration {
   OpAsmParser::Argument value;
   Type element;
   SmallVector<AffineExpr> sizes;
-  bool out = false, columnMajor = false;
+  bool out = false, columnMajor = false, present = true;
 };
 } // namespace
 
@@ -36,10 +36,30 @@ static ParseResult parseDeclaration(OpAsmParser &parser, Declaration &argument,
        parser.parseRSquare()))
     return failure();
   argument.columnMajor = succeeded(parser.parseOptionalKeyword("column_major"));
+  if (succeeded(parser.parseOptionalKeyword("if")) &&
+      parseFlag(parser, argument.present))
+    return failure();
   argument.value.type = argument.sizes.empty()
                             ? argument.element
                             : RefType::get(parser.getContext());
   return success();
+}
+
+/// Turns the block arguments that parameters have dropped into ops.
+static void dropAbsent(Block &body, ArrayRef<Declaration> declarations,
+                       SmallVectorImpl<Attribute> &signature) {
+  for (unsigned i : llvm::reverse(llvm::seq<unsigned>(declarations.size()))) {
+    if (declarations[i].present)
+      continue;
+    BlockArgument value = body.getArgument(i);
+    OpBuilder builder(value.getContext());
+    builder.setInsertionPointToStart(&body);
+    value.replaceAllUsesWith(
+        AbsentOp::create(builder, value.getLoc(), value.getType(),
+                         cast<ArgumentAttr>(signature[i])));
+    body.eraseArgument(i);
+    signature.erase(signature.begin() + i);
+  }
 }
 
 ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
@@ -80,15 +100,16 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
     dimNames.push_back(builder.getStringAttr(dim.name));
   }
 
-  Properties &properties = state.getOrAddProperties<Properties>();
-  properties.sym_name = name;
-  properties.signature = builder.getArrayAttr(signature);
-  properties.dims = builder.getArrayAttr(dimNames);
   Region *region = state.addRegion();
   if (parser.parseRegion(*region, values))
     return failure();
   if (region->empty())
     region->emplaceBlock();
+  dropAbsent(region->front(), declarations, signature);
+  Properties &properties = state.getOrAddProperties<Properties>();
+  properties.sym_name = name;
+  properties.signature = builder.getArrayAttr(signature);
+  properties.dims = builder.getArrayAttr(dimNames);
   return success();
 }
 
@@ -139,18 +160,15 @@ FactsAttr KernelOp::getFactsOf(unsigned index) {
   return FactsAttr::get(getContext(), axis, true, true);
 }
 
-TensorArgument TensorArgument::of(Value address) {
-  // Verifiers call this, so uses may form a cycle and ops may lack parts.
+/// Verifiers call this, so uses may form a cycle and ops may lack parts.
+static Value trace(Value address, bool throughViews) {
   for (SmallPtrSet<Value, 8> seen; address && seen.insert(address).second;) {
-    Operation *owner = address.getDefiningOp();
     auto argument = dyn_cast<BlockArgument>(address);
-    if (argument)
-      owner = argument.getOwner()->getParentOp();
-    if (auto kernel = dyn_cast<KernelOp>(owner))
-      return argument.getArgNumber() < kernel.getNumArguments()
-                 ? TensorArgument{kernel, argument.getArgNumber()}
-                 : TensorArgument();
-    if (isa<DescriptorOp, BlockPtrOp, AdvanceOp>(owner) &&
+    Operation *owner =
+        argument ? argument.getOwner()->getParentOp() : address.getDefiningOp();
+    if (isa<KernelOp, AbsentOp>(owner) || (isa<ViewOp>(owner) && !throughViews))
+      return address;
+    if (isa<DescriptorOp, BlockPtrOp, AdvanceOp, ViewOp>(owner) &&
         owner->getNumOperands() != 0) {
       address = owner->getOperand(0);
       continue;
@@ -172,13 +190,43 @@ TensorArgument TensorArgument::of(Value address) {
   return {};
 }
 
+Value tile::getTensorOf(Value address) {
+  return trace(address, /*throughViews=*/false);
+}
+
+TensorArgument TensorArgument::of(Value address) {
+  Value tensor = trace(address, /*throughViews=*/true);
+  if (!tensor)
+    return {};
+  auto kernel = dyn_cast<KernelOp>(tensor.getParentBlock()->getParentOp());
+  if (!kernel)
+    return {};
+  if (auto absent = tensor.getDefiningOp<AbsentOp>())
+    return {kernel, kernel.getNumArguments(), absent.getDeclarationAttr()};
+  unsigned index = cast<BlockArgument>(tensor).getArgNumber();
+  if (index >= kernel.getNumArguments())
+    return {};
+  return {kernel, index, kernel.getArgument(index)};
+}
+
+bool tile::neverRuns(Operation *op) {
+  for (Region *region = op->getParentRegion(); region;
+       region = region->getParentRegion())
+    if (auto branch = dyn_cast_if_present<scf::IfOp>(region->getParentOp()))
+      if (std::optional<int64_t> value =
+              getConstantIntValue(branch.getCondition());
+          value && (*value == 0) == (region == &branch.getThenRegion()))
+        return true;
+  return false;
+}
+
 template <typename Effect>
 static bool isAccessed(KernelOp kernel, unsigned index) {
   bool found = false;
   kernel.walk([&](MemoryEffectOpInterface op) {
     for (Value operand : op->getOperands())
       if (isa<RefType, PtrType>(operand.getType()) &&
-          op.getEffectOnValue<Effect>(operand))
+          op.getEffectOnValue<Effect>(operand) && !neverRuns(op))
         found |= TensorArgument::of(operand).index == index;
   });
   return found;
@@ -205,175 +253,4 @@ bool tile::isElementwise(Operation *op) {
              math::RoundEvenOp, math::TruncOp, math::CopySignOp, math::FmaOp,
              math::SqrtOp, math::RsqrtOp, math::ExpOp, math::Exp2Op,
              math::LogOp, math::Log2Op, math::TanhOp, math::ErfOp>(op);
-}
-
-//===----------------------------------------------------------------------===//
-// Rules
-//===----------------------------------------------------------------------===//
-
-/// Names become PTX symbols, C identifiers and file names.
-static bool isIdentifier(StringRef name) {
-  return !name.empty() && llvm::isAlpha(name[0]) &&
-         llvm::all_of(name,
-                      [](char c) { return llvm::isAlnum(c) || c == '_'; });
-}
-
-static LogicalResult verifyArgument(KernelOp kernel, unsigned index) {
-  ArgumentAttr argument = kernel.getArgument(index);
-  Value value = kernel.getBody()->getArgument(index);
-  auto error = [&] {
-    return emitError(value.getLoc())
-           << "argument '" << argument.getName().getValue() << "' ";
-  };
-  if (!isElementType(argument.getElementType()))
-    return error() << "cannot hold " << argument.getElementType()
-                   << "; the element types are i1, i8, i16, i32, i64, index, "
-                      "f16, bf16 and f32";
-  if (argument.getRank() > maxTensorRank)
-    return error() << "has " << argument.getRank() << " axes; the limit is "
-                   << maxTensorRank;
-  if (argument.getOut() && !argument.isTensor())
-    return error() << "is a scalar, so it cannot be 'out'";
-  if (argument.getColumnMajor() && argument.getRank() < 2)
-    return error() << "needs two axes to be 'column_major'";
-  AffineMap shape = argument.getShape().getValue();
-  Type type = argument.isTensor() ? RefType::get(kernel.getContext())
-                                  : argument.getElementType();
-  if (shape.getNumDims() != 0 || value.getType() != type ||
-      shape.getNumSymbols() != kernel.getDims().size())
-    return error() << "does not match the kernel's block or dimensions";
-  for (AffineExpr size : shape.getResults())
-    if (auto fixed = dyn_cast<AffineConstantExpr>(size);
-        fixed && fixed.getValue() < 0)
-      return error() << "has the negative size " << fixed.getValue();
-  int axis = kernel.getFactsOf(index).getContiguous();
-  if (axis < -1 || axis >= int(argument.getRank()))
-    return error() << "has no axis " << axis << " to be contiguous";
-  return success();
-}
-
-LogicalResult KernelOp::verify() {
-  if (getBody()->getNumArguments() != getNumArguments() + getDims().size())
-    return emitOpError(
-        "needs a block argument for each argument and dimension");
-  SmallVector<StringRef> names = {getSymName()};
-  llvm::append_range(names, getDims().getAsValueRange<StringAttr>());
-  DenseSet<AffineExpr> sizes;
-  for (unsigned i : llvm::seq(getNumArguments())) {
-    if (failed(verifyArgument(*this, i)))
-      return failure();
-    names.push_back(getArgument(i).getName());
-    sizes.insert_range(getArgument(i).getShape().getValue().getResults());
-  }
-  if (DictionaryAttr facts = getFactsAttr())
-    for (NamedAttribute entry : facts)
-      if (!isa<FactsAttr>(entry.getValue()) ||
-          !llvm::is_contained(ArrayRef(names).take_back(getNumArguments()),
-                              entry.getName().getValue()))
-        return emitError() << "'" << entry.getName().getValue()
-                           << "' in 'facts' "
-                           << "must name an argument, and be a #tile.facts";
-  for (StringRef name : names)
-    if (!isIdentifier(name))
-      return emitError() << "the name '" << name << "' must be a letter "
-                         << "followed by letters, digits and underscores";
-  for (unsigned i : llvm::seq<unsigned>(getDims().size()))
-    if (!sizes.contains(getAffineSymbolExpr(i, getContext())))
-      return emitError() << "dimension '" << getDimName(i)
-                         << "' must stand alone in some argument's shape, "
-                            "which gives it its value";
-  return success();
-}
-
-static LogicalResult verifyValueType(Operation *op, Type type) {
-  if (auto pointer = dyn_cast<PtrType>(type))
-    type = pointer.getTile();
-  if (isElementType(type) || isa<RefType>(type) ||
-      type.getDialect().getNamespace() == "cta")
-    return success();
-  if (!isTile(type) || !isElementType(getElementTypeOrSelf(type)))
-    return op->emitError()
-           << "a kernel cannot compute with " << type << "; values are scalars "
-           << "and static tiles of one or two axes, holding i1, i8, i16, i32, "
-              "i64, index, f16, bf16 or f32";
-  if (Attribute encoding = cast<RankedTensorType>(type).getEncoding();
-      encoding && encoding.getDialect().getNamespace() != "cta")
-    return op->emitError() << "a tile cannot have the encoding " << encoding;
-  int64_t elements = 1;
-  for (int64_t size : cast<ShapedType>(type).getShape())
-    elements *= std::min(size, maxTileElements + 1);
-  if (elements == 0 || elements > maxTileElements)
-    return op->emitError() << "a tile must have from 1 to " << maxTileElements
-                           << " elements, unlike " << type;
-  return success();
-}
-
-/// Each access has to know its tensor at compile time.
-static LogicalResult verifyCarriedAddresses(Operation *op) {
-  for (OpResult result : op->getResults()) {
-    if (!isa<RefType, PtrType>(result.getType()))
-      continue;
-    if (isa<RefType>(result.getType()) || isa<arith::SelectOp>(op))
-      return op->emitError("only a block pointer can be chosen at run time, "
-                           "and only by scf.for or scf.if");
-    for (Region &region : op->getRegions()) {
-      Value yielded =
-          region.front().getTerminator()->getOperand(result.getResultNumber());
-      if (TensorArgument::of(yielded).index != TensorArgument::of(result).index)
-        return op->emitError("a block pointer must stay with one tensor");
-    }
-  }
-  return success();
-}
-
-static LogicalResult verifyBodyOp(Operation *op) {
-  StringRef dialect = op->getName().getDialectNamespace();
-  if (dialect != "tile" && dialect != "cta" && !isElementwise(op) &&
-      !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::YieldOp>(op))
-    return op->emitError() << "'" << op->getName()
-                           << "' is not supported in a kernel";
-  for (Type type : op->getResultTypes())
-    if (failed(verifyValueType(op, type)))
-      return failure();
-  if (auto descriptor = dyn_cast<DescriptorOp>(op))
-    return verifyValueType(op, descriptor.getTile());
-  if (auto narrow = dyn_cast<arith::TruncFOp>(op);
-      narrow &&
-      narrow.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
-          arith::RoundingMode::to_nearest_even)
-    return op->emitError("a kernel can only round to nearest even");
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    Type counter = loop.getStep().getType();
-    if (loop.getUnsignedCmp() || !isElementType(counter) ||
-        counter.isInteger(1))
-      return op->emitError("a loop in a kernel must count in a signed type of "
-                           "8, 16, 32 or 64 bits, or in index");
-    if (std::optional<APInt> step = loop.getConstantStep();
-        step && !step->isStrictlyPositive())
-      return op->emitError("a loop's step must be positive");
-  }
-  if (isa<scf::ForOp, scf::IfOp, arith::SelectOp>(op))
-    return verifyCarriedAddresses(op);
-  return success();
-}
-
-LogicalResult KernelOp::verifyRegions() {
-  auto grids = getBody()->getOps<GridOp>();
-  if (llvm::hasNItemsOrMore(grids, 2))
-    return (*std::next(grids.begin()))
-        .emitError("a kernel has at most one grid");
-  WalkResult walk = getBody()->walk([&](Operation *op) -> WalkResult {
-    if (failed(verifyBodyOp(op)))
-      return failure();
-    if (grids.empty() || op->getParentOfType<GridOp>())
-      return success();
-    if (isa<StoreOp>(op))
-      return op->emitError("a store must be inside the kernel's grid");
-    if (auto load = dyn_cast<LoadOp>(op);
-        load && isWritten(*this, TensorArgument::of(load.getAddress()).index))
-      return op->emitError("a load of a tensor that the kernel writes must be "
-                           "inside the kernel's grid");
-    return success();
-  });
-  return failure(walk.wasInterrupted());
 }

@@ -24,6 +24,7 @@ public:
 private:
   AffineExpr parseTerm();
   AffineExpr parseAtom();
+  AffineExpr parseBytes();
   AffineExpr fail(SMLoc location, const Twine &message) {
     parser.emitError(location, message);
     return {};
@@ -46,6 +47,16 @@ AffineExpr SizeParser::checkRange(SMLoc location, AffineExpr size) {
   return fits ? size : fail(location, "a number in a size is limited to 2^31");
 }
 
+AffineExpr SizeParser::parseBytes() {
+  SMLoc location = parser.getCurrentLocation();
+  Type type;
+  if (parser.parseType(type) || parser.parseRParen())
+    return {};
+  if (!isElementType(type))
+    return fail(location, "'bytes' takes one of " + elementTypeNames);
+  return parser.getBuilder().getAffineConstantExpr(getElementBytes(type));
+}
+
 AffineExpr SizeParser::parseAtom() {
   SMLoc location = parser.getCurrentLocation();
   if (++atoms > maxAtoms)
@@ -57,6 +68,8 @@ AffineExpr SizeParser::parseAtom() {
 
   StringRef name;
   if (succeeded(parser.parseOptionalKeyword(&name))) {
+    if (name == "bytes" && succeeded(parser.parseOptionalLParen()))
+      return parseBytes();
     if (!dims)
       return fail(location, "this size must be a constant, but names '" + name +
                                 "'; a parameter is written #" + name);
@@ -76,9 +89,11 @@ AffineExpr SizeParser::parseAtom() {
     if (parser.parseAttribute(alias))
       return {};
     auto integer = dyn_cast<IntegerAttr>(alias);
-    if (!integer || isa<BoolAttr>(alias))
+    if (!integer)
       return fail(location, "a size must be an integer");
-    value = integer.getValue().trySExtValue().value_or(INT64_MAX);
+    value = isa<BoolAttr>(alias)
+                ? integer.getValue().getBoolValue()
+                : integer.getValue().trySExtValue().value_or(INT64_MAX);
   }
   return checkRange(location, parser.getBuilder().getAffineConstantExpr(value));
 }
@@ -127,6 +142,18 @@ ParseResult tilewright::tile::parseSize(AsmParser &parser, AffineExpr &size,
                                         SmallVectorImpl<DimName> &dims) {
   size = SizeParser(parser, &dims).parseSum();
   return success(size != nullptr);
+}
+
+ParseResult tilewright::tile::parseFlag(AsmParser &parser, bool &flag) {
+  SMLoc location = parser.getCurrentLocation();
+  Attribute value;
+  if (parser.parseAttribute(value))
+    return failure();
+  if (!isa<BoolAttr>(value))
+    return parser.emitError(location)
+           << "expected true or false, not " << value;
+  flag = cast<BoolAttr>(value).getValue();
+  return success();
 }
 
 ParseResult tilewright::tile::parseConstantSize(AsmParser &parser,

@@ -4,7 +4,10 @@
 //
 //   size := term (("+" | "-") term)*
 //   term := atom (("*" | "floordiv" | "ceildiv" | "mod") atom)*
-//   atom := INTEGER | "#" ALIAS | DIMENSION | "(" size ")"
+//   atom := INTEGER | "#" ALIAS | DIMENSION | "bytes" "(" TYPE ")"
+//         | "(" size ")"
+//
+// An alias of true counts as 1, and one of false as 0.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,6 +28,9 @@ struct DimName {
 /// Parses a size whose symbols index `dims`, to which new names are added.
 mlir::ParseResult parseSize(mlir::AsmParser &parser, mlir::AffineExpr &size,
                             llvm::SmallVectorImpl<DimName> &dims);
+
+/// Parses `true`, `false`, or an alias of one.
+mlir::ParseResult parseFlag(mlir::AsmParser &parser, bool &flag);
 
 /// Parses a size that names no dimension.
 mlir::ParseResult parseConstantSize(mlir::AsmParser &parser, int64_t &size);

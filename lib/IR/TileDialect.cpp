@@ -41,7 +41,12 @@ bool tile::isTile(Type type) {
 bool tile::isElementType(Type type) {
   if (type.isSignlessInteger())
     return llvm::is_contained({1, 8, 16, 32, 64}, type.getIntOrFloatBitWidth());
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type>(type);
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type>(type) ||
+         isFp8(type);
+}
+
+bool tile::isFp8(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
 }
 
 unsigned tile::getElementBytes(Type type) {
@@ -75,6 +80,37 @@ static Type parseTileSugar(AsmParser &parser) {
   return RankedTensorType::get(shape, element);
 }
 
+/// Parses the rest of `!tile.if<FLAG, TYPE, TYPE>`.
+static Type parseChosenType(AsmParser &parser) {
+  bool flag = false;
+  Type first, second;
+  if (parser.parseLess() || parseFlag(parser, flag) || parser.parseComma() ||
+      parser.parseType(first) || parser.parseComma() ||
+      parser.parseType(second) || parser.parseGreater())
+    return {};
+  return flag ? first : second;
+}
+
+/// Parses the rest of `#tile.is<X, CHOICE, ...>`, which says whether X is among
+/// the choices, or of `#tile.one_of<...>`, which is X and insists on it.
+static Attribute parseMembership(AsmParser &parser, bool insist) {
+  SMLoc location = parser.getCurrentLocation();
+  SmallVector<Attribute> list;
+  if (parser.parseLess() || parser.parseCommaSeparatedList([&] {
+        return parser.parseAttribute(list.emplace_back());
+      }) ||
+      parser.parseGreater())
+    return {};
+  ArrayRef<Attribute> choices = ArrayRef(list).drop_front();
+  bool found = llvm::is_contained(choices, list[0]);
+  if (!insist)
+    return parser.getBuilder().getBoolAttr(found);
+  if (found)
+    return list[0];
+  parser.emitError(location) << list[0] << " is not one of " << choices;
+  return {};
+}
+
 Type TileDialect::parseType(DialectAsmParser &parser) const {
   SMLoc location = parser.getCurrentLocation();
   StringRef mnemonic;
@@ -83,6 +119,8 @@ Type TileDialect::parseType(DialectAsmParser &parser) const {
     return type;
   if (mnemonic == "of")
     return parseTileSugar(parser);
+  if (mnemonic == "if")
+    return parseChosenType(parser);
   parser.emitError(location) << "unknown type '!tile." << mnemonic << "'";
   return {};
 }
@@ -98,6 +136,8 @@ Attribute TileDialect::parseAttribute(DialectAsmParser &parser,
   Attribute attribute;
   if (generatedAttributeParser(parser, &mnemonic, type, attribute).has_value())
     return attribute;
+  if (mnemonic == "is" || mnemonic == "one_of")
+    return parseMembership(parser, /*insist=*/mnemonic == "one_of");
   if (mnemonic != "index") {
     parser.emitError(location)
         << "unknown attribute '#tile." << mnemonic << "'";

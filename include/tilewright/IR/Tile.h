@@ -24,6 +24,12 @@ bool isTile(mlir::Type type);
 /// Whether scalars, tiles and tensors may hold `type`.
 bool isElementType(mlir::Type type);
 
+/// The element types, for messages.
+constexpr llvm::StringLiteral elementTypeNames =
+    "i1, i8, i16, i32, i64, index, f8E4M3FN, f8E5M2, f16, bf16 and f32";
+
+bool isFp8(mlir::Type type);
+
 /// The size of an element in memory. An `i1` takes one byte, an `index` eight.
 unsigned getElementBytes(mlir::Type type);
 
@@ -44,19 +50,29 @@ void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
 
 namespace tilewright::tile {
 
-/// The kernel argument behind a tensor, a descriptor or a block pointer.
+/// The argument or view that a descriptor or a block pointer is for. Any other
+/// address is its own. In verified IR this is never null.
+mlir::Value getTensorOf(mlir::Value address);
+
+/// The kernel argument behind a tensor, a view, a descriptor or a block
+/// pointer.
 struct TensorArgument {
   KernelOp kernel;
+  /// Past the kernel's arguments if a parameter has dropped this one.
   unsigned index = 0;
+  ArgumentAttr declaration;
 
   /// Traces `address` back to its argument. In verified IR this succeeds.
   static TensorArgument of(mlir::Value address);
 
   explicit operator bool() const { return kernel != nullptr; }
-  ArgumentAttr getDeclaration() { return kernel.getArgument(index); }
+  ArgumentAttr getDeclaration() { return declaration; }
   FactsAttr getFacts() { return kernel.getFactsOf(index); }
-  llvm::StringRef getName() { return getDeclaration().getName(); }
+  llvm::StringRef getName() { return declaration.getName(); }
 };
+
+/// Whether `op` is in an arm of a branch that a constant rules out.
+bool neverRuns(mlir::Operation *op);
 
 /// Whether the kernel reads or writes the argument at `index` anywhere.
 bool isRead(KernelOp kernel, unsigned index);

@@ -1,0 +1,64 @@
+// The first half of a GEMM, a residual and an RMSNorm. For each batch:
+//   r = a @ transpose(b) + c                        in f32, never rounded
+//   partials[m, t] = the sum of r^2 over columns t * BN up to (t + 1) * BN
+//   d = OUT(r * rowvec[n])
+// rms_final_reduce turns the partials into each row's factor.
+
+!T           = bf16   // or f16, f8E4M3FN, f8E5M2
+!OUT         = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
+#HAS_C       = true
+#HAS_ROWVEC  = true
+#HAS_PREMULT = false  // also write OUT(r), which the next residual needs
+#FAST        = false  // true leaves fp8 sums in the tensor cores
+#BM          = 128 : index
+#BN          = 128 : index
+#BK          = #tile.index<128 floordiv bytes(!T)>
+
+!R      = !tile.of<f32, #BM, #BN>
+!D      = !tile.of<!OUT, #BM, #BN>
+!V      = !tile.of<!OUT, #BN>
+!Sums   = !tile.of<f32, #BM>
+!Column = !tile.of<f32, #BM, 1>
+
+tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
+                            %c: !OUT[L, M, N] if #HAS_C,
+                            %rowvec: !OUT[L, N] if #HAS_ROWVEC,
+                            out %d: !OUT[L, M, N],
+                            out %partials: f32[L, M, N ceildiv #BN],
+                            out %premult: !OUT[L, M, N] if #HAS_PREMULT) {
+  %has_c = arith.constant #HAS_C
+  %has_rowvec = arith.constant #HAS_ROWVEC
+  %has_premult = arith.constant #HAS_PREMULT
+  %bn = arith.constant #BN
+  tile.grid (%l, %m, %n) to (%L, %M, %N) step (1, #BM, #BN) {
+    %acc = tile.matmul %a[%l, %m, *], %b[%l, %n, *] step #BK {fast = #FAST} : !R
+    %r = scf.if %has_c -> !R {
+      %residual = tile.load %c[%l, %m, %n] : !D
+      %wide = tile.convert %residual : !D to !R
+      %sum = arith.addf %acc, %wide : !R
+      scf.yield %sum : !R
+    } else {
+      scf.yield %acc : !R
+    }
+
+    %columns = arith.subi %N, %n : index
+    %squares = tile.sq_reduce %r, %columns : !R to !Sums
+    %column = tile.reshape %squares : !Sums to !Column
+    %t = arith.divui %n, %bn : index
+    tile.store %partials[%l, %m, %t], %column : !Column
+
+    scf.if %has_premult {
+      %plain = tile.convert %r : !R to !D
+      tile.store %premult[%l, %m, %n], %plain : !D
+    }
+    %weighted = scf.if %has_rowvec -> !R {
+      %weights = tile.load %rowvec[%l, %n] : !V
+      %product = tile.rowvec mul %r, %weights : !R, !V
+      scf.yield %product : !R
+    } else {
+      scf.yield %r : !R
+    }
+    %out = tile.convert %weighted : !R to !D
+    tile.store %d[%l, %m, %n], %out : !D
+  }
+}

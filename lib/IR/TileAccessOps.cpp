@@ -1,0 +1,271 @@
+//===- TileAccessOps.cpp - Addresses, and the dots that they feed ---------===//
+
+#include "tilewright/IR/Tile.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::tile;
+
+namespace {
+/// `%tensor[%i, %j]`, or `%pointer`.
+struct Address {
+  OpAsmParser::UnresolvedOperand base;
+  SmallVector<OpAsmParser::UnresolvedOperand> offsets;
+
+  ParseResult parse(OpAsmParser &parser) {
+    auto parseOffset = [&]() -> ParseResult {
+      OptionalParseResult result =
+          parser.parseOptionalOperand(offsets.emplace_back());
+      if (result.has_value())
+        return *result;
+      return parser.emitError(parser.getCurrentLocation(),
+                              "an offset must be a value; make one from a "
+                              "number with arith.constant");
+    };
+    return failure(parser.parseOperand(base) ||
+                   parser.parseCommaSeparatedList(
+                       AsmParser::Delimiter::OptionalSquare, parseOffset));
+  }
+
+  ParseResult resolve(OpAsmParser &parser, RankedTensorType tile,
+                      OperationState &state) {
+    Builder &builder = parser.getBuilder();
+    Type type = offsets.empty() ? Type(builder.getType<PtrType>(tile))
+                                : builder.getType<RefType>();
+    return failure(parser.resolveOperand(base, type, state.operands) ||
+                   parser.resolveOperands(offsets, builder.getIndexType(),
+                                          state.operands));
+  }
+};
+} // namespace
+
+static void printAddress(OpAsmPrinter &printer, Value base,
+                         OperandRange offsets) {
+  printer << ' ' << base;
+  if (!offsets.empty())
+    printer << '[' << offsets << ']';
+}
+
+static LogicalResult verifyTileOf(Operation *op, Value address,
+                                  RankedTensorType tile) {
+  TensorArgument tensor = TensorArgument::of(address);
+  if (!tensor)
+    return op->emitError("an address must come from a kernel's argument");
+  ArgumentAttr declared = tensor.getDeclaration();
+  if (tile.getElementType() != declared.getElementType())
+    return op->emitError() << "the tile holds " << tile.getElementType()
+                           << ", but '" << tensor.getName() << "' holds "
+                           << declared.getElementType();
+  if (tile.getRank() > declared.getRank())
+    return op->emitError() << "the tile has " << tile.getRank()
+                           << " axes, but '" << tensor.getName() << "' has "
+                           << declared.getRank();
+  if (auto descriptor = address.getDefiningOp<DescriptorOp>();
+      descriptor && descriptor.getTile() != tile)
+    return op->emitError() << "the tile is " << tile
+                           << ", but the descriptor is for "
+                           << descriptor.getTile();
+  return success();
+}
+
+static LogicalResult verifyOffsetCount(Operation *op, Value address,
+                                       size_t count) {
+  TensorArgument tensor = TensorArgument::of(address);
+  if (!tensor)
+    return op->emitError("an address must come from a kernel's argument");
+  unsigned rank = tensor.getDeclaration().getRank();
+  if (count != rank)
+    return op->emitError() << "'" << tensor.getName() << "' needs an offset "
+                           << "for each of its " << rank << " axes, but has "
+                           << count;
+  return success();
+}
+
+static LogicalResult verifyAccess(Operation *op, Value address,
+                                  OperandRange offsets, RankedTensorType tile) {
+  if (auto pointer = dyn_cast<PtrType>(address.getType())) {
+    if (pointer.getTile() != tile || !offsets.empty())
+      return op->emitError("an access through a block pointer takes the "
+                           "pointer's tile type and no offsets");
+    return success();
+  }
+  if (failed(verifyTileOf(op, address, tile)))
+    return failure();
+  return verifyOffsetCount(op, address, offsets.size());
+}
+
+static LogicalResult verifyAxis(Operation *op, Value address, uint64_t axis) {
+  TensorArgument tensor = TensorArgument::of(address);
+  if (!tensor)
+    return op->emitError("an address must come from a kernel's argument");
+  if (axis >= tensor.getDeclaration().getRank())
+    return op->emitError() << "'" << tensor.getName() << "' has no axis "
+                           << int64_t(axis) << "; its axes count from 0 to "
+                           << tensor.getDeclaration().getRank() - 1;
+  return success();
+}
+
+ParseResult LoadOp::parse(OpAsmParser &parser, OperationState &state) {
+  Address address;
+  SmallVector<OpAsmParser::UnresolvedOperand, 1> pad;
+  RankedTensorType tile;
+  if (address.parse(parser) ||
+      (succeeded(parser.parseOptionalKeyword("pad")) &&
+       parser.parseOperand(pad.emplace_back())) ||
+      parser.parseOptionalAttrDict(state.attributes) ||
+      parser.parseColonType(tile) || address.resolve(parser, tile, state) ||
+      parser.resolveOperands(pad, tile.getElementType(), state.operands))
+    return failure();
+  state.getOrAddProperties<Properties>().operandSegmentSizes = {
+      1, int32_t(address.offsets.size()), int32_t(pad.size())};
+  state.addTypes(tile);
+  return success();
+}
+
+void LoadOp::print(OpAsmPrinter &printer) {
+  printAddress(printer, getAddress(), getOffsets());
+  if (getPad())
+    printer << " pad " << getPad();
+  printer.printOptionalAttrDict(
+      (*this)->getDiscardableAttrDictionary().getValue());
+  printer << " : " << getType();
+}
+
+LogicalResult LoadOp::verify() {
+  if (getPad() && getPad().getType() != getType().getElementType())
+    return emitError("the padding must have the tile's element type");
+  return verifyAccess(*this, getAddress(), getOffsets(), getType());
+}
+
+ParseResult StoreOp::parse(OpAsmParser &parser, OperationState &state) {
+  Address address;
+  OpAsmParser::UnresolvedOperand value;
+  RankedTensorType tile;
+  return failure(address.parse(parser) || parser.parseComma() ||
+                 parser.parseOperand(value) ||
+                 parser.parseOptionalAttrDict(state.attributes) ||
+                 parser.parseColonType(tile) ||
+                 address.resolve(parser, tile, state) ||
+                 parser.resolveOperand(value, tile, state.operands));
+}
+
+void StoreOp::print(OpAsmPrinter &printer) {
+  printAddress(printer, getAddress(), getOffsets());
+  printer << ", " << getValue();
+  printer.printOptionalAttrDict((*this)->getAttrs());
+  printer << " : " << getValue().getType();
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyAccess(*this, getAddress(), getOffsets(), getValue().getType());
+}
+
+LogicalResult LoadScalarOp::verify() {
+  if (!isElementType(getType()))
+    return emitError() << "a scalar cannot be of type " << getType();
+  return verifyAccess(*this, getAddress(), getOffsets(),
+                      RankedTensorType::get(1, getType()));
+}
+
+LogicalResult ViewOp::verify() {
+  return verifyAxis(*this, getTensor(), getAxis());
+}
+
+LogicalResult DimOp::verify() {
+  return verifyAxis(*this, getTensor(), getAxis());
+}
+
+LogicalResult InBoundsOp::verify() {
+  if (!getType().getElementType().isInteger(1))
+    return emitError() << "the result holds i1, not "
+                       << getType().getElementType();
+  if (failed(verifyOffsetCount(*this, getTensor(), getOffsets().size())))
+    return failure();
+  return verifyAxis(*this, getTensor(), getType().getRank() - 1);
+}
+
+LogicalResult BlockPtrOp::verify() {
+  if (!isTile(getType().getTile()))
+    return emitError("a block pointer must point at a tile");
+  return verifyAccess(*this, getTensor(), getOffsets(), getType().getTile());
+}
+
+LogicalResult AdvanceOp::verify() {
+  size_t rank = getType().getTile().getRank();
+  if (getDistances().size() != rank)
+    return emitError() << "the pointer needs a distance for each of its tile's "
+                       << rank << " axes, but has " << getDistances().size();
+  return success();
+}
+
+LogicalResult DescriptorOp::verify() {
+  return verifyTileOf(*this, getTensor(), getTile());
+}
+
+static LogicalResult verifyProductTypes(Operation *op, Type lhs, Type rhs,
+                                        Type acc) {
+  if (lhs != rhs && !(isFp8(lhs) && isFp8(rhs)))
+    return op->emitError() << "a dot's operands must hold one type, not " << lhs
+                           << " and " << rhs;
+  if (!isa<FloatType>(lhs) && !lhs.isInteger(8))
+    return op->emitError() << "a dot takes floats or i8, not " << lhs;
+  Builder builder(op);
+  Type sum =
+      lhs.isInteger() ? Type(builder.getI32Type()) : Type(builder.getF32Type());
+  if (acc != sum)
+    return op->emitError() << "a dot of " << lhs << " sums in " << sum
+                           << ", not " << acc;
+  return success();
+}
+
+LogicalResult DotOp::verify() {
+  RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType(),
+                   acc = getAcc().getType();
+  if (lhs.getRank() != 2 || rhs.getRank() != 2 || acc.getRank() != 2)
+    return emitError("a dot takes tiles with two axes");
+  if (lhs.getDimSize(1) != rhs.getDimSize(0))
+    return emitError() << "the left tile has " << lhs.getDimSize(1)
+                       << " columns, but the right tile has "
+                       << rhs.getDimSize(0) << " rows";
+  if (acc.getDimSize(0) != lhs.getDimSize(0) ||
+      acc.getDimSize(1) != rhs.getDimSize(1))
+    return emitError() << "the product is " << lhs.getDimSize(0) << "x"
+                       << rhs.getDimSize(1) << ", but the accumulator is "
+                       << acc.getDimSize(0) << "x" << acc.getDimSize(1);
+  return verifyProductTypes(*this, lhs.getElementType(), rhs.getElementType(),
+                            acc.getElementType());
+}
+
+RankedTensorType MatmulOp::getLoadedType(unsigned side) {
+  ArgumentAttr tensor =
+      TensorArgument::of(side ? getRhs() : getLhs()).getDeclaration();
+  SmallVector<int64_t, 2> shape = {getType().getDimSize(side),
+                                   int64_t(getStep())};
+  if ((side ? getRhsAxis() : getLhsAxis()) + 1 != tensor.getRank())
+    std::swap(shape[0], shape[1]);
+  return RankedTensorType::get(shape, tensor.getElementType());
+}
+
+LogicalResult MatmulOp::verify() {
+  if (getType().getRank() != 2)
+    return emitError("a matmul gives a tile with two axes");
+  for (unsigned side : {0, 1}) {
+    Value tensor = side ? getRhs() : getLhs();
+    size_t rank = (side ? getRhsOffsets() : getLhsOffsets()).size() + 1;
+    uint64_t axis = side ? getRhsAxis() : getLhsAxis();
+    if (failed(verifyOffsetCount(*this, tensor, rank)))
+      return failure();
+    if (rank < 2 || axis + 2 < rank || axis >= rank)
+      return emitError("the summed axis must be one of a tensor's last two");
+    int64_t size = std::max<int64_t>(getType().getDimSize(side), 1);
+    if (getStep() < 1 || getStep() > uint64_t(maxTileElements / size))
+      return emitError()
+             << "the step must be positive, and give tiles of at most "
+             << maxTileElements << " elements, but is " << int64_t(getStep());
+    if (failed(verifyTileOf(*this, tensor, getLoadedType(side))))
+      return failure();
+  }
+  return verifyProductTypes(*this, getLoadedType(0).getElementType(),
+                            getLoadedType(1).getElementType(),
+                            getType().getElementType());
+}
