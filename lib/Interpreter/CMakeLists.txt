@@ -1,12 +1,15 @@
 tilewright_add_library(TilewrightInterpreter
+  Dot.cpp
   Elementwise.cpp
   Evaluate.cpp
   Interpreter.cpp
+  Reduce.cpp
   Tile.cpp
+  View.cpp
   LINK TilewrightIR TilewrightTensor)
 
 # A run spends its time in these loops. Fusing a multiply with an add would make
 # results depend on the host.
-set_source_files_properties(Tile.cpp PROPERTIES
+set_source_files_properties(Dot.cpp Tile.cpp View.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=off"
   SKIP_PRECOMPILE_HEADERS ON)

@@ -2,7 +2,7 @@
 //
 // Every input has a defined result, even where `arith` leaves it open, and
 // fast-math and overflow flags change nothing. Floats are computed in f32 and
-// rounded to their own type. Integers wrap.
+// rounded to their own type, which saturates for fp8. Integers wrap.
 //
 //===----------------------------------------------------------------------===//
 
@@ -114,6 +114,13 @@ static float minNumber(float a, float b) {
 }
 static float maxNumber(float a, float b) { return -minNumber(-a, -b); }
 
+float interp::minimum(float a, float b) {
+  return std::isunordered(a, b) ? NAN : minNumber(a, b);
+}
+float interp::maximum(float a, float b) {
+  return std::isunordered(a, b) ? NAN : maxNumber(a, b);
+}
+
 static ElementFunction getFloatFunction(Operation *op,
                                         const ElementType &type) {
   using namespace arith;
@@ -131,13 +138,9 @@ static ElementFunction getFloatFunction(Operation *op,
   if (isa<MaxNumFOp>(op))
     return lift.floats(maxNumber);
   if (isa<MinimumFOp>(op))
-    return lift.floats([](float a, float b) {
-      return std::isunordered(a, b) ? NAN : minNumber(a, b);
-    });
+    return lift.floats(minimum);
   if (isa<MaximumFOp>(op))
-    return lift.floats([](float a, float b) {
-      return std::isunordered(a, b) ? NAN : maxNumber(a, b);
-    });
+    return lift.floats(maximum);
   if (isa<math::FmaOp>(op))
     return [&type](const Bits *x) {
       return type.fromFloat(
@@ -199,13 +202,14 @@ static ElementFunction getConversion(Operation *op, const ElementType &from,
     return [&](const Bits *x) {
       return from.toInteger(x[0]).zextOrTrunc(to.width).getZExtValue();
     };
-  // Going through f32 would round twice.
+  // Going through f32 would round twice. For fp8 it does not, since f32 holds
+  // every integer in its range, and that way saturates.
   if (isa<SIToFPOp, UIToFPOp>(op))
     return [&, isSigned = isa<SIToFPOp>(op)](const Bits *x) {
-      APFloat result(*to.semantics);
+      APFloat result(to.isFp8() ? APFloat::IEEEsingle() : *to.semantics);
       result.convertFromAPInt(from.toInteger(x[0]), isSigned,
                               APFloat::rmNearestTiesToEven);
-      return result.bitcastToAPInt().getZExtValue();
+      return to.fromFloat(result.convertToFloat());
     };
   // APFloat saturates, and gives zero for NaN.
   if (isa<FPToSIOp, FPToUIOp>(op))

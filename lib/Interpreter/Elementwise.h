@@ -15,6 +15,10 @@ using ElementFunction = std::function<Bits(const Bits *)>;
 /// What `op` does to each element; empty if it is not an elementwise op.
 ElementFunction getElementFunction(mlir::Operation *op);
 
+/// These two give NaN if either operand is NaN, and put -0 below +0.
+float minimum(float a, float b);
+float maximum(float a, float b);
+
 } // namespace tilewright::interp
 
 #endif // TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H

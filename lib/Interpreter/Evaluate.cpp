@@ -2,7 +2,9 @@
 
 #include "tilewright/Interpreter/Evaluate.h"
 #include "Elementwise.h"
+#include "Reduce.h"
 #include "tilewright/IR/Tile.h"
+#include "tilewright/Interpreter/Dot.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -50,6 +52,14 @@ static FailureOr<Tile> evaluateConstant(arith::ConstantOp op) {
   return result;
 }
 
+static Tile evaluateIota(tile::IotaOp op) {
+  Tile result = makeResult(op);
+  Bits mask = llvm::maskTrailingOnes<Bits>(result.type->width);
+  for (auto [position, bits] : llvm::enumerate(result.elements))
+    bits = (op.getStart() + position) & mask;
+  return result;
+}
+
 /// A scalar among the operands, as `arith.select` allows, serves every element.
 static Tile mapElements(Operation *op, const ElementFunction &function,
                         ArrayRef<const Tile *> operands) {
@@ -88,6 +98,17 @@ FailureOr<Tile> interp::evaluate(Operation *op,
     return mapElements(op, function, operands);
   if (isa<tile::DotOp>(op))
     return dot(*operands[0], *operands[1], *operands[2]);
+  if (auto reduction = dyn_cast<tile::ReduceOp>(op))
+    return reduce(reduction.getKind(), *operands[0], reduction.getAxis());
+  if (isa<tile::SqReduceOp>(op))
+    return sumSquares(*operands[0], operands[1]->getInteger());
+  if (auto iota = dyn_cast<tile::IotaOp>(op))
+    return evaluateIota(iota);
+  if (isa<tile::ReshapeOp>(op)) {
+    Tile result = makeResult(op);
+    result.elements = operands[0]->elements;
+    return result;
+  }
   if (isa<tile::TransposeOp>(op))
     return transpose(*operands[0]);
   if (auto part = dyn_cast<tile::SliceOp>(op))

@@ -1,7 +1,9 @@
 //===- Interpreter.cpp - Control flow and memory --------------------------===//
 
 #include "tilewright/Interpreter/Interpreter.h"
+#include "tilewright/Interpreter/Dot.h"
 #include "tilewright/Interpreter/Evaluate.h"
+#include "tilewright/Interpreter/View.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -13,21 +15,24 @@ using namespace tilewright;
 using namespace tilewright::interp;
 
 namespace {
-/// A block pointer; or, with no offsets, a tensor or a descriptor.
+/// A block pointer; or, with no offsets, a tensor, a view or a descriptor.
 struct Address {
-  HostTensor *tensor;
+  View view;
   SmallVector<int64_t, tile::maxTensorRank> offsets;
 };
 
 /// Values never change, so loops and branches pass them on without a copy.
+/// Null stands for a value that was not computed.
 using Datum = std::shared_ptr<const std::variant<Tile, Address>>;
 
 class Interpreter {
 public:
-  /// With `count`, ops on tiles are tallied there instead of being run.
-  explicit Interpreter(Work *count = nullptr) : count(count) {}
+  /// With `skipsTiles`, ops on tiles are only tallied. If the tally turns out
+  /// to depend on one of them, the run fails, with no diagnostic.
+  Interpreter(Fp8Sums sums, bool skipsTiles)
+      : sums(sums), skipsTiles(skipsTiles) {}
 
-  LogicalResult run(tile::KernelOp kernel, Arguments &arguments);
+  FailureOr<Work> run(tile::KernelOp kernel, Arguments &arguments);
 
 private:
   LogicalResult run(Block &block);
@@ -39,10 +44,22 @@ private:
   LogicalResult runStore(tile::StoreOp op);
   LogicalResult runAdvance(tile::AdvanceOp op);
   LogicalResult runOnValues(Operation *op);
+  LogicalResult runMatmul(tile::MatmulOp op);
+
+  Tile multiply(const Tile &lhs, const Tile &rhs, const Tile &acc, bool fast);
+  int64_t countSteps(tile::MatmulOp op);
+  bool isSkipped(Operation *op);
+  bool areComputed(ValueRange values);
   void tally(Operation *op);
+  void tallyProduct(Type element, int64_t inner, int64_t results);
+  void tallyTerms(int64_t terms);
+  void tallyAccess(Value address, llvm::SmallDenseSet<unsigned> &seen);
 
   const Tile &getTile(Value value) { return std::get<Tile>(*data[value]); }
   int64_t getInteger(Value value) { return getTile(value).getInteger(); }
+  const View &getView(Value value) {
+    return std::get<Address>(*data[value]).view;
+  }
   Address getAddress(Value base, ValueRange offsets = {});
 
   template <typename T>
@@ -53,10 +70,15 @@ private:
   void defineInteger(Value value, int64_t integer);
   void assign(ValueRange targets, ValueRange sources);
 
+  Fp8Sums sums;
+  bool skipsTiles;
   DenseMap<Value, Datum> data;
-  Work *count;
+
+  ArrayRef<HostTensor> tensors;
+  Work work;
   int64_t depth = 0;
-  SmallPtrSet<HostTensor *, 8> loaded, stored;
+  /// Positions among the arguments. `written` is known before the run.
+  llvm::SmallDenseSet<unsigned> loaded, stored, written;
 };
 } // namespace
 
@@ -134,12 +156,12 @@ LogicalResult Interpreter::runLoad(tile::LoadOp op) {
   Address address = getAddress(op.getAddress(), op.getOffsets());
   Bits pad = op.getPad() ? getTile(op.getPad()).elements[0] : 0;
   ArrayRef<int64_t> shape = op.getType().getShape();
-  return define(op, load(*address.tensor, address.offsets, shape, pad));
+  return define(op, address.view.load(address.offsets, shape, pad));
 }
 
 LogicalResult Interpreter::runStore(tile::StoreOp op) {
   Address address = getAddress(op.getAddress(), op.getOffsets());
-  store(*address.tensor, address.offsets, getTile(op.getValue()));
+  address.view.store(address.offsets, getTile(op.getValue()));
   return success();
 }
 
@@ -163,37 +185,150 @@ LogicalResult Interpreter::runOnValues(Operation *op) {
   return define(op->getResult(0), std::move(*result));
 }
 
+Tile Interpreter::multiply(const Tile &lhs, const Tile &rhs, const Tile &acc,
+                           bool fast) {
+  if (sums == Fp8Sums::Truncated && lhs.type->isFp8())
+    return truncatingDot(lhs, rhs, acc, fast);
+  return dot(lhs, rhs, acc);
+}
+
+int64_t Interpreter::countSteps(tile::MatmulOp op) {
+  int64_t inner = std::max(getView(op.getLhs()).getSize(op.getLhsAxis()),
+                           getView(op.getRhs()).getSize(op.getRhsAxis()));
+  return countTrips(0, inner, op.getStep());
+}
+
+LogicalResult Interpreter::runMatmul(tile::MatmulOp op) {
+  // A dot sums along its left operand's last axis, but its right one's first.
+  auto loadOperand = [&](unsigned side, int64_t k) {
+    Address address = side ? getAddress(op.getRhs(), op.getRhsOffsets())
+                           : getAddress(op.getLhs(), op.getLhsOffsets());
+    uint64_t axis = side ? op.getRhsAxis() : op.getLhsAxis();
+    bool sumsLast = axis == address.offsets.size();
+    address.offsets.insert(address.offsets.begin() + axis, k);
+    Tile tile =
+        address.view.load(address.offsets, op.getLoadedType(side).getShape());
+    if (sumsLast == (side == 1))
+      tile = transpose(tile);
+    return tile;
+  };
+  Tile acc(getElementType(op.getType()), op.getType().getShape());
+  for (int64_t step = 0, steps = countSteps(op); step < steps; ++step) {
+    int64_t k = step * op.getStep();
+    acc = multiply(loadOperand(0, k), loadOperand(1, k), acc, op.getFast());
+  }
+  return define(op, std::move(acc));
+}
+
+void Interpreter::tallyTerms(int64_t terms) {
+  depth += terms;
+  work.depth = std::max(work.depth, depth);
+}
+
+void Interpreter::tallyProduct(Type element, int64_t inner, int64_t results) {
+  work.operations += 2.0 * inner * results;
+  work.multipliesFp8 |= tile::isFp8(element);
+  tallyTerms(element.isF32() ? 2 * inner : inner);
+}
+
+void Interpreter::tallyAccess(Value address,
+                              llvm::SmallDenseSet<unsigned> &seen) {
+  unsigned index = tile::TensorArgument::of(address).index;
+  if (seen.insert(index).second)
+    work.bytes += tensors[index].getNumBytes();
+}
+
 void Interpreter::tally(Operation *op) {
   if (auto product = dyn_cast<tile::DotOp>(op)) {
-    int64_t inner = product.getLhs().getType().getDimSize(1);
-    count->operations += 2.0 * inner * product.getType().getNumElements();
-    depth += inner;
-    count->depth = std::max(count->depth, depth);
-  } else if (isa<tile::LoadOp, tile::StoreOp>(op)) {
-    HostTensor *tensor = getAddress(op->getOperand(0)).tensor;
-    if ((isa<tile::LoadOp>(op) ? loaded : stored).insert(tensor).second)
-      count->bytes += tensor->getNumBytes();
+    RankedTensorType lhs = product.getLhs().getType();
+    tallyProduct(lhs.getElementType(), lhs.getDimSize(1),
+                 product.getType().getNumElements());
+  } else if (auto matmul = dyn_cast<tile::MatmulOp>(op)) {
+    if (int64_t steps = countSteps(matmul)) {
+      tallyProduct(matmul.getLoadedType(0).getElementType(),
+                   steps * matmul.getStep(), matmul.getType().getNumElements());
+      tallyAccess(matmul.getLhs(), loaded);
+      tallyAccess(matmul.getRhs(), loaded);
+    }
+  } else if (auto reduction = dyn_cast<tile::ReduceOp>(op)) {
+    RankedTensorType source = reduction.getSource().getType();
+    if (reduction.getKind() == tile::Reduction::Sum &&
+        isa<FloatType>(source.getElementType()))
+      tallyTerms(source.getDimSize(reduction.getReducedAxis()));
+  } else if (auto squares = dyn_cast<tile::SqReduceOp>(op)) {
+    tallyTerms(squares.getSource().getType().getDimSize(1));
+  } else if (isa<tile::LoadOp, tile::LoadScalarOp, tile::StoreOp>(op)) {
+    tallyAccess(op->getOperand(0), isa<tile::StoreOp>(op) ? stored : loaded);
   }
 }
 
-/// No op makes a scalar from a tile, so control flow never needs these ops.
-static bool isTileWork(Operation *op) {
-  return op->getNumRegions() == 0 &&
-         (isa<tile::StoreOp>(op) ||
-          llvm::any_of(op->getResultTypes(), tile::isTile));
+/// The operands that decide how much work `op` is.
+static SmallVector<Value, 3> getSteeringOperands(Operation *op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()};
+  if (auto matmul = dyn_cast<tile::MatmulOp>(op))
+    return {matmul.getLhs(), matmul.getRhs()};
+  if (isa<scf::IfOp, tile::GridOp>(op))
+    return op->getOperands();
+  return {};
+}
+
+bool Interpreter::areComputed(ValueRange values) {
+  return llvm::all_of(values,
+                      [&](Value value) { return data[value] != nullptr; });
+}
+
+bool Interpreter::isSkipped(Operation *op) {
+  if (!skipsTiles || op->getNumRegions() != 0)
+    return false;
+  // The stores that such a load would see are skipped.
+  if (auto load = dyn_cast<tile::LoadScalarOp>(op);
+      load &&
+      written.contains(tile::TensorArgument::of(load.getAddress()).index))
+    return true;
+  return llvm::any_of(op->getResultTypes(), tile::isTile) ||
+         !areComputed(op->getOperands());
 }
 
 LogicalResult Interpreter::run(Operation *op) {
-  if (count && isTileWork(op)) {
-    tally(op);
+  if (skipsTiles && !areComputed(getSteeringOperands(op)))
+    return failure();
+  tally(op);
+  if (isSkipped(op)) {
+    for (Value result : op->getResults())
+      data[result] = nullptr;
     return success();
   }
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case([&](tile::GridOp grid) { return runGrid(grid, 0); })
       .Case([&](scf::ForOp loop) { return runFor(loop); })
       .Case([&](scf::IfOp branch) { return runIf(branch); })
-      .Case([&](scf::YieldOp) { return success(); })
+      .Case<scf::YieldOp, tile::AbsentOp>([](Operation *) { return success(); })
       .Case([&](tile::LoadOp op) { return runLoad(op); })
+      .Case([&](tile::LoadScalarOp op) {
+        Address address = getAddress(op.getAddress(), op.getOffsets());
+        return define(op, address.view.load(address.offsets, /*shape=*/{}));
+      })
+      .Case([&](tile::InBoundsOp op) {
+        Address address = getAddress(op.getTensor(), op.getOffsets());
+        return define(op, address.view.getInside(address.offsets,
+                                                 op.getType().getShape()));
+      })
+      .Case([&](tile::ViewOp op) {
+        View part = getView(op.getTensor())
+                        .narrow(op.getAxis(), getInteger(op.getStart()),
+                                getInteger(op.getSize()));
+        return define(op, Address{part, {}});
+      })
+      .Case([&](tile::DimOp op) {
+        defineInteger(op, getView(op.getTensor()).getSize(op.getAxis()));
+        return success();
+      })
+      .Case([&](tile::MatmulOp op) { return runMatmul(op); })
+      .Case([&](tile::DotOp op) {
+        return define(op, multiply(getTile(op.getLhs()), getTile(op.getRhs()),
+                                   getTile(op.getAcc()), op.getFast()));
+      })
       .Case([&](tile::StoreOp op) { return runStore(op); })
       .Case([&](tile::AdvanceOp op) { return runAdvance(op); })
       .Case([&](tile::BlockPtrOp op) {
@@ -212,26 +347,47 @@ LogicalResult Interpreter::run(Block &block) {
   return success();
 }
 
-LogicalResult Interpreter::run(tile::KernelOp kernel, Arguments &arguments) {
+FailureOr<Work> Interpreter::run(tile::KernelOp kernel, Arguments &arguments) {
+  tensors = arguments.values;
   for (auto [index, tensor] : llvm::enumerate(arguments.values)) {
     Value value = kernel.getBody()->getArgument(index);
     if (tensor.getRank() == 0)
       (void)define(value, Tile(tensor.getType(), {}, tensor.get(0)));
     else
-      (void)define(value, Address{&tensor, {}});
+      (void)define(value, Address{View(tensor), {}});
+    if (tile::isWritten(kernel, index))
+      written.insert(index);
   }
   for (auto [index, size] : llvm::enumerate(arguments.dims))
     defineInteger(kernel.getDimValue(index), size);
-  return run(*kernel.getBody());
+  if (failed(run(*kernel.getBody())))
+    return failure();
+  return work;
 }
 
-LogicalResult interp::run(tile::KernelOp kernel, Arguments &arguments) {
-  return Interpreter().run(kernel, arguments);
+llvm::Expected<Arguments> Arguments::clone() const {
+  Arguments copy{{}, dims};
+  for (const HostTensor &value : values) {
+    llvm::Expected<HostTensor> tensor = value.clone();
+    if (!tensor)
+      return tensor.takeError();
+    copy.values.push_back(std::move(*tensor));
+  }
+  return copy;
+}
+
+FailureOr<Work> interp::run(tile::KernelOp kernel, Arguments &arguments,
+                            Fp8Sums sums) {
+  return Interpreter(sums, /*skipsTiles=*/false).run(kernel, arguments);
 }
 
 FailureOr<Work> interp::countWork(tile::KernelOp kernel, Arguments &arguments) {
-  Work count;
-  if (failed(Interpreter(&count).run(kernel, arguments)))
-    return failure();
-  return count;
+  FailureOr<Work> work =
+      Interpreter(Fp8Sums::InF32, /*skipsTiles=*/true).run(kernel, arguments);
+  if (succeeded(work))
+    return work;
+  llvm::Expected<Arguments> scratch = arguments.clone();
+  if (!scratch)
+    return emitError(kernel.getLoc(), toString(scratch.takeError()));
+  return run(kernel, *scratch);
 }

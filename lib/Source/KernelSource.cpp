@@ -5,6 +5,7 @@
 //
 //   #BM = 64 : index #BM$default = 128 : index
 //
+// In `#tile.one_of<X, ...>` it replaces X instead, so the choices still bind.
 // Every line keeps its number, so diagnostics can quote the user's own text.
 //
 //===----------------------------------------------------------------------===//
@@ -143,6 +144,13 @@ LogicalResult KernelSource::parseWithParameters() {
           "parameter '" + setting->first + "' cannot be '" + setting->second +
               "': " + toString(value.takeError()));
       return failure();
+    }
+    if (StringRef subject = findOneOfSubject(parameter.alias.end());
+        !subject.empty()) {
+      edited.append(copied, subject.begin());
+      edited += *value + std::string(subject.count('\n'), '\n');
+      copied = subject.end();
+      continue;
     }
     edited.append(copied, parameter.alias.end());
     edited += (" = " + *value + " " + parameter.alias + replacedSuffix).str();

@@ -46,10 +46,20 @@ std::string Parameter::formatValue() const {
 }
 
 static Expected<std::string> spellType(StringRef typed, MLIRContext *context) {
+  static constexpr std::pair<StringLiteral, StringLiteral> shortNames[] = {
+      {"e4m3", "f8E4M3FN"},
+      {"e5m2", "f8E5M2"},
+      {"fp8", "f8E4M3FN"},
+      {"tf32", "f32"}};
   SmallVector<StringRef> names;
   for (const ElementType &row : ElementType::all())
     if (tile::isElementType(parseType(row.name, context)))
       names.push_back(row.name);
+  for (auto [shortName, name] : shortNames) {
+    if (typed == shortName)
+      return name.str();
+    names.push_back(shortName);
+  }
   if (!llvm::is_contained(names, typed))
     return createStringError("it takes one of the types " +
                              llvm::join(names, ", "));

@@ -93,3 +93,18 @@ const char *tilewright::findExcessNesting(StringRef text) {
   }
   return nullptr;
 }
+
+StringRef tilewright::findOneOfSubject(StringRef text) {
+  for (StringRef expected : {"=", "#tile.one_of", "<"})
+    if (consumeToken(text) != expected)
+      return {};
+  const char *start = text.data();
+  int depth = 0;
+  for (StringRef token; depth >= 0 && !(token = consumeToken(text)).empty();) {
+    if (token == "," && depth == 0)
+      return StringRef(start, token.data() - start);
+    depth += is_contained({'(', '[', '{', '<'}, token[0]);
+    depth -= is_contained({')', ']', '}', '>'}, token[0]);
+  }
+  return {};
+}

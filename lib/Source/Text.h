@@ -18,6 +18,9 @@ llvm::Expected<std::string> normalizeText(llvm::StringRef bytes);
 /// and so do an alias inside an alias and the operators of an affine map.
 const char *findExcessNesting(llvm::StringRef text);
 
+/// X, if `text` starts with `= #tile.one_of<X,`; otherwise empty.
+llvm::StringRef findOneOfSubject(llvm::StringRef text);
+
 } // namespace tilewright
 
 #endif // TILEWRIGHT_LIB_SOURCE_TEXT_H

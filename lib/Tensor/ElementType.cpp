@@ -3,6 +3,7 @@
 #include "tilewright/Tensor/ElementType.h"
 
 #include <charconv>
+#include <cmath>
 #include <mutex>
 
 using namespace llvm;
@@ -52,6 +53,11 @@ float ElementType::toFloat(Bits bits) const {
 Bits ElementType::fromFloat(float value) const {
   if (width == 32)
     return bit_cast<uint32_t>(value);
+  if (isFp8() && !std::isnan(value)) {
+    float largest = toFloat(
+        APFloat::getLargest(*semantics).bitcastToAPInt().getZExtValue());
+    value = std::clamp(value, -largest, largest);
+  }
   APFloat rounded(value);
   bool inexact = false;
   rounded.convert(*semantics, APFloat::rmNearestTiesToEven, &inexact);

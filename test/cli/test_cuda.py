@@ -155,6 +155,41 @@ def test_check_allows_for_the_length_of_a_sum(tool, gpu, steps, status):
     assert tool.start("run", gpu.module(DOT, arguments), *inputs, "--check").returncode == status
 
 
+FP8 = """
+#FAST = false
+!A = tensor<1x32xf8E4M3FN>
+!B = tensor<32x1xf8E4M3FN>
+!C = tensor<1x1xf32>
+tile.kernel @fp8(out %c: f32[1, 1]) {
+  %c0 = arith.constant 0 : index
+  %a = arith.constant dense<1.125> : !A
+  %b = arith.constant dense<1.0> : !B
+  %acc = arith.constant dense<2048.0> : !C
+  %sum = tile.dot %a, %b, %acc {fast = #FAST} : !A, !B, !C
+  tile.store %c[%c0, %c0], %sum : !C
+}"""
+
+
+# Under 2048, 13 bits reach down to 1/4, so a fast sum gives 2080 in place of 2084.
+@pytest.mark.parametrize(
+    ("fast", "got", "status"),
+    [
+        ("false", 2084.25, 0),
+        ("false", 2083.5, 1),
+        ("true", 2080, 0),
+        ("true", 2072, 0),
+        ("true", 2071.5, 1),
+        ("true", 2092.5, 1),
+    ],
+)
+def test_check_allows_for_what_fp8_sums_lose(tool, gpu, fast, got, status):
+    module = gpu.module(FP8, [twm.tensor("c", "f32", [1, 1], written=True)], {"FAST": fast})
+    gpu.give(np.float32(got))
+    done = tool.start("run", module, "--check")
+    assert done.returncode == status
+    assert "with fp8 sums in f32, or truncated" in done.stdout + done.stderr
+
+
 def test_each_driver_failure_is_reported_and_leaks_nothing(tool, gpu, accumulate):
     words = [*accumulate, "--device", "cuda", "--out", "out"]
     tool.ok(*words)

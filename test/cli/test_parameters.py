@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tool import GEMM
+from tool import COPY, GEMM
 
 KERNEL = """\
 !T = f32
@@ -133,11 +133,12 @@ def test_a_schedule_setting_replaces_only_its_own_key(tool):
 
 
 def test_a_layout_replaces_the_declared_order(tool):
-    tool.ok("compile", GEMM, "-Dlayout.a=column_major", "-Dlayout.b=row_major", "-o", "k.twm")
+    kernel = tool.write("k.mlir", COPY.replace("%y: !T[M, N]", "%y: !T[M, N] column_major"))
+    tool.ok("compile", kernel, "-Dlayout.x=column_major", "-Dlayout.y=row_major", "-o", "k.twm")
     shown = tool.ok("inspect", "k.twm")
-    assert "a: bf16[M, K] column_major, read" in shown
-    assert "b: bf16[K, N], read" in shown
-    assert "a: axis 0 contiguous" in shown
+    assert "x: f32[M, N] column_major, read" in shown
+    assert "y: f32[M, N], written" in shown
+    assert "x: axis 0 contiguous" in shown
 
 
 @pytest.mark.parametrize(
@@ -153,3 +154,44 @@ def test_a_layout_replaces_the_declared_order(tool):
 def test_a_bad_layout_is_named(tool, setting, message):
     kernel = tool.write("k.mlir", "tile.kernel @k(%x: f32[M, N], %v: f32[N], %s: f32) {\n}")
     assert message in tool.run_error(kernel, "-D", f"layout.{setting}")
+
+
+DERIVED = """\
+!T = f16
+#ACT = "none"
+#Act = #tile.one_of<#ACT,
+                    "none", "wide">
+#Wide = #tile.is<#Act, "wide">
+!OUT = !tile.if<#Wide, f32, !T>
+#N = #tile.index<8 floordiv bytes(!OUT)>
+tile.kernel @derived(%x: f32[1] if #Wide, out %y: !OUT[#N]) {
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "dtype", "size"),
+    [
+        ([], "f2", 4),
+        (["T=tf32"], "f4", 2),
+        (["ACT=wide"], "f4", 2),
+        (["Act=wide"], "f4", 2),
+        (["Wide=true", "N=3"], "f4", 3),
+        (["ACT=wide", "OUT=i8"], "i1", 8),
+    ],
+)
+def test_derived_parameters_follow_or_are_replaced(tool, settings, dtype, size):
+    tool.run(tool.write("k.mlir", DERIVED), *(f"-D{each}" for each in settings), "--random", "")
+    np.testing.assert_array_equal(tool.result("y"), np.zeros(size, dtype), strict=True)
+
+
+@pytest.mark.parametrize("name", ["ACT", "Act"])
+def test_a_setting_must_be_one_of_the_choices(tool, name):
+    error = tool.run_error(tool.write("k.mlir", DERIVED), f"-D{name}=tall")
+    assert error.startswith("k.mlir:3:")
+    assert '"tall" is not one of "none", "wide"' in error
+
+
+def test_a_dropped_argument_takes_no_file(tool):
+    error = tool.run_error(tool.write("k.mlir", DERIVED), *tool.save(x=np.ones(1, "f4")))
+    assert "'x' is an argument only when the parameter after its 'if' is true" in error

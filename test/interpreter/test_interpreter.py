@@ -110,3 +110,35 @@ def test_an_error_points_at_the_op(tool):
     kernel = "tile.kernel @k() {\n  %t = arith.constant sparse<[[0]], [1]> : tensor<4xi32>\n}"
     error = tool.run_error(tool.write("k.mlir", kernel))
     assert "k.mlir:2:8: error: a constant must be a number or dense<...>" in error
+
+
+STEERED = """
+tile.kernel @steered(%x: f16[4, 4], %n: index[2]) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %v = tile.load %n[%c0] : tensor<2xindex>
+  TRIPS
+  scf.for %i = %c0 to %trips step %c1 {
+    %p = tile.matmul %x[%c0, *], %x[*, %c0] step 16 : tensor<4x4xf32>
+  }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("steering", "trips"),
+    [
+        ("%trips = tile.load_scalar %n[%c0] : index", 3),
+        ("%trips = tile.reduce sum %v : tensor<2xindex> to index", 8),
+        ("%s = tile.reduce sum %v : tensor<2xindex> to index\n%trips = tile.dim %x along 0", 4),
+        (
+            "%new = tile.iota from 6 : tensor<2xindex>\n"
+            "tile.store %n[%c0], %new : tensor<2xindex>\n"
+            "%trips = tile.load_scalar %n[%c1] : index",
+            7,
+        ),
+    ],
+)
+def test_rates_follow_scalars_that_come_from_data(tool, steering, trips):
+    kernel = tool.write("k.mlir", STEERED.replace("TRIPS", steering))
+    output = tool.run(kernel, *tool.save(x=np.ones((4, 4), "f2"), n=np.int64([3, 5])), "--time")
+    assert rates(output)[0] == pytest.approx(trips * 2 * 4 * 4 * 16, rel=2e-3)

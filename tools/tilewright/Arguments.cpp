@@ -63,6 +63,11 @@ LogicalResult Binder::collect(StringRef binding) {
     return dims.bind(name, value);
   ArgumentAttr argument = find(name);
   if (!argument) {
+    for (auto absent : kernel.getBody()->getOps<tile::AbsentOp>())
+      if (absent.getDeclaration().getName() == name)
+        return fail("'" + name +
+                    "' is an argument only when the parameter after its 'if' "
+                    "is true; set that with -D");
     auto names = llvm::map_to_vector(
         signature, [](ArgumentAttr each) { return each.getName().getValue(); });
     append_range(names, dims.getNames());

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Gpu.h"
+#include "tilewright/Target/Target.h"
 
 #include <dlfcn.h>
 
@@ -46,11 +47,6 @@ static constexpr char libraryName[] = "libcuda.so.1";
 static constexpr int errorNoDevice = 100;
 static constexpr int capabilityMajor = 75, capabilityMinor = 76;
 
-static constexpr struct {
-  int major, minor;
-  StringLiteral name;
-} targets[] = {{9, 0, "sm_90a"}};
-
 struct Gpu::Driver {
 #define DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
   DRIVER_FUNCTIONS(DECLARE)
@@ -88,7 +84,7 @@ Error Gpu::selectDevice() {
     TRY(cuDeviceGetAttribute, &major, capabilityMajor, device);
     TRY(cuDeviceGetAttribute, &minor, capabilityMinor, device);
     name = text;
-    for (const auto &each : targets)
+    for (const Target &each : Target::getAll())
       if (each.major == major && each.minor == minor)
         target = each.name;
     if (!target.empty()) {

@@ -120,17 +120,6 @@ static FailureOr<std::unique_ptr<Gpu>> chooseDevice(const Options &options) {
   return std::unique_ptr<Gpu>();
 }
 
-static FailureOr<interp::Arguments> clone(const interp::Arguments &arguments) {
-  interp::Arguments copy{{}, arguments.dims};
-  for (const HostTensor &value : arguments.values) {
-    FailureOr<HostTensor> tensor = orFail(value.clone());
-    if (failed(tensor))
-      return failure();
-    copy.values.push_back(std::move(*tensor));
-  }
-  return copy;
-}
-
 FailureOr<Compilation> Run::compileFor(StringRef target) {
   CompileOptions settings;
   settings.target = target;
@@ -153,7 +142,7 @@ LogicalResult Run::onCpu() {
   if (!options.time)
     return success();
   // Further runs would change the result of a kernel that works in place.
-  FailureOr<interp::Arguments> scratch = clone(arguments);
+  FailureOr<interp::Arguments> scratch = orFail(arguments.clone());
   if (failed(scratch))
     return failure();
   return reportTime(kernel, *scratch, [&](int64_t count) {
@@ -179,7 +168,7 @@ LogicalResult Run::onGpu(Gpu &gpu) {
   if (options.explain)
     launch->explain();
   FailureOr<interp::Arguments> inputs;
-  if (options.check && failed(inputs = clone(arguments)))
+  if (options.check && failed(inputs = orFail(arguments.clone())))
     return failure();
   // The results come back before timing runs the kernel again.
   if (failed(launch->run(1)) || failed(launch->download(arguments)))

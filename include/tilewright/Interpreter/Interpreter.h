@@ -14,11 +14,9 @@ struct Arguments {
   std::vector<HostTensor> values;
   /// In the order of the kernel's `dims`.
   llvm::SmallVector<int64_t> dims;
-};
 
-/// Runs a verified kernel, which writes its results into `arguments`. Errors
-/// are diagnostics at the op that could not be run.
-mlir::LogicalResult run(tile::KernelOp kernel, Arguments &arguments);
+  llvm::Expected<Arguments> clone() const;
+};
 
 /// What one run does.
 struct Work {
@@ -26,12 +24,27 @@ struct Work {
   double operations = 0;
   /// The sizes of the tensors that it loads from, and of those it stores to.
   double bytes = 0;
-  /// The inner sizes of the dots, added up, in the grid iteration where that is
-  /// largest. No sum has more terms.
+  /// The terms in the dots and the float sums, added up, in the grid iteration
+  /// where that is largest. No sum has more. A TF32 product counts twice, since
+  /// tensor cores round twice as often for those.
   int64_t depth = 0;
+  bool multipliesFp8 = false;
 };
 
-/// Follows the kernel's control flow without computing or storing any tile.
+enum class Fp8Sums : uint8_t {
+  /// What a dot means.
+  InF32,
+  /// As `truncatingDot`, to learn how far off a GPU may be.
+  Truncated
+};
+
+/// Runs a verified kernel, which writes its results into `arguments`. Errors
+/// are diagnostics at the op that could not be run.
+mlir::FailureOr<Work> run(tile::KernelOp kernel, Arguments &arguments,
+                          Fp8Sums sums = Fp8Sums::InF32);
+
+/// What `run` would return, with `arguments` left as they are. It computes no
+/// tile unless the control flow depends on one, or on a tensor that is written.
 mlir::FailureOr<Work> countWork(tile::KernelOp kernel, Arguments &arguments);
 
 } // namespace tilewright::interp

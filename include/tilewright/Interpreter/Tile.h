@@ -8,7 +8,9 @@
 #ifndef TILEWRIGHT_INTERPRETER_TILE_H
 #define TILEWRIGHT_INTERPRETER_TILE_H
 
-#include "tilewright/Tensor/HostTensor.h"
+#include "tilewright/Tensor/ElementType.h"
+
+#include "llvm/ADT/SmallVector.h"
 
 namespace tilewright::interp {
 
@@ -31,18 +33,6 @@ struct Tile {
   /// Row by row.
   llvm::SmallVector<Bits, 1> elements;
 };
-
-/// Reads the tile that starts at `offsets`, one for each of the tensor's axes,
-/// and covers its last axes. Elements outside the tensor read as `pad`.
-Tile load(const HostTensor &tensor, llvm::ArrayRef<int64_t> offsets,
-          llvm::ArrayRef<int64_t> shape, Bits pad);
-
-/// Writes those elements of `tile` that lie inside the tensor.
-void store(HostTensor &tensor, llvm::ArrayRef<int64_t> offsets,
-           const Tile &tile);
-
-/// `acc + lhs @ rhs`. Floats are added in f32, in order along the inner axis.
-Tile dot(const Tile &lhs, const Tile &rhs, const Tile &acc);
 
 /// Repeats a scalar, or a vector that runs along `axis` of the result.
 Tile broadcast(const Tile &source, llvm::ArrayRef<int64_t> shape,

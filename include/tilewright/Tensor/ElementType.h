@@ -33,13 +33,14 @@ struct ElementType {
   static const ElementType *named(llvm::StringRef name);
 
   bool isFloat() const { return semantics != nullptr; }
+  bool isFp8() const { return isFloat() && width == 8; }
   unsigned getBytes() const { return (width + 7) / 8; }
 
   llvm::APInt toInteger(Bits bits) const { return llvm::APInt(width, bits); }
   /// Exact.
   float toFloat(Bits bits) const;
-  /// Rounds to nearest even. Overflow gives infinity, or NaN in a type that has
-  /// no infinity.
+  /// Rounds to nearest even. Overflow gives infinity, except in fp8, where it
+  /// and infinity give the largest finite value, as PTX's cvt.satfinite does.
   Bits fromFloat(float value) const;
   /// An element as text that reads back to the same value.
   std::string format(Bits bits) const;

@@ -1,0 +1,68 @@
+//===- View.cpp - Move tiles to and from part of a tensor -----------------===//
+
+#include "tilewright/Interpreter/View.h"
+
+using namespace llvm;
+using namespace tilewright;
+using namespace tilewright::interp;
+
+View View::narrow(unsigned axis, int64_t start, int64_t size) const {
+  View part = *this;
+  part.sizes[axis] = 0;
+  if (start >= 0 && start < sizes[axis] && size > 0) {
+    part.sizes[axis] = std::min(size, sizes[axis] - start);
+    part.corner += start * tensor->getStrides()[axis];
+  }
+  return part;
+}
+
+/// Calls `visit(position in the tile, offset in the tensor)` for each element
+/// of `tile` that lies inside the view.
+template <typename Visit>
+void View::forEachInside(ArrayRef<int64_t> offsets, const Tile &tile,
+                         Visit visit) const {
+  struct Span {
+    int64_t begin = 0, end = 1, stride = 0;
+  } rows, columns;
+  int64_t origin = corner;
+  for (unsigned axis = 0, rank = sizes.size(); axis < rank; ++axis) {
+    int64_t extent = axis + 1 == rank   ? tile.getColumns()
+                     : axis + 2 == rank ? tile.getRows()
+                                        : 1;
+    int64_t offset = offsets[axis], size = sizes[axis];
+    // Past this test the offset is small, and nothing below can overflow.
+    if (offset >= size || offset <= -extent)
+      return;
+    rows = columns;
+    columns = {std::max<int64_t>(-offset, 0), std::min(extent, size - offset),
+               tensor->getStrides()[axis]};
+    origin += offset * columns.stride;
+  }
+  int64_t width = tile.getColumns();
+  for (int64_t i = rows.begin; i < rows.end; ++i)
+    for (int64_t j = columns.begin; j < columns.end; ++j)
+      visit(i * width + j, origin + i * rows.stride + j * columns.stride);
+}
+
+Tile View::load(ArrayRef<int64_t> offsets, ArrayRef<int64_t> shape,
+                Bits pad) const {
+  Tile tile(tensor->getType(), shape, pad);
+  forEachInside(offsets, tile, [&](int64_t position, int64_t offset) {
+    tile.elements[position] = tensor->get(offset);
+  });
+  return tile;
+}
+
+void View::store(ArrayRef<int64_t> offsets, const Tile &tile) const {
+  forEachInside(offsets, tile, [&](int64_t position, int64_t offset) {
+    tensor->set(offset, tile.elements[position]);
+  });
+}
+
+Tile View::getInside(ArrayRef<int64_t> offsets, ArrayRef<int64_t> shape) const {
+  Tile tile(*ElementType::named("i1"), shape);
+  forEachInside(offsets, tile, [&](int64_t position, int64_t) {
+    tile.elements[position] = 1;
+  });
+  return tile;
+}
