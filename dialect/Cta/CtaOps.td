@@ -5,6 +5,7 @@
 
 include "Cta/CtaDialect.td"
 include "Tile/TileDialect.td"
+include "Tile/TileEnums.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -49,11 +50,23 @@ def Cta_TileLoopOp : Cta_Op<"tile_loop", [
   let description = [{
     Each number below `count` goes to one cluster. All its blocks and roles get
     the same numbers in the same order, and a role's teams take them in turn.
+    Clusters take numbers at a fixed stride, or else from a `queue`.
   }];
-  let arguments = (ins Index:$count);
+  let arguments = (ins Index:$count, Optional<Cta_RingType>:$queue);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$count attr-dict-with-keyword $region";
+  let assemblyFormat = "$count (`from` $queue^)? attr-dict-with-keyword $region";
   let hasVerifier = 1;
+}
+
+def Cta_DispatchOp : Cta_Op<"dispatch", [HasParent<"RoleOp">]> {
+  let summary = "Feed a cluster's tile loops from a counter";
+  let description = [{
+    The cluster's first block takes numbers from a counter in the workspace, and
+    puts each in every block's `queue`, up to the first that is not below
+    `count`. The counter is zero again at the end of the kernel.
+  }];
+  let arguments = (ins Index:$count, Cta_RingType:$queue);
+  let assemblyFormat = "$count `to` $queue attr-dict";
 }
 
 def Cta_RankOp : Cta_Op<"rank", [Pure]> {
@@ -61,6 +74,19 @@ def Cta_RankOp : Cta_Op<"rank", [Pure]> {
   let description = [{ The last grid axis varies fastest. }];
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
+}
+
+def Cta_WarpReduceOp : Cta_Op<"warp_reduce", [Pure]> {
+  let summary = "The part of a reduction that needs no other warp";
+  let description = [{
+    The result's first axis has an entry for each warp along the source's `axis`.
+    The source's other axis, if it has one, comes second.
+  }];
+  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$source, Offset:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $kind $source `along` $axis attr-dict `:` type($source) `to` type($result)
+  }];
 }
 
 def Cta_BarrierOp : Cta_Op<"barrier"> {
@@ -100,7 +126,10 @@ def Cta_TransposeOp : Cta_Op<"transpose", [
 
 def Cta_ReadOp : Cta_Op<"read"> {
   let summary = "Load a buffer into registers";
-  let description = [{ With `offsets` and `steps`, a part, as in `tile.slice`. }];
+  let description = [{
+    With `offsets` and `steps`, a part, as in `tile.slice`. Here and in
+    `cta.write`, a vector in shared memory may stand for a tile's rows end to end.
+  }];
   let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer,
                        OptionalAttr<DenseI64ArrayAttr>:$offsets,
                        OptionalAttr<DenseI64ArrayAttr>:$steps);

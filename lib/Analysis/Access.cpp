@@ -12,6 +12,8 @@ SmallVector<Access, 8> Access::collect(Operation *root) {
   root->walk([&](Operation *op) {
     if (auto load = dyn_cast<tile::LoadOp>(op))
       accesses.emplace_back(load);
+    else if (auto scalar = dyn_cast<tile::LoadScalarOp>(op))
+      accesses.emplace_back(scalar);
     else if (auto store = dyn_cast<tile::StoreOp>(op))
       accesses.emplace_back(store);
   });
@@ -22,9 +24,23 @@ tile::TensorArgument Access::getTensor() const {
   return tile::TensorArgument::of(op->getOperand(0));
 }
 
+tile::FactsAttr Access::getFacts() const {
+  tile::FactsAttr facts = getTensor().getFacts();
+  bool aligned = facts.getAligned(), wholeRows = facts.getWholeRows();
+  int64_t perUnit = 16 / tile::getElementBytes(getType().getElementType());
+  for (auto view = getAddress().getDefiningOp<tile::ViewOp>(); view;
+       view = view.getTensor().getDefiningOp<tile::ViewOp>()) {
+    if (int(view.getAxis()) != facts.getContiguous())
+      continue;
+    aligned &= isMultipleOf(view.getStart(), perUnit);
+    wholeRows &= aligned && isMultipleOf(view.getSize(), perUnit);
+  }
+  return tile::FactsAttr::get(op->getContext(), facts.getContiguous(), aligned,
+                              wholeRows);
+}
+
 OperandRange Access::getOffsets() const {
-  return isStore() ? cast<tile::StoreOp>(op).getOffsets()
-                   : cast<tile::LoadOp>(op).getOffsets();
+  return op->getOperands().slice(1, getTensor().getDeclaration().getRank());
 }
 
 Value Access::getValue() const {
@@ -33,7 +49,9 @@ Value Access::getValue() const {
 }
 
 RankedTensorType Access::getType() const {
-  return cast<RankedTensorType>(getValue().getType());
+  Type type = getValue().getType();
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return tile ? tile : RankedTensorType::get(1, type);
 }
 
 std::optional<unsigned> Access::getContiguousAxis() const {
@@ -44,7 +62,7 @@ std::optional<unsigned> Access::getContiguousAxis() const {
 }
 
 std::optional<std::string> Access::findTmaObstacle() const {
-  tile::FactsAttr facts = getTensor().getFacts();
+  tile::FactsAttr facts = getFacts();
   std::optional<unsigned> axis = getContiguousAxis();
   if (!axis)
     return "no axis of the tile is known to be contiguous";
@@ -71,8 +89,16 @@ static int64_t getExtent(Access access, size_t axis) {
   return axis < leading ? 1 : shape[axis - leading];
 }
 
+/// Offsets into different views count from different places.
+static bool haveSameOrigin(Access a, Access b) {
+  return a.getAddress() == b.getAddress() ||
+         (isa<BlockArgument>(a.getAddress()) &&
+          isa<BlockArgument>(b.getAddress()));
+}
+
 bool Access::hasSamePlace(Access other) const {
-  if (getType().getShape() != other.getType().getShape())
+  if (getType().getShape() != other.getType().getShape() ||
+      !haveSameOrigin(*this, other))
     return false;
   return llvm::equal(getOffsets(), other.getOffsets(), [](Value x, Value y) {
     LinearSum a = LinearSum::of(x), b = LinearSum::of(y);
@@ -83,6 +109,9 @@ bool Access::hasSamePlace(Access other) const {
 /// Whether some axis separates the two accesses: in different iterations of
 /// `loop`, or, if it is null, in the same iteration of every loop.
 static bool areApart(Access first, Access second, scf::ForOp loop) {
+  if (!haveSameOrigin(first, second) ||
+      (loop && !loop.isDefinedOutsideOfLoop(first.getAddress())))
+    return false;
   for (size_t axis : llvm::seq(first.getOffsets().size())) {
     LinearSum a = LinearSum::of(first.getOffsets()[axis]);
     LinearSum b = LinearSum::of(second.getOffsets()[axis]);

@@ -88,6 +88,12 @@ bool Prover::checkMultiple(Value value, int64_t factor) {
           arith::MinUIOp, arith::MaxUIOp, arith::IndexCastOp,
           arith::IndexCastUIOp>(op))
     return all(op->getOperands());
+  if (isa<arith::DivUIOp, arith::DivSIOp>(op)) {
+    int64_t divisor = getConstantIntValue(op->getOperand(1)).value_or(0);
+    return divisor > 0 && divisor < INT32_MAX / factor &&
+           llvm::isPowerOf2_64(divisor) &&
+           isMultiple(op->getOperand(0), factor * divisor);
+  }
   if (!isa<arith::MulIOp>(op))
     return false;
   for (unsigned side : {0, 1})
@@ -121,7 +127,7 @@ bool Prover::checkNonNegative(Value value) {
           arith::DivUIOp, arith::CeilDivSIOp, arith::RemSIOp, arith::RemUIOp>(
           op))
     return llvm::all_of(op->getOperands(), holds);
-  return isa<tile::GridOp, cta::TileLoopOp, cta::RankOp>(op);
+  return isa<tile::GridOp, tile::DimOp, cta::TileLoopOp, cta::RankOp>(op);
 }
 
 bool tilewright::isMultipleOf(Value value, int64_t factor) {
@@ -139,9 +145,10 @@ static ValueRange getControls(Operation *op) {
   return isa<scf::IfOp>(op) ? ValueRange(op->getOperands()) : ValueRange();
 }
 
-bool tilewright::dependsOn(Value value, Value source) {
-  llvm::SetVector<Value> reached;
-  reached.insert(value);
+static SetVector<Value> findSources(Operation *op, ValueRange seeds) {
+  SetVector<Value> reached(llvm::from_range, seeds);
+  while ((op = op->getParentOp()))
+    reached.insert_range(getControls(op));
   for (size_t i = 0; i < reached.size(); ++i) {
     Value next = reached[i];
     Operation *owner = getOwner(next);
@@ -152,15 +159,15 @@ bool tilewright::dependsOn(Value value, Value source) {
     reached.insert_range(getIncoming(next));
     reached.insert_range(getControls(owner));
   }
-  return reached.contains(source);
+  return reached;
 }
 
-bool tilewright::controlDependsOn(Operation *op, Value source) {
-  while ((op = op->getParentOp()))
-    for (Value control : getControls(op))
-      if (dependsOn(control, source))
-        return true;
-  return false;
+SetVector<Value> tilewright::getControlSources(Operation *op) {
+  return findSources(op, {});
+}
+
+SetVector<Value> tilewright::getSources(Operation *op) {
+  return findSources(op, op->getOperands());
 }
 
 /// Adds `scale * value` to `sum`.

@@ -81,6 +81,10 @@ static DenseSet<unsigned> findOperands(tile::KernelOp kernel) {
         operands.insert(tile::TensorArgument::of(load.getAddress()).index);
     }
   });
+  kernel.walk([&](tile::MatmulOp matmul) {
+    for (Value tensor : {Value(matmul.getLhs()), Value(matmul.getRhs())})
+      operands.insert(tile::TensorArgument::of(tensor).index);
+  });
   return operands;
 }
 

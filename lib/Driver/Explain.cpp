@@ -61,11 +61,15 @@ static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
             .Case(
                 [](cta::CopyOp) { return "copied by the producer's threads"; })
             .Default(StringRef("direct"));
+    bool onDevice = isa<cta::TmaLoadOp, cta::TmaStoreOp>(op) &&
+                    op->getOperand(0).getDefiningOp<tile::ViewOp>();
     ++lines[{getLine(op),
-             formatv("{0} {1}: {2} ({3})",
+             formatv("{0} {1}: {2}{3} ({4})",
                      isa<tile::StoreOp, cta::TmaStoreOp>(op) ? "store" : "load",
                      tile::TensorArgument::of(op->getOperand(0)).getName(),
-                     path, reason.getValue())}];
+                     path,
+                     onDevice ? ", by a descriptor made on the device" : "",
+                     reason.getValue())}];
   });
   for (const auto &[line, count] : lines) {
     out << "  line " << line.first << ", " << line.second;

@@ -50,7 +50,10 @@ LogicalResult TileLoopOp::verify() {
 
 static LogicalResult verifySameTile(Operation *op, RankedTensorType tile,
                                     SmemType buffer) {
-  if (!hasLayout(tile) || tile.dropEncoding() != buffer.getTile())
+  RankedTensorType plain = tile.dropEncoding();
+  if (buffer.isVector())
+    plain = plain.clone(tile.getNumElements());
+  if (!hasLayout(tile) || plain != buffer.getTile())
     return op->emitError("the tile must have a layout, and the buffer's shape "
                          "and element type");
   return success();

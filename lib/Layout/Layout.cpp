@@ -134,6 +134,32 @@ Layout Layout::dropAxis(unsigned axis) const {
 
 Layout Layout::transpose() const { return Layout({axes[1], axes[0]}); }
 
+std::optional<Layout> Layout::reshape(ArrayRef<int64_t> from,
+                                      ArrayRef<int64_t> to) const {
+  // A row-major position's digits are the column's, and then the row's.
+  Digits all = axes.back();
+  if (from.size() == 2) {
+    if (getCapacity(1) != from[1])
+      return std::nullopt;
+    append_range(all, axes[0]);
+  }
+  Layout flat({all});
+  if (to.size() == 1)
+    return flat;
+
+  Digits rows, columns;
+  int64_t rest = to[1];
+  for (Digit digit : flat.axes[0]) {
+    int64_t low = std::min(digit.size, rest);
+    if (digit.size % low != 0 || rest % low != 0)
+      return std::nullopt;
+    columns.push_back({digit.owner, low, digit.stride});
+    rows.push_back({digit.owner, digit.size / low, digit.stride * low});
+    rest /= low;
+  }
+  return Layout({rows, columns});
+}
+
 std::optional<Layout> Layout::slice(ArrayRef<int64_t> shape,
                                     ArrayRef<int64_t> offsets,
                                     ArrayRef<int64_t> sizes,

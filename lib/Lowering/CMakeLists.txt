@@ -7,9 +7,12 @@ tilewright_add_library(TilewrightLowering
   LowerToNvvm.cpp
   Math.cpp
   Mma.cpp
+  Reduce.cpp
   Rings.cpp
   SharedAccess.cpp
   Signature.cpp
   ThreadCopy.cpp
+  TensorMap.cpp
+  TileLoop.cpp
   Tma.cpp
   LINK TilewrightAnalysis)

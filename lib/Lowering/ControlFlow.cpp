@@ -62,19 +62,6 @@ static void emitBranch(Emitter &e, scf::IfOp op) {
   bindAll(e, op.getResults(), branch.getResults());
 }
 
-static void emitTileLoop(Emitter &e, cta::TileLoopOp op) {
-  int64_t blocks = e.schedule.getClusterSize();
-  Int cluster = e.wrap(NVVM::BlockIdXOp::create(e, e.getI32Type())) / blocks;
-  Int clusters = e.wrap(NVVM::GridDimXOp::create(e, e.getI32Type())) / blocks;
-  e.loop((e.team.number * clusters + cluster).toWidth(64),
-         e.lookupInt(op.getCount()),
-         (clusters * int64_t(e.team.role.getTeams())).toWidth(64),
-         [&](Int item) {
-           e.bind(op.getBody()->getArgument(0), item);
-           emitBlock(e, *op.getBody());
-         });
-}
-
 static void emitRoleBody(Emitter &e, cta::RoleOp role) {
   Int warp = e.warpInBlock - role.getFirstAttr().getInt();
   Team team = {role, e.i32(0), warp, e.team.registers};
@@ -130,7 +117,6 @@ static void emitOp(Emitter &e, Operation *op) {
       .Case([&](scf::YieldOp yield) {
         scf::YieldOp::create(e, lookupAll(e, yield.getOperands()));
       })
-      .Case([&](cta::TileLoopOp loop) { emitTileLoop(e, loop); })
       .Case([&](cta::BarrierOp) { emitBarrier(e); })
       .Case([&](cta::FenceOp) { e.fenceAsync(); })
       .Case([&](cta::RankOp rank) {
@@ -142,11 +128,14 @@ static void emitOp(Emitter &e, Operation *op) {
       })
       .Case<cta::RingOp, cta::StagingOp, cta::AllocOp>([](Operation *) {})
       .Case<arith::ConstantOp, tile::BroadcastOp, tile::TransposeOp,
-            tile::SliceOp, tile::LoadOp, tile::StoreOp, cta::ReadOp,
-            cta::WriteOp, cta::AcquireOp, cta::CommitOp, cta::WaitOp,
-            cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp, cta::BufferOp,
-            cta::TmaLoadOp, cta::TmaStoreOp, cta::CopyOp, cta::MmaOp,
-            cta::MmaWaitOp, cta::PinOp>([&](auto typed) { emit(e, typed); })
+            tile::SliceOp, tile::ReshapeOp, tile::IotaOp, tile::ReduceOp,
+            tile::ViewOp, tile::DimOp, tile::LoadScalarOp, cta::TileLoopOp,
+            cta::DispatchOp, cta::WarpReduceOp, tile::LoadOp, tile::StoreOp,
+            cta::ReadOp, cta::WriteOp, cta::AcquireOp, cta::CommitOp,
+            cta::WaitOp, cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp,
+            cta::BufferOp, cta::TmaLoadOp, cta::TmaStoreOp, cta::CopyOp,
+            cta::MmaOp, cta::MmaWaitOp, cta::PinOp>(
+          [&](auto typed) { emit(e, typed); })
       .Default([&](Operation *) { emitElementwise(e, op); });
 }
 

@@ -8,6 +8,7 @@
 #include "Math.h"
 
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -114,37 +115,58 @@ static Value emitF32(Emitter &e, Operation *op, ValueRange x) {
       });
 }
 
-static Value widen(Emitter &e, Value x) {
-  return x.getType().isF32() ? x : LLVM::FPExtOp::create(e, e.getF32Type(), x);
+/// PTX converts fp8 two at a time; the second of each pair is unused here.
+static std::string getFp8Pair(Type type) {
+  return isa<Float8E4M3FNType>(type) ? "e4m3x2" : "e5m2x2";
+}
+
+/// Converts `x`, which holds a float of `type`, to f32.
+static Value widen(Emitter &e, Value x, Type type) {
+  if (tile::isFp8(type))
+    x = e.bitcast(
+        e.wrap(e.purePtx("cvt.rn.f16x2." + getFp8Pair(type) + " $0, $1;",
+                         e.getI32Type(), e.wrap(x).toWidth(16)))
+            .toWidth(16),
+        e.getF16Type());
+  return type.isF32() ? x : LLVM::FPExtOp::create(e, e.getF32Type(), x);
 }
 
 static Value narrow(Emitter &e, Value x, Type type) {
+  if (tile::isFp8(type))
+    return e
+        .wrap(e.purePtx("cvt.rn.satfinite." + getFp8Pair(type) +
+                            ".f32 $0, $1, $1;",
+                        e.getI16Type(), x))
+        .toWidth(8);
   return x.getType() == type ? x : LLVM::FPTruncOp::create(e, type, x);
 }
 
-static Value emitCast(Emitter &e, Operation *op, Value x, Type type) {
+static Value emitCast(Emitter &e, Operation *op, Value x, Type source,
+                      Type result) {
+  Type type = getRegisterType(result);
   unsigned from = x.getType().getIntOrFloatBitWidth();
   unsigned to = type.getIntOrFloatBitWidth();
   if (isa<arith::BitcastOp>(op))
     return e.bitcast(x, type);
-  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
-    return narrow(e, widen(e, x), type);
+  if (isa<FloatType>(source))
+    x = widen(e, x, source);
+  // An integer that f32 would round is far beyond fp8's range.
+  Type converted = tile::isFp8(result) ? e.getF32Type() : type;
   if (isa<arith::SIToFPOp>(op))
-    return LLVM::SIToFPOp::create(e, type, x);
+    x = LLVM::SIToFPOp::create(e, converted, x);
   if (isa<arith::UIToFPOp>(op))
-    return LLVM::UIToFPOp::create(e, type, x);
+    x = LLVM::UIToFPOp::create(e, converted, x);
+  if (isa<FloatType>(result))
+    return narrow(e, x, result);
   // NVPTX gets the saturating conversions wrong for one bit.
   if (to == 1 && isa<arith::FPToSIOp>(op))
-    return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::ole, widen(e, x),
-                                e.f32(-1));
+    return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::ole, x, e.f32(-1));
   if (to == 1 && isa<arith::FPToUIOp>(op))
-    return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::oge, widen(e, x),
-                                e.f32(1));
+    return LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::oge, x, e.f32(1));
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op)) {
     StringRef name =
         isa<arith::FPToSIOp>(op) ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
-    return LLVM::CallIntrinsicOp::create(e, type, e.getStringAttr(name),
-                                         widen(e, x))
+    return LLVM::CallIntrinsicOp::create(e, type, e.getStringAttr(name), x)
         .getResult(0);
   }
   if (isa<arith::ExtSIOp, arith::IndexCastOp>(op) && to > from)
@@ -152,17 +174,21 @@ static Value emitCast(Emitter &e, Operation *op, Value x, Type type) {
   return e.wrap(x).toWidth(to);
 }
 
-static Value emitScalar(Emitter &e, Operation *op, ValueRange x, Type type) {
+static Value emitScalar(Emitter &e, Operation *op, ValueRange x) {
+  Type source = getElementTypeOrSelf(op->getOperand(0));
+  Type result = getElementTypeOrSelf(op->getResult(0));
   if (isa<arith::SelectOp>(op))
     return e.select(x[0], x[1], x[2]);
   if (isa<CastOpInterface>(op))
-    return emitCast(e, op, x[0], type);
+    return emitCast(e, op, x[0], source, result);
   if (isa<math::AbsIOp>(op))
-    return LLVM::AbsOp::create(e, type, x[0], /*is_int_min_poison=*/false);
-  if (x[0].getType().isInteger())
+    return LLVM::AbsOp::create(e, x[0].getType(), x[0],
+                               /*is_int_min_poison=*/false);
+  if (!isa<FloatType>(source))
     return emitIntegerBinary(e, op, e.wrap(x[0]), e.wrap(x[1]));
-  auto wide = llvm::map_to_vector(x, [&](Value v) { return widen(e, v); });
-  return narrow(e, emitF32(e, op, wide), type);
+  auto wide =
+      llvm::map_to_vector(x, [&](Value v) { return widen(e, v, source); });
+  return narrow(e, emitF32(e, op, wide), result);
 }
 
 void lowering::emitElementwise(Emitter &e, Operation *op) {
@@ -175,10 +201,7 @@ void lowering::emitElementwise(Emitter &e, Operation *op) {
     SmallVector<Value> x;
     for (ArrayRef<Value> operand : operands)
       x.push_back(operand[operand.size() == 1 ? 0 : i]);
-    parts.push_back(
-        x == previous
-            ? parts.back()
-            : emitScalar(e, op, x, getRegisterType(result.getType())));
+    parts.push_back(x == previous ? parts.back() : emitScalar(e, op, x));
     previous = x;
   }
   e.bind(result, parts);
@@ -188,6 +211,9 @@ void lowering::emit(Emitter &e, arith::ConstantOp op) {
   TypedAttr value = op.getValue();
   if (auto splat = dyn_cast<SplatElementsAttr>(value))
     value = splat.getSplatValue<TypedAttr>();
+  if (tile::isFp8(value.getType()))
+    value = e.getIntegerAttr(
+        e.getI8Type(), cast<FloatAttr>(value).getValue().bitcastToAPInt());
   if (value.getType().isIndex())
     value = e.getI64IntegerAttr(cast<IntegerAttr>(value).getInt());
   e.bind(op,
@@ -224,4 +250,20 @@ void lowering::emit(Emitter &e, tile::SliceOp op) {
       at = offset + at * step;
     return p;
   });
+}
+
+/// Registers are numbered in row-major order, which a reshape keeps.
+void lowering::emit(Emitter &e, tile::ReshapeOp op) {
+  e.bind(op, e.lookup(op.getSource()));
+}
+
+void lowering::emit(Emitter &e, tile::IotaOp op) {
+  const Layout &layout = cta::getLayout(op.getType());
+  Int own =
+      e.opaque(e.getThreadPosition(layout, 0, e.lane, e.team.warp))
+          .toWidth(getRegisterType(op.getType()).getIntOrFloatBitWidth()) +
+      int64_t(op.getStart());
+  e.bind(op, llvm::map_to_vector(
+                 layout.getRegisterPositions(),
+                 [&](const Position &at) -> Value { return own + at[0]; }));
 }

@@ -21,10 +21,18 @@ int64_t lowering::countRegisters(Type type) {
   return tile::isTile(type) ? cta::getLayout(type).count(Digit::Register) : 1;
 }
 
+Value Emitter::shuffle(Value value, NVVM::ShflKind kind, int64_t operand) {
+  size_t count = value.getType().getIntOrFloatBitWidth() / 32;
+  SmallVector<Value> words = unpack(value, getI32Type(), count);
+  for (Value &word : words)
+    word =
+        NVVM::ShflOp::create(*this, getI32Type(), i32(-1), word, i32(operand),
+                             i32(warpSize - 1), kind, UnitAttr());
+  return bitcast(toVector(words), value.getType());
+}
+
 Int Emitter::makeUniform(Int value) {
-  return wrap(NVVM::ShflOp::create(*this, getI32Type(), i32(-1), value, i32(0),
-                                   i32(warpSize - 1), NVVM::ShflKind::idx,
-                                   UnitAttr()));
+  return wrap(shuffle(value, NVVM::ShflKind::idx, 0));
 }
 
 SmallVector<Value> Emitter::lookup(Value value) {
@@ -65,9 +73,24 @@ static Int evaluate(Emitter &e, AffineExpr size) {
   }
 }
 
-Int Emitter::getSize(tile::TensorArgument tensor, unsigned axis) {
-  return evaluate(
-      *this, tensor.getDeclaration().getShape().getValue().getResult(axis));
+SmallVector<Extent> Emitter::getExtents(Value address) {
+  if (auto view = address.getDefiningOp<tile::ViewOp>()) {
+    SmallVector<Extent> extents = getExtents(view.getTensor());
+    SmallVector<Value> own = lookup(view);
+    extents[view.getAxis()] = {wrap(own[0]), wrap(own[1])};
+    return extents;
+  }
+  AffineMap shape =
+      tile::TensorArgument::of(address).getDeclaration().getShape().getValue();
+  return llvm::map_to_vector(shape.getResults(), [&](AffineExpr size) {
+    return Extent{i64(0), evaluate(*this, size)};
+  });
+}
+
+Value Emitter::getRemotePointer(Value pointer, Int rank) {
+  Type remote = getType<LLVM::LLVMPointerType>(
+      unsigned(NVVM::NVVMMemorySpace::SharedCluster));
+  return NVVM::MapaOp::create(*this, remote, pointer, rank);
 }
 
 Value Emitter::getSharedPointer(Int offset) {

@@ -37,6 +37,17 @@ struct Cursor {
   Value turns;
 };
 
+struct Extent {
+  Int start, size;
+};
+
+/// The variables that say which descriptor a thread last made, and for what.
+struct DescriptorCache {
+  int64_t first = 0;
+  Value slot;
+  SmallVector<Value> keys;
+};
+
 class Emitter : public Builder {
 public:
   Emitter(tile::KernelOp kernel, mlir::Block *entry,
@@ -47,12 +58,14 @@ public:
   Int lookupInt(Value value) { return wrap(lookup(value)[0]); }
   void bind(Value value, ValueRange parts) { values[value] = parts; }
 
-  /// The size of a tensor along an axis.
-  Int getSize(tile::TensorArgument tensor, unsigned axis);
+  /// What an argument or a view covers of its tensor.
+  SmallVector<Extent> getExtents(Value address);
 
   /// A pointer to a byte of shared memory, and its 32-bit address.
   Value getSharedPointer(Int offset);
   Int getSharedAddress(Int offset);
+  /// The same byte in the block of the cluster that has the given rank.
+  Value getRemotePointer(Value pointer, Int rank);
 
   /// The thread's part of a position along `axis`. A null `lane` or `warp`
   /// leaves that part out.
@@ -62,6 +75,9 @@ public:
   /// Shows ptxas that all lanes agree on `value`, so that what is computed from
   /// it stays in uniform registers.
   Int makeUniform(Int value);
+
+  /// Reads `value` from another lane, 32 bits at a time.
+  Value shuffle(Value value, mlir::NVVM::ShflKind kind, int64_t operand);
 
   /// Runs `body` in one thread of the team.
   void inLeader(llvm::function_ref<void()> body);
@@ -81,6 +97,7 @@ public:
   Signature signature;
   Int lane, warpInBlock;
   Team team;
+  llvm::DenseMap<std::pair<const void *, Value>, DescriptorCache> descriptors;
 
 private:
   Value sharedBase;
@@ -97,10 +114,19 @@ void emit(Emitter &e, mlir::arith::ConstantOp op);
 void emit(Emitter &e, tile::BroadcastOp op);
 void emit(Emitter &e, tile::TransposeOp op);
 void emit(Emitter &e, tile::SliceOp op);
+void emit(Emitter &e, tile::ReshapeOp op);
+void emit(Emitter &e, tile::IotaOp op);
+
+// Reduce.cpp
+void emit(Emitter &e, tile::ReduceOp op);
+void emit(Emitter &e, cta::WarpReduceOp op);
 
 // GlobalAccess.cpp
 void emit(Emitter &e, tile::LoadOp op);
 void emit(Emitter &e, tile::StoreOp op);
+void emit(Emitter &e, tile::LoadScalarOp op);
+void emit(Emitter &e, tile::ViewOp op);
+void emit(Emitter &e, tile::DimOp op);
 
 // SharedAccess.cpp
 void emit(Emitter &e, cta::ReadOp op);
@@ -110,6 +136,10 @@ void emit(Emitter &e, cta::WriteOp op);
 void initializeRing(Emitter &e, cta::RingOp ring);
 /// The barrier on which the copies into a buffer of an acquired slot complete.
 Value getFullBarrier(Emitter &e, Value buffer);
+/// Waits for the ring's next slot to be free, or to be full. Returns the offset
+/// of its data, and its full barrier.
+std::pair<Int, Value> takeSlot(Emitter &e, cta::RingOp ring, bool toFill);
+void releaseSlot(Emitter &e, cta::RingOp ring);
 void emit(Emitter &e, cta::AcquireOp op);
 void emit(Emitter &e, cta::CommitOp op);
 void emit(Emitter &e, cta::WaitOp op);
@@ -117,6 +147,10 @@ void emit(Emitter &e, cta::ReleaseOp op);
 void emit(Emitter &e, cta::TakeTurnOp op);
 void emit(Emitter &e, cta::PassTurnOp op);
 void emit(Emitter &e, cta::BufferOp op);
+
+// TileLoop.cpp
+void emit(Emitter &e, cta::TileLoopOp op);
+void emit(Emitter &e, cta::DispatchOp op);
 
 // Tma.cpp
 void emit(Emitter &e, cta::TmaLoadOp op);

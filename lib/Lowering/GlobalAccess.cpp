@@ -26,15 +26,16 @@ GlobalTile::GlobalTile(Emitter &e, Value address, ValueRange offsets,
   size_t leading = offsets.size() - tile.getRank();
   origin = e.wrap(e.signature.getPointer(tensor.index));
   Int inside = e.truth(true);
+  SmallVector<Extent> extents = e.getExtents(address);
   for (auto [axis, value] : llvm::enumerate(offsets)) {
-    Int offset = e.lookupInt(value), size = e.getSize(tensor, axis);
+    Int offset = e.lookupInt(value), size = extents[axis].size;
     Int stride = e.i64(bytes);
     if (useFacts && int(axis) == tensor.getFacts().getContiguous())
       e.signature.relyOn(tensor.index, Signature::Reliance::Contiguous);
     else
       stride =
           e.opaque(e.wrap(e.signature.getStride(tensor.index, axis))) * bytes;
-    origin = origin + offset * stride;
+    origin = origin + (offset + extents[axis].start) * stride;
     if (axis < leading) {
       inside = offset.below(size) & inside;
       continue;
@@ -94,7 +95,7 @@ static void storeGlobal(lowering::Builder &b, Int address, Int predicate,
 /// How many neighbours along `axis` one instruction can take. They have to be
 /// aligned, and all inside the tensor or all outside.
 static int64_t chooseWidth(Emitter &e, Access access, unsigned axis) {
-  tile::FactsAttr facts = access.getTensor().getFacts();
+  tile::FactsAttr facts = access.getFacts();
   RankedTensorType type = access.getType();
   if (!facts.getAligned() || !facts.getWholeRows())
     return 1;
@@ -114,8 +115,8 @@ static void forEachRun(Emitter &e, Access access,
                        function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
   RankedTensorType type = access.getType();
   const Layout &layout = cta::getLayout(type);
-  GlobalTile tile(e, access.getOperation()->getOperand(0), access.getOffsets(),
-                  type, /*useFacts=*/true);
+  GlobalTile tile(e, access.getAddress(), access.getOffsets(), type,
+                  /*useFacts=*/true);
   // From here on, the tile is seen from this thread's first element.
   for (auto [i, axis] : llvm::enumerate(tile.axes)) {
     Int own = e.getThreadPosition(layout, i, e.lane, e.team.warp);
@@ -167,4 +168,26 @@ void lowering::emit(Emitter &e, tile::StoreOp op) {
                   return e.toMemory(parts[i]);
                 })));
   });
+}
+
+void lowering::emit(Emitter &e, tile::LoadScalarOp op) {
+  GlobalTile tile(e, op.getAddress(), op.getOffsets(), Access(op).getType(),
+                  /*useFacts=*/false);
+  Type stored = getMemoryType(op.getType());
+  SmallVector<Value> words =
+      loadGlobal(e, tile.origin, tile.axes[0].low.less(tile.axes[0].high),
+                 e.pack(e.constant(e.getZeroAttr(stored))));
+  e.bind(op, e.fromMemory(e.unpack(words, stored, 1)[0], op.getType()));
+}
+
+/// A view becomes its start in the whole tensor, and its size.
+void lowering::emit(Emitter &e, tile::ViewOp op) {
+  Extent outer = e.getExtents(op.getTensor())[op.getAxis()];
+  Int start = e.lookupInt(op.getStart()), inside = start.below(outer.size);
+  Int size = e.lookupInt(op.getSize()).max(0).min(outer.size - start);
+  e.bind(op, {start.onlyIf(inside, 0) + outer.start, size.onlyIf(inside, 0)});
+}
+
+void lowering::emit(Emitter &e, tile::DimOp op) {
+  e.bind(op, e.getExtents(op.getTensor())[op.getAxis()].size);
 }

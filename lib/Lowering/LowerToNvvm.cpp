@@ -44,9 +44,11 @@ static LogicalResult checkFinished(Operation *op) {
           .Case([](cta::StagingOp s) { return s.getOffset() && s.getDepth(); })
           .Case(
               [](cta::AllocOp alloc) { return alloc.getOffset().has_value(); })
+          .Case<tile::ViewOp, tile::DimOp, tile::LoadScalarOp>(
+              [](Operation *) { return true; })
           .Case<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
-                tile::LoadOp, tile::StoreOp>(
-              [&](Operation *) { return inRole; })
+                tile::ReshapeOp, tile::IotaOp, tile::ReduceOp, tile::LoadOp,
+                tile::StoreOp>([&](Operation *) { return inRole; })
           .Default([&](Operation *) {
             Dialect *dialect = op->getDialect();
             return !isa<tile::TileDialect>(dialect) &&
@@ -136,6 +138,7 @@ static void lowerKernel(tile::KernelOp kernel) {
   launch.set("shared_bytes", kernel->getAttr(cta::attr::sharedBytes));
   launch.set("cluster", e.getI64IntegerAttr(cluster));
   launch.set("early_launch", e.getBoolAttr(true));
+  launch.set("persistent", e.getBoolAttr(e.schedule.persistent.value_or(true)));
   module->setAttr(launchAttrName, launch.getDictionary(e.getContext()));
   kernel.erase();
 }

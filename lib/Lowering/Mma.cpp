@@ -31,13 +31,15 @@ static Int getDescriptor(Emitter &e, cta::SmemType buffer, Int offset,
          int64_t(fields);
 }
 
-static NVVM::WGMMATypes getMmaType(Type type) {
+static NVVM::WGMMATypes getOperandType(cta::SmemType buffer) {
   using NVVM::WGMMATypes;
-  if (type.isInteger())
-    return type.isInteger(8) ? WGMMATypes::s8 : WGMMATypes::s32;
-  return type.isF16()    ? WGMMATypes::f16
-         : type.isBF16() ? WGMMATypes::bf16
-                         : WGMMATypes::f32;
+  Type type = buffer.getTile().getElementType();
+  if (tile::isFp8(type))
+    return isa<Float8E4M3FNType>(type) ? WGMMATypes::e4m3 : WGMMATypes::e5m2;
+  return type.isInteger() ? WGMMATypes::s8
+         : type.isF16()   ? WGMMATypes::f16
+         : type.isBF16()  ? WGMMATypes::bf16
+                          : WGMMATypes::tf32;
 }
 
 /// The most of `columns` that one instruction takes.
@@ -104,8 +106,8 @@ void lowering::emit(Emitter &e, cta::MmaOp op) {
           left + getCornerOffset(lhs, f.row, k) / 16,
           right + getCornerOffset(rhs, k, f.column) / 16,
           e.getAttr<NVVM::MMAShapeAttr>(e.target.mmaRows, f.width, depth),
-          getMmaType(lhs.getTile().getElementType()),
-          getMmaType(rhs.getTile().getElementType()), getMmaType(sum),
+          getOperandType(lhs), getOperandType(rhs),
+          sum.isInteger() ? NVVM::WGMMATypes::s32 : NVVM::WGMMATypes::f32,
           k == 0 && !op.getAcc() ? NVVM::WGMMAScaleOut::zero
                                  : NVVM::WGMMAScaleOut::one,
           NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,

@@ -5,7 +5,7 @@
 // barrier's phase with the parity of its own lap. The producer waits for the
 // lap before, which a new barrier reports as complete.
 //
-// A slot becomes two values: the offset of its data, and its number.
+// A slot becomes the offset of its data and, for a producer, its full barrier.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,7 +39,7 @@ static void waitFor(Emitter &e, Value barrier, Int parity) {
 }
 
 static void arriveOncePerWarp(Emitter &e, Value barrier) {
-  e.when(e.lane.equals(0), [&] {
+  e.when(e.team.role.getElected() ? e.truth(true) : e.lane.equals(0), [&] {
     NVVM::MBarrierArriveOp::create(e, e.getI64Type(), barrier, Value());
   });
 }
@@ -49,11 +49,17 @@ static int64_t countBlocks(Emitter &e, cta::RingOp ring) {
 }
 
 void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
-  int64_t producers = 1, consumers = 1;
+  int64_t producers = 1, consumers = 0;
   bool hasTurns = false;
   for (Operation *user : ring->getUsers()) {
-    int64_t warps = user->getParentOfType<cta::RoleOp>().getTeamWarps();
-    (isa<cta::AcquireOp>(user) ? producers : consumers) = warps;
+    auto role = user->getParentOfType<cta::RoleOp>();
+    if (isa<cta::AcquireOp>(user))
+      producers = role.getTeamWarps();
+    else if (isa<cta::WaitOp>(user))
+      consumers = role.getTeamWarps();
+    // Every warp of every role reads each slot of a queue of tiles.
+    else if (isa<cta::TileLoopOp>(user))
+      consumers += role.getWarpsAttr().getInt();
     hasTurns |= isa<cta::TakeTurnOp>(user);
   }
   auto initialize = [&](Word word, int64_t barriers, int64_t arrivals) {
@@ -78,40 +84,42 @@ static Int advance(Emitter &e, cta::RingOp ring, Value variable) {
   return wrapped;
 }
 
-static void takeSlot(Emitter &e, Value slot, Word word) {
-  cta::RingOp ring = cta::getRing(slot);
+std::pair<Int, Value> lowering::takeSlot(Emitter &e, cta::RingOp ring,
+                                         bool toFill) {
   Cursor cursor = e.getCursor(ring);
   Int index = e.get(cursor.next), phase = e.get(cursor.phase);
-  waitFor(e, getWord(e, ring, word, index),
-          phase ^ (word == Word::Empty ? 1 : 0));
+  Value full = getWord(e, ring, Word::Full, index);
+  if (toFill)
+    waitFor(e, getWord(e, ring, Word::Empty, index), phase ^ 1);
+  else
+    waitFor(e, full, phase);
   e.set(cursor.phase, phase ^ advance(e, ring, cursor.next).toWidth(32));
-  e.bind(slot, {index * ring.getSlotBytesAttr().getInt() +
-                    ring.getOffsetAttr().getInt(),
-                index});
+  return {index * ring.getSlotBytesAttr().getInt() +
+              ring.getOffsetAttr().getInt(),
+          full};
 }
 
 void lowering::emit(Emitter &e, cta::AcquireOp op) {
-  takeSlot(e, op, Word::Empty);
+  auto [data, full] = takeSlot(e, cta::getRing(op), /*toFill=*/true);
+  e.bind(op, {data, full});
 }
 
-void lowering::emit(Emitter &e, cta::WaitOp op) { takeSlot(e, op, Word::Full); }
+void lowering::emit(Emitter &e, cta::WaitOp op) {
+  e.bind(op, takeSlot(e, cta::getRing(op), /*toFill=*/false).first);
+}
 
 void lowering::emit(Emitter &e, cta::BufferOp op) {
   e.bind(op, e.lookupInt(op.getSlot()) + op.getOffsetAttr().getInt());
 }
 
-static Value getSlotBarrier(Emitter &e, Value slot) {
-  return getWord(e, cta::getRing(slot), Word::Full, e.wrap(e.lookup(slot)[1]));
-}
-
 Value lowering::getFullBarrier(Emitter &e, Value buffer) {
-  return getSlotBarrier(e, buffer.getDefiningOp<cta::BufferOp>().getSlot());
+  return e.lookup(buffer.getDefiningOp<cta::BufferOp>().getSlot())[1];
 }
 
 void lowering::emit(Emitter &e, cta::CommitOp op) {
   auto arrive = [&](Int bytes) {
     NVVM::MBarrierArriveExpectTxOp::create(
-        e, e.getI64Type(), getSlotBarrier(e, op.getSlot()), bytes,
+        e, e.getI64Type(), e.lookup(op.getSlot())[1], bytes,
         NVVM::MemScopeKind::CTA, /*relaxed=*/false, Value());
   };
   Int bytes = e.i32(op.getBytesAttr().getInt());
@@ -122,20 +130,26 @@ void lowering::emit(Emitter &e, cta::CommitOp op) {
          [&] { arrive(bytes.onlyIf(e.team.warp.equals(0), 0)); });
 }
 
-void lowering::emit(Emitter &e, cta::ReleaseOp op) {
-  auto ring = op.getRing().getDefiningOp<cta::RingOp>();
+void lowering::releaseSlot(Emitter &e, cta::RingOp ring) {
   Value oldest = e.getCursor(ring).oldest;
   Value barrier = getWord(e, ring, Word::Empty, e.get(oldest));
   advance(e, ring, oldest);
-  if (countBlocks(e, ring) == 1)
+  int64_t blocks = countBlocks(e, ring);
+  if (blocks == 1)
     return arriveOncePerWarp(e, barrier);
-  // Every block's producer writes to this slot, so a lane tells each.
-  e.when(e.lane.below(countBlocks(e, ring)), [&] {
-    Type remote = e.getType<LLVM::LLVMPointerType>(
-        unsigned(NVVM::NVVMMemorySpace::SharedCluster));
-    NVVM::MBarrierArriveOp::create(
-        e, Type(), NVVM::MapaOp::create(e, remote, barrier, e.lane), Value());
-  });
+  // Any block's producer may write to this slot, so each has to be told.
+  auto tell = [&](Int rank) {
+    NVVM::MBarrierArriveOp::create(e, Type(), e.getRemotePointer(barrier, rank),
+                                   Value());
+  };
+  if (!e.team.role.getElected())
+    return e.when(e.lane.below(blocks), [&] { tell(e.lane); });
+  for (int64_t rank : llvm::seq(blocks))
+    tell(e.i32(rank));
+}
+
+void lowering::emit(Emitter &e, cta::ReleaseOp op) {
+  releaseSlot(e, op.getRing().getDefiningOp<cta::RingOp>());
 }
 
 void lowering::emit(Emitter &e, cta::TakeTurnOp op) {

@@ -16,8 +16,6 @@ using namespace tilewright::lowering;
 /// The same arithmetic serves constants and generated code.
 template <typename T>
 static T swizzle(cta::SmemType buffer, T line, T byte) {
-  if (buffer.isVector())
-    return byte;
   int64_t width = buffer.getSwizzle();
   T plain = byte / width * buffer.getPanelBytes() + line * width + byte % width;
   return plain ^ (((plain >> 7) & (width / 16 - 1)) << 4);
@@ -104,18 +102,23 @@ void TransferPlan::addDigits(Digit::Owner owner, Int number) {
 }
 
 Value TransferPlan::getPointer(const Position &position) {
-  unsigned along = buffer.getContiguous(), across = 1 - along;
   auto place = [&](unsigned axis) {
-    return axis < position.size() ? offsets[axis] + position[axis] * steps[axis]
-                                  : 0;
+    return offsets[axis] + position[axis] * steps[axis];
   };
   int64_t element = buffer.getElementBytes();
+  if (buffer.isVector()) {
+    bool isMatrix = shape.size() == 2;
+    Int own = isMatrix ? threads[0].value * shape[1] + threads[1].value
+                       : threads[0].value;
+    return e.getSharedPointer(
+        base + own * element +
+        (isMatrix ? place(0) * shape[1] + place(1) : place(0)) * element);
+  }
+  unsigned along = buffer.getContiguous(), across = 1 - along;
   int64_t line = place(across), byte = place(along) * element;
   if (!threadOffset)
     threadOffset =
         swizzle(buffer, threads[across].value, threads[along].value * element);
-  if (buffer.isVector())
-    return e.getSharedPointer(base + threadOffset + byte);
 
   // If the two parts share no bit within one period of the swizzle, nothing
   // carries, and all registers use a few addresses with constant offsets.
@@ -192,7 +195,8 @@ void TransferPlan::planMatrices(unsigned pairAxis) {
 
 void TransferPlan::planRuns() {
   addDigits(Digit::Lane, e.lane);
-  unsigned along = buffer.getContiguous();
+  unsigned along =
+      buffer.isVector() ? shape.size() - 1 : buffer.getContiguous();
   int64_t width = steps[along] == 1 ? 16 / buffer.getElementBytes() : 1;
   for (int64_t multiple : {layout.getRun(along), shape[along], offsets[along]})
     width = std::gcd(width, multiple);
@@ -218,8 +222,8 @@ static NVVM::LdStMatrixShapeAttr getMatrixShape(Emitter &e) {
 }
 
 void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
-                           const Layout &layout, ArrayRef<Value> parts) {
-  TransferPlan plan(e, buffer, base, layout, buffer.getShape());
+                           RankedTensorType tile, ArrayRef<Value> parts) {
+  TransferPlan plan(e, buffer, base, cta::getLayout(tile), tile.getShape());
   for (const Transfer &transfer : plan.transfers) {
     SmallVector<Value> words = e.pack(llvm::map_to_vector(
         transfer.registers, [&](int64_t i) { return e.toMemory(parts[i]); }));
@@ -240,7 +244,7 @@ void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
 
 void lowering::emit(Emitter &e, cta::WriteOp op) {
   writeShared(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
-              cta::getLayout(op.getValue().getType()), e.lookup(op.getValue()));
+              op.getValue().getType(), e.lookup(op.getValue()));
 }
 
 void lowering::emit(Emitter &e, cta::ReadOp op) {

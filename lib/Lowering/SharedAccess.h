@@ -10,9 +10,9 @@ namespace tilewright::lowering {
 /// The offset in `buffer` of byte `byte` of line `line`.
 Int getSwizzledOffset(cta::SmemType buffer, Int line, Int byte);
 
-/// Writes a whole tile, held as `parts` in `layout`, to the buffer at `base`.
+/// Writes a whole tile, held as `parts`, to the buffer at `base`.
 void writeShared(Emitter &e, cta::SmemType buffer, Int base,
-                 const Layout &layout, ArrayRef<Value> parts);
+                 mlir::RankedTensorType tile, ArrayRef<Value> parts);
 
 } // namespace tilewright::lowering
 

@@ -11,6 +11,8 @@ using lowering::Signature;
 
 Type lowering::getRegisterType(Type type) {
   type = getElementTypeOrSelf(type);
+  if (tile::isFp8(type))
+    return IntegerType::get(type.getContext(), 8);
   return type.isIndex() ? IntegerType::get(type.getContext(), 64) : type;
 }
 
@@ -49,6 +51,15 @@ Value Signature::getScalar(unsigned argument) {
   return get("scalar",
              getMemoryType(kernel.getArgument(argument).getElementType()),
              {{"argument", argument}});
+}
+
+Value Signature::getWorkspace() {
+  hasWorkspace = true;
+  return get("workspace", builder.getI64Type(), {});
+}
+
+int64_t Signature::reserveDescriptors(int64_t count) {
+  return std::exchange(descriptors, descriptors + count);
 }
 
 Value Signature::getTensorMap(unsigned argument, ArrayRef<int64_t> axes,
@@ -94,5 +105,11 @@ NamedAttrList Signature::finish(LLVM::LLVMFuncOp function) {
   NamedAttrList fields;
   fields.set("params", builder.getArrayAttr(parameters));
   fields.set("facts", builder.getArrayAttr(facts));
+  if (hasWorkspace)
+    fields.set("workspace",
+               builder.getDictionaryAttr(
+                   {{"fixed", builder.getI64IntegerAttr(workspaceUnit)},
+                    {"per_block",
+                     builder.getI64IntegerAttr(descriptors * workspaceUnit)}}));
   return fields;
 }

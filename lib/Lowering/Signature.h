@@ -31,12 +31,19 @@ public:
                            llvm::ArrayRef<int64_t> box, int64_t swizzle);
   llvm::ArrayRef<mlir::Value> getTensorMaps() const { return tensorMaps; }
 
+  /// The workspace is in units of a descriptor's size. The first holds the tile
+  /// counter, and descriptor `i` of block `b` is in unit `1 + i * blocks + b`.
+  static constexpr int64_t workspaceUnit = 128;
+  mlir::Value getWorkspace();
+  /// Gives each block `count` more descriptors, and returns the first's number.
+  int64_t reserveDescriptors(int64_t count);
+
   /// Each level includes those before it.
   enum class Reliance : uint8_t { Contiguous, Aligned, WholeRows };
   void relyOn(unsigned argument, Reliance level);
 
-  /// Gives `function` its type, and returns the manifest's `params` and
-  /// `facts`.
+  /// Gives `function` its type, and returns the manifest's `params`, `facts`
+  /// and `workspace`.
   mlir::NamedAttrList finish(mlir::LLVM::LLVMFuncOp function);
 
 private:
@@ -50,6 +57,8 @@ private:
   llvm::SmallVector<mlir::Attribute> parameters;
   llvm::SmallVector<mlir::Value> tensorMaps;
   std::map<unsigned, Reliance> reliances;
+  bool hasWorkspace = false;
+  int64_t descriptors = 0;
 };
 
 } // namespace tilewright::lowering

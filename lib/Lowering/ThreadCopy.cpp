@@ -115,9 +115,9 @@ void ThreadCopy::copyAlong() {
   // Units from `first` to `end` have an element in the tensor. Those from
   // `wholeFirst` to `wholeEnd` have all in it, and so does the unit after them,
   // which the second load reaches into.
-  auto tensor = tile::TensorArgument::of(op.getTensor());
   unsigned axis = op.getOffsets().size() - 2 + buffer.getContiguous();
-  Int rest = e.getSize(tensor, axis) - e.lookupInt(op.getOffsets()[axis]);
+  Int rest = e.getExtents(op.getTensor())[axis].size -
+             e.lookupInt(op.getOffsets()[axis]);
   Int continues = rest.atLeast(buffer.getLineLength() + perUnit);
   Int aligned = ((tile.origin | across.stride) % unitBytes).equals(0);
   Int first = along.low / perUnit;

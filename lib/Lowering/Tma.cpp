@@ -1,54 +1,11 @@
 //===- Tma.cpp - Copies by the tensor memory accelerator ------------------===//
 
 #include "SharedAccess.h"
+#include "TensorMap.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
-
-namespace {
-/// A tensor as TMA sees it: the buffer's contiguous axis first, then its other
-/// axis, then the leading ones.
-class TensorMap {
-public:
-  TensorMap(Emitter &e, Value address, ValueRange offsets, cta::SmemType buffer,
-            int64_t length, int64_t lines);
-
-  /// The position in the tensor of a box within the tile, in TMA's order.
-  SmallVector<Int> getPosition(Int along, Int across);
-
-  Value map;
-  SmallVector<Int> origin, sizes;
-};
-} // namespace
-
-TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
-                     cta::SmemType buffer, int64_t length, int64_t lines) {
-  auto tensor = tile::TensorArgument::of(address);
-  auto rank = int64_t(offsets.size());
-  SmallVector<int64_t> axes = {tensor.getFacts().getContiguous()}, box(rank, 1);
-  for (int64_t axis : llvm::reverse(llvm::seq(rank)))
-    if (axis != axes[0])
-      axes.push_back(axis);
-  box[0] = length;
-  if (!buffer.isVector())
-    box[1] = lines;
-  map = e.signature.getTensorMap(tensor.index, axes, box,
-                                 buffer.getSwizzle() > 16 ? buffer.getSwizzle()
-                                                          : 0);
-  for (int64_t axis : axes) {
-    origin.push_back(e.lookupInt(offsets[axis]));
-    sizes.push_back(e.getSize(tensor, axis));
-  }
-}
-
-SmallVector<Int> TensorMap::getPosition(Int along, Int across) {
-  SmallVector<Int> position = origin;
-  position[0] = position[0] + along.toWidth(64);
-  if (position.size() > 1)
-    position[1] = position[1] + across.toWidth(64);
-  return position;
-}
 
 /// Narrows a position to TMA's 32 bits. A box that misses the tensor moves to
 /// just before it, which is outside the stand-in map of an empty tensor too.
@@ -106,7 +63,7 @@ void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
   Type remote = e.getType<LLVM::LLVMPointerType>(
       unsigned(NVVM::NVVMMemorySpace::SharedCluster));
 
-  auto copyBox = [&](int64_t along, Int line) {
+  auto copyBox = [&](Value map, int64_t along, Int line) {
     // Boxes start where the swizzle's pattern does, so it moves nothing.
     Int offset = e.lookupInt(op.getBuffer()) + line * buffer.getSwizzle() +
                  along / box.length *
@@ -114,7 +71,7 @@ void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
                                         : buffer.getPanelBytes());
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         e, LLVM::AddrSpaceCastOp::create(e, remote, e.getSharedPointer(offset)),
-        tensor.map,
+        map,
         getLoadCoordinates(e, tensor.getPosition(e.i32(along), line),
                            tensor.sizes),
         getFullBarrier(e, op.getBuffer()), ValueRange(), sharers.mask, Value(),
@@ -122,9 +79,13 @@ void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
         Value());
   };
   e.inLeader([&] {
+    // By the time a ring has gone round, the copies of the lap before are done.
+    cta::RingOp ring =
+        cta::getRing(op.getBuffer().getDefiningOp<cta::BufferOp>().getSlot());
+    Value map = tensor.getForLoads(op, ring.getDepthAttr().getInt());
     for (int64_t along = 0; along < buffer.getLineLength(); along += box.length)
       for (int64_t line = 0; line < share; line += box.lines)
-        copyBox(along, sharers.number * share + line);
+        copyBox(map, along, sharers.number * share + line);
   });
 }
 
@@ -172,7 +133,8 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
                staging.getOffsetAttr().getInt();
     NVVM::CpAsyncBulkWaitGroupOp::create(e, depth - 1, e.getUnitAttr());
     e.syncWarp();
-    writeShared(e, piece, base, pieceLayout, own);
+    writeShared(e, piece, base, cta::withLayout(piece.getTile(), pieceLayout),
+                own);
     e.fenceAsync();
 
     auto getCorner = [&](unsigned axis) {
@@ -190,8 +152,8 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
     }
     e.when(issues, [&] {
       NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          e, tensor.map, e.getSharedPointer(base), coordinates, Value(),
-          NVVM::TMAStoreMode::TILE, Value());
+          e, tensor.getForStores(), e.getSharedPointer(base), coordinates,
+          Value(), NVVM::TMAStoreMode::TILE, Value());
     });
     // An empty group keeps the count of groups in step with the rotation.
     NVVM::CpAsyncBulkCommitGroupOp::create(e);

@@ -3,8 +3,8 @@
 // Ensures: every tile has a layout, and no op moves data between threads.
 //
 // Tiles that meet in an elementwise op, or that a loop or a branch passes on,
-// form a class with one layout. Dots fix theirs; broadcasts, transposes and
-// slices carry layouts to neighbouring classes; what is left is laid out for
+// form a class with one layout. Dots fix theirs; ops that change a
+// shape carry layouts to neighbouring classes; what is left is laid out for
 // its loads and stores. Only where two of those disagree does a tile go through
 // shared memory.
 //===----------------------------------------------------------------------===//
@@ -30,12 +30,12 @@ struct AssignLayoutsPass
 };
 } // namespace
 
-/// Constants and broadcasts cost nothing in any layout, so each use gets its
-/// own, and none ties two classes together.
+/// Constants, iotas and broadcasts cost nothing in any layout, so each use gets
+/// its own, and none ties two classes together.
 static void cloneForEachUse(tile::GridOp grid) {
   SmallVector<Operation *> cheap;
   grid.walk([&](Operation *op) {
-    if (isa<arith::ConstantOp, tile::BroadcastOp>(op) &&
+    if (isa<arith::ConstantOp, tile::BroadcastOp, tile::IotaOp>(op) &&
         tile::isTile(op->getResult(0).getType()))
       cheap.push_back(op);
   });
@@ -54,6 +54,11 @@ static std::optional<Layout> inferResult(Operation *op, const Layout &source) {
                         slice.getSteps());
   if (isa<tile::TransposeOp>(op))
     return source.transpose();
+  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+    return source.dropAxis(reduce.getReducedAxis());
+  if (auto reshape = dyn_cast<tile::ReshapeOp>(op))
+    return source.reshape(reshape.getSource().getType().getShape(),
+                          reshape.getType().getShape());
   return std::nullopt;
 }
 
@@ -63,6 +68,9 @@ static std::optional<Layout> inferSource(Operation *op, const Layout &result) {
     return result.dropAxis(1 - unsigned(broadcast.getAxisAttr().getValue()));
   if (isa<tile::TransposeOp>(op))
     return result.transpose();
+  if (auto reshape = dyn_cast<tile::ReshapeOp>(op))
+    return result.reshape(reshape.getType().getShape(),
+                          reshape.getSource().getType().getShape());
   return std::nullopt;
 }
 
@@ -125,8 +133,10 @@ LayoutSolver::LayoutSolver(tile::GridOp grid, int64_t warps)
     } else if (tile::isElementwise(op)) {
       for (Value operand : op->getOperands())
         join({operand, op->getResult(0)});
-    } else if (isa<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp>(op) &&
-               tile::isTile(op->getOperand(0).getType())) {
+    } else if (isa<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
+                   tile::ReshapeOp, tile::ReduceOp>(op) &&
+               tile::isTile(op->getOperand(0).getType()) &&
+               tile::isTile(op->getResult(0).getType())) {
       links.push_back(op);
     }
   });
@@ -159,7 +169,8 @@ Layout LayoutSolver::chooseForMemory(Value value) {
   auto type = cast<RankedTensorType>(value.getType());
   unsigned fastAxis = type.getRank() - 1, widest = 1;
   for (Access access : Access::collect(grid)) {
-    if (!classes.isEquivalent(value, access.getValue()))
+    if (!classes.contains(access.getValue()) ||
+        !classes.isEquivalent(value, access.getValue()))
       continue;
     fastAxis = access.getContiguousAxis().value_or(fastAxis);
     widest = std::max(widest,
@@ -184,29 +195,85 @@ void LayoutSolver::solve() {
       }
 }
 
-/// Moves the operand of a link through shared memory if the layouts disagree.
+/// Gives `value` another layout, or another shape, through shared memory.
+static Value convert(OpBuilder &builder, Location location, Value value,
+                     Type type) {
+  auto from = cast<RankedTensorType>(value.getType());
+  SmallVector<int64_t> shape(from.getShape());
+  if (from.getShape() != cast<ShapedType>(type).getShape())
+    shape = {from.getNumElements()};
+  auto buffer =
+      cta::SmemType::get(shape, from.getElementType(), shape.size() - 1);
+  return cta::ReadOp::create(
+      builder, location, type,
+      writeToShared(builder, location, value, buffer, /*forMma=*/false));
+}
+
+/// Goes through shared memory where the two sides of a link disagree.
 static void reconcile(Operation *op) {
   Value source = op->getOperand(0), result = op->getResult(0);
-  const Layout &from = cta::getLayout(source.getType());
-  const Layout &to = cta::getLayout(result.getType());
-  std::optional<Layout> needed = inferSource(op, to);
-  if (needed ? *needed == from : inferResult(op, from) == to)
+  Type type = result.getType();
+  const Layout &from = cta::getLayout(source.getType()),
+               &to = cta::getLayout(type);
+  std::optional<Layout> needed = inferSource(op, to),
+                        given = inferResult(op, from);
+  if (needed == from || given == to)
     return;
 
   OpBuilder builder(op);
-  Value buffer = writeToShared(builder, op->getLoc(), source,
-                               from.getRank() - 1, /*forMma=*/false);
-  if (needed) {
-    op->setOperand(0, cta::ReadOp::create(
-                          builder, op->getLoc(),
-                          cta::withLayout(source.getType(), *needed), buffer));
-    return;
+  Location location = op->getLoc();
+  if (needed)
+    return op->setOperand(0,
+                          convert(builder, location, source,
+                                  cta::withLayout(source.getType(), *needed)));
+  Value replacement;
+  if (auto slice = dyn_cast<tile::SliceOp>(op)) {
+    RankedTensorType whole = slice.getSource().getType();
+    auto buffer = cta::SmemType::get(whole.getShape(), whole.getElementType(),
+                                     whole.getRank() - 1);
+    replacement = cta::ReadOp::create(
+        builder, location, type,
+        writeToShared(builder, location, source, buffer, /*forMma=*/false),
+        slice.getOffsetsAttr(), slice.getStepsAttr());
+  } else if (given) {
+    Value natural = builder.clone(*op)->getResult(0);
+    natural.setType(cta::withLayout(type, *given));
+    replacement = convert(builder, location, natural, type);
+  } else {
+    replacement = convert(builder, location, source, type);
   }
-  auto slice = cast<tile::SliceOp>(op);
-  result.replaceAllUsesWith(
-      cta::ReadOp::create(builder, op->getLoc(), result.getType(), buffer,
-                          slice.getOffsetsAttr(), slice.getStepsAttr()));
+  result.replaceAllUsesWith(replacement);
   op->erase();
+}
+
+/// Where several warps share the reduced axis, each reduces its own part, and
+/// then every thread reads all the parts.
+static void gatherWarps(tile::ReduceOp reduce) {
+  RankedTensorType type = reduce.getSource().getType();
+  const Layout &layout = cta::getLayout(type);
+  unsigned axis = reduce.getReducedAxis();
+  SmallVector<Layout::Digits, 2> axes(1);
+  llvm::copy_if(layout.getDigits(axis), std::back_inserter(axes[0]),
+                [](Digit digit) { return digit.owner == Digit::Warp; });
+  if (axes[0].empty())
+    return;
+  SmallVector<int64_t> shape = {Layout(axes).getCapacity(0)};
+  if (type.getRank() == 2) {
+    axes.emplace_back(layout.getDigits(1 - axis));
+    shape.push_back(type.getDimSize(1 - axis));
+  }
+
+  OpBuilder builder(reduce);
+  Value parts = cta::WarpReduceOp::create(
+      builder, reduce.getLoc(),
+      cta::withLayout(type.clone(shape), Layout(axes)), reduce.getKind(),
+      reduce.getSource(), axis);
+  axes[0] = {{Digit::Register, shape[0]}};
+  reduce.getSourceMutable().set(
+      convert(builder, reduce.getLoc(), parts,
+              cta::withLayout(parts.getType(), Layout(axes))));
+  if (type.getRank() == 2)
+    reduce.setAxis(tile::Axis::Columns);
 }
 
 void LayoutSolver::apply() {
@@ -219,6 +286,8 @@ void LayoutSolver::apply() {
   }
   for (Operation *op : links)
     reconcile(op);
+  for (tile::ReduceOp reduce : collect<tile::ReduceOp>(grid))
+    gatherWarps(reduce);
 }
 
 void AssignLayoutsPass::runOnOperation() {

@@ -56,7 +56,7 @@ static bool hoist(Value value, Operation *point) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getBlock() != point->getBlock() || op->isBeforeInBlock(point))
     return true;
-  if (!(tile::isElementwise(op) || isa<arith::ConstantOp>(op)) ||
+  if (op->getNumRegions() != 0 || !isPure(op) ||
       !llvm::all_of(op->getOperands(),
                     [&](Value v) { return hoist(v, point); }))
     return false;
@@ -78,7 +78,7 @@ static void findGroups(Block &block, bool kernelHasDot,
     auto open = llvm::reverse(llvm::drop_begin(groups, first));
     auto group = llvm::find_if(open, [&](Group &g) { return g.kind == kind; });
     if (kind != Kind::Alone && group != open.end() &&
-        llvm::all_of(load.getOffsets(),
+        llvm::all_of(load->getOperands(),
                      [&](Value v) { return hoist(v, group->loads[0]); }))
       group->loads.push_back(load);
     else

@@ -5,6 +5,7 @@ tilewright_add_library(TilewrightTransforms
   ChunkEpilogue.cpp
   Expand.cpp
   IssueMma.cpp
+  NamedOps.cpp
   Pipeline.cpp
   Plan.cpp
   ReleaseSlots.cpp
@@ -13,4 +14,5 @@ tilewright_add_library(TilewrightTransforms
   RouteStores.cpp
   ScheduleGrid.cpp
   SpecializeWarps.cpp
+  WindowBuilder.cpp
   LINK TilewrightAnalysis)

@@ -1,7 +1,8 @@
 //===- ChunkEpilogue.cpp - Cut the work on an accumulator into chunks -----===//
 // Expects: tiles have layouts.
-// Ensures: in a kernel with a dot, each store, with the elementwise ops, loads
-// and branches that feed it, is done one chunk at a time.
+// Ensures: in a kernel with a dot, each store and each reduction beside it,
+// with the elementwise ops, loads and branches that feed them, is done one
+// chunk at a time.
 //
 // An accumulator takes most of a thread's registers, so nothing else of its
 // size can be live beside it. Chunks also bound the buffers of loads and
@@ -9,10 +10,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "WindowBuilder.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Transforms/Passes.h"
-
-#include <map>
 
 namespace tilewright {
 #define GEN_PASS_DEF_CHUNKEPILOGUEPASS
@@ -31,171 +31,39 @@ struct ChunkEpiloguePass
 
 /// 128 bytes of 16-bit elements: one swizzled line of a TMA box.
 static constexpr int64_t defaultChunk = 64;
+/// An accumulator can be cut at multiples of this.
+static constexpr int64_t columnUnit = 8;
+/// Past this many registers of accumulator, chunks have to be small.
+static constexpr int64_t roomyAccumulator = 128;
 
 namespace {
-struct Window {
-  Position offsets, sizes;
-};
-
-/// Computes windows of tiles, by repeating the ops that made them on windows of
-/// their operands. Anything that cannot be repeated is sliced instead.
-class WindowBuilder {
-public:
-  WindowBuilder(Operation *before, DenseSet<Operation *> pinned)
-      : builder(before), loop(before->getParentOfType<scf::ForOp>()),
-        pinned(std::move(pinned)) {}
-
-  Value get(Value tile, const Window &window);
-  void store(tile::StoreOp whole, Value part, const Window &window);
-
-private:
-  Value repeat(Operation *op, unsigned result, const Window &window, Type type);
-  Value repeatSlice(tile::SliceOp slice, const Window &window, Type type);
-  Value repeatBranch(scf::IfOp branch, unsigned result, const Window &window,
-                     Type type);
-  void shift(MutableOperandRange offsets, const Window &window, Operation *op);
-
-  OpBuilder builder;
-  scf::ForOp loop;
-  DenseSet<Operation *> pinned;
-  std::map<std::tuple<void *, Position, Position>, Value> built;
+/// Stores and row reductions that can all be done, in chunks, where the last of
+/// them stands.
+struct Run {
+  SmallVector<Operation *> roots;
+  /// The users of those reductions that stand among the roots.
+  SmallVector<Operation *> dependents;
 };
 } // namespace
 
-/// The type of a window of `tile`, or null if it would move between threads.
-static RankedTensorType getWindowType(Value tile, const Window &window) {
-  auto type = cast<RankedTensorType>(tile.getType());
-  std::optional<Layout> layout =
-      cta::getLayout(type).slice(type.getShape(), window.offsets, window.sizes,
-                                 Position(type.getRank(), 1));
-  return layout ? cta::withLayout(type.clone(window.sizes), *layout)
-                : RankedTensorType();
+static TypedValue<RankedTensorType> getInput(Operation *root) {
+  auto store = dyn_cast<tile::StoreOp>(root);
+  return store ? store.getValue() : cast<tile::ReduceOp>(root).getSource();
 }
 
-static bool isRepeatable(Operation *op) {
-  return tile::isElementwise(op) ||
-         isa<arith::ConstantOp, tile::BroadcastOp, tile::SliceOp, tile::LoadOp,
-             scf::IfOp, scf::YieldOp>(op);
+static int64_t getWidth(Operation *root) {
+  return getInput(root).getType().getDimSize(1);
 }
 
-void WindowBuilder::shift(MutableOperandRange offsets, const Window &window,
-                          Operation *op) {
-  OpBuilder before(op);
-  for (auto [offset, by] :
-       llvm::zip(llvm::reverse(offsets), llvm::reverse(window.offsets)))
-    if (by != 0)
-      offset.set(arith::AddIOp::create(
-          before, op->getLoc(), offset.get(),
-          arith::ConstantIndexOp::create(before, op->getLoc(), by)));
-}
-
-Value WindowBuilder::repeatSlice(tile::SliceOp slice, const Window &window,
-                                 Type type) {
-  Window source;
-  Position phases;
-  for (auto [axis, start, step] :
-       llvm::enumerate(slice.getOffsets(), slice.getSteps())) {
-    phases.push_back(start % step);
-    source.offsets.push_back(start - start % step +
-                             window.offsets[axis] * step);
-    source.sizes.push_back(std::min(
-        window.sizes[axis] * step,
-        slice.getSource().getType().getDimSize(axis) - source.offsets.back()));
-  }
-  if (!getWindowType(slice.getSource(), source))
-    return {};
-  Value part = get(slice.getSource(), source);
-  if (part.getType() == type)
-    return part;
-  return tile::SliceOp::create(builder, slice.getLoc(), type, part, phases,
-                               slice.getSteps());
-}
-
-/// Copies the branch whole, and adds a result for the window. What the window
-/// does not need is left for dead code elimination.
-Value WindowBuilder::repeatBranch(scf::IfOp branch, unsigned result,
-                                  const Window &window, Type type) {
-  Operation *copy = appendResults(builder.clone(*branch), type, {});
-  for (Region &region : copy->getRegions()) {
-    OpBuilder::InsertionGuard guard(builder);
-    auto outside = built;
-    Operation *yield = region.front().getTerminator();
-    builder.setInsertionPoint(yield);
-    yield->insertOperands(yield->getNumOperands(),
-                          get(yield->getOperand(result), window));
-    built = std::move(outside);
-  }
-  return copy->getResults().back();
-}
-
-Value WindowBuilder::repeat(Operation *op, unsigned result,
-                            const Window &window, Type type) {
-  WalkResult blocked = op->walk([&](Operation *inner) {
-    return isRepeatable(inner) && !pinned.contains(inner)
-               ? WalkResult::advance()
-               : WalkResult::interrupt();
-  });
-  // Work from outside a loop stays there.
-  if (blocked.wasInterrupted() || op->getParentOfType<scf::ForOp>() != loop)
-    return {};
-  if (auto slice = dyn_cast<tile::SliceOp>(op))
-    return repeatSlice(slice, window, type);
-  if (auto branch = dyn_cast<scf::IfOp>(op))
-    return repeatBranch(branch, result, window, type);
-
-  Window ofOperands = window;
-  if (auto broadcast = dyn_cast<tile::BroadcastOp>(op))
-    if (std::optional<tile::Axis> axis = broadcast.getAxis())
-      ofOperands = {{window.offsets[unsigned(*axis)]},
-                    {window.sizes[unsigned(*axis)]}};
-  SmallVector<Value> operands;
-  for (Value operand : op->getOperands())
-    operands.push_back(
-        tile::isTile(operand.getType()) ? get(operand, ofOperands) : operand);
-  Operation *copy = builder.clone(*op);
-  copy->setOperands(operands);
-  copy->getResult(0).setType(type);
-  if (auto constant = dyn_cast<arith::ConstantOp>(copy))
-    constant.setValueAttr(cast<SplatElementsAttr>(constant.getValue())
-                              .resizeSplat(cast<ShapedType>(type)));
-  if (auto load = dyn_cast<tile::LoadOp>(copy))
-    shift(load.getOffsetsMutable(), window, load);
-  return copy->getResult(0);
-}
-
-Value WindowBuilder::get(Value tile, const Window &window) {
-  RankedTensorType type = getWindowType(tile, window);
-  if (type == tile.getType())
-    return tile;
-  auto key =
-      std::tuple(tile.getAsOpaquePointer(), window.offsets, window.sizes);
-  if (auto found = built.find(key); found != built.end())
-    return found->second;
-  Value part;
-  if (auto result = dyn_cast<OpResult>(tile))
-    part = repeat(result.getOwner(), result.getResultNumber(), window, type);
-  if (!part)
-    part = tile::SliceOp::create(builder, tile.getLoc(), type, tile,
-                                 window.offsets, Position(type.getRank(), 1));
-  return built[key] = part;
-}
-
-void WindowBuilder::store(tile::StoreOp whole, Value part,
-                          const Window &window) {
-  auto copy = cast<tile::StoreOp>(builder.clone(*whole));
-  copy.getValueMutable().set(part);
-  shift(copy.getOffsetsMutable(), window, copy);
-}
-
-/// Cuts a tile into windows `columns` wide, each as tall as one pass of the
-/// warps. Returns none if the layout does not allow it.
-static SmallVector<Window> cut(Value tile, int64_t columns) {
-  auto type = cast<RankedTensorType>(tile.getType());
-  const Layout &layout = cta::getLayout(type);
-  int64_t height = type.getDimSize(0), width = type.getDimSize(1),
-          rows = height;
+/// Cuts a tile into windows `columns` wide; with `cutRows`, each is as tall as
+/// one pass of the warps. Returns none if the layout does not allow it.
+static SmallVector<Window> cut(TypedValue<RankedTensorType> tile,
+                               int64_t columns, bool cutRows) {
+  const Layout &layout = cta::getLayout(tile.getType());
+  int64_t height = tile.getType().getDimSize(0), rows = height;
+  int64_t width = tile.getType().getDimSize(1);
   if (ArrayRef<Digit> digits = layout.getDigits(0);
-      !digits.empty() && digits.back().owner == Digit::Register)
+      cutRows && !digits.empty() && digits.back().owner == Digit::Register)
     rows = layout.getCapacity(0) / digits.back().size;
   SmallVector<Window> windows;
   for (int64_t column = 0; column < width; column += columns)
@@ -209,88 +77,158 @@ static SmallVector<Window> cut(Value tile, int64_t columns) {
   return windows;
 }
 
-/// The loads that cannot be repeated among the chunks of `stores`. A load that
-/// a store overwrites can, if each chunk reads just the window that it writes.
-static DenseSet<Operation *> findPinned(tile::GridOp grid,
-                                        ArrayRef<tile::StoreOp> stores,
-                                        bool windowsMove) {
+/// The loads that cannot be repeated among the chunks of `roots`. A load that a
+/// store overwrites can, if each chunk reads just the window that it writes, or
+/// if that store is still to come.
+static DenseSet<Operation *>
+findPinned(tile::GridOp grid, ArrayRef<Operation *> roots, bool windowsMove) {
   DenseSet<Operation *> pinned;
   SmallVector<Access, 8> accesses = Access::collect(grid);
   for (Access load : accesses)
     for (Access store : accesses) {
       if (load.isStore() || !store.isStore())
         continue;
-      bool inStep = !windowsMove && load.hasSamePlace(store) &&
-                    llvm::is_contained(stores, store.getOperation());
-      if (store.conflictsWith(load) || (load.conflictsWith(store) && !inStep))
+      Operation *peer = roots.back()->getBlock()->findAncestorOpInBlock(
+          *store.getOperation());
+      bool safe = llvm::is_contained(roots, store.getOperation())
+                      ? !windowsMove && load.hasSamePlace(store)
+                      : peer && roots.back()->isBeforeInBlock(peer);
+      if (store.conflictsWith(load) || (load.conflictsWith(store) && !safe))
         pinned.insert(load.getOperation());
     }
   return pinned;
 }
 
-/// Chunks `stores` together, so that they share the work that they have in
-/// common. A store twice as wide as the narrowest takes chunks twice as wide.
-static void chunkStores(tile::GridOp grid, ArrayRef<tile::StoreOp> stores,
-                        int64_t columns, bool windowsMove) {
-  auto getWidth = [](tile::StoreOp s) {
-    return s.getValue().getType().getDimSize(1);
-  };
-  int64_t narrowest = *llvm::min_element(llvm::map_to_vector(stores, getWidth));
-  SmallVector<tile::StoreOp> chunked;
+/// Reduces one window, and combines that with the result so far.
+static Value reduceWindow(tile::ReduceOp whole, Value window, Value sofar,
+                          Operation *before) {
+  ImplicitLocOpBuilder b(whole.getLoc(), before);
+  Operation *part = b.clone(*whole);
+  part->setOperand(0, window);
+  Value next = part->getResult(0);
+  if (!sofar)
+    return next;
+  bool isFloat = isa<FloatType>(whole.getSource().getType().getElementType());
+  switch (whole.getKind()) {
+  case tile::Reduction::Sum:
+    return isFloat ? Value(arith::AddFOp::create(b, sofar, next))
+                   : arith::AddIOp::create(b, sofar, next);
+  case tile::Reduction::Min:
+    return isFloat ? Value(arith::MinimumFOp::create(b, sofar, next))
+                   : arith::MinSIOp::create(b, sofar, next);
+  default:
+    return isFloat ? Value(arith::MaximumFOp::create(b, sofar, next))
+                   : arith::MaxSIOp::create(b, sofar, next);
+  }
+}
+
+/// The roots go through their chunks together, so that they share the work that
+/// they have in common. One twice as wide as the narrowest, as beside a gated
+/// activation, takes chunks twice as wide.
+static void chunkRun(tile::GridOp grid, Run &run, int64_t columns,
+                     bool windowsMove) {
+  int64_t narrowest =
+      *llvm::min_element(llvm::map_to_vector(run.roots, getWidth));
+  bool cutRows = llvm::none_of(run.roots, llvm::IsaPred<tile::ReduceOp>);
+  SmallVector<Operation *> roots;
   SmallVector<SmallVector<Window>> windows;
   size_t count = 0;
-  for (tile::StoreOp store : stores) {
-    SmallVector<Window> parts =
-        cut(store.getValue(), columns * (getWidth(store) / narrowest));
+  for (Operation *root : run.roots) {
+    int64_t scale = getWidth(root) >= 2 * narrowest ? 2 : 1;
+    SmallVector<Window> parts = cut(getInput(root), columns * scale, cutRows);
     if (parts.size() < 2)
       continue;
     count = std::max(count, parts.size());
-    chunked.push_back(store);
+    roots.push_back(root);
     windows.push_back(std::move(parts));
   }
-  if (chunked.empty())
+  if (roots.empty())
     return;
 
-  WindowBuilder builder(chunked.back(), findPinned(grid, chunked, windowsMove));
+  Operation *last = roots.back();
+  for (Operation *op : llvm::reverse(run.dependents))
+    if (op->isBeforeInBlock(last))
+      op->moveAfter(last);
+  WindowBuilder builder(last, findPinned(grid, roots, windowsMove));
+  SmallVector<Value> results(roots.size());
   for (size_t i : llvm::seq(count)) {
     // All of a chunk's loads come before any of its stores.
-    for (auto [store, parts] : llvm::zip(chunked, windows))
+    for (auto [root, parts] : llvm::zip(roots, windows))
       if (i < parts.size())
-        builder.get(store.getValue(), parts[i]);
-    for (auto [store, parts] : llvm::zip(chunked, windows))
-      if (i < parts.size())
-        builder.store(store, builder.get(store.getValue(), parts[i]), parts[i]);
+        builder.get(getInput(root), parts[i]);
+    for (auto [root, parts, result] : llvm::zip(roots, windows, results)) {
+      if (i >= parts.size())
+        continue;
+      Value part = builder.get(getInput(root), parts[i]);
+      if (auto store = dyn_cast<tile::StoreOp>(root))
+        builder.store(store, part, parts[i]);
+      else
+        result = reduceWindow(cast<tile::ReduceOp>(root), part, result, last);
+    }
   }
-  for (tile::StoreOp store : chunked)
-    store.erase();
+  for (auto [root, result] : llvm::zip(roots, results)) {
+    if (result)
+      root->getResult(0).replaceAllUsesWith(result);
+    root->erase();
+  }
 }
 
-/// The stores that may move, in runs that no dot or loop interrupts.
-static SmallVector<SmallVector<tile::StoreOp>> findRuns(tile::GridOp grid) {
-  SmallVector<Access, 8> accesses = Access::collect(grid);
-  auto isFree = [&](Access store) {
-    return store.getType().getRank() == 2 &&
-           llvm::none_of(accesses, [&](Access other) {
-             return store.conflictsWith(other) ||
-                    (other.isStore() && other.conflictsWith(store));
-           });
-  };
-  SmallVector<SmallVector<tile::StoreOp>> runs(1);
-  auto endRun = [&] {
-    if (!runs.back().empty())
-      runs.emplace_back();
-  };
-  grid.walk([&](Block *block) {
-    for (Operation &op : *block) {
-      if (auto store = dyn_cast<tile::StoreOp>(op); store && isFree(store))
-        runs.back().push_back(store);
-      else if (contains<tile::DotOp, scf::ForOp>(&op))
-        endRun();
-    }
-    endRun();
+/// Whether no other access has to come after `store`, or before it as a store.
+static bool isFreeStore(Operation *op, ArrayRef<Access> accesses) {
+  auto store = dyn_cast<tile::StoreOp>(op);
+  return store && llvm::none_of(accesses, [&](Access other) {
+           return Access(store).conflictsWith(other) ||
+                  (other.isStore() && other.conflictsWith(store));
+         });
+}
+
+static bool usesAny(Operation *op, ArrayRef<Operation *> sources) {
+  return llvm::any_of(sources, [&](Operation *source) {
+    return llvm::any_of(source->getUsers(),
+                        [&](Operation *u) { return op->isAncestor(u); });
   });
-  runs.pop_back();
-  return runs;
+}
+
+/// Adds the runs of a stretch of code that no dot or loop interrupts. Without a
+/// store it has none: its tiles are needed whole, by a dot or the next
+/// iteration.
+static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
+                     std::vector<Run> &runs) {
+  auto isRoot = [&](Operation *op) {
+    auto reduce = dyn_cast<tile::ReduceOp>(op);
+    return (reduce ? reduce.getAxis() == tile::Axis::Rows
+                   : isFreeStore(op, accesses)) &&
+           getInput(op).getType().getRank() == 2 && getWidth(op) >= columnUnit;
+  };
+  if (llvm::none_of(stretch, [&](Operation *op) {
+        return isa<tile::StoreOp>(op) && isRoot(op);
+      }))
+    return;
+  Run run;
+  for (Operation *op : stretch) {
+    if (usesAny(op, run.roots) || usesAny(op, run.dependents)) {
+      if (!isRoot(op) && (isMemoryEffectFree(op) || isFreeStore(op, accesses)))
+        run.dependents.push_back(op);
+      else
+        runs.push_back(std::exchange(run, {}));
+    }
+    if (isRoot(op))
+      run.roots.push_back(op);
+  }
+  if (!run.roots.empty())
+    runs.push_back(run);
+}
+
+/// A reduction keeps its chunks at full height, so they may need to be
+/// narrower.
+static int64_t chooseChunk(ArrayRef<Run> runs) {
+  for (const Run &run : runs)
+    for (Operation *root : run.roots)
+      if (isa<tile::ReduceOp>(root) &&
+          cta::getLayout(getInput(root).getType()).count(Digit::Register) >
+              roomyAccumulator)
+        return defaultChunk / 4;
+  return defaultChunk;
 }
 
 void ChunkEpiloguePass::runOnOperation() {
@@ -301,16 +239,27 @@ void ChunkEpiloguePass::runOnOperation() {
   if (!contains<tile::DotOp>(grid))
     return;
   tile::Schedule schedule = cta::getSchedule(kernel);
-  if (schedule.chunk % 8 != 0) {
-    grid.emitError() << "'chunk' must be a multiple of 8 columns, not "
-                     << schedule.chunk;
+  if (schedule.chunk % columnUnit != 0) {
+    grid.emitError() << "'chunk' must be a multiple of " << columnUnit
+                     << " columns, not " << schedule.chunk;
     return signalPassFailure();
   }
-  schedule.chunk = schedule.chunk ? schedule.chunk : defaultChunk;
-  cta::setSchedule(kernel, schedule);
 
+  SmallVector<Access, 8> accesses = Access::collect(grid);
+  std::vector<Run> runs;
+  grid.walk([&](Block *block) {
+    SmallVector<Operation *> stretch;
+    for (Operation &op : *block) {
+      stretch.push_back(&op);
+      if (contains<tile::DotOp, scf::ForOp>(&op) || &op == &block->back())
+        findRuns(std::exchange(stretch, {}), accesses, runs);
+    }
+  });
+  if (!schedule.chunk)
+    schedule.chunk = chooseChunk(runs);
+  cta::setSchedule(kernel, schedule);
   bool windowsMove = contains<tile::SliceOp>(grid);
-  for (ArrayRef<tile::StoreOp> stores : findRuns(grid))
-    chunkStores(grid, stores, schedule.chunk, windowsMove);
+  for (Run &run : runs)
+    chunkRun(grid, run, schedule.chunk, windowsMove);
   eraseDeadCode(kernel);
 }

@@ -1,16 +1,16 @@
 //===- Expand.cpp - Reduce a kernel to the core ops -----------------------===//
 // Expects: a kernel as a user writes it.
 // Ensures: it ends with one grid, which holds all but the code for its bounds.
-// Every address is an argument and offsets. Named ops, and branches that the
-// parameters decide, are gone.
+// Every address is an argument or a view, and offsets. Named ops, and choices
+// that the parameters make, are gone.
 //===----------------------------------------------------------------------===//
 
+#include "NamedOps.h"
 #include "Rewrite.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/CSE.h"
 
 namespace tilewright {
@@ -39,9 +39,11 @@ static void foldConditions(tile::KernelOp kernel, IRRewriter &rewriter) {
       return rewriter.replaceOp(op, folded);
 
     APInt condition;
-    if (!isa<scf::IfOp>(op) ||
+    if (!isa<scf::IfOp, arith::SelectOp>(op) ||
         !matchPattern(op->getOperand(0), m_ConstantInt(&condition)))
       return;
+    if (isa<arith::SelectOp>(op))
+      return rewriter.replaceOp(op, op->getOperand(condition.isZero() ? 2 : 1));
     Region &taken = op->getRegion(condition.isZero());
     if (taken.empty())
       return rewriter.eraseOp(op);
@@ -118,15 +120,11 @@ void PointerFlattener::flattenCarried(Operation *op) {
   bind(op->getResults(), op->getResults().take_back(count));
 }
 
-/// Points an access at its argument, and notes a descriptor on the way there.
 template <typename Op>
-static void useArgument(Op access, ValueRange pointerOffsets) {
-  Value address = access.getAddress();
-  auto tensor = tile::TensorArgument::of(address);
-  if (isa<tile::LoadOp>(access) && address.getDefiningOp<tile::DescriptorOp>())
-    access->setAttr(cta::attr::prefetch, UnitAttr::get(access.getContext()));
-  access.getAddressMutable().set(
-      tensor.kernel.getBody()->getArgument(tensor.index));
+static void useOffsets(Op access, ValueRange pointerOffsets) {
+  if (!isPointer(access.getAddress()))
+    return;
+  access.getAddressMutable().set(tile::getTensorOf(access.getAddress()));
   access.getOffsetsMutable().append(pointerOffsets);
 }
 
@@ -144,57 +142,22 @@ void PointerFlattener::run(Block &block) {
             builder.createOrFold<arith::AddIOp>(op.getLoc(), offset, distance);
       offsets[advance] = moved;
     } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
-      useArgument(load, getOffsets(load.getAddress()));
+      useOffsets(load, getOffsets(load.getAddress()));
     } else if (auto store = dyn_cast<tile::StoreOp>(op)) {
-      useArgument(store, getOffsets(store.getAddress()));
+      useOffsets(store, getOffsets(store.getAddress()));
     } else if (op.getNumRegions() != 0) {
       flattenCarried(&op);
     }
   }
 }
 
-static Value convertFloat(OpBuilder &builder, Location location, Value value,
-                          Type element) {
-  auto holding = [&](Type type) -> Type {
-    auto tile = dyn_cast<RankedTensorType>(value.getType());
-    return tile ? tile.clone(type) : type;
-  };
-  if (getElementTypeOrSelf(value) == element)
-    return value;
-  // f32 holds every other type exactly, so going through it rounds only once.
-  if (!getElementTypeOrSelf(value).isF32())
-    value = arith::ExtFOp::create(builder, location,
-                                  holding(builder.getF32Type()), value);
-  if (!element.isF32())
-    value = arith::TruncFOp::create(builder, location, holding(element), value);
-  return value;
-}
-
-static void expandNamedOp(Operation *op, IRRewriter &rewriter) {
-  rewriter.setInsertionPoint(op);
-  Location location = op->getLoc();
-  auto spread = [&](Value source, tile::AxisAttr axis) -> Value {
-    Type type = op->getResult(0).getType();
-    return tile::BroadcastOp::create(
-        rewriter, location, type,
-        convertFloat(rewriter, location, source, getElementTypeOrSelf(type)),
-        axis);
-  };
-  if (auto convert = dyn_cast<tile::ConvertOp>(op)) {
-    rewriter.replaceOp(op,
-                       convertFloat(rewriter, location, convert.getSource(),
-                                    getElementTypeOrSelf(convert.getType())));
-  } else if (auto scale = dyn_cast<tile::ScaleOp>(op)) {
-    rewriter.replaceOpWithNewOp<arith::MulFOp>(
-        op, scale.getTile(), spread(scale.getFactor(), scale.getAxisAttr()));
-  } else if (auto rowvec = dyn_cast<tile::RowVecOp>(op)) {
-    Value rows = spread(rowvec.getVector(),
-                        rewriter.getAttr<tile::AxisAttr>(tile::Axis::Columns));
-    if (rowvec.getCombine() == tile::Combine::Add)
-      rewriter.replaceOpWithNewOp<arith::AddFOp>(op, rowvec.getTile(), rows);
-    else
-      rewriter.replaceOpWithNewOp<arith::MulFOp>(op, rowvec.getTile(), rows);
-  }
+/// A descriptor means the same as its tensor, and only asks for a prefetch.
+static void dropDescriptor(tile::DescriptorOp descriptor) {
+  for (Operation *user : descriptor->getUsers())
+    if (isa<tile::LoadOp>(user))
+      user->setAttr(cta::attr::prefetch, UnitAttr::get(user->getContext()));
+  descriptor.replaceAllUsesWith(descriptor.getTensor());
+  descriptor.erase();
 }
 
 /// A loop whose step turns out not to be positive runs no times.
@@ -238,8 +201,9 @@ void ExpandPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   IRRewriter rewriter(kernel.getContext());
   foldConditions(kernel, rewriter);
+  expandNamedOps(kernel);
   PointerFlattener().run(*kernel.getBody());
-  kernel.walk([&](Operation *op) { expandNamedOp(op, rewriter); });
+  kernel.walk(dropDescriptor);
   kernel.walk(guardStep);
   tile::GridOp grid = getOrCreateGrid(kernel);
   eraseDeadCode(kernel);

@@ -46,7 +46,10 @@ static Value getOperandBuffer(tile::DotOp dot, Value tile, unsigned depthAxis) {
   bool across = eitherAxis && layout.getRun(other) > layout.getRun(depthAxis);
   // A tile from outside a loop is written once, out there.
   builder.setInsertionPointAfterValue(tile);
-  return writeToShared(builder, dot.getLoc(), tile, across ? other : depthAxis,
+  return writeToShared(builder, dot.getLoc(), tile,
+                       cta::SmemType::get(type.getShape(),
+                                          type.getElementType(),
+                                          across ? other : depthAxis),
                        /*forMma=*/true);
 }
 

@@ -1,6 +1,6 @@
 //===- Plan.cpp - Choose the warps that work on a tile --------------------===//
 // Expects: an expanded kernel.
-// Ensures: the kernel has a schedule with `warpgroups` and `pingpong` decided,
+// Ensures: the kernel has a schedule with `warpgroups` and each switch decided,
 // and every dot and tile fits the tensor cores and the registers.
 //===----------------------------------------------------------------------===//
 
@@ -129,6 +129,11 @@ static LogicalResult checkSchedule(tile::GridOp grid,
            << schedule.warpgroups << " warpgroups need each dot's tile to have "
            << "a multiple of " << schedule.warpgroups * target.mmaRows
            << " rows";
+  if (schedule.persistent == false &&
+      (schedule.getTeams() > 1 || schedule.dynamic == true))
+    return grid.emitError()
+           << "'" << (schedule.getTeams() > 1 ? "pingpong" : "dynamic")
+           << "' needs a persistent grid, whose blocks take more than one tile";
   if (schedule.swizzle && grid.getSteps().size() < 2)
     return grid.emitError("'swizzle' needs a grid with two or more axes");
   if (!dots.empty())
@@ -199,6 +204,8 @@ static LogicalResult plan(tile::KernelOp kernel) {
   auto schedule = tile::Schedule::of(grid.getScheduleAttr());
   schedule.pingpong =
       schedule.pingpong.value_or(choosePingpong(dots, schedule));
+  schedule.persistent = schedule.persistent.value_or(true);
+  schedule.dynamic = schedule.dynamic.value_or(false);
   if (!schedule.warpgroups)
     schedule.warpgroups = chooseWarpgroups(grid, dots, schedule, target);
   if (failed(checkSchedule(grid, dots, schedule, target)))

@@ -162,14 +162,10 @@ void tilewright::eraseDeadCode(Operation *root) {
 }
 
 Value tilewright::writeToShared(OpBuilder &builder, Location location,
-                                Value value, unsigned contiguous, bool forMma) {
-  auto tile = cast<RankedTensorType>(value.getType());
+                                Value value, cta::SmemType type, bool forMma) {
   auto kernel = value.getParentRegion()->getParentOfType<tile::KernelOp>();
   auto top = OpBuilder::atBlockBegin(kernel.getBody());
-  Value buffer = cta::AllocOp::create(
-      top, location,
-      cta::SmemType::get(tile.getShape(), tile.getElementType(), contiguous),
-      IntegerAttr());
+  Value buffer = cta::AllocOp::create(top, location, type, IntegerAttr());
   // Slower warps may still be reading what the buffer held last time.
   cta::BarrierOp::create(builder, location);
   cta::WriteOp::create(builder, location, value, buffer);

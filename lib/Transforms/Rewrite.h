@@ -51,7 +51,7 @@ mlir::Operation *appendResults(mlir::Operation *op, mlir::TypeRange types,
 /// Writes `value` to a new shared buffer, and returns the buffer once the whole
 /// team can read it; with `forMma`, once the tensor cores can.
 mlir::Value writeToShared(mlir::OpBuilder &builder, mlir::Location location,
-                          mlir::Value value, unsigned contiguous, bool forMma);
+                          mlir::Value value, cta::SmemType type, bool forMma);
 
 } // namespace tilewright
 

@@ -56,6 +56,16 @@ static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
                             load.getType().getElementType(), contiguous);
 }
 
+/// Whether only the consumers can know `value`.
+static bool needsConsumers(Value value, ArrayRef<Access> accesses) {
+  auto scalar = value.getDefiningOp<tile::LoadScalarOp>();
+  return tile::isTile(value.getType()) ||
+         (scalar && llvm::any_of(accesses, [&](Access other) {
+            return other.conflictsWith(scalar) ||
+                   Access(scalar).conflictsWith(other);
+          }));
+}
+
 static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
                          bool kernelHasDot) {
   Access access(load);
@@ -65,6 +75,9 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
     return {"", "it pads with a value of its own"};
   if (llvm::any_of(accesses, [&](Access a) { return a.conflictsWith(access); }))
     return {"", "it may read what an earlier store wrote"};
+  if (llvm::any_of(getSources(load),
+                   [&](Value v) { return needsConsumers(v, accesses); }))
+    return {"", "its address, or whether it runs, depends on a result"};
 
   std::optional<std::string> obstacle = access.findTmaObstacle();
   std::optional<unsigned> depthAxis = findDepthAxis(load);
@@ -103,9 +116,7 @@ static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
   int64_t shares = 1;
   for (BlockArgument index : grid.getBody()->getArguments()) {
     int64_t extent = cluster[index.getArgNumber()];
-    if (extent > 1 &&
-        llvm::none_of(load.getOffsets(),
-                      [&](Value offset) { return dependsOn(offset, index); }) &&
+    if (extent > 1 && !getSources(load).contains(index) &&
         cta::getTmaBox(buffer, shares * extent,
                        Target::of(load).tmaBoxExtent)) {
       axes.push_back(index.getArgNumber());
@@ -120,7 +131,8 @@ static bool runInStep(ArrayRef<tile::LoadOp> buffered, tile::GridOp grid,
                       ArrayRef<int64_t> cluster) {
   for (BlockArgument index : grid.getBody()->getArguments())
     for (tile::LoadOp load : buffered)
-      if (cluster[index.getArgNumber()] > 1 && controlDependsOn(load, index))
+      if (cluster[index.getArgNumber()] > 1 &&
+          getControlSources(load).contains(index))
         return false;
   return true;
 }

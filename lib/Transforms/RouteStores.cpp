@@ -32,6 +32,8 @@ static constexpr int64_t maxLineBytes = 128;
 
 /// Whether each element that both accesses touch belongs to one thread.
 static bool staysInThread(Access load, Access store, int64_t warps) {
+  if (!cta::hasLayout(load.getType()))
+    return false;
   const Layout &layout = cta::getLayout(load.getType());
   return load.hasSamePlace(store) &&
          layout == cta::getLayout(store.getType()) &&

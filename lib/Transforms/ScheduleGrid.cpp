@@ -31,6 +31,10 @@ struct ScheduleGridPass
 /// 16 tiles of 128 rows by the 8 of 256 columns that then run beside them form
 /// a square, which reads the fewest bytes.
 static constexpr int64_t defaultBandTiles = 16;
+/// A block claims tiles only just ahead of its producer, which keeps the load
+/// even.
+static constexpr int64_t queueDepth = 2;
+static constexpr int64_t queueSlotBytes = 16;
 
 /// `bound` in terms of the kernel's dimensions, or null. It is never negative.
 static AffineExpr getHostSize(Value bound, tile::KernelOp kernel) {
@@ -138,6 +142,13 @@ void ScheduleGridPass::runOnOperation() {
   size_t rank = grid.getSteps().size();
   tile::Schedule schedule = cta::getSchedule(kernel);
   schedule.cluster.resize(rank, 1);
+  bool hostKnowsWork = recordWork(kernel, grid, schedule.cluster);
+  if (!hostKnowsWork && schedule.persistent == false) {
+    grid.emitError(
+        "a grid whose bounds the kernel computes must be persistent, "
+        "since the launch cannot know how many blocks to start");
+    return signalPassFailure();
+  }
   if (!schedule.swizzle && rank > 1)
     schedule.swizzle =
         llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);
@@ -146,9 +157,8 @@ void ScheduleGridPass::runOnOperation() {
   // Division is much cheaper in 32 bits, and the runtime checks that the work
   // that it knows of fits in them.
   Counter c(grid.getLoc(), grid);
-  Type index = c.getIndexType();
-  Type narrow =
-      recordWork(kernel, grid, schedule.cluster) ? c.getI32Type() : index;
+  Type index = c.getIndexType(),
+       narrow = hostKnowsWork ? c.getI32Type() : index;
   SmallVector<Value> tiles, counts;
   Value total = c.constant(1, index);
   for (auto [bound, step, blocks] :
@@ -159,7 +169,13 @@ void ScheduleGridPass::runOnOperation() {
     counts.push_back(c.convert(count, narrow));
   }
 
-  auto loop = cta::TileLoopOp::create(c, total);
+  Value queue;
+  if (schedule.dynamic == true)
+    queue = cta::RingOp::create(c, queueSlotBytes, /*operands=*/false,
+                                /*multicast=*/schedule.getClusterSize() > 1,
+                                /*held=*/1, c.getI64IntegerAttr(queueDepth),
+                                IntegerAttr(), IntegerAttr());
+  auto loop = cta::TileLoopOp::create(c, total, queue);
   Block *body = c.createBlock(&loop.getRegion(), {}, index, grid.getLoc());
   SmallVector<Value> position = rasterize(
       c, c.convert(body->getArgument(0), narrow), counts, schedule.swizzle);

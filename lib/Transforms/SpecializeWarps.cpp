@@ -59,19 +59,31 @@ static void addProducerLoop(cta::RoleOp role, cta::TileLoopOp loop,
 }
 
 /// One thread can start all TMA copies for a ring. Rings get warps of their
-/// own, so that one that is full does not hold up the others.
+/// own, so that one that is full does not hold up the others. The last warp
+/// hands out tiles, if that is done at run time.
 static void addProducers(cta::RoleOp producers, cta::TileLoopOp loop,
                          ArrayRef<cta::RingOp> rings) {
-  if (contains<cta::CopyOp>(loop))
-    return addProducerLoop(producers, loop, rings);
   auto builder = OpBuilder::atBlockEnd(producers.getBody());
-  for (size_t warp : llvm::seq(std::min<size_t>(rings.size(), warpsPerGroup))) {
-    SmallVector<cta::RingOp> own;
-    for (size_t i = warp; i < rings.size(); i += warpsPerGroup)
-      own.push_back(rings[i]);
-    cta::RoleOp role = createRole(builder, own[0].getLoc(), int64_t(warp), 1);
+  int64_t warps = warpsPerGroup - (loop.getQueue() ? 1 : 0);
+  auto addThread = [&](int64_t warp) {
+    cta::RoleOp role = createRole(builder, loop.getLoc(), warp, 1);
     role.setElected(true);
-    addProducerLoop(role, loop, own);
+    return role;
+  };
+  if (contains<cta::CopyOp>(loop)) {
+    addProducerLoop(createRole(builder, loop.getLoc(), 0, warps), loop, rings);
+  } else {
+    for (int64_t warp : llvm::seq(std::min(int64_t(rings.size()), warps))) {
+      SmallVector<cta::RingOp> own;
+      for (size_t i = warp; i < rings.size(); i += warps)
+        own.push_back(rings[i]);
+      addProducerLoop(addThread(warp), loop, own);
+    }
+  }
+  if (loop.getQueue()) {
+    auto inside = OpBuilder::atBlockEnd(addThread(warps).getBody());
+    cta::DispatchOp::create(inside, loop.getLoc(), loop.getCount(),
+                            loop.getQueue());
   }
 }
 
@@ -121,10 +133,11 @@ void SpecializeWarpsPass::runOnOperation() {
   }
   cta::TileLoopOp loop = *loops.begin();
   auto rings = llvm::to_vector(kernel.getBody()->getOps<cta::RingOp>());
+  llvm::erase_if(rings, [&](Value ring) { return ring == loop.getQueue(); });
 
   OpBuilder builder(loop);
   cta::RoleOp producers;
-  if (!rings.empty()) {
+  if (!rings.empty() || loop.getQueue()) {
     producers = createRole(builder, loop.getLoc(), 0, warpsPerGroup);
     addProducers(producers, loop, rings);
   }
@@ -138,7 +151,8 @@ void SpecializeWarpsPass::runOnOperation() {
       addTurns(loop, ring);
   }
   keepOnly(consumers, [](Operation *op) {
-    return tilewright::hasEffect(op) && !getFilledRing(op);
+    return isa<cta::TileLoopOp>(op) ||
+           (tilewright::hasEffect(op) && !getFilledRing(op));
   });
   if (producers)
     shareRegisters(producers, consumers);

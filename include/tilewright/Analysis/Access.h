@@ -7,11 +7,12 @@
 
 namespace tilewright {
 
-/// A `tile.load` or a `tile.store` whose address is a tensor and offsets.
+/// A load or a store whose address is an argument or a view, and offsets.
 class Access {
 public:
-  // NOLINTBEGIN(google-explicit-constructor): either op is an access.
+  // NOLINTBEGIN(google-explicit-constructor): each of these ops is an access.
   Access(tile::LoadOp load) : op(load) {}
+  Access(tile::LoadScalarOp load) : op(load) {}
   Access(tile::StoreOp store) : op(store) {}
   // NOLINTEND(google-explicit-constructor)
 
@@ -21,8 +22,12 @@ public:
   mlir::Operation *getOperation() const { return op; }
   bool isStore() const { return llvm::isa<tile::StoreOp>(op); }
   tile::TensorArgument getTensor() const;
+  mlir::Value getAddress() const { return op->getOperand(0); }
+  /// The tensor's facts, less those that a view may spoil.
+  tile::FactsAttr getFacts() const;
   mlir::OperandRange getOffsets() const;
   mlir::Value getValue() const;
+  /// A scalar counts as a tile of one element, with no layout.
   mlir::RankedTensorType getType() const;
 
   /// The tile's axis that is known to be contiguous in memory.

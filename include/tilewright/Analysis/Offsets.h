@@ -9,6 +9,7 @@
 
 #include "mlir/IR/Value.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace tilewright {
 
@@ -17,11 +18,11 @@ bool isMultipleOf(mlir::Value value, int64_t factor);
 
 bool isNonNegative(mlir::Value value);
 
-/// Whether `value` may change with `source`, through data or control flow.
-bool dependsOn(mlir::Value value, mlir::Value source);
+/// All values that may change how often `op` runs.
+llvm::SetVector<mlir::Value> getControlSources(mlir::Operation *op);
 
-/// Whether `source` may change how often `op` runs.
-bool controlDependsOn(mlir::Operation *op, mlir::Value source);
+/// Those, and all that may change its operands, through data or control flow.
+llvm::SetVector<mlir::Value> getSources(mlir::Operation *op);
 
 /// An index as a constant plus multiples of values that are opaque.
 struct LinearSum {

@@ -86,6 +86,11 @@ public:
   Layout dropAxis(unsigned axis) const;
   Layout transpose() const;
 
+  /// The layout of the same elements in another shape, if they can all stay in
+  /// their threads.
+  std::optional<Layout> reshape(llvm::ArrayRef<int64_t> from,
+                                llvm::ArrayRef<int64_t> to) const;
+
   /// The layout of every `steps`-th element from `offsets` on, if taking them
   /// moves nothing between threads.
   std::optional<Layout> slice(llvm::ArrayRef<int64_t> shape,

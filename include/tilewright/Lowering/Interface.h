@@ -9,8 +9,8 @@ namespace tilewright {
 
 /// On each gpu.module that lowering makes: a dictionary with the manifest's
 /// fields for the variant, as docs/module-format.md names them. It has
-/// `entry`, `threads`, `shared_bytes`, `cluster`, `early_launch`, `facts` and
-/// `params`.
+/// `entry`, `threads`, `shared_bytes`, `cluster`, `early_launch`, `persistent`,
+/// `facts`, `params` and, if it needs one, `workspace`.
 constexpr llvm::StringLiteral launchAttrName = "tilewright.launch";
 
 } // namespace tilewright

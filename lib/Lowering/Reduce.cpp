@@ -1,0 +1,87 @@
+//===- Reduce.cpp - Reductions within a warp ------------------------------===//
+//
+// The digits of the reduced axis say what to do: combine registers for a
+// register digit, and exchange with other lanes for a lane digit.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emitter.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+using tile::Reduction;
+
+static Value combine(Emitter &e, Reduction kind, Value a, Value b) {
+  if (a.getType().isInteger())
+    return kind == Reduction::Sum   ? e.wrap(a) + b
+           : kind == Reduction::Min ? e.wrap(a).min(b)
+                                    : e.wrap(a).max(b);
+  if (kind == Reduction::Sum)
+    return LLVM::FAddOp::create(e, a, b);
+  return kind == Reduction::Min ? Value(LLVM::MinimumOp::create(e, a, b))
+                                : LLVM::MaximumOp::create(e, a, b);
+}
+
+static Value getIdentity(Emitter &e, Reduction kind, Type type) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  if (!type.isInteger())
+    return e.f32(kind == Reduction::Sum   ? -0.0F
+                 : kind == Reduction::Min ? infinity
+                                          : -infinity);
+  unsigned bits = type.getIntOrFloatBitWidth();
+  return e.integer(kind == Reduction::Sum   ? 0
+                   : kind == Reduction::Min ? llvm::maxIntN(bits)
+                                            : llvm::minIntN(bits),
+                   type);
+}
+
+/// Combines in a tree, so that the additions do not wait for each other.
+static Value combineAll(Emitter &e, Reduction kind, ArrayRef<Value> values) {
+  if (values.size() == 1)
+    return values[0];
+  Value left = combineAll(e, kind, values.take_front(values.size() / 2));
+  return combine(e, kind, left,
+                 combineAll(e, kind, values.drop_front(values.size() / 2)));
+}
+
+static SmallVector<Value> reduceInWarp(Emitter &e, Reduction kind,
+                                       TypedValue<RankedTensorType> source,
+                                       unsigned axis) {
+  const Layout &layout = cta::getLayout(source.getType());
+  Layout kept = layout.dropAxis(axis);
+  int64_t size = source.getType().getDimSize(axis);
+  Int own = e.getThreadPosition(layout, axis, e.lane, e.team.warp);
+  SmallVector<SmallVector<Value>> terms(kept.count(Digit::Register));
+  SmallVector<Value> parts = e.lookup(source);
+  for (auto [position, part] :
+       llvm::zip(layout.getRegisterPositions(), parts)) {
+    if (layout.getCapacity(axis) != size)
+      part = e.select(own.less(size - position[axis]), part,
+                      getIdentity(e, kind, part.getType()));
+    Position rest = position;
+    rest.erase(rest.begin() + axis);
+    terms[kept.getRegisterAt(rest)].push_back(part);
+  }
+
+  SmallVector<Value> results;
+  for (ArrayRef<Value> values : terms)
+    results.push_back(combineAll(e, kind, values));
+  for (Digit digit : layout.getDigits(axis))
+    for (int64_t bit = 1; digit.owner == Digit::Lane && bit < digit.size;
+         bit *= 2)
+      for (Value &result : results)
+        result = combine(
+            e, kind, result,
+            e.shuffle(result, NVVM::ShflKind::bfly, bit * digit.stride));
+  return results;
+}
+
+void lowering::emit(Emitter &e, tile::ReduceOp op) {
+  e.bind(op,
+         reduceInWarp(e, op.getKind(), op.getSource(), op.getReducedAxis()));
+}
+
+void lowering::emit(Emitter &e, cta::WarpReduceOp op) {
+  e.bind(op, reduceInWarp(e, op.getKind(), op.getSource(), op.getAxis()));
+}

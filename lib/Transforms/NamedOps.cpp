@@ -1,0 +1,221 @@
+//===- NamedOps.cpp - Ops that stand for several others -------------------===//
+
+#include "NamedOps.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Each `expand` returns what replaces its op, or null to leave the op.
+using OpsBuilder = ImplicitLocOpBuilder;
+
+static Type withElement(Type type, Type element) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return tile ? tile.clone(element) : element;
+}
+
+static Value createZero(OpsBuilder &b, Type type) {
+  return arith::ConstantOp::create(b, b.getZeroAttr(type));
+}
+
+static Value convertFloat(OpsBuilder &b, Value value, Type element) {
+  if (getElementTypeOrSelf(value) == element)
+    return value;
+  // f32 holds every other type exactly, so going through it rounds only once.
+  if (!getElementTypeOrSelf(value).isF32())
+    value = arith::ExtFOp::create(
+        b, withElement(value.getType(), b.getF32Type()), value);
+  if (!element.isF32())
+    value = arith::TruncFOp::create(b, withElement(value.getType(), element),
+                                    value);
+  return value;
+}
+
+static Value broadcast(OpsBuilder &b, Value source,
+                       std::optional<tile::Axis> axis, Type like) {
+  return tile::BroadcastOp::create(
+      b, withElement(like, getElementTypeOrSelf(source)), source,
+      axis ? b.getAttr<tile::AxisAttr>(*axis) : nullptr);
+}
+
+static Value getSize(OpsBuilder &b, Value address, unsigned axis) {
+  Value tensor = tile::getTensorOf(address);
+  auto argument = tile::TensorArgument::of(tensor);
+  AffineExpr size =
+      argument.getDeclaration().getShape().getValue().getResult(axis);
+  if (auto name = dyn_cast<AffineSymbolExpr>(size);
+      name && isa<BlockArgument>(tensor))
+    return argument.kernel.getDimValue(name.getPosition());
+  return tile::DimOp::create(b, b.getIndexType(), tensor, axis);
+}
+
+/// Compares the positions along an axis of `like` with the index `bound`.
+static Value comparePositions(OpsBuilder &b, arith::CmpIPredicate predicate,
+                              Value bound, RankedTensorType like,
+                              unsigned axis) {
+  int64_t count = like.getDimSize(axis);
+  bound =
+      arith::MaxSIOp::create(b, bound, arith::ConstantIndexOp::create(b, 0));
+  bound = arith::MinSIOp::create(b, bound,
+                                 arith::ConstantIndexOp::create(b, count));
+  auto vector = RankedTensorType::get(count, b.getI32Type());
+  Value narrow = arith::IndexCastOp::create(b, b.getI32Type(), bound);
+  Value holds =
+      arith::CmpIOp::create(b, predicate, tile::IotaOp::create(b, vector),
+                            broadcast(b, narrow, std::nullopt, vector));
+  return like.getRank() == 1 ? holds
+                             : broadcast(b, holds, tile::Axis(axis), like);
+}
+
+static Value expand(OpsBuilder &b, tile::ConvertOp op) {
+  return convertFloat(b, op.getSource(), getElementTypeOrSelf(op.getType()));
+}
+
+static Value expand(OpsBuilder &b, tile::ScaleOp op) {
+  Value factor = convertFloat(b, op.getFactor(), op.getType().getElementType());
+  return arith::MulFOp::create(
+      b, op.getTile(), broadcast(b, factor, op.getAxis(), op.getType()));
+}
+
+static Value expand(OpsBuilder &b, tile::RowVecOp op) {
+  Value vector = convertFloat(b, op.getVector(), op.getType().getElementType());
+  Value rows = broadcast(b, vector, tile::Axis::Columns, op.getType());
+  if (op.getCombine() == tile::Combine::Add)
+    return arith::AddFOp::create(b, op.getTile(), rows);
+  return arith::MulFOp::create(b, op.getTile(), rows);
+}
+
+static Value expand(OpsBuilder &b, tile::DimOp op) {
+  return getSize(b, op.getTensor(), op.getAxis());
+}
+
+static Value expand(OpsBuilder &b, tile::SliceOp op) {
+  return op.getType() == op.getSource().getType() ? op.getSource() : Value();
+}
+
+static Value expand(OpsBuilder &b, tile::InBoundsOp op) {
+  using namespace arith;
+  RankedTensorType type = op.getType();
+  size_t leading = op.getOffsets().size() - type.getRank();
+  Value all;
+  auto require = [&](Value holds) {
+    all = all ? AndIOp::create(b, all, holds) : holds;
+  };
+  for (auto [axis, offset] : llvm::enumerate(op.getOffsets())) {
+    Value size = getSize(b, op.getTensor(), axis);
+    if (axis < leading) {
+      require(broadcast(b, CmpIOp::create(b, CmpIPredicate::ult, offset, size),
+                        std::nullopt, type));
+      continue;
+    }
+    // Further out nothing changes, and the differences could overflow.
+    Value start = MaxSIOp::create(
+        b, offset, ConstantIndexOp::create(b, -tile::maxTileElements));
+    require(comparePositions(
+        b, CmpIPredicate::sge,
+        SubIOp::create(b, ConstantIndexOp::create(b, 0), start), type,
+        axis - leading));
+    require(comparePositions(b, CmpIPredicate::slt,
+                             SubIOp::create(b, size, start), type,
+                             axis - leading));
+  }
+  return all;
+}
+
+static Value expand(OpsBuilder &b, tile::SqReduceOp op) {
+  RankedTensorType type = op.getSource().getType();
+  Value squares = arith::MulFOp::create(b, op.getSource(), op.getSource());
+  Value counts =
+      comparePositions(b, arith::CmpIPredicate::slt, op.getColumns(), type, 1);
+  return tile::ReduceOp::create(
+      b, op.getType(), tile::Reduction::Sum,
+      arith::SelectOp::create(b, counts, squares, createZero(b, type)),
+      b.getAttr<tile::AxisAttr>(tile::Axis::Rows));
+}
+
+static Value expand(OpsBuilder &b, tile::ReduceOp op) {
+  Type element = getElementTypeOrSelf(op.getType());
+  Value source = op.getSource();
+  tile::Reduction kind = op.getKind();
+  if (isa<FloatType>(element))
+    source = convertFloat(b, source, b.getF32Type());
+  else if (tile::getElementBytes(element) < 4)
+    source = arith::ExtSIOp::create(
+        b, withElement(source.getType(), b.getI32Type()), source);
+  if (kind == tile::Reduction::AbsMax) {
+    source = math::AbsFOp::create(b, source);
+    kind = tile::Reduction::Max;
+  }
+  Value result = tile::ReduceOp::create(
+      b, withElement(op.getType(), getElementTypeOrSelf(source)), kind, source,
+      op.getAxisAttr());
+  if (isa<FloatType>(element) || result.getType() == op.getType())
+    return convertFloat(b, result, element);
+  return arith::TruncIOp::create(b, op.getType(), result);
+}
+
+/// The tensor cores keep too few bits of an fp8 sum to carry it through a loop.
+static Value createDot(OpsBuilder &b, Value lhs, Value rhs, Value acc,
+                       bool fast) {
+  if (fast || !tile::isFp8(getElementTypeOrSelf(lhs)) ||
+      matchPattern(acc, m_PosZeroFloat()))
+    return tile::DotOp::create(b, acc.getType(), lhs, rhs, acc, fast);
+  return arith::AddFOp::create(b, acc,
+                               tile::DotOp::create(b, acc.getType(), lhs, rhs,
+                                                   createZero(b, acc.getType()),
+                                                   fast));
+}
+
+static Value expand(OpsBuilder &b, tile::DotOp op) {
+  return createDot(b, op.getLhs(), op.getRhs(), op.getAcc(), op.getFast());
+}
+
+static Value expand(OpsBuilder &b, tile::MatmulOp op) {
+  Value depth =
+      b.createOrFold<arith::MaxSIOp>(getSize(b, op.getLhs(), op.getLhsAxis()),
+                                     getSize(b, op.getRhs(), op.getRhsAxis()));
+  Value start = arith::ConstantIndexOp::create(b, 0);
+  Value step = arith::ConstantIndexOp::create(b, op.getStepAttr().getInt());
+  auto loop =
+      scf::ForOp::create(b, start, depth, step, createZero(b, op.getType()));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(loop.getBody());
+
+  auto load = [&](unsigned side) -> Value {
+    SmallVector<Value> offsets(side ? op.getRhsOffsets() : op.getLhsOffsets());
+    uint64_t axis = side ? op.getRhsAxis() : op.getLhsAxis();
+    offsets.insert(offsets.begin() + axis, loop.getInductionVar());
+    RankedTensorType type = op.getLoadedType(side);
+    Value tile = tile::LoadOp::create(b, type, side ? op.getRhs() : op.getLhs(),
+                                      offsets, Value());
+    // A dot sums over the left tile's last axis, and the right tile's first.
+    if (axis + 1 + side == offsets.size())
+      return tile;
+    return tile::TransposeOp::create(
+        b, type.clone({type.getDimSize(1), type.getDimSize(0)}), tile);
+  };
+  Value lhs = load(0), rhs = load(1);
+  scf::YieldOp::create(
+      b, createDot(b, lhs, rhs, loop.getRegionIterArg(0), op.getFast()));
+  return loop.getResult(0);
+}
+
+void tilewright::expandNamedOps(tile::KernelOp kernel) {
+  kernel.walk([](Operation *op) {
+    OpsBuilder builder(op->getLoc(), op);
+    Value expanded =
+        llvm::TypeSwitch<Operation *, Value>(op)
+            .Case<tile::ConvertOp, tile::ScaleOp, tile::RowVecOp, tile::DimOp,
+                  tile::SliceOp, tile::InBoundsOp, tile::SqReduceOp,
+                  tile::ReduceOp, tile::DotOp, tile::MatmulOp>(
+                [&](auto named) { return expand(builder, named); })
+            .Default(Value());
+    if (!expanded)
+      return;
+    op->getResult(0).replaceAllUsesWith(expanded);
+    op->erase();
+  });
+}

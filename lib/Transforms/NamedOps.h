@@ -1,0 +1,17 @@
+//===- NamedOps.h - Ops that stand for several others -----------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_TRANSFORMS_NAMEDOPS_H
+#define TILEWRIGHT_LIB_TRANSFORMS_NAMEDOPS_H
+
+#include "tilewright/IR/Tile.h"
+
+namespace tilewright {
+
+/// Rewrites convert, scale, rowvec, matmul, sq_reduce and in_bounds with the
+/// core ops. Leaves only reductions that are plain and of 32 bits or more, and
+/// only dots that the tensor cores can do as they stand.
+void expandNamedOps(tile::KernelOp kernel);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_LIB_TRANSFORMS_NAMEDOPS_H
