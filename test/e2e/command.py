@@ -2,12 +2,18 @@
 
 import fcntl
 import hashlib
+import os
+import shutil
 import subprocess
 
 import numpy as np
+import safetensors
 import safetensors.numpy
 from locations import TILEWRIGHT
 from values import DTYPES
+
+# The types that .npy cannot hold, by their names in .safetensors.
+SAFETENSORS = {"BF16": DTYPES["bf16"], "F8_E4M3": DTYPES["f8E4M3FN"], "F8_E5M2": DTYPES["f8E5M2"]}
 
 
 def tilewright(*words, succeeds=True):
@@ -18,6 +24,12 @@ def tilewright(*words, succeeds=True):
     ended_well = done.returncode == 0 if succeeds else done.returncode > 0
     assert ended_well, f"{' '.join(command)}\nexited with {done.returncode}:\n{output}"
     return output
+
+
+def cuda_tool(name):
+    """The path of a program from the CUDA toolkit, or None."""
+    folders = [os.environ["PATH"], os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"]
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def define_flags(defines):
@@ -41,7 +53,7 @@ def save_argument(folder, name, value):
     if not isinstance(value, np.ndarray):
         return f"{name}={value}"
     value = np.ascontiguousarray(value)
-    if value.dtype == DTYPES["bf16"]:
+    if value.dtype in SAFETENSORS.values():
         safetensors.numpy.save_file({name: value}, folder / f"{name}.safetensors")
         return f"{name}={folder / name}.safetensors:{name}"
     np.save(folder / f"{name}.npy", value)
@@ -51,7 +63,9 @@ def save_argument(folder, name, value):
 def load_results(folder):
     results = {path.stem: np.load(path) for path in folder.glob("*.npy")}
     for path in folder.glob("*.safetensors"):
-        results[path.stem] = safetensors.numpy.load_file(path)[path.stem]
+        saved = dict(safetensors.deserialize(path.read_bytes()))[path.stem]
+        flat = np.frombuffer(saved["data"], SAFETENSORS[saved["dtype"]])
+        results[path.stem] = flat.reshape(saved["shape"])
     return results
 
 

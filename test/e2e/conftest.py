@@ -11,9 +11,19 @@ import command
 import numpy as np
 import pytest
 from gpu import DeviceLostError, Gpu
-from layouts import LAYOUTS
+from layouts import LAYOUTS, filler
 from programs import program, without_descriptors
+from tiles import SOURCES, program_on
 from values import Expected, equal
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sanitizer: runs a kernel under compute-sanitizer")
+    config.addinivalue_line("markers", "long: starts first, so that other workers run beside it")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 @pytest.fixture
@@ -36,6 +46,13 @@ def gpu(module_cache):
 
 
 @pytest.fixture
+def torch(gpu):
+    gpu.torch.manual_seed(0)
+    yield gpu.torch
+    gpu.torch.cuda.empty_cache()
+
+
+@pytest.fixture
 def check(device, request, tmp_path):
     """Runs a kernel on each device, and compares every tensor that it writes.
 
@@ -43,8 +60,8 @@ def check(device, request, tmp_path):
 
     An expected value is an array, to be matched exactly, or an `Expected`. One with no input of
     its name is an `out` argument. `layouts` gives a `Layout` or its name, for one tensor or for
-    "*"; the default is "aligned". `sms` is the SM budget, and `runs` launches must all agree.
-    The CPU runs once, and of a layout it takes only `swapped`, as column-major.
+    "*"; the default is "aligned". `sms` is the SM budget, and `runs` launches, on one workspace,
+    must all agree. The CPU runs once, and of a layout it takes only `swapped`, as column-major.
     """
 
     def check(kernel, inputs, expected, defines=None, *, layouts=None, sms=0, runs=1):
@@ -63,7 +80,10 @@ def check(device, request, tmp_path):
             with tempfile.TemporaryDirectory(dir=tmp_path) as folder:
                 results = command.run(kernel, inputs, Path(folder), *flags, transposed=swapped)
         assert results.keys() == expected.keys()
-        faults = [value.fault(name, results[name]) for name, value in expected.items()]
+        faults = []
+        for name, value in expected.items():
+            start = filler(value.low.dtype, written=True) if device == "cuda" else 0
+            faults.append(value.starting_from(start).fault(name, results[name]))
         if any(faults):
             pytest.fail("\n".join(filter(None, faults)))
 
@@ -76,6 +96,24 @@ def each_way(request, tmp_path):
     if request.param == "descriptors":
         return program
     return lambda name: without_descriptors(program(name), tmp_path)
+
+
+@pytest.fixture(params=SOURCES)
+def source(request):
+    return SOURCES[request.param]
+
+
+@pytest.fixture
+def check_tiles(check, source, tmp_path):
+    """Checks a few ops on each tile of x, as `program_on` describes, in both variants."""
+
+    def check_tiles(x, body, results):
+        case = program_on(source, tmp_path, x, body, results)
+        # Each block takes several tiles, and so reuses its scratch memory.
+        check(*case, sms=2, runs=5)
+        check(*case, layouts={"*": "swapped_odd"})
+
+    return check_tiles
 
 
 def pytest_exception_interact(call, report):

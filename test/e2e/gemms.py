@@ -2,23 +2,28 @@
 
 import numpy as np
 from locations import ROOT
-from values import int8s, integers, matmul, rounded, wide
+from values import FP8, int8s, integers, matmul, rounded, wide
 
 GEMM = ROOT / "kernels" / "gemm.mlir"
 INT_MATMUL = ROOT / "kernels" / "int_matmul.mlir"
 INT_SCALED_MATMUL = ROOT / "kernels" / "int_scaled_matmul.mlir"
 
 
-def _defines(element, defines):
+def output_type(element, defines):
+    return defines.get("OUT", "bf16" if element in FP8 else element)
+
+
+def with_type(element, defines):
     # Leaving the default out lets cases share one compiled module.
     return defines if element == "bf16" else {"T": element, **defines}
 
 
 def gemm(rng, m, n, k, element="bf16", alpha=0.5, beta=2.0, **defines):
-    a, b, c = (integers(rng, element, *shape) for shape in [(m, k), (k, n), (m, n)])
-    result = rounded(alpha * matmul(a, b) + beta * wide(c), element)
+    out = output_type(element, defines)
+    a, b, c = integers(rng, element, m, k), integers(rng, element, k, n), integers(rng, out, m, n)
+    result = rounded(alpha * matmul(a, b) + beta * wide(c), out)
     inputs = {"a": a, "b": b, "c": c, "alpha": alpha, "beta": beta}
-    return GEMM, inputs, {"c": result}, _defines(element, defines)
+    return GEMM, inputs, {"c": result}, with_type(element, defines)
 
 
 def int_matmul(rng, m, n, k, **defines):
@@ -31,7 +36,7 @@ def int_scaled_matmul(rng, m, n, k, element="bf16", **defines):
     scale = rounded(rng.uniform(-0.01, 0.01, m), element)
     result = rounded(wide(rounded(matmul(a, b), "f32")) * wide(scale)[:, None], element)
     inputs = {"a": a, "b": b, "scale": scale}
-    return INT_SCALED_MATMUL, inputs, {"c": result}, _defines(element, defines)
+    return INT_SCALED_MATMUL, inputs, {"c": result}, with_type(element, defines)
 
 
 EACH = [gemm, int_matmul, int_scaled_matmul]

@@ -1,11 +1,13 @@
 """Launches kernels inside the test process, which saves starting CUDA for each case."""
 
 import time
+from functools import partial
 
 import command
 import numpy as np
 from layouts import Placement
 from tilewright_ctypes import Module, View
+from workspace import Workspace
 
 LAUNCH_LIMIT_SECONDS = 10
 
@@ -30,18 +32,27 @@ class Gpu:
             self._loaded[path] = module.load(), module.manifest
         return self._loaded[path]
 
-    def wait(self, stream=None):
+    def wait(self, stream=None, seconds=None):
         """Call before anything that synchronises, since that would wait for ever on a hang."""
-        deadline = time.monotonic() + LAUNCH_LIMIT_SECONDS
+        seconds = seconds or LAUNCH_LIMIT_SECONDS
+        deadline = time.monotonic() + seconds
         try:
             event = self.torch.cuda.Event()
             event.record(stream or self.torch.cuda.current_stream())
             while not event.query():
                 if time.monotonic() > deadline:
-                    raise DeviceLostError(f"the kernel still runs after {LAUNCH_LIMIT_SECONDS} s")
+                    raise DeviceLostError(f"the kernel still runs after {seconds} s")
                 time.sleep(0.0002)
         except RuntimeError as error:
             raise DeviceLostError(f"the kernel faulted: {error}") from error
+
+    def call(self, kernel, defines, *arguments):
+        """Launches once on PyTorch tensors, and waits."""
+        loaded, _ = self.load(kernel, defines)
+        workspace = Workspace(self.torch, loaded.plan(*arguments).workspace_bytes)
+        loaded.launch(*arguments, workspace=workspace.span)
+        self.wait()
+        workspace.check()
 
     def run(self, kernel, defines, inputs, outputs, layouts, sms, runs):
         """Returns the tensors written. `outputs` has an example of each `out` argument."""
@@ -68,7 +79,10 @@ class Gpu:
         # pytest shows this when the case fails.
         print(f"variant {plan.variant} on {plan.blocks} blocks")
         assert not sms or plan.blocks <= sms
-        copies = self._launch(loaded, arguments, sms, runs, [p[3] for p in placed if p[1]])
+        workspace = Workspace(self.torch, plan.workspace_bytes)
+        launch = partial(loaded.launch, *arguments, sm_budget=sms, workspace=workspace.span)
+        copies = self._repeat(launch, runs, [p[3] for p in placed if p[1]])
+        workspace.check()
 
         results = {}
         for name, written, place, memory in placed:
@@ -81,12 +95,12 @@ class Gpu:
             assert not differing, f"{name} differs from its first value in runs {differing}"
         return results
 
-    def _launch(self, loaded, arguments, sms, runs, written):
+    def _repeat(self, launch, runs, written):
         """Returns each written buffer's bytes after each run, all from the same first state."""
         first = [memory.clone() for memory in written]
         copies = [memory.new_empty((runs, memory.numel())) for memory in written]
         for run in range(runs):
-            loaded.launch(*arguments, sm_budget=sms)
+            launch()
             # PyTorch may synchronise when it first copies, so the first run is timed by itself.
             if run == 0:
                 self.wait()

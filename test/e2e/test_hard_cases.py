@@ -4,7 +4,7 @@ import gemms
 import numpy as np
 import pytest
 from command import run, tilewright
-from gemms import gemm, int_matmul
+from gemms import gemm, int_matmul, schedule
 from layouts import Layout
 from programs import program
 from values import int8s, integers, matmul, rounded, wide
@@ -31,6 +31,15 @@ def test_int8_store_stops_at_a_ragged_edge(check, each_way, rng):
 @pytest.mark.parametrize(("m", "n", "k"), [(64 * 2**16, 1, 1), (3, 8 * 2**16, 16)])
 def test_65536_tiles_along_an_axis(check, rng, m, n, k):
     check(*int_matmul(rng, m, n, k, BM=64, BN=8, BK=32), layouts={"*": "dense"})
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"])
+@pytest.mark.parametrize("setting", [{"dynamic": "true"}, {"persistent": "false"}], ids=str)
+def test_65536_tiles_by_other_schedules(check, rng, setting):
+    for shape in [(64 * 2**16, 1, 1), (3, 8 * 2**16, 16)]:
+        case = int_matmul(rng, *shape, BM=64, BN=8, BK=32, **schedule(**setting))
+        check(*case, layouts={"*": "dense"})
 
 
 def test_widened_operand_is_exact_every_time(check, rng):

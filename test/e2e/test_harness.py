@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from layouts import LAYOUTS, Placement
+from layouts import GUARD_BYTES, LAYOUTS, Placement
 from values import equal, within
+from workspace import COUNTER_BYTES, faults, fresh
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -36,3 +37,15 @@ def test_a_byte_written_outside_the_tensor_is_found(layout):
 )
 def test_a_wrong_value_is_found(expected, actual):
     assert "1 of 1 elements are wrong" in expected.fault("c", actual)
+
+
+@pytest.mark.parametrize(
+    ("at", "fault"),
+    [(-1, "outside"), (0, "not zero"), (COUNTER_BYTES - 1, "not zero"), (512, "outside")],
+)
+def test_a_spoilt_workspace_is_found(at, fault):
+    buffer = fresh(512)
+    buffer[GUARD_BYTES + COUNTER_BYTES : GUARD_BYTES + 512] = 1
+    assert not faults(buffer)
+    buffer[GUARD_BYTES + at] = 1
+    assert fault in str(faults(buffer))

@@ -3,17 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gemms import GEMM, INT_MATMUL
-from tilewright_ctypes import TilewrightError
+from command import compile_once
+from gemms import GEMM, INT_MATMUL, schedule
+from tilewright_ctypes import Module, TilewrightError
+from workspace import Workspace
 
 pytestmark = pytest.mark.gpu
-
-
-@pytest.fixture
-def torch(gpu):
-    gpu.torch.manual_seed(0)
-    yield gpu.torch
-    gpu.torch.cuda.empty_cache()
 
 
 @pytest.fixture
@@ -44,6 +39,38 @@ def test_host_tensor_is_named(torch, gemm):
     a, b, c, _ = operands(torch, 64, 64, 64)
     with pytest.raises(TilewrightError, match=r"^b is on cpu"):
         gemm.launch(a, b.cpu(), c, 1.0, 0.0)
+
+
+def test_device_that_is_not_current(torch, module_cache):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    *tensors, product = operands(torch, 200, 264, 64)
+    a, b, c = (tensor.to("cuda:1") for tensor in tensors)
+    kernel = Module.open(compile_once(GEMM, {}, module_cache)).load(1)
+    kernel.launch(a, b, c, 1.0, 0.0)
+    assert torch.equal(c.cpu(), product)
+    assert torch.cuda.current_device() == 0
+
+
+def test_dynamic_graph_replays_on_one_workspace(gpu, torch):
+    """A larger launch comes between the replays, and must leave the counter as it found it."""
+    kernel, _ = gpu.load(GEMM, schedule(dynamic="true"))
+    a, b, c, product = operands(torch, 600, 520, 64)
+    *larger, larger_product = operands(torch, 2048, 2048, 64)
+    workspace = Workspace(torch, kernel.plan(*larger, 1.0, 0.0).workspace_bytes)
+    assert workspace.span
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        stream = torch.cuda.current_stream().cuda_stream
+        kernel.launch(a, b, c, 1.0, 0.0, stream=stream, sm_budget=4, workspace=workspace.span)
+    for _ in range(3):
+        c.fill_(torch.nan)
+        larger[2].fill_(torch.nan)
+        kernel.launch(*larger, 1.0, 0.0, workspace=workspace.span)
+        graph.replay()
+        gpu.wait()
+        assert torch.equal(c.cpu(), product) and torch.equal(larger[2].cpu(), larger_product)
+    workspace.check()
 
 
 def test_side_stream_orders_the_launch(gpu, torch, gemm):

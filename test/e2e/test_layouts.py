@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from gemms import EACH, gemm, int_scaled_matmul
+from gemms import EACH, gemm, int_matmul, int_scaled_matmul
 from layouts import LAYOUTS
 
 # Rows of the first are whole multiples of 16 bytes along every axis, and of the second along none.
@@ -40,3 +40,15 @@ def test_thin_tensors(check, rng, layout, shape):
 @pytest.mark.parametrize("case", EACH)
 def test_general_path_over_many_tiles(check, rng, case):
     check(*case(rng, 520, 530, 901), layouts={"*": "odd_rows"}, sms=4, runs=20)
+
+
+@pytest.mark.parametrize(
+    ("case", "tensors"),
+    [(gemm, "a"), (gemm, "b"), (gemm, "ab"), (gemm, "c"), (int_matmul, "b"), (int_matmul, "ab")],
+)
+def test_expected_order(check, rng, case, tensors):
+    """`-D layout.NAME` makes the other order the first variant's, and still takes both."""
+    other = {"a": "column_major", "b": "row_major", "c": "column_major"}
+    defines = {f"layout.{name}": other[name] for name in tensors}
+    for layout in ["aligned", "swapped", "dense"]:
+        check(*case(rng, 300, 259, 400, **defines), layouts={"*": layout}, sms=4, runs=3)

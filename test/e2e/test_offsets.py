@@ -3,18 +3,10 @@
 import numpy as np
 import pytest
 from programs import program
-from values import integers, matmul, rounded
+from values import integers, matmul, rounded, window
 
 # Column 8 is 16 bytes in, which TMA can reach. The last two do not fit its 32-bit coordinates.
 SHIFTS = [(0, 0), (0, 3), (-5, -3), (7, 8), (-40, -72), (500, 0), (2**32, 0), (0, -(2**32))]
-
-
-def window(x, row, column, shape, outside):
-    """The part of x that starts at (row, column), with `outside` where there is no x."""
-    i, j = np.indices(shape)
-    i, j = i + row, j + column
-    inside = (i >= 0) & (i < x.shape[0]) & (j >= 0) & (j < x.shape[1])
-    return np.where(inside, x[i % x.shape[0], j % x.shape[1]], outside).astype(x.dtype)
 
 
 def shift_case(rng, row, column):

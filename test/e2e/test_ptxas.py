@@ -6,22 +6,36 @@ It reports a spill or a serialised wgmma and still exits with 0, so only its out
 import json
 import os
 import re
-import shutil
 import struct
 import subprocess
 
 import pytest
-from command import compile_once
+from command import compile_once, cuda_tool
 from locations import ROOT
+from values import DTYPES
 
 
 def settings():
-    """Each kernel with each type on its line `!T = bf16  // or f16, f32`."""
+    """Each kernel with each type on a line like `!T = bf16  // or f16, f32`, and each choice."""
     for kernel in sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]):
+        text = kernel.read_text()
         yield pytest.param(kernel, {}, id=kernel.stem)
-        others = re.search(r"^!T\b.*// or (.*)", kernel.read_text(), re.MULTILINE)
-        for element in others[1].split(", ") if others else []:
-            yield pytest.param(kernel, {"T": element}, id=f"{kernel.stem}-{element}")
+        others = [
+            (name, word)
+            for name, comment in re.findall(r"^!(\w+) .*?// or (.*)", text, re.MULTILINE)
+            for word in re.findall(r"\w+", comment)
+            if word in DTYPES
+        ]
+        for name, listed in re.findall(r"#tile\.one_of<#(\w+),([^>]*)>", text):
+            default = re.search(rf'^#{name} *= "(\w+)"', text, re.MULTILINE)[1]
+            others += [(name, word) for word in re.findall(r"\w+", listed) if word != default]
+        for name, value in others:
+            yield pytest.param(kernel, {name: value}, id=f"{kernel.stem}-{name}={value}")
+
+
+def test_settings_reach_every_kind_of_parameter():
+    found = {setting.id for setting in settings()}
+    assert {"gemm-T=f32", "gemm_norm_act-ACT=glu", "w8a8_linear-SCALE=bf16"} <= found
 
 
 def ptx_of_each_variant(module):
@@ -34,8 +48,7 @@ def ptx_of_each_variant(module):
 
 @pytest.fixture
 def complaints(tmp_path):
-    folders = [os.environ["PATH"], os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"]
-    ptxas = shutil.which("ptxas", path=os.pathsep.join(folders))
+    ptxas = cuda_tool("ptxas")
     if not ptxas:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("ptxas is not installed")
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from command import define_flags, tilewright
+from fused import GROUPED_GEMM
 from gemms import GEMM, INT_MATMUL, schedule
 
 
@@ -13,6 +14,9 @@ from gemms import GEMM, INT_MATMUL, schedule
         (GEMM, {"BM": 96}, r"multiple of 64"),
         (GEMM, {"BN": 20}, r"multiple of 8"),
         (GEMM, {"BK": 24}, r"multiple of 16"),
+        (GEMM, {"T": "f16", "BK": 24}, r"multiple of 16"),
+        (GEMM, {"T": "f8E4M3FN", "BK": 48}, r"multiple of 32"),
+        (GEMM, {"T": "f32", "BK": 12}, r"multiple of 8"),
         (INT_MATMUL, {"BK": 48}, r"multiple of 32"),
         (GEMM, {"BM": 256, "BN": 256}, r"registers"),
         (GEMM, {"BK": 1024}, r"shared memory"),
@@ -20,6 +24,9 @@ from gemms import GEMM, INT_MATMUL, schedule
         (GEMM, schedule(warpgroups=3), r"warpgroups"),
         (GEMM, schedule(cluster="16,16"), r"cluster"),
         (GEMM, schedule(chunk=7), r"chunk"),
+        (GEMM, schedule(dynamic="true", persistent="false"), r"dynamic.*persistent"),
+        (GEMM, schedule(pingpong="true", persistent="false"), r"pingpong.*persistent"),
+        (GROUPED_GEMM, schedule(persistent="false"), r"(persistent.*bounds|bounds.*persistent)"),
     ],
     ids=lambda value: getattr(value, "stem", str(value)),
 )

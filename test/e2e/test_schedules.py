@@ -1,7 +1,9 @@
 """A schedule or an SM budget never changes a result, and never hangs."""
 
+import numpy as np
 import pytest
 from gemms import EACH, gemm, int_matmul, int_scaled_matmul, schedule
+from programs import program
 
 SMALL_TILE = {"BM": 128, "BN": 128}
 
@@ -49,7 +51,9 @@ def test_raster_order(check, rng, swizzle):
         check(*gemm(rng, m, n, 32, BM=64, BN=32, **schedule(swizzle=swizzle)), sms=6)
 
 
-@pytest.mark.parametrize(("case", "chunk"), [(gemm, 16), (gemm, 128), (int_scaled_matmul, 32)])
+@pytest.mark.parametrize(
+    ("case", "chunk"), [(gemm, 8), (gemm, 16), (gemm, 64), (gemm, 128), (int_scaled_matmul, 32)]
+)
 def test_epilogue_chunks(check, rng, case, chunk):
     for n in [384, 200, 131]:
         check(*case(rng, 300, n, 128, **SMALL_TILE, **schedule(chunk=chunk)), sms=2, runs=5)
@@ -69,3 +73,50 @@ def test_tile_counts_round_the_sm_count(check, rng, device, request, cluster):
         count = cuda.get_device_properties(0).multi_processor_count
     for tiles in [count - 1, count, count + 1, 2 * count + 1]:
         check(*gemm(rng, tiles * 128, 16, 16, **SMALL_TILE, **schedule(cluster=cluster)))
+
+
+def test_wide_pingpong(check, rng):
+    """Each team holds 192 accumulators in a thread, which leaves its epilogue the least room."""
+    defines = {"BN": 192} | schedule(pingpong="true", cluster="2,1")
+    for m, n, k in [(100, 104, 64), (384, 584, 0), (640, 584, 400)]:
+        check(*gemm(rng, m, n, k, **defines), sms=4, runs=20)
+    check(*gemm(rng, 300, 401, 203, **defines), sms=2, layouts={"*": "dense"})
+
+
+@pytest.mark.parametrize("stages", [2, 3])
+def test_trip_counts_with_teams(check, rng, stages):
+    """Each team must step over the slots that the other one used."""
+    defines = schedule(stages=stages, pingpong="true")
+    for tiles in sorted({1, stages - 1, stages, stages + 1}):
+        check(*gemm(rng, 384, 384, tiles * 64, **defines), sms=2, runs=100)
+
+
+@pytest.mark.parametrize("pingpong", ["true", "false"])
+@pytest.mark.parametrize("cluster", ["1,1", "2,1", "2,2"])
+def test_dynamic(check, rng, cluster, pingpong):
+    """The runs share a workspace, so a counter that is not reset makes the second one wrong."""
+    defines = schedule(dynamic="true", cluster=cluster, pingpong=pingpong)
+    for m, n, k, sms in [(100, 104, 64, 0), (384, 640, 0, 4), (640, 896, 80, 5), (640, 384, 80, 0)]:
+        check(*gemm(rng, m, n, k, **defines), sms=sms, runs=20)
+    check(*gemm(rng, 0, 64, 64, **defines), runs=2)
+    for layout in ["dense", "swapped"]:
+        check(*gemm(rng, 520, 301, 75, **defines), layouts={"*": layout}, sms=4, runs=20)
+
+
+@pytest.mark.parametrize("cluster", ["1,1", "2,1"])
+def test_plain_grid(check, rng, cluster):
+    defines = schedule(persistent="false", cluster=cluster)
+    for sms in [0, 2, 5, 133]:
+        check(*gemm(rng, 640, 392, 144, **defines), sms=sms, runs=3)
+    for m, n, k in [(300 * 128, 16, 16), (100, 104, 0), (0, 64, 64)]:
+        check(*gemm(rng, m, n, k, **defines))
+    for sms in [0, 3]:
+        check(*gemm(rng, 300, 301, 75, **defines), sms=sms, layouts={"*": "dense"})
+
+
+@pytest.mark.parametrize("setting", [{"dynamic": "true"}, {"persistent": "false"}], ids=str)
+def test_schedule_with_no_dot(check, rng, setting):
+    x, y = rng.normal(size=(2, 200_001)).astype(np.float32)
+    for sms in [0, 3]:
+        case = program("add_1d"), {"x": x, "y": y}, {"z": x + y}, schedule(**setting)
+        check(*case, sms=sms, runs=5)

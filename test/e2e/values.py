@@ -1,6 +1,6 @@
 """Inputs for kernels, and the ways to say what a result should be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -12,10 +12,13 @@ DTYPES = {
     "i32": np.dtype(np.int32),
     "i64": np.dtype(np.int64),
     "index": np.dtype(np.int64),
+    "f8E4M3FN": np.dtype(ml_dtypes.float8_e4m3fn),
+    "f8E5M2": np.dtype(ml_dtypes.float8_e5m2),
     "f16": np.dtype(np.float16),
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "f32": np.dtype(np.float32),
 }
+FP8 = ["f8E4M3FN", "f8E5M2"]
 
 
 def is_float(dtype):
@@ -41,9 +44,20 @@ def matmul(a, b):
 
 
 def rounded(exact, element):
-    """Rounds to f32 and then to the element type, as an epilogue does."""
+    """Rounds to f32 and then to the element type, as an epilogue does. fp8 saturates."""
+    if element in FP8:
+        top = float(ml_dtypes.finfo(DTYPES[element]).max)
+        exact = np.clip(exact, -top, top)
     with np.errstate(over="ignore", invalid="ignore"):
         return np.asarray(exact).astype(np.float32).astype(DTYPES[element])
+
+
+def window(x, row, column, shape, outside):
+    """The part of x that starts at (row, column), with `outside` where there is no x."""
+    i, j = np.indices(shape)
+    i, j = i + row, j + column
+    inside = (i >= 0) & (i < x.shape[0]) & (j >= 0) & (j < x.shape[1])
+    return np.where(inside, x[i % x.shape[0], j % x.shape[1]], outside).astype(x.dtype)
 
 
 @dataclass
@@ -53,6 +67,16 @@ class Expected:
     low: np.ndarray
     high: np.ndarray
     signed_zeros: bool = False
+    #: Where an `out` argument must keep what it started with.
+    untouched: np.ndarray | None = None
+
+    def starting_from(self, byte):
+        """The same, for a tensor whose every byte was `byte` before the launch."""
+        if self.untouched is None:
+            return self
+        start = np.full(self.low.dtype.itemsize, byte, np.uint8).view(self.low.dtype)
+        low, high = (np.where(self.untouched, start, bound) for bound in (self.low, self.high))
+        return replace(self, low=low, high=high, untouched=None)
 
     def fault(self, name, actual):
         """Says how `actual` is wrong, or returns None."""

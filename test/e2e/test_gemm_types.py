@@ -1,0 +1,80 @@
+"""The GEMM with fp8 and TF32 operands, and with an output type of its own."""
+
+import numpy as np
+import pytest
+from gemms import GEMM, gemm
+from values import FP8, integers, matmul, rounded
+
+SHAPES = [(128, 256, 128), (1, 1, 1), (129, 257, 129), (300, 528, 720), (130, 264, 0)]
+
+
+def product_of(a, b):
+    c = np.full((len(a), b.shape[1]), np.nan, np.float32)
+    return {"a": a, "b": b, "c": c, "alpha": 1.0, "beta": 0.0}
+
+
+@pytest.mark.parametrize(
+    ("element", "defines"),
+    [*((element, fast) for element in FP8 for fast in [{}, {"FAST": "true"}]), ("f32", {})],
+    ids=str,
+)
+def test_operand_type(check, rng, element, defines):
+    """No sum here reaches 2^13, so fast accumulation is exact too."""
+    for shape in SHAPES:
+        check(*gemm(rng, *shape, element, **defines), sms=4)
+    for layouts in [{"a": "swapped"}, {"b": "swapped"}, {"*": "dense"}, {"*": "strided"}]:
+        check(*gemm(rng, 131, 259, 277, element, **defines), layouts=layouts)
+
+
+@pytest.mark.parametrize(
+    ("element", "out"),
+    [
+        *(("bf16", out) for out in ["f16", "f32", *FP8]),
+        ("f16", "bf16"),
+        ("f32", "bf16"),
+        ("f8E5M2", "f16"),
+        ("f8E4M3FN", "f8E4M3FN"),
+    ],
+)
+def test_output_type(check, rng, element, out):
+    """With this alpha, many results are past 448, where f8E4M3FN saturates."""
+    for n, layout in [(272, "aligned"), (259, "aligned"), (259, "dense"), (272, "swapped")]:
+        check(*gemm(rng, 144, n, 160, element, alpha=3.25, OUT=out), layouts={"c": layout})
+
+
+def small_sums_after_a_large_one(rng, element):
+    """The first step along K gives 2^16. The others add units, which takes 17 bits."""
+    a, b = integers(rng, element, 130, 640, limit=1), integers(rng, element, 640, 144, limit=1)
+    a[:, :128] = 0
+    a[:, 0] = b[0] = 256
+    return GEMM, product_of(a, b), {"c": rounded(matmul(a, b), "f32")}
+
+
+@pytest.mark.parametrize("layout", ["aligned", "odd_rows"])
+@pytest.mark.parametrize("element", FP8)
+def test_accurate_fp8_keeps_more_than_13_bits(check, rng, element, layout):
+    case = small_sums_after_a_large_one(rng, element)
+    check(*case, {"T": element, "OUT": "f32"}, layouts={"*": layout})
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"])
+def test_fast_fp8_loses_those_bits(check, rng):
+    """Shows that the test above tells the two modes apart."""
+    kernel, inputs, expected = small_sums_after_a_large_one(rng, "f8E4M3FN")
+    with pytest.raises(pytest.fail.Exception, match="elements are wrong"):
+        check(kernel, inputs, expected, {"T": "f8E4M3FN", "OUT": "f32", "FAST": "true"})
+
+
+@pytest.mark.parametrize("layout", ["aligned", "swapped", "odd_rows"])
+@pytest.mark.parametrize("fine", ["a", "b"])
+def test_tf32_drops_exactly_13_bits(check, rng, fine, layout):
+    """One operand uses every bit of TF32. Both have noise below that, which must not round up."""
+    kept = {"a": integers(rng, "f32", 130, 72), "b": integers(rng, "f32", 72, 136)}
+    kept[fine] = integers(rng, "f32", *kept[fine].shape, limit=2047) / np.float32(256)
+    a, b = (
+        (x.view(np.uint32) | rng.integers(0, 2**13, x.shape, np.uint32)).view(np.float32)
+        for x in kept.values()
+    )
+    expected = {"c": rounded(matmul(*kept.values()), "f32")}
+    check(GEMM, product_of(a, b), expected, {"T": "f32"}, layouts={"*": layout})

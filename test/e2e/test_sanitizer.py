@@ -1,0 +1,43 @@
+"""compute-sanitizer finds no stray access in a shipped kernel. Select with `-m sanitizer`."""
+
+import re
+import subprocess
+
+import pytest
+from command import cuda_tool, define_flags
+from fused import GEMM_NORM_ACT, GEMM_SQ_REDUCE
+from gemms import GEMM, schedule
+from locations import ROOT, TILEWRIGHT
+
+pytestmark = [pytest.mark.gpu, pytest.mark.sanitizer]
+
+# No size is a whole number of tiles. Rows of the first are multiples of 16 bytes, as TMA needs.
+SIZES = {
+    "aligned": {"L": 2, "G": 9, "M": 200, "N": 272, "K": 208, "P": 40},
+    "unaligned": {"L": 2, "G": 9, "M": 131, "N": 262, "K": 133, "P": 37},
+}
+CASES = [
+    *((kernel, {}) for kernel in sorted(ROOT.glob("kernels/*.mlir"))),
+    (GEMM, {"T": "f8E4M3FN"} | schedule(dynamic="true")),
+    (GEMM_SQ_REDUCE, {"BN": 192, "HAS_PREMULT": "true"}),
+    (GEMM_NORM_ACT, {"ACT": "swiglu", "HAS_C": "true", "HAS_PREACT": "true"}),
+]
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+@pytest.mark.parametrize(
+    ("kernel", "defines"), CASES, ids=lambda value: getattr(value, "stem", str(value))
+)
+def test_memcheck(tmp_path, kernel, defines, sizes):
+    sanitizer = cuda_tool("compute-sanitizer")
+    if not sanitizer:
+        pytest.skip("compute-sanitizer is not installed")
+    signature = re.search(r"tile\.kernel .*?\{", kernel.read_text(), re.DOTALL)[0]
+    names = sorted(set(re.findall(r"(?<![!#])\b[A-Z]\b", signature)))
+    dimensions = ",".join(f"{name}={SIZES[sizes][name]}" for name in names)
+    command = [sanitizer, "--tool", "memcheck", "--error-exitcode", "2", TILEWRIGHT, "run", kernel]
+    command += [*define_flags(defines), "--device", "cuda", "--random", dimensions]
+    command += ["--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    log = done.stdout + done.stderr
+    assert done.returncode == 0 and "ERROR SUMMARY: 0 errors" in log, log
