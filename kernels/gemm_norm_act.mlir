@@ -90,7 +90,7 @@ tile.kernel @gemm_norm_act(%a: !T[L, M, K], %b: !T[L, K, N] column_major,
     %power = math.exp %minus_z : !H
     %bottom = arith.addf %power, %one : !H
     %top = arith.select %glu, %one, %g : !H
-    %of_sigmoid = arith.divf %top, %bottom : !H
+    %of_sigmoid = arith.divf %top, %bottom fastmath<afn> : !H
 
     %weighted = arith.ori %silu, %gelu : i1
     %sigmoid = arith.ori %weighted, %glu : i1

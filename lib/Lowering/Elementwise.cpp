@@ -87,7 +87,11 @@ static Value emitF32(Emitter &e, Operation *op, ValueRange x) {
       .Case([&](arith::AddFOp) { return emitAs<LLVM::FAddOp>(e, x); })
       .Case([&](arith::SubFOp) { return emitAs<LLVM::FSubOp>(e, x); })
       .Case([&](arith::MulFOp) { return emitAs<LLVM::FMulOp>(e, x); })
-      .Case([&](arith::DivFOp) { return emitAs<LLVM::FDivOp>(e, x); })
+      .Case([&](arith::DivFOp divide) {
+        if (bitEnumContainsAll(divide.getFastmath(), arith::FastMathFlags::afn))
+          return e.purePtx("div.full.f32 $0, $1, $2;", e.getF32Type(), x);
+        return emitAs<LLVM::FDivOp>(e, x);
+      })
       .Case([&](arith::NegFOp) { return emitAs<LLVM::FNegOp>(e, x); })
       .Case([&](arith::MaximumFOp) { return emitAs<LLVM::MaximumOp>(e, x); })
       .Case([&](arith::MinimumFOp) { return emitAs<LLVM::MinimumOp>(e, x); })
@@ -115,16 +119,28 @@ static Value emitF32(Emitter &e, Operation *op, ValueRange x) {
       });
 }
 
-/// PTX converts fp8 two at a time; the second of each pair is unused here.
-static std::string getFp8Pair(Type type) {
-  return isa<Float8E4M3FNType>(type) ? "e4m3x2" : "e5m2x2";
+/// PTX's name for a pair of floats narrower than f32.
+static std::string getPairName(Type type) {
+  if (tile::isFp8(type))
+    return isa<Float8E4M3FNType>(type) ? "e4m3x2" : "e5m2x2";
+  return type.isF16() ? "f16x2" : "bf16x2";
+}
+
+/// Rounds two f32 values with one instruction.
+static SmallVector<Value> narrowPair(Emitter &e, Value first, Value second,
+                                     Type type) {
+  Value pair = e.purePtx((tile::isFp8(type) ? "cvt.rn.satfinite." : "cvt.rn.") +
+                             getPairName(type) + ".f32 $0, $1, $2;",
+                         e.getIntegerType(2 * type.getIntOrFloatBitWidth()),
+                         {second, first});
+  return e.unpack(pair, getRegisterType(type), 2);
 }
 
 /// Converts `x`, which holds a float of `type`, to f32.
 static Value widen(Emitter &e, Value x, Type type) {
   if (tile::isFp8(type))
     x = e.bitcast(
-        e.wrap(e.purePtx("cvt.rn.f16x2." + getFp8Pair(type) + " $0, $1;",
+        e.wrap(e.purePtx("cvt.rn.f16x2." + getPairName(type) + " $0, $1;",
                          e.getI32Type(), e.wrap(x).toWidth(16)))
             .toWidth(16),
         e.getF16Type());
@@ -133,11 +149,7 @@ static Value widen(Emitter &e, Value x, Type type) {
 
 static Value narrow(Emitter &e, Value x, Type type) {
   if (tile::isFp8(type))
-    return e
-        .wrap(e.purePtx("cvt.rn.satfinite." + getFp8Pair(type) +
-                            ".f32 $0, $1, $1;",
-                        e.getI16Type(), x))
-        .toWidth(8);
+    return narrowPair(e, x, x, type)[0];
   return x.getType() == type ? x : LLVM::FPTruncOp::create(e, type, x);
 }
 
@@ -196,6 +208,15 @@ void lowering::emitElementwise(Emitter &e, Operation *op) {
   auto operands = llvm::map_to_vector(op->getOperands(),
                                       [&](Value v) { return e.lookup(v); });
   SmallVector<Value> parts, previous;
+  // ptxas serialises wgmma if an accumulator is narrowed one element at a time.
+  if (isa<arith::TruncFOp>(op) && operands[0][0].getType().isF32() &&
+      operands[0].size() % 2 == 0) {
+    for (ArrayRef<Value> rest = operands[0]; !rest.empty();
+         rest = rest.drop_front(2))
+      llvm::append_range(
+          parts, narrowPair(e, rest[0], rest[1], getElementTypeOrSelf(result)));
+    return e.bind(result, parts);
+  }
   for (int64_t i : llvm::seq(countRegisters(result.getType()))) {
     // The condition of a select may be one scalar.
     SmallVector<Value> x;

@@ -110,13 +110,16 @@ static int64_t chooseWidth(Emitter &e, Access access, unsigned axis) {
   return width;
 }
 
+static GlobalTile locate(Emitter &e, Access access) {
+  return {e, access.getAddress(), access.getOffsets(), access.getType(),
+          /*useFacts=*/true};
+}
+
 /// Calls `visit` with the registers, address and predicate of each instruction.
-static void forEachRun(Emitter &e, Access access,
+static void forEachRun(Emitter &e, Access access, GlobalTile tile,
                        function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
   RankedTensorType type = access.getType();
   const Layout &layout = cta::getLayout(type);
-  GlobalTile tile(e, access.getAddress(), access.getOffsets(), type,
-                  /*useFacts=*/true);
   // From here on, the tile is seen from this thread's first element.
   for (auto [i, axis] : llvm::enumerate(tile.axes)) {
     Int own = e.getThreadPosition(layout, i, e.lane, e.team.warp);
@@ -128,12 +131,23 @@ static void forEachRun(Emitter &e, Access access,
   std::optional<unsigned> contiguous = access.getContiguousAxis();
   unsigned along = contiguous.value_or(0);
   int64_t width = contiguous ? chooseWidth(e, access, along) : 1;
+  // Each address follows from the one before. There are few distinct steps, but
+  // many distinct distances, which ptxas would hoist and keep in registers.
+  Position previous(tile.axes.size());
+  Int running = tile.origin;
   for (Position position : layout.getRegisterPositions()) {
     if (position[along] % width != 0)
       continue;
-    Int address = tile.origin, inside = e.truth(true);
+    for (unsigned i : llvm::seq(layout.getRank()))
+      if (i != contiguous && position[i] != previous[i])
+        running = e.opaque(running +
+                           tile.axes[i].stride * (position[i] - previous[i]));
+    previous = position;
+    Int address = contiguous
+                      ? running + tile.axes[along].stride * position[along]
+                      : running;
+    Int inside = e.truth(true);
     for (auto [at, axis] : llvm::zip(position, tile.axes)) {
-      address = address + axis.stride * at;
       inside = axis.high.atLeast(at + 1) & inside;
       if (axis.low)
         inside = axis.low.less(at + 1) & inside;
@@ -150,24 +164,33 @@ void lowering::emit(Emitter &e, tile::LoadOp op) {
   Value pad = op.getPad() ? e.toMemory(e.lookup(op.getPad())[0])
                           : e.constant(e.getZeroAttr(stored));
   SmallVector<Value> parts(cta::getLayout(op.getType()).count(Digit::Register));
-  forEachRun(e, op, [&](ArrayRef<int64_t> registers, Int address, Int inside) {
-    SmallVector<Value> words = loadGlobal(
-        e, address, inside, e.pack(SmallVector<Value>(registers.size(), pad)));
-    for (auto [i, value] :
-         llvm::zip(registers, e.unpack(words, stored, registers.size())))
-      parts[i] = e.fromMemory(value, element);
-  });
+  forEachRun(e, op, locate(e, op),
+             [&](ArrayRef<int64_t> registers, Int address, Int inside) {
+               SmallVector<Value> words = loadGlobal(
+                   e, address, inside,
+                   e.pack(SmallVector<Value>(registers.size(), pad)));
+               for (auto [i, value] : llvm::zip(
+                        registers, e.unpack(words, stored, registers.size())))
+                 parts[i] = e.fromMemory(value, element);
+             });
   e.bind(op, parts);
 }
 
 void lowering::emit(Emitter &e, tile::StoreOp op) {
   SmallVector<Value> parts = e.lookup(op.getValue());
-  forEachRun(e, op, [&](ArrayRef<int64_t> registers, Int address, Int inside) {
+  auto store = [&](ArrayRef<int64_t> registers, Int address, Int inside) {
     storeGlobal(e, address, inside,
                 e.pack(llvm::map_to_vector(registers, [&](int64_t i) {
                   return e.toMemory(parts[i]);
                 })));
-  });
+  };
+  // The branch also keeps ptxas from interleaving the chunks of an epilogue,
+  // for which there are no registers.
+  GlobalTile tile = locate(e, op);
+  Int touches = e.truth(true);
+  for (GlobalTile::Axis axis : tile.axes)
+    touches = axis.low.less(axis.high) & touches;
+  e.when(touches, [&] { forEachRun(e, op, tile, store); });
 }
 
 void lowering::emit(Emitter &e, tile::LoadScalarOp op) {

@@ -219,16 +219,28 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
     runs.push_back(run);
 }
 
-/// A reduction keeps its chunks at full height, so they may need to be
-/// narrower.
-static int64_t chooseChunk(ArrayRef<Run> runs) {
+/// Narrower chunks are for when registers are short: beside a very large
+/// accumulator, or when each element of a direct access needs an address.
+static int64_t chooseChunk(tile::GridOp grid, ArrayRef<Run> runs) {
+  bool isDirect = llvm::any_of(Access::collect(grid), [](Access access) {
+    return cta::hasLayout(access.getType()) &&
+           access.getType().getShape().back() >= columnUnit &&
+           access.findTmaObstacle();
+  });
+  int64_t chunk = defaultChunk;
   for (const Run &run : runs)
-    for (Operation *root : run.roots)
-      if (isa<tile::ReduceOp>(root) &&
-          cta::getLayout(getInput(root).getType()).count(Digit::Register) >
-              roomyAccumulator)
-        return defaultChunk / 4;
-  return defaultChunk;
+    for (Operation *root : run.roots) {
+      const Layout &layout = cta::getLayout(getInput(root).getType());
+      bool isLarge = layout.count(Digit::Register) > roomyAccumulator;
+      int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
+      // A reduction keeps its chunks at full height.
+      if (isa<tile::ReduceOp>(root) && (isDirect || isLarge))
+        columns /=
+            std::max<int64_t>(layout.dropAxis(1).count(Digit::Register) / 2, 1);
+      chunk = std::min(chunk,
+                       std::max(columns / columnUnit, int64_t(1)) * columnUnit);
+    }
+  return chunk;
 }
 
 void ChunkEpiloguePass::runOnOperation() {
@@ -256,7 +268,7 @@ void ChunkEpiloguePass::runOnOperation() {
     }
   });
   if (!schedule.chunk)
-    schedule.chunk = chooseChunk(runs);
+    schedule.chunk = chooseChunk(grid, runs);
   cta::setSchedule(kernel, schedule);
   bool windowsMove = contains<tile::SliceOp>(grid);
   for (Run &run : runs)
