@@ -47,7 +47,9 @@ def test_reshape_a_reduced_vector(check_tiles, source, x):
 def slice_of(source, x, name, index):
     """Returns the op that takes `index` of %x, and its result."""
     value = source.split(x)[:, :, index[0], index[1]]
-    starts, steps = [part.start or 0 for part in index], [part.step or 1 for part in index]
+    starts, _, steps = map(
+        list, zip(*map(slice.indices, index, (source.rows, source.columns)), strict=True)
+    )
     to = tile_type("i32", *value.shape[2:])
     return f"%{name} = tile.slice %x{starts} step {steps} : !X to {to}", value
 
@@ -64,20 +66,29 @@ def test_slices_that_meet_again(check_tiles, source, x, kind):
     check_tiles(x, body, {"u": u, "h": g * u})
 
 
-def test_slices_across_threads(check_tiles, source, x):
-    indices = {
-        "inner": np.s_[1:-2, 3:-4],
-        "thirds": np.s_[1::2, 2::3],
-        "lower": np.s_[source.rows // 2 :, :],
-        "corner": np.s_[source.rows - 1 :, source.columns - 1 :],
+@pytest.mark.parametrize("index", [np.s_[1:-2, 3:-4], np.s_[1::2, 2::3], np.s_[-1:, -1:]], ids=str)
+def test_slice_across_threads(check_tiles, source, x, index):
+    op, value = slice_of(source, x, "part", index)
+    check_tiles(x, op, {"part": value})
+
+
+def test_slices_of_rows_and_of_a_vector(check_tiles, source, x):
+    op, lower = slice_of(source, x, "lower", np.s_[source.rows // 2 :, :])
+    some = source.split(x).max(2)[..., 1::5]
+    body = f"""{op}
+        %tops = tile.reduce max %x by columns : !X to !Columns
+        %some = tile.slice %tops[1] step [5] : !Columns to {tile_type("i32", some.shape[2])}"""
+    check_tiles(x, body, {"lower": lower, "some": some})
+
+
+@pytest.mark.parametrize("source", ["dot-128x128"], indirect=True)
+def test_slices_one_after_another(check_tiles, source, x, device, request):
+    """Each needs the whole tile in shared memory, but never at the same time as another."""
+    if device == "cuda":
+        reason = "scratch buffers with disjoint lifetimes do not share memory"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    sliced = {
+        f"from{at}": slice_of(source, x, f"from{at}", np.s_[at::9, at::9]) for at in (1, 2, 3)
     }
-    sliced = {name: slice_of(source, x, name, index) for name, index in indices.items()}
-    body = [op for op, _ in sliced.values()]
-    results = {name: value for name, (_, value) in sliced.items()}
-    results["some"] = source.split(x).max(2)[..., 1::5]
-    body += [
-        "%tops = tile.reduce max %x by columns : !X to !Columns",
-        "%some = tile.slice %tops[1] step [5] : !Columns to "
-        + tile_type("i32", results["some"].shape[2]),
-    ]
-    check_tiles(x, "\n".join(body), results)
+    body = "\n".join(op for op, _ in sliced.values())
+    check_tiles(x, body, {name: value for name, (_, value) in sliced.items()})
