@@ -147,12 +147,28 @@ static bool precedes(Operation *first, Operation *second) {
   return false;
 }
 
+/// Whether a launch could pass one view, not empty, for both arguments.
+static bool canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
+  auto isSmaller = [](AffineExpr x, AffineExpr y) {
+    auto part = dyn_cast<AffineBinaryOpExpr>(x);
+    return part && x.getKind() == AffineExprKind::FloorDiv &&
+           part.getLHS() == y;
+  };
+  return a.getElementType() == b.getElementType() &&
+         llvm::equal(a.getShape().getValue().getResults(),
+                     b.getShape().getValue().getResults(),
+                     [&](AffineExpr x, AffineExpr y) {
+                       return !isSmaller(x, y) && !isSmaller(y, x);
+                     });
+}
+
 bool Access::conflictsWith(Access later) const {
   if (!isStore() && !later.isStore())
     return false;
-  if (getTensor().index != later.getTensor().index &&
-      (isStore() || getOffsets().size() != later.getOffsets().size() ||
-       getType().getElementType() != later.getType().getElementType()))
+  tile::TensorArgument own = getTensor(), other = later.getTensor();
+  if (own.index != other.index &&
+      (isStore() ||
+       !canBeOneView(own.getDeclaration(), other.getDeclaration())))
     return false;
   if (precedes(op, later.op) && !areApart(*this, later, nullptr))
     return true;

@@ -190,6 +190,9 @@ static void accumulate(LinearSum &sum, Value value, int64_t scale, int &steps) {
                  isa<arith::AddIOp>(op) ? scale : -scale, steps);
       return;
     }
+    if (isa_and_present<arith::DivUIOp, arith::DivSIOp>(op) &&
+        getSmall(op->getOperand(1)) == 1)
+      return accumulate(sum, op->getOperand(0), scale, steps);
     if (isa_and_present<arith::MulIOp>(op))
       for (unsigned side : {0, 1})
         if (std::optional<int64_t> k = getSmall(op->getOperand(side)))

@@ -77,26 +77,23 @@ static SmallVector<Window> cut(TypedValue<RankedTensorType> tile,
   return windows;
 }
 
-/// The loads that cannot be repeated among the chunks of `roots`. A load that a
-/// store overwrites can, if each chunk reads just the window that it writes, or
-/// if that store is still to come.
-static DenseSet<Operation *>
-findPinned(tile::GridOp grid, ArrayRef<Operation *> roots, bool windowsMove) {
-  DenseSet<Operation *> pinned;
-  SmallVector<Access, 8> accesses = Access::collect(grid);
-  for (Access load : accesses)
-    for (Access store : accesses) {
-      if (load.isStore() || !store.isStore())
-        continue;
-      Operation *peer = roots.back()->getBlock()->findAncestorOpInBlock(
-          *store.getOperation());
-      bool safe = llvm::is_contained(roots, store.getOperation())
-                      ? !windowsMove && load.hasSamePlace(store)
-                      : peer && roots.back()->isBeforeInBlock(peer);
-      if (store.conflictsWith(load) || (load.conflictsWith(store) && !safe))
-        pinned.insert(load.getOperation());
-    }
-  return pinned;
+/// Whether `load` may be repeated among the chunks of `roots`. If a store
+/// overwrites it, that store has to be still to come, or `isInStep`.
+static bool canDelay(Access load, ArrayRef<Operation *> roots,
+                     ArrayRef<Access> accesses,
+                     function_ref<bool(size_t root)> isInStep) {
+  return llvm::all_of(accesses, [&](Access store) {
+    if (store.conflictsWith(load))
+      return false;
+    if (!load.conflictsWith(store))
+      return true;
+    if (const auto *root = llvm::find(roots, store.getOperation());
+        root != roots.end())
+      return load.hasSamePlace(store) && isInStep(root - roots.begin());
+    Operation *peer =
+        roots.back()->getBlock()->findAncestorOpInBlock(*store.getOperation());
+    return peer && roots.back()->isBeforeInBlock(peer);
+  });
 }
 
 /// Reduces one window, and combines that with the result so far.
@@ -125,8 +122,7 @@ static Value reduceWindow(tile::ReduceOp whole, Value window, Value sofar,
 /// The roots go through their chunks together, so that they share the work that
 /// they have in common. One twice as wide as the narrowest, as beside a gated
 /// activation, takes chunks twice as wide.
-static void chunkRun(tile::GridOp grid, Run &run, int64_t columns,
-                     bool windowsMove) {
+static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
   int64_t narrowest =
       *llvm::min_element(llvm::map_to_vector(run.roots, getWidth));
   bool cutRows = llvm::none_of(run.roots, llvm::IsaPred<tile::ReduceOp>);
@@ -149,9 +145,21 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns,
   for (Operation *op : llvm::reverse(run.dependents))
     if (op->isBeforeInBlock(last))
       op->moveAfter(last);
-  WindowBuilder builder(last, findPinned(grid, roots, windowsMove));
+  SmallVector<Access, 8> accesses = Access::collect(grid);
+  size_t i = 0;
+  auto mayRepeat = [&](Operation *op, const Window *window) {
+    // Anything not found is no load, or is in a branch that has been checked.
+    const Access *load = llvm::find_if(
+        accesses, [&](Access a) { return a.getOperation() == op; });
+    return load == accesses.end() ||
+           canDelay(*load, roots, accesses, [&](size_t root) {
+             return window && i < windows[root].size() &&
+                    windows[root][i] == *window;
+           });
+  };
+  WindowBuilder builder(last, mayRepeat);
   SmallVector<Value> results(roots.size());
-  for (size_t i : llvm::seq(count)) {
+  for (; i < count; ++i) {
     // All of a chunk's loads come before any of its stores.
     for (auto [root, parts] : llvm::zip(roots, windows))
       if (i < parts.size())
@@ -270,8 +278,7 @@ void ChunkEpiloguePass::runOnOperation() {
   if (!schedule.chunk)
     schedule.chunk = chooseChunk(grid, runs);
   cta::setSchedule(kernel, schedule);
-  bool windowsMove = contains<tile::SliceOp>(grid);
   for (Run &run : runs)
-    chunkRun(grid, run, schedule.chunk, windowsMove);
+    chunkRun(grid, run, schedule.chunk);
   eraseDeadCode(kernel);
 }

@@ -75,8 +75,10 @@ Value WindowBuilder::repeatBranch(scf::IfOp branch, unsigned result,
 
 Value WindowBuilder::repeat(Operation *op, unsigned result,
                             const Window &window, Type type) {
+  // Slices inside a branch give its loads other windows than its own.
+  const Window *known = contains<tile::SliceOp>(op) ? nullptr : &window;
   WalkResult blocked = op->walk([&](Operation *inner) {
-    return isRepeatable(inner) && !pinned.contains(inner)
+    return isRepeatable(inner) && mayRepeat(inner, known)
                ? WalkResult::advance()
                : WalkResult::interrupt();
   });

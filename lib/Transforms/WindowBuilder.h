@@ -11,6 +11,10 @@ namespace tilewright {
 
 struct Window {
   Position offsets, sizes;
+
+  bool operator==(const Window &other) const {
+    return offsets == other.offsets && sizes == other.sizes;
+  }
 };
 
 /// The type of a window of `tile`, or null if it would move between threads.
@@ -20,10 +24,14 @@ mlir::RankedTensorType getWindowType(mlir::Value tile, const Window &window);
 /// their operands. Anything that cannot be repeated is sliced instead.
 class WindowBuilder {
 public:
-  WindowBuilder(mlir::Operation *before,
-                mlir::DenseSet<mlir::Operation *> pinned)
+  /// Says whether a load may be repeated now, for a window; or, given null, for
+  /// any window.
+  using LoadFilter =
+      llvm::function_ref<bool(mlir::Operation *, const Window *)>;
+
+  WindowBuilder(mlir::Operation *before, LoadFilter mayRepeat)
       : builder(before), loop(before->getParentOfType<mlir::scf::ForOp>()),
-        pinned(std::move(pinned)) {}
+        mayRepeat(mayRepeat) {}
 
   mlir::Value get(mlir::Value tile, const Window &window);
   void store(tile::StoreOp whole, mlir::Value part, const Window &window);
@@ -40,7 +48,7 @@ private:
 
   mlir::OpBuilder builder;
   mlir::scf::ForOp loop;
-  mlir::DenseSet<mlir::Operation *> pinned;
+  LoadFilter mayRepeat;
   std::map<std::tuple<void *, Position, Position>, mlir::Value> built;
 };
 
