@@ -110,7 +110,10 @@ def Cta_FenceOp : Cta_Op<"fence"> {
 
 def Cta_AllocOp : Cta_Op<"alloc", [InKernel]> {
   let summary = "A buffer for each team";
-  let arguments = (ins OptionalAttr<Offset>:$offset);
+  let description = [{
+    Allocation sets the first team's `offset`, and the `stride` to the next's.
+  }];
+  let arguments = (ins OptionalAttr<Offset>:$offset, OptionalAttr<Offset>:$stride);
   let results = (outs Res<Cta_SmemType, "", [MemAlloc]>:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }

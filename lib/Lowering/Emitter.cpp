@@ -37,7 +37,8 @@ Int Emitter::makeUniform(Int value) {
 
 SmallVector<Value> Emitter::lookup(Value value) {
   if (auto alloc = value.getDefiningOp<cta::AllocOp>())
-    return {team.number * alloc.getType().getBytes() +
+    return {team.number * int64_t(alloc.getStride().value_or(
+                              alloc.getType().getBytes())) +
             alloc.getOffsetAttr().getInt()};
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument || argument.getOwner() != kernel.getBody())

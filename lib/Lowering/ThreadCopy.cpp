@@ -3,7 +3,7 @@
 // Threads write the buffer in units of 16 bytes along its lines, and look at
 // the tensor's strides at run time to choose how to fetch them:
 //
-//  - Contiguous along lines: two aligned 16-byte loads, shifted into place.
+//  - Contiguous along lines: three aligned 8-byte loads, shifted into place.
 //  - Contiguous across lines: aligned words, transposed in registers.
 //  - Anything else, and units at the tensor's edge: one element at a time.
 //
@@ -14,14 +14,17 @@
 #include "GlobalAccess.h"
 #include "SharedAccess.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
-static constexpr int64_t unitBytes = 16, wordBytes = 4;
+static constexpr int64_t unitBytes = 16, blockBytes = 8, wordBytes = 4;
 static constexpr int64_t unitWords = unitBytes / wordBytes;
 /// What a producer needs for its loops and addresses.
 static constexpr int64_t reservedRegisters = 40;
+static constexpr int64_t prefetchTiles = 3;
 
 namespace {
 class ThreadCopy {
@@ -30,22 +33,24 @@ public:
   void emit();
 
 private:
-  /// Starts an item's loads, and returns what finishes it.
-  using Start = function_ref<std::function<void()>(Int item, Int exists)>;
-  void forEachItem(int64_t count, int64_t registersEach, Start start);
+  /// How many of `count` items to load at once, in even batches.
+  int64_t chooseBatch(int64_t count, int64_t registersEach);
 
   void copyAlong();
+  void copyColumn(Int firstLine, int64_t step, Int unit, Int loads, Int stores);
+  void prefetchAhead(Int rest);
   void copyAcross();
   void copyElements(Int firstUnit, Int gapStart, Int gapEnd, Int endUnit);
 
-  Int getAddress(Int line, Int position) {
-    return tile.origin + line.toWidth(64) * across.stride +
-           position.toWidth(64) * along.stride;
-  }
   static Int isWithin(Int value, Int low, Int high) {
     return value.atLeast(low) & value.less(high);
   }
-  void store(Int line, Int unit, ValueRange words, Int predicate);
+  Int getOffset(Int line, Int unit) {
+    return e.lookupInt(op.getBuffer()) +
+           getSwizzledOffset(buffer, line, unit * unitBytes);
+  }
+  void store(Int offset, ValueRange words, Int predicate);
+  SmallVector<Value> gather(Int line, Int unit, Type type);
 
   Emitter &e;
   cta::CopyOp op;
@@ -68,58 +73,121 @@ ThreadCopy::ThreadCopy(Emitter &e, cta::CopyOp op)
       threads(e.team.getWarps() * warpSize),
       thread(e.opaque(e.team.warp * warpSize + e.lane)) {}
 
-void ThreadCopy::store(Int line, Int unit, ValueRange words, Int predicate) {
-  Int address =
-      e.getSharedAddress(e.lookupInt(op.getBuffer()) +
-                         getSwizzledOffset(buffer, line, unit * unitBytes));
+void ThreadCopy::store(Int offset, ValueRange words, Int predicate) {
   SmallVector<Value> operands(words);
-  operands.append({predicate, address});
+  operands.append({predicate, e.getSharedAddress(offset)});
   e.update("@$4 st.shared.v4.b32 [$5], {$0, $1, $2, $3};", {}, operands);
 }
 
-void ThreadCopy::forEachItem(int64_t count, int64_t registersEach,
-                             Start start) {
-  int64_t each = llvm::divideCeilSigned(count, threads);
+/// Loads a value of `type` at each element of a unit.
+SmallVector<Value> ThreadCopy::gather(Int line, Int unit, Type type) {
+  Int start = unit * perUnit;
+  Int address = tile.origin + line.toWidth(64) * across.stride +
+                start.toWidth(64) * along.stride;
+  Int low = along.low - start;
+  Int high =
+      (along.high - start).onlyIf(isWithin(line, across.low, across.high), 0);
+  SmallVector<Value> values;
+  for (int64_t i : llvm::seq(perUnit)) {
+    values.push_back(loadGlobal(e, address,
+                                low.less(i + 1) & high.atLeast(i + 1),
+                                e.integer(0, type))[0]);
+    address = e.opaque(address + along.stride);
+  }
+  return values;
+}
+
+int64_t ThreadCopy::chooseBatch(int64_t count, int64_t registersEach) {
   int64_t room = std::max<int64_t>(
       (e.team.registers - reservedRegisters) / registersEach, 1);
-  int64_t batch =
-      llvm::divideCeilSigned(each, llvm::divideCeilSigned(each, room));
-  e.loop(thread, e.i32(count), e.i32(batch * threads), [&](Int first) {
-    SmallVector<std::function<void()>> finishes;
-    for (int64_t i : llvm::seq(batch)) {
-      Int item = first + i * threads;
-      finishes.push_back(start(item, count % (batch * threads) == 0
-                                         ? e.truth(true)
-                                         : item.less(count)));
-    }
-    for (const std::function<void()> &finish : finishes)
-      finish();
+  return llvm::divideCeilSigned(count, llvm::divideCeilSigned(count, room));
+}
+
+/// The 16 bytes that start `shift` bytes into six words.
+static SmallVector<Value> shiftBytes(Emitter &e, ArrayRef<Value> words,
+                                     Int shift) {
+  Int skips = shift.atLeast(wordBytes), bits = shift * 8;
+  auto from = llvm::map_to_vector(llvm::seq(unitWords + 1), [&](int64_t i) {
+    return e.select(skips, words[i + 1], words[i]);
+  });
+  return llvm::map_to_vector(llvm::seq(unitWords), [&](int64_t i) {
+    return e.purePtx("shf.r.wrap.b32 $0, $1, $2, $3;", e.getI32Type(),
+                     {from[i], from[i + 1], bits});
   });
 }
 
-/// The 16 bytes that start `shift` bytes into eight words.
-static SmallVector<Value> shiftBytes(Emitter &e, SmallVector<Value> words,
-                                     Int shift) {
-  for (int64_t step : {2, 1}) {
-    Int moves = (shift & (step * wordBytes)).differs(0);
-    for (int64_t i : llvm::seq(unitWords + step))
-      words[i] = e.select(moves, words[i + step], words[i]);
-  }
-  return llvm::map_to_vector(llvm::seq(unitWords), [&](int64_t i) {
-    return e.purePtx("shf.r.wrap.b32 $0, $1, $2, $3;", e.getI32Type(),
-                     {words[i], words[i + 1], shift * 8});
+/// Copies one unit of every `step`-th line. With `loads` false, it writes
+/// zeros.
+void ThreadCopy::copyColumn(Int firstLine, int64_t step, Int unit, Int loads,
+                            Int stores) {
+  int64_t lines = buffer.getLineCount();
+  int64_t batch =
+      chooseBatch(llvm::divideCeilSigned(lines, step), unitWords + 2);
+  // Such steps keep the misalignment, and the place in the swizzle's pattern.
+  bool isRegular = step % 8 == 0;
+  Int low = across.low, high = across.high.onlyIf(loads, 0);
+  SmallVector<Value> zeros(blockBytes / wordBytes, e.i32(0));
+  e.loop(firstLine, e.i32(lines), e.i32(batch * step), [&](Int first) {
+    Int address = tile.origin + first.toWidth(64) * across.stride +
+                  (unit * unitBytes).toWidth(64);
+    Int block, shift;
+    SmallVector<std::pair<SmallVector<Value>, Int>> fetched;
+    for (int64_t i : llvm::seq(batch)) {
+      if (i == 0 || !isRegular) {
+        Int own = address + across.stride * (i * step);
+        block = own & -blockBytes;
+        shift = own.toWidth(32) % blockBytes;
+      } else {
+        block = e.opaque(block + across.stride * step);
+      }
+      Int inside = isWithin(first + i * step, low, high);
+      SmallVector<Value> words;
+      for (int64_t offset = 0; offset <= unitBytes; offset += blockBytes)
+        llvm::append_range(
+            words,
+            loadGlobal(e, block + offset,
+                       offset < unitBytes ? inside : inside & shift.differs(0),
+                       zeros));
+      fetched.emplace_back(words, shift);
+    }
+    Int start = getOffset(first, unit);
+    for (auto [i, data] : llvm::enumerate(fetched)) {
+      int64_t distance = int64_t(i) * step;
+      store(isRegular ? start + distance * buffer.getSwizzle()
+                      : getOffset(first + distance, unit),
+            shiftBytes(e, data.first, data.second),
+            lines % (batch * step) == 0
+                ? stores
+                : stores & (first + distance).less(lines));
+    }
   });
+}
+
+/// Loads wait far less once their lines are in L2, and a loop over K goes on
+/// along the same lines.
+void ThreadCopy::prefetchAhead(Int rest) {
+  int64_t ahead = prefetchTiles * buffer.getLineLength();
+  e.when(rest.atLeast(ahead + 1) & along.stride.equals(element) &
+             along.low.equals(0),
+         [&] {
+           e.loop(thread + across.low, across.high, e.i32(threads),
+                  [&](Int line) {
+                    e.update("prefetch.global.L2 [$0];", {},
+                             tile.origin + line.toWidth(64) * across.stride +
+                                 ahead * element);
+                  });
+         });
 }
 
 void ThreadCopy::copyAlong() {
   // Units from `first` to `end` have an element in the tensor. Those from
   // `wholeFirst` to `wholeEnd` have all in it, and so does the unit after them,
-  // which the second load reaches into.
+  // which the last load reaches into.
   unsigned axis = op.getOffsets().size() - 2 + buffer.getContiguous();
   Int rest = e.getExtents(op.getTensor())[axis].size -
              e.lookupInt(op.getOffsets()[axis]);
   Int continues = rest.atLeast(buffer.getLineLength() + perUnit);
-  Int aligned = ((tile.origin | across.stride) % unitBytes).equals(0);
+  Int aligned = ((tile.origin | across.stride) % blockBytes).equals(0);
   Int first = along.low / perUnit;
   Int end = ((along.high + (perUnit - 1)) / perUnit).max(first);
   Int wholeFirst = ((along.low + (perUnit - 1)) / perUnit).min(end);
@@ -128,26 +196,13 @@ void ThreadCopy::copyAlong() {
           .max(wholeFirst)
           .onlyIf(along.stride.equals(element), wholeFirst);
 
-  SmallVector<Value> zeros(unitWords, e.i32(0));
-  forEachItem(
-      buffer.getLineCount() * units, 2 * unitWords + 1,
-      [&](Int item, Int exists) -> std::function<void()> {
-        Int line = item / units, unit = item % units;
-        Int address = tile.origin + line.toWidth(64) * across.stride +
-                      (unit * unitBytes).toWidth(64);
-        Int shift = address.toWidth(32) % unitBytes;
-        Int loads = isWithin(unit, wholeFirst, wholeEnd) &
-                    isWithin(line, across.low, across.high);
-        Int block = address & -unitBytes;
-        SmallVector<Value> words = loadGlobal(e, block, loads, zeros);
-        llvm::append_range(words, loadGlobal(e, block + unitBytes,
-                                             loads & shift.differs(0), zeros));
-        return [=] {
-          Int isOwn = isWithin(unit, wholeFirst, wholeEnd) | unit.less(first) |
-                      unit.atLeast(end);
-          store(line, unit, shiftBytes(e, words, shift), isOwn & exists);
-        };
-      });
+  prefetchAhead(rest);
+  int64_t sideBySide = std::gcd(units, threads);
+  e.loop(thread % sideBySide, e.i32(units), e.i32(sideBySide), [&](Int unit) {
+    Int isWhole = isWithin(unit, wholeFirst, wholeEnd);
+    copyColumn(thread / sideBySide, threads / sideBySide, unit, isWhole,
+               isWhole | unit.less(first) | unit.atLeast(end));
+  });
   copyElements(first, wholeFirst, wholeEnd, end);
 }
 
@@ -155,23 +210,14 @@ void ThreadCopy::copyAlong() {
 void ThreadCopy::copyElements(Int firstUnit, Int gapStart, Int gapEnd,
                               Int endUnit) {
   Int gap = gapEnd - gapStart, perLine = endUnit - firstUnit - gap;
-  Value zero = e.integer(0, e.getIntegerType(8 * element));
   e.loop(thread, perLine * buffer.getLineCount(), e.i32(threads),
          [&](Int item) {
            Int line = item % buffer.getLineCount();
            Int unit = firstUnit + item / buffer.getLineCount();
            unit = unit + gap.onlyIf(unit.atLeast(gapStart), 0);
-           Int start = unit * perUnit, address = getAddress(line, start);
-           Int low = along.low - start;
-           Int high = (along.high - start)
-                          .onlyIf(isWithin(line, across.low, across.high), 0);
-           SmallVector<Value> elements;
-           for (int64_t i : llvm::seq(perUnit)) {
-             elements.push_back(loadGlobal(
-                 e, address, low.less(i + 1) & high.atLeast(i + 1), zero)[0]);
-             address = e.opaque(address + along.stride);
-           }
-           store(line, unit, e.pack(elements), e.truth(true));
+           store(getOffset(line, unit),
+                 e.pack(gather(line, unit, e.getIntegerType(8 * element))),
+                 e.truth(true));
          });
 }
 
@@ -183,32 +229,29 @@ void ThreadCopy::copyAcross() {
           groups = buffer.getLineCount() / perWord;
   int64_t inner = units % 4 == 0 ? 4 : 1;
   Type type = e.getIntegerType(8 * element);
-  forEachItem(
-      groups * units, perUnit,
-      [&](Int item, Int exists) -> std::function<void()> {
-        Int line = item / inner % groups * perWord;
-        Int unit = item / (inner * groups) * inner + item % inner;
-        Int start = unit * perUnit, address = getAddress(line, start);
-        Int low = along.low - start;
-        Int high = (along.high - start)
-                       .onlyIf(isWithin(line, across.low, across.high), 0);
-        SmallVector<Value> words;
-        for (int64_t i : llvm::seq(perUnit)) {
-          words.push_back(loadGlobal(
-              e, address, low.less(i + 1) & high.atLeast(i + 1), e.i32(0))[0]);
-          address = e.opaque(address + along.stride);
-        }
-        return [=] {
-          SmallVector<Value> elements =
-              e.unpack(words, type, perUnit * perWord);
-          for (int64_t i : llvm::seq(perWord)) {
-            auto own = llvm::map_to_vector(llvm::seq(perUnit), [&](int64_t j) {
-              return elements[j * perWord + i];
-            });
-            store(line + i, unit, e.pack(own), exists);
-          }
-        };
-      });
+  int64_t count = groups * units;
+  int64_t batch = chooseBatch(llvm::divideCeilSigned(count, threads), perUnit);
+  e.loop(thread, e.i32(count), e.i32(batch * threads), [&](Int first) {
+    auto locate = [&](int64_t i) {
+      Int item = first + i * threads;
+      return std::pair(item / inner % groups * perWord,
+                       item / (inner * groups) * inner + item % inner);
+    };
+    SmallVector<SmallVector<Value>> fetched;
+    for (auto [line, unit] : llvm::map_range(llvm::seq(batch), locate))
+      fetched.push_back(gather(line, unit, e.getI32Type()));
+    for (int64_t i : llvm::seq(batch)) {
+      auto [line, unit] = locate(i);
+      SmallVector<Value> elements =
+          e.unpack(fetched[i], type, perUnit * perWord);
+      for (int64_t own : llvm::seq(perWord)) {
+        SmallVector<Value> gathered;
+        for (int64_t j : llvm::seq(perUnit))
+          gathered.push_back(elements[j * perWord + own]);
+        store(getOffset(line + own, unit), e.pack(gathered), unit.less(units));
+      }
+    }
+  });
 }
 
 void ThreadCopy::emit() {

@@ -14,6 +14,8 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -65,6 +67,20 @@ createMachine(const Target &target) {
       triple, target.name, target.ptxVersion, llvm::TargetOptions(), {}));
 }
 
+/// Inline PTX holds barriers and other instructions that a warp must run as
+/// one. MLIR cannot say so, and LLVM would copy them into the arms of a branch.
+static void markConvergent(llvm::Module &module) {
+  for (llvm::Function &function : module) {
+    if (!function.isDeclaration())
+      function.setConvergent();
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *call = dyn_cast<llvm::CallInst>(&instruction);
+          call && call->isInlineAsm() &&
+          cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects())
+        call->setConvergent();
+  }
+}
+
 /// Lowering has already unrolled and vectorised, and ptxas optimises again, so
 /// a few clean-ups do as well as -O3 in a fraction of its time.
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -107,6 +123,7 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
   if (!translated)
     return failure();
   translated->setTargetTriple(machine->getTargetTriple());
+  markConvergent(*translated);
   optimize(*translated, *machine);
 
   SmallString<0> ptx;

@@ -37,6 +37,8 @@ struct Area {
   int64_t unit, alignment;
   int64_t depth = 1;
   bool isFixed = false;
+  /// Buffers that take turns in this area with `op`.
+  SmallVector<cta::AllocOp> others = {};
 
   int64_t getBarrierBytes() const {
     return isa<cta::RingOp>(op) ? cta::RingOp::getBarrierBytes(depth) : 0;
@@ -51,7 +53,36 @@ static constexpr std::pair<Use, int64_t> growth[] = {
     {Use::Operands, 4}, {Use::Staging, 2},  {Use::Prefetch, 2},
     {Use::Operands, 8}, {Use::Prefetch, 4}, {Use::Staging, 4}};
 
-static SmallVector<Area> findAreas(tile::KernelOp kernel, int64_t stages) {
+/// Whether the buffer only hands a tile from some threads to others. A barrier
+/// precedes each write, so such buffers are never in use together.
+static bool isTransient(Operation *op) {
+  if (!isa<cta::AllocOp>(op) || !llvm::hasNItems(op->getUsers(), 2))
+    return false;
+  return llvm::any_of(op->getUsers(), [&](Operation *write) {
+    Operation *next = write->getNextNode();
+    return isa<cta::WriteOp>(write) &&
+           isa_and_present<cta::BarrierOp>(write->getPrevNode()) &&
+           isa_and_present<cta::BarrierOp>(next) &&
+           isa_and_present<cta::ReadOp>(next->getNextNode()) &&
+           next->getNextNode()->getOperand(0) == op->getResult(0);
+  });
+}
+
+static void addBuffer(cta::AllocOp alloc, int64_t teams,
+                      SmallVector<Area, 4> &areas) {
+  cta::SmemType type = alloc.getType();
+  Area *shared = llvm::find_if(
+      areas, [](const Area &area) { return isTransient(area.op); });
+  if (shared == areas.end() || !isTransient(alloc))
+    return areas.push_back({alloc, Use::Scratch, type.getBytes(),
+                            type.getAlignment(), teams, true});
+  shared->others.push_back(alloc);
+  shared->alignment = std::max(shared->alignment, type.getAlignment());
+  shared->unit = int64_t(llvm::alignTo(std::max(shared->unit, type.getBytes()),
+                                       shared->alignment));
+}
+
+static SmallVector<Area, 4> findAreas(tile::KernelOp kernel, int64_t stages) {
   auto getUser = [](Operation *op) {
     return op->use_empty() ? cta::RoleOp()
                            : op->user_begin()->getParentOfType<cta::RoleOp>();
@@ -60,7 +91,7 @@ static SmallVector<Area> findAreas(tile::KernelOp kernel, int64_t stages) {
   bool hasOperands =
       llvm::any_of(kernel.getBody()->getOps<cta::RingOp>(),
                    [](cta::RingOp r) { return r.getOperands(); });
-  SmallVector<Area> areas;
+  SmallVector<Area, 4> areas;
   for (Operation &op : *kernel.getBody()) {
     cta::RoleOp role = getUser(&op);
     if (auto ring = dyn_cast<cta::RingOp>(op)) {
@@ -74,9 +105,7 @@ static SmallVector<Area> findAreas(tile::KernelOp kernel, int64_t stages) {
       areas.push_back({staging, Use::Staging, slot * int64_t(role.getWarps()),
                        cta::getNaturalAlignment(slot)});
     } else if (auto alloc = dyn_cast<cta::AllocOp>(op); alloc && role) {
-      areas.push_back({alloc, Use::Scratch, alloc.getType().getBytes(),
-                       alloc.getType().getAlignment(), int64_t(role.getTeams()),
-                       true});
+      addBuffer(alloc, int64_t(role.getTeams()), areas);
     }
   }
   return areas;
@@ -134,7 +163,13 @@ static void assignOffsets(MutableArrayRef<Area> areas) {
   int64_t offset = 0;
   for (Area &area : areas) {
     llvm::TypeSwitch<Operation *>(area.op)
-        .Case([&](cta::AllocOp alloc) { alloc.setOffset(offset); })
+        .Case([&](cta::AllocOp first) {
+          area.others.push_back(first);
+          for (cta::AllocOp alloc : area.others) {
+            alloc.setOffset(offset);
+            alloc.setStride(area.unit);
+          }
+        })
         .Case<cta::RingOp, cta::StagingOp>([&](auto op) {
           op.setOffset(offset);
           op.setDepth(area.depth);
@@ -152,7 +187,7 @@ void AllocateSmemPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   const Target &target = Target::of(kernel);
   tile::Schedule schedule = cta::getSchedule(kernel);
-  SmallVector<Area> areas = findAreas(kernel, schedule.stages);
+  SmallVector<Area, 4> areas = findAreas(kernel, schedule.stages);
   if (getTotal(areas) > target.sharedBytes) {
     reportOverflow(kernel, areas, target);
     return signalPassFailure();

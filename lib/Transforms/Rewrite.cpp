@@ -165,7 +165,8 @@ Value tilewright::writeToShared(OpBuilder &builder, Location location,
                                 Value value, cta::SmemType type, bool forMma) {
   auto kernel = value.getParentRegion()->getParentOfType<tile::KernelOp>();
   auto top = OpBuilder::atBlockBegin(kernel.getBody());
-  Value buffer = cta::AllocOp::create(top, location, type, IntegerAttr());
+  Value buffer =
+      cta::AllocOp::create(top, location, type, IntegerAttr(), IntegerAttr());
   // Slower warps may still be reading what the buffer held last time.
   cta::BarrierOp::create(builder, location);
   cta::WriteOp::create(builder, location, value, buffer);

@@ -25,10 +25,17 @@ struct SpecializeWarpsPass
 };
 } // namespace
 
-/// What a producer that copies with its threads can use, for loads in flight.
-static constexpr int64_t copyRegisters = 88;
-/// What consumers keep beside their accumulators when they give up registers.
-static constexpr int64_t epilogueRegisters = 64;
+namespace {
+/// What producers can use, and what consumers keep beside their accumulators
+/// before they give any of it.
+struct RegisterBargain {
+  int64_t wanted, kept;
+};
+} // namespace
+
+/// Copies by threads set the kernel's pace, and need registers for their loads.
+/// TMA needs only a few more, for a grid with many axes.
+static constexpr RegisterBargain forCopies = {88, 64}, forTma = {56, 104};
 
 /// The ring that `op` helps to fill, if it is a producer's op.
 static cta::RingOp getFilledRing(Operation *op) {
@@ -112,11 +119,12 @@ static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers) {
   const Target &target = Target::of(consumers);
   int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
   RegisterSplit split = target.splitRegisters(groups);
-  if (contains<cta::CopyOp>(producers))
-    for (int64_t wanted = split.producer; wanted <= copyRegisters; wanted += 8)
-      if (RegisterSplit other = target.splitRegisters(groups, wanted);
-          other.consumer >= accumulators + epilogueRegisters)
-        split = other;
+  RegisterBargain bargain =
+      contains<cta::CopyOp>(producers) ? forCopies : forTma;
+  for (int64_t count = split.producer; count <= bargain.wanted; count += 8)
+    if (RegisterSplit other = target.splitRegisters(groups, count);
+        other.consumer >= accumulators + bargain.kept)
+      split = other;
   if (accumulators == 0 || split.consumer <= split.atLaunch)
     return;
   producers.setRegisters(split.producer);

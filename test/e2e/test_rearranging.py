@@ -81,12 +81,8 @@ def test_slices_of_rows_and_of_a_vector(check_tiles, source, x):
     check_tiles(x, body, {"lower": lower, "some": some})
 
 
-@pytest.mark.parametrize("source", ["dot-128x128"], indirect=True)
-def test_slices_one_after_another(check_tiles, source, x, device, request):
+def test_slices_one_after_another(check_tiles, source, x):
     """Each needs the whole tile in shared memory, but never at the same time as another."""
-    if device == "cuda":
-        reason = "scratch buffers with disjoint lifetimes do not share memory"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     sliced = {
         f"from{at}": slice_of(source, x, f"from{at}", np.s_[at::9, at::9]) for at in (1, 2, 3)
     }
