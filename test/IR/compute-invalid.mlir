@@ -46,7 +46,7 @@ tile.kernel @dot_element() {
   %a = arith.constant dense<0> : tensor<4x8xi16>
   %b = arith.constant dense<0> : tensor<8x2xi16>
   %c = arith.constant dense<0> : tensor<4x2xi32>
-  // expected-error @+1 {{a dot takes f16, bf16 or i8, not 'i16'}}
+  // expected-error @+1 {{a dot takes floats or i8, not 'i16'}}
   %r = tile.dot %a, %b, %c : tensor<4x8xi16>, tensor<8x2xi16>, tensor<4x2xi32>
 }
 
@@ -224,4 +224,19 @@ tile.kernel @slice_zero_step() {
   %x = arith.constant dense<0.0> : tensor<4x8xf32>
   // expected-error @+1 {{4 elements from 0 in steps of 0 do not lie within the 4 along axis 0}}
   %r = tile.slice %x[0, 0] step [0, 1] : tensor<4x8xf32> to tensor<4x4xf32>
+}
+
+// -----
+
+tile.kernel @narrow_iota() {
+  // expected-error @+1 {{an iota is a vector of i32, i64 or index, not 'tensor<8xi16>'}}
+  %x = tile.iota : tensor<8xi16>
+}
+
+// -----
+
+tile.kernel @reshape_count() {
+  %x = tile.iota : tensor<8xi32>
+  // expected-error @+1 {{a reshape keeps the elements and their type, so 'tensor<8xi32>' cannot become 'tensor<3x3xi32>'}}
+  %y = tile.reshape %x : tensor<8xi32> to tensor<3x3xi32>
 }

@@ -59,3 +59,13 @@ tile.kernel @slice() {
   // CHECK: tile.slice %[[X]][0, 1] step [1, 2] : tensor<4x8xf32> to tensor<4x4xf32>
   %odd = tile.slice %x[0, 1] step [1, 2] : !X to tensor<4x4xf32>
 }
+
+// CHECK-LABEL: @iota_and_reshape
+tile.kernel @iota_and_reshape() {
+  // CHECK: tile.iota : tensor<8xindex>
+  %from_zero = tile.iota : tensor<8xindex>
+  // CHECK: %[[LATER:.*]] = tile.iota from -3 : tensor<8xi32>
+  %later = tile.iota from -3 : tensor<8xi32>
+  // CHECK: tile.reshape %[[LATER]] : tensor<8xi32> to tensor<2x4xi32>
+  %matrix = tile.reshape %later : tensor<8xi32> to tensor<2x4xi32>
+}

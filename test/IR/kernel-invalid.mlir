@@ -198,3 +198,46 @@ tile.kernel @load_outside(%a: f32[M]) {
     tile.store %a[%i], %x : tensor<8xf32>
   }
 }
+
+// -----
+
+// expected-error @+1 {{'N' names both a dimension and an argument}}
+tile.kernel @name_clash(%a: f32[N], %N: index) {}
+
+// -----
+
+// expected-error @+1 {{'b' in 'facts' must name an argument, and be a #tile.facts}}
+tile.kernel @facts_name(%a: f32[N]) attributes {facts = {b = #tile.facts<contiguous = 0, aligned = true, wholeRows = true>}} {}
+
+// -----
+
+tile.kernel @encoding() {
+  // expected-error @+1 {{a tile cannot have the encoding "sparse"}}
+  %x = arith.constant dense<0.0> : tensor<8xf32, "sparse">
+}
+
+// -----
+
+// expected-error @+1 {{expected true or false, not "yes"}}
+tile.kernel @flag_type(%a: f32[N] if "yes") {}
+
+// -----
+
+tile.kernel @dropped_tensor(%a: f32[N], %bias: f32[N] if false) {
+  // expected-error @+1 {{a parameter has dropped 'bias', so it can be used only under an scf.if on a constant that is then false}}
+  %x = tile.load %bias[%N] : tensor<8xf32>
+}
+
+// -----
+
+tile.kernel @dropped_under_run_time_branch(%wanted: i1, %alpha: f32 if false) {
+  scf.if %wanted {
+    // expected-error @+1 {{a parameter has dropped 'alpha'}}
+    %x = arith.negf %alpha : f32
+  }
+}
+
+// -----
+
+// expected-error @+1 {{dimension 'P' must stand alone in some argument's shape}}
+tile.kernel @dropped_dimension(%a: f32[N], %b: f32[P] if false) {}

@@ -23,3 +23,17 @@ tile.kernel @store_needs_no_grid(%a: f32[M]) {
   // CHECK: tile.store %a[%M]
   tile.store %a[%M], %x : tensor<8xf32>
 }
+
+#YES = true
+#NO = false
+
+// CHECK-LABEL: @optional_arguments
+// CHECK-SAME: (%kept: f32[N], %last: f32) {
+tile.kernel @optional_arguments(%kept: f32[N] if #YES, %dropped: f32[N] if #NO, %last: f32) {
+  // CHECK: %[[DROPPED:.*]] = tile.absent{{ ?}}(#tile.argument<name = "dropped"
+  %wanted = arith.constant #NO
+  scf.if %wanted {
+    // CHECK: tile.load %[[DROPPED]][%N] pad %last
+    %x = tile.load %dropped[%N] pad %last : tensor<8xf32>
+  }
+}

@@ -81,3 +81,52 @@ tile.kernel @distances(%a: f32[M, N]) {
   // expected-error @+1 {{the pointer needs a distance for each of its tile's 2 axes, but has 1}}
   %q = tile.advance %p by [%N] : tensor<8x8xf32>
 }
+
+// -----
+
+tile.kernel @literal_offset(%v: f32[N]) {
+  // expected-error @+1 {{an offset must be a value; make one from a number with arith.constant}}
+  %x = tile.load %v[0] : tensor<8xf32>
+}
+
+// -----
+
+tile.kernel @scalar_type(%v: f32[N]) {
+  // expected-error @+1 {{a scalar cannot be of type 'tensor<1xf32>'}}
+  %x = tile.load_scalar %v[%N] : tensor<1xf32>
+}
+
+// -----
+
+tile.kernel @scalar_element(%v: f32[N]) {
+  // expected-error @+1 {{the tile holds 'i32', but 'v' holds 'f32'}}
+  %x = tile.load_scalar %v[%N] : i32
+}
+
+// -----
+
+tile.kernel @view_axis(%a: f32[M, N]) {
+  // expected-error @+1 {{'a' has no axis 2; its axes count from 0 to 1}}
+  %x = tile.view %a along 2 from %M size %N
+}
+
+// -----
+
+tile.kernel @dim_axis(%a: f32[M, N]) {
+  // expected-error @+1 {{'a' has no axis -1}}
+  %x = tile.dim %a along -1
+}
+
+// -----
+
+tile.kernel @mask_type(%v: f32[N]) {
+  // expected-error @+1 {{the result holds i1, not 'i8'}}
+  %x = tile.in_bounds %v[%N] : tensor<8xi8>
+}
+
+// -----
+
+tile.kernel @mask_rank(%v: f32[N]) {
+  // expected-error @+1 {{'v' has no axis 1}}
+  %x = tile.in_bounds %v[%N] : tensor<8x8xi1>
+}

@@ -27,7 +27,7 @@ tile.kernel @carried_pointer(%a: f32[M, N], %pad: f32) {
   %start = tile.block_ptr %a[%M, %N] : !X
   // CHECK: %[[END:.*]] = scf.for {{.*}} iter_args(%[[P:.*]] = %[[START]]) -> (!tile.ptr<tensor<4x8xf32>>)
   %end = scf.for %i = %M to %N step %N iter_args(%p = %start) -> !tile.ptr<!X> {
-    // CHECK: tile.advance %[[P]] by{{ ?}}[%N, %M] : tensor<4x8xf32>
+    // CHECK: tile.advance %[[P]] by [%N, %M] : tensor<4x8xf32>
     %next = tile.advance %p by [%N, %M] : !X
     scf.yield %next : !tile.ptr<!X>
   }
@@ -35,4 +35,18 @@ tile.kernel @carried_pointer(%a: f32[M, N], %pad: f32) {
   %x = tile.load %end pad %pad : !X
   // CHECK: tile.store %[[START]], %[[X]] : tensor<4x8xf32>
   tile.store %start, %x : !X
+}
+
+// CHECK-LABEL: @views
+tile.kernel @views(%a: f32[M, N], %start: index) {
+  // CHECK: %[[ROWS:.*]] = tile.view %a along 0 from %start size %M
+  %rows = tile.view %a along 0 from %start size %M
+  // CHECK: %[[BOTH:.*]] = tile.view %[[ROWS]] along 1 from %start size %N
+  %both = tile.view %rows along 1 from %start size %N
+  // CHECK: tile.dim %[[BOTH]] along 1
+  %size = tile.dim %both along 1
+  // CHECK: tile.in_bounds %[[BOTH]][%M, %N] : tensor<4x8xi1>
+  %inside = tile.in_bounds %both[%M, %N] : tensor<4x8xi1>
+  // CHECK: tile.load_scalar %[[BOTH]][%M, %N] : f32
+  %one = tile.load_scalar %both[%M, %N] : f32
 }

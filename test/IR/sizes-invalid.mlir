@@ -33,7 +33,7 @@
 
 // -----
 
-#BM = true
+#BM = "128"
 // expected-error @+1 {{a size must be an integer}}
 !A = !tile.of<f32, #BM>
 
@@ -76,3 +76,18 @@ tile.kernel @by_dimension(%a: f32[M, N, M floordiv N]) {}
 
 // expected-error @+1 {{unknown attribute '#tile.size'}}
 #BM = #tile.size<8>
+
+// -----
+
+// expected-error @+1 {{'bytes' takes one of i1, i8}}
+#Bytes = #tile.index<bytes(f64)>
+
+// -----
+
+// expected-error @+1 {{"tanh" is not one of "relu", "gelu"}}
+#Act = #tile.one_of<"tanh", "relu", "gelu">
+
+// -----
+
+// expected-error @+1 {{expected true or false, not 1}}
+!T = !tile.if<1, f16, f32>

@@ -34,3 +34,21 @@ tile.kernel @precedence() {
 // CHECK-SAME: %c: f32[M + -1, (M + N) floordiv 2, N mod 3]
 tile.kernel @shapes(%a: f32[M, N ceildiv #BM], %b: f32[N, 2 * M + 1, 4],
                     %c: f32[M - 1, (M + N) floordiv 2, N mod 3]) {}
+
+#Mode = #tile.one_of<"gelu", "relu", "gelu">
+#Yes = true
+#No = false
+
+// CHECK-LABEL: @choices
+// CHECK-SAME: (%taken: f16, %passed_over: f32)
+tile.kernel @choices(%taken: !tile.if<#tile.is<!T, f16, bf16>, f16, f32>,
+                     %passed_over: !tile.if<false, f16, f32>) {
+  // CHECK: arith.constant true
+  %gelu = arith.constant #tile.is<#Mode, "gelu">
+  // CHECK: arith.constant false
+  %other = arith.constant #tile.is<#Mode, "relu", "silu">
+  // CHECK: arith.constant 21 : index
+  %flags_count = arith.constant #tile.index<20 + #Yes + 2 * #No>
+  // CHECK: arith.constant 64 : index
+  %depth = arith.constant #tile.index<128 floordiv bytes(!T)>
+}
