@@ -1,0 +1,23 @@
+// RUN: tilewright-opt %s --cta-allocate-smem \
+// RUN:   --split-input-file --verify-diagnostics
+
+// expected-error @below {{the tiles do not fit: 'too_many_stages' needs 262240 bytes of shared memory; sm_90a allows 232448}}
+tile.kernel @too_many_stages() attributes {cta.schedule = {stages = 4}} {
+  // expected-note @below {{operand ring: 4 x 65536 bytes}}
+  // expected-note @below {{stages = 3 would fit, at 196688 bytes}}
+  %ring = cta.ring {operands, slot_bytes = 65536}
+  cta.role 4 warps from 0 {
+    cta.release %ring
+  }
+}
+
+// -----
+
+// expected-error @below {{'no_depth_fits' needs 262192 bytes}}
+tile.kernel @no_depth_fits() {
+  // expected-note @below {{prefetch ring: 1 x 262144 bytes}}
+  %ring = cta.ring {slot_bytes = 262144}
+  cta.role 4 warps from 0 {
+    cta.release %ring
+  }
+}

@@ -1,0 +1,66 @@
+// RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts \
+// RUN:   --mlir-print-local-scope \
+// RUN:   | FileCheck %s --implicit-check-not=cta.write
+
+!X = tensor<64x64xf32>
+
+// CHECK-LABEL: @epilogue_follows_the_dot
+// CHECK: tile.dot {{.*}} tensor<64x64xf32, #cta.layout<[[ACC:.lane 8\*4, reg 2, warp 4\*1., .reg 2, lane 4\*1, reg 8.]]>>
+// CHECK: tile.load %d{{.*}} : tensor<64x64xf32, #cta.layout<[[ACC]]>>
+// CHECK: tile.store {{.*}} : tensor<64x64xf32, #cta.layout<[[ACC]]>>
+tile.kernel @epilogue_follows_the_dot(%a: f16[M, K], %b: f16[K, N] column_major,
+    %d: f32[M, N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    %x = tile.load %d[%m, %n] : tensor<64x64xf32>
+    %sum = arith.addf %r, %x : tensor<64x64xf32>
+    tile.store %c[%m, %n], %sum : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @copies_take_16_bytes_a_thread
+// CHECK: tile.load {{.*}} #cta.layout<[{{.*}}], [reg 4, lane 16*1]>
+tile.kernel @copies_take_16_bytes_a_thread(%a: f32[M, N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @vector_follows_its_broadcast
+// CHECK: tile.load %a{{.*}} #cta.layout<[{{.*}}], [[COLUMNS:.*]]>>
+// CHECK: tile.load %v{{.*}} #cta.layout<[[COLUMNS]]>>
+tile.kernel @vector_follows_its_broadcast(%a: f32[M, N], %v: f32[N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %x = tile.load %a[%m, %n] : !X
+    %bias = tile.load %v[%n] : tensor<64xf32>
+    %y = tile.rowvec add %x, %bias : !X, tensor<64xf32>
+    tile.store %c[%m, %n], %y : !X
+  }
+}
+
+// CHECK-LABEL: @disagreement_goes_through_memory
+// CHECK: cta.write %{{.*}}, %[[BUFFER:[0-9]+]]
+// CHECK: cta.barrier
+// CHECK: cta.read %[[BUFFER]]
+tile.kernel @disagreement_goes_through_memory(%a: f32[M, N], %v: f32[N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %x = tile.load %a[%m, %n] : !X
+    %t = tile.transpose %x : !X to !X
+    %y = arith.addf %x, %t : !X
+    tile.store %c[%m, %n], %y : !X
+  }
+}
+
+// CHECK-LABEL: @warps_combine_their_parts
+// CHECK: %[[PARTS:.*]] = cta.warp_reduce sum {{.*}} to tensor<4x64xf32
+// CHECK: cta.write %[[PARTS]]
+// CHECK: %[[ALL:.*]] = cta.read
+// CHECK: tile.reduce sum %[[ALL]] by columns
+tile.kernel @warps_combine_their_parts(%a: f32[M, N], %v: f32[N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %x = tile.load %a[%m, %n] : !X
+    %sums = tile.reduce sum %x by columns : !X to tensor<64xf32>
+    tile.store %c[%m, %n], %sums : tensor<64xf32>
+  }
+}

@@ -1,0 +1,76 @@
+// RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts --cta-chunk-epilogue \
+// RUN:   | FileCheck %s --implicit-check-not=tile.store
+
+// CHECK-LABEL: @each_chunk_loads_adds_and_stores
+// CHECK-SAME: chunk = 64 :
+// CHECK: tile.load %d{{.*}} : tensor<64x64xf32
+// CHECK: arith.addf {{.*}} : tensor<64x64xf32
+// CHECK: tile.store %c{{.*}} : tensor<64x64xf32
+// CHECK: tile.load %d{{.*}} : tensor<64x64xf32
+// CHECK: arith.addf {{.*}} : tensor<64x64xf32
+// CHECK: tile.store %c{{.*}} : tensor<64x64xf32
+tile.kernel @each_chunk_loads_adds_and_stores(%a: f16[M, K], %b: f16[K, N] column_major,
+    %d: f32[M, N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 128) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x128xf32>
+    %x = tile.load %d[%m, %n] : tensor<64x128xf32>
+    %sum = arith.addf %r, %x : tensor<64x128xf32>
+    tile.store %c[%m, %n], %sum : tensor<64x128xf32>
+  }
+}
+
+// CHECK-LABEL: @given_width_leaves_a_remainder
+// CHECK: tile.store {{.*}} : tensor<64x48xf32
+// CHECK: tile.store {{.*}} : tensor<64x16xf32
+tile.kernel @given_width_leaves_a_remainder(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {chunk = 48} {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @rows_are_cut_too
+// CHECK-COUNT-2: tile.store {{.*}} : tensor<64x64xf32
+tile.kernel @rows_are_cut_too(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (128, 64) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<128x64xf32>
+    tile.store %c[%m, %n], %r : tensor<128x64xf32>
+  }
+}
+
+// CHECK-LABEL: @direct_accesses_narrow_the_chunks
+// CHECK-SAME: chunk = 32 :
+// CHECK-COUNT-2: tile.store {{.*}} : tensor<64x32xf32
+tile.kernel @direct_accesses_narrow_the_chunks(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N])
+    attributes {facts = {c = #tile.facts<contiguous = -1, aligned = false, wholeRows = false>}} {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @reduction_keeps_step
+// CHECK: tile.store %c
+// CHECK: %[[LEFT:.*]] = tile.reduce max {{.*}} : tensor<64x64xf32
+// CHECK: tile.store %c
+// CHECK: %[[RIGHT:.*]] = tile.reduce max {{.*}} : tensor<64x64xf32
+// CHECK: %[[TOP:.*]] = arith.maximumf %[[LEFT]], %[[RIGHT]]
+// CHECK: tile.store %v[%{{.*}}], %[[TOP]]
+tile.kernel @reduction_keeps_step(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N],
+    %v: f32[M]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 128) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x128xf32>
+    tile.store %c[%m, %n], %r : tensor<64x128xf32>
+    %top = tile.reduce max %r by rows : tensor<64x128xf32> to tensor<64xf32>
+    tile.store %v[%m], %top : tensor<64xf32>
+  }
+}
+
+// CHECK-LABEL: @no_dot_no_chunks
+// CHECK: tile.store {{.*}} : tensor<64x128xf32
+tile.kernel @no_dot_no_chunks(%a: f32[M, N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 128) {
+    %x = tile.load %a[%m, %n] : tensor<64x128xf32>
+    tile.store %c[%m, %n], %x : tensor<64x128xf32>
+  }
+}

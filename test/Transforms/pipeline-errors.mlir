@@ -1,0 +1,30 @@
+// A pass that runs out of order says where it belongs.
+
+// RUN: not tilewright-opt %s --tile-plan 2>&1 | FileCheck %s --check-prefix=GRID
+// RUN: not tilewright-opt %s --cta-assign-layouts 2>&1 | FileCheck %s --check-prefix=GRID
+// RUN: not tilewright-opt %s --cta-schedule-grid 2>&1 | FileCheck %s --check-prefix=GRID
+// RUN: not tilewright-opt %s --tile-to-cta --cta-schedule-grid 2>&1 | FileCheck %s --check-prefix=GRID
+// GRID: error: this pass runs between tile-expand and cta-schedule-grid
+
+// RUN: not tilewright-opt %s --tile-expand --cta-assign-layouts 2>&1 | FileCheck %s --check-prefix=PLAN
+// PLAN: error: this pass runs after tile-plan
+
+// RUN: not tilewright-opt %s --cta-chunk-epilogue 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-route-loads 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-route-stores 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-buffer-loads 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-issue-mma 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-release-slots 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// LAYOUTS: error: this pass runs after cta-assign-layouts
+
+// RUN: not tilewright-opt %s --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=LOOP
+// RUN: not tilewright-opt %s --tile-to-cta --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=LOOP
+// LOOP: error: this pass runs once, after cta-schedule-grid
+
+tile.kernel @copy(%a: f32[M, N], %c: f32[M, N]) {
+  %d = tile.descriptor %a : tensor<64x64xf32>
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %x = tile.load %d[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}

@@ -1,0 +1,162 @@
+// RUN: tilewright-opt %s --tile-expand --tile-plan \
+// RUN:   --split-input-file --verify-diagnostics
+
+tile.kernel @rows(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (32, 64) {
+    // expected-error @below {{on sm_90a, a dot of 'f16' needs a tile whose M is a multiple of 64, not 32}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<32x64xf32>
+    tile.store %c[%m, %n], %r : tensor<32x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @columns(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 12) {
+    // expected-error @below {{whose N is a multiple of 8, not 12}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x12xf32>
+    tile.store %c[%m, %n], %r : tensor<64x12xf32>
+  }
+}
+
+// -----
+
+tile.kernel @depth(%a: i8[M, K], %b: i8[K, N] column_major, %c: i32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    // expected-error @below {{a dot of 'i8' needs a tile whose K is a multiple of 32, not 16}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 16 : tensor<64x64xi32>
+    tile.store %c[%m, %n], %r : tensor<64x64xi32>
+  }
+}
+
+// -----
+
+tile.kernel @cluster(%a: f32[M, N], %c: f32[M, N]) {
+  // expected-error @below {{the cluster has 16 blocks; sm_90a allows 8}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {cluster = [4, 4]} {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @large_teams(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  // expected-error @below {{'pingpong' takes teams of 1 or 2 warpgroups, not 3}}
+  tile.grid (%m, %n) to (%M, %N) step (192, 64) schedule {pingpong = true, warpgroups = 3} {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<192x64xf32>
+    tile.store %c[%m, %n], %r : tensor<192x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @idle_warpgroup(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  // expected-error @below {{2 warpgroups need each dot's tile to have a multiple of 128 rows}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {warpgroups = 2} {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @turns_at_one_tile(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  // expected-error @below {{'pingpong' needs a persistent grid}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {pingpong = true, persistent = false} {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @queue_of_one_tile(%a: f32[M, N], %c: f32[M, N]) {
+  // expected-error @below {{'dynamic' needs a persistent grid}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {dynamic = true, persistent = false} {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @bands_in_a_line(%c: f32[N], %count: index) {
+  %x = arith.constant dense<1.0> : tensor<128xf32>
+  // expected-error @below {{'swizzle' needs a grid with two or more axes}}
+  tile.grid (%n) to (%count) step (128) schedule {swizzle = 2} {
+    tile.store %c[%n], %x : tensor<128xf32>
+  }
+}
+
+// -----
+
+tile.kernel @no_epilogue(%a: f32[M, N], %c: f32[M, N]) {
+  // expected-error @below {{'chunk' needs a kernel with a dot}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {chunk = 32} {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @nothing_to_hide(%a: f32[M, N], %c: f32[M, N]) {
+  // expected-error @below {{'pingpong' needs a kernel with a dot}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {pingpong = true} {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @no_ring(%a: f32[M, N], %c: f32[M, N]) {
+  // expected-error @below {{'stages' needs a kernel with a dot or a load through a descriptor}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {stages = 2} {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @accumulators(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (256, 256) {
+    // expected-note @below {{accumulators of up to 53248 elements in all would fit}}
+    // expected-error @below {{its accumulators need 256 registers in each thread of 2 warpgroups, and sm_90a has room for 208}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<256x256xf32>
+    tile.store %c[%m, %n], %r : tensor<256x256xf32>
+  }
+}
+
+// -----
+
+tile.kernel @huge_tile(%a: f32[M, N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (1024, 1024) {
+    // expected-error @below {{puts 2048 elements in each of 512 threads, and the limit is 1024}}
+    %x = tile.load %a[%m, %n] : tensor<1024x1024xf32>
+    tile.store %c[%m, %n], %x : tensor<1024x1024xf32>
+  }
+}
+
+// -----
+
+tile.kernel @table(%c: f32[N], %count: index) {
+  // expected-error @below {{on the GPU, a constant tile must repeat one value}}
+  %x = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
+  tile.grid (%n) to (%count) step (2) {
+    tile.store %c[%n], %x : tensor<2xf32>
+  }
+}
+
+// -----
+
+tile.kernel @reduced_bound(%c: index[N]) {
+  // expected-error @below {{on the GPU, a grid's bounds cannot depend on tiles}}
+  %x = tile.iota : tensor<8xindex>
+  %count = tile.reduce max %x : tensor<8xindex> to index
+  tile.grid (%n) to (%count) step (8) {
+    tile.store %c[%n], %x : tensor<8xindex>
+  }
+}

@@ -1,0 +1,84 @@
+// RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts --cta-chunk-epilogue \
+// RUN:   --cta-route-loads --cta-route-stores \
+// RUN:   | FileCheck %s --implicit-check-not=cta.barrier
+
+!V = tensor<128xf32>
+
+// CHECK-LABEL: @accumulator_goes_by_tma
+// CHECK: %[[STAGING:.*]] = cta.staging {slot_bytes = 2048 :
+// CHECK: cta.tma_store %c{{.*}} via %[[STAGING]] {{.*}} in !cta.smem<tensor<16x32xf32>
+tile.kernel @accumulator_goes_by_tma(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @ragged_rows
+// CHECK-NOT: cta.staging
+// CHECK: tile.store {{.*}} {cta.reason = "rows may not end on a multiple of 16 bytes
+tile.kernel @ragged_rows(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N])
+    attributes {facts = {c = #tile.facts<contiguous = 1, aligned = true, wholeRows = false>}} {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @coalesced_tile
+// CHECK: tile.store {{.*}} {cta.reason = "staging the tile would gain nothing in its layout"}
+tile.kernel @coalesced_tile(%c: f32[M, N]) {
+  %x = arith.constant dense<1.0> : tensor<64x64xf32>
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// A launch may pass one view for both arguments.
+// CHECK-LABEL: @arguments_may_coincide
+// CHECK: tile.store {{.*}} {cta.reason = "it has to stay in order with another access"}
+tile.kernel @arguments_may_coincide(%a: f32[M, N], %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %x = tile.load %a[%m, %n] : tensor<64x64xf32>
+    tile.store %c[%m, %n], %x : tensor<64x64xf32>
+  }
+}
+
+// CHECK-LABEL: @store_then_load
+// CHECK: tile.store %c{{.*}} {cta.reason = "it has to stay in order with another access"}
+// CHECK-NEXT: cta.barrier
+// CHECK-NEXT: tile.load %c
+tile.kernel @store_then_load(%a: f32[N], %c: f32[N], %d: i32[N]) {
+  tile.grid (%n) to (%N) step (128) {
+    %x = tile.load %a[%n] : !V
+    tile.store %c[%n], %x : !V
+    %y = tile.load %c[%n] : tensor<64xf32>
+    %bits = arith.bitcast %y : tensor<64xf32> to tensor<64xi32>
+    tile.store %d[%n], %bits : tensor<64xi32>
+  }
+}
+
+// CHECK-LABEL: @shift_in_place
+// CHECK: tile.load
+// CHECK-NEXT: cta.barrier
+// CHECK-NEXT: tile.store
+tile.kernel @shift_in_place(%a: f32[N]) {
+  tile.grid (%n) to (%N) step (128) {
+    %c1 = arith.constant 1 : index
+    %next = arith.addi %n, %c1 : index
+    %x = tile.load %a[%next] : tensor<64xf32>
+    tile.store %a[%n], %x : tensor<64xf32>
+  }
+}
+
+// Each thread stores only what it loaded, so it needs no barrier.
+// CHECK-LABEL: @update_in_place
+// CHECK: arith.negf
+// CHECK-NEXT: tile.store
+tile.kernel @update_in_place(%a: f32[N]) {
+  tile.grid (%n) to (%N) step (512) {
+    %x = tile.load %a[%n] : tensor<512xf32>
+    %y = arith.negf %x : tensor<512xf32>
+    tile.store %a[%n], %y : tensor<512xf32>
+  }
+}
