@@ -30,7 +30,7 @@ tile.kernel @store_needs_no_grid(%a: f32[M]) {
 // CHECK-LABEL: @optional_arguments
 // CHECK-SAME: (%kept: f32[N], %last: f32) {
 tile.kernel @optional_arguments(%kept: f32[N] if #YES, %dropped: f32[N] if #NO, %last: f32) {
-  // CHECK: %[[DROPPED:.*]] = tile.absent{{ ?}}(#tile.argument<name = "dropped"
+  // CHECK: %[[DROPPED:.*]] = tile.absent(#tile.argument<name = "dropped"
   %wanted = arith.constant #NO
   scf.if %wanted {
     // CHECK: tile.load %[[DROPPED]][%N] pad %last

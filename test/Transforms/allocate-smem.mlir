@@ -64,10 +64,35 @@ tile.kernel @second_staging_slot_before_fifth_stage(%c: f32[M, N]) {
 
 // CHECK-LABEL: @each_team_has_a_buffer
 // CHECK-SAME: cta.shared_bytes = 32768 :
-// CHECK: cta.alloc {offset =
+// CHECK: cta.alloc {offset = {{[0-9]+}} : i64, stride = 16384 :
 tile.kernel @each_team_has_a_buffer() {
   %buffer = cta.alloc : !Whole
   cta.role 8 warps from 0 attributes {teams = 2} {
     %x = cta.read %buffer : !Whole to !X
+  }
+}
+
+// The first two only hand a tile between threads. The third is still in use meanwhile.
+// CHECK-LABEL: @conversions_share_space
+// CHECK-SAME: cta.shared_bytes = 32768 :
+// CHECK-NEXT: cta.alloc {offset = [[AT:[0-9]+]] :
+// CHECK-NEXT: cta.alloc {offset = [[AT]] :
+// CHECK-NOT: offset = [[AT]] :
+tile.kernel @conversions_share_space() {
+  %first = cta.alloc : !Whole
+  %second = cta.alloc : !Whole
+  %kept = cta.alloc : !Whole
+  cta.role 4 warps from 0 {
+    %x = arith.constant dense<0.0> : !X
+    cta.write %x, %kept : !X to !Whole
+    cta.barrier
+    cta.write %x, %first : !X to !Whole
+    cta.barrier
+    %y = cta.read %first : !Whole to !X
+    cta.barrier
+    cta.write %y, %second : !X to !Whole
+    cta.barrier
+    %z = cta.read %second : !Whole to !X
+    %w = cta.read %kept : !Whole to !X
   }
 }

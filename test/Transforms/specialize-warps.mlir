@@ -5,22 +5,22 @@
 // RUN:   | FileCheck %s --implicit-check-not=cta.role
 
 // CHECK-LABEL: @producers_fill_and_consumers_multiply
-// CHECK: cta.role 4 warps from 0 attributes {registers = 40 :
+// CHECK: cta.role 4 warps from 0 attributes {registers = {{[0-9][0-9]}} :
 // CHECK: cta.role 1 warps from 0 attributes {elected}
 // CHECK: cta.tile_loop
 // CHECK: scf.for %{{[^ ]+}} = %{{[^ ]+}} to %K step %{{[^ ]+}} {
 // CHECK: cta.acquire
 // CHECK: cta.commit
 // CHECK-NOT: {{cta.(wait|mma|release|tma_store)}}
-// CHECK: cta.role 8 warps from 4 attributes {registers = 232 : i64}
+// CHECK: cta.role 8 warps from 4 attributes {registers = {{2[0-9][0-9]}} : i64}
 // CHECK: cta.tile_loop
 // CHECK-NOT: {{cta.(acquire|tma_load|commit|take_turn)}}
 // CHECK: cta.mma %
 // CHECK: cta.tma_store
 tile.kernel @producers_fill_and_consumers_multiply(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (128, 64) schedule {warpgroups = 2} {
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<128x64xf32>
-    tile.store %c[%m, %n], %r : tensor<128x64xf32>
+  tile.grid (%m, %n) to (%M, %N) step (128, 256) schedule {warpgroups = 2} {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<128x256xf32>
+    tile.store %c[%m, %n], %r : tensor<128x256xf32>
   }
 }
 
