@@ -136,8 +136,10 @@ LogicalResult TmaStoreOp::verify() {
   auto staging = getStaging().getDefiningOp<StagingOp>();
   if (!staging || getPiece().getBytes() > int64_t(staging.getSlotBytes()))
     return emitError("a piece must fit in a slot of the staging buffers");
-  if (!hasLayout(getValue().getType()))
-    return emitError("the tile must have a layout");
+  if (!hasLayout(getValue().getType()) || getValue().getType().getRank() != 2 ||
+      getPiece().isVector())
+    return emitError(
+        "the tile must have a layout and, like its pieces, two axes");
   return verifyTma(*this, getTensor(), getOffsets(), getPiece());
 }
 

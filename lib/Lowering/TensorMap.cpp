@@ -29,14 +29,6 @@ TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
   }
 }
 
-SmallVector<Int> TensorMap::getPosition(Int along, Int across) {
-  SmallVector<Int> position = origin;
-  position[0] = position[0] + along.toWidth(64);
-  if (position.size() > 1)
-    position[1] = position[1] + across.toWidth(64);
-  return position;
-}
-
 /// The axes that the views on the way to `address` narrow.
 static SetVector<int64_t> getNarrowedAxes(Value address) {
   SetVector<int64_t> axes;

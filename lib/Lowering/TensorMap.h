@@ -18,15 +18,13 @@ public:
   TensorMap(Emitter &e, Value address, ValueRange offsets, cta::SmemType buffer,
             int64_t length, int64_t lines);
 
-  /// The position in the tensor of a box within the tile, in TMA's order.
-  SmallVector<Int> getPosition(Int along, Int across);
-
   /// The descriptor for `load`, whose last `inFlight` runs may still be using
   /// theirs. Call these two in the one thread that starts the copy.
   Value getForLoads(mlir::Operation *load, int64_t inFlight);
   Value getForStores();
 
-  SmallVector<Int> sizes;
+  /// The tile's offsets and the tensor's sizes, in TMA's order.
+  SmallVector<Int> origin, sizes;
 
 private:
   Value getForView(const void *user, int64_t owners, Int owner,
@@ -36,7 +34,6 @@ private:
   Emitter &e;
   Value address, encoded;
   SmallVector<int64_t> axes;
-  SmallVector<Int> origin;
 };
 
 } // namespace tilewright::lowering

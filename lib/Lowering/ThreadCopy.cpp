@@ -121,10 +121,10 @@ static SmallVector<Value> shiftBytes(Emitter &e, ArrayRef<Value> words,
 void ThreadCopy::copyColumn(Int firstLine, int64_t step, Int unit, Int loads,
                             Int stores) {
   int64_t lines = buffer.getLineCount();
-  int64_t batch =
-      chooseBatch(llvm::divideCeilSigned(lines, step), unitWords + 2);
   // Such steps keep the misalignment, and the place in the swizzle's pattern.
   bool isRegular = step % 8 == 0;
+  int64_t batch = chooseBatch(llvm::divideCeilSigned(lines, step),
+                              unitWords + (isRegular ? 2 : 4));
   Int low = across.low, high = across.high.onlyIf(loads, 0);
   SmallVector<Value> zeros(blockBytes / wordBytes, e.i32(0));
   e.loop(firstLine, e.i32(lines), e.i32(batch * step), [&](Int first) {

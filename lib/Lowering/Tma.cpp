@@ -7,18 +7,19 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
-/// Narrows a position to TMA's 32 bits. A box that misses the tensor moves to
+/// The tile's corner in TMA's 32 bits. A tile that misses the tensor moves to
 /// just before it, which is outside the stand-in map of an empty tensor too.
-static SmallVector<Value> getLoadCoordinates(Emitter &e, ArrayRef<Int> position,
-                                             ArrayRef<Int> sizes) {
-  int64_t margin = e.target.tmaBoxExtent;
-  SmallVector<Value> coordinates;
-  for (auto [at, size] : llvm::zip(position, sizes)) {
+static SmallVector<Int> getLoadCorner(Emitter &e, TensorMap &tensor,
+                                      cta::SmemType buffer) {
+  auto margin =
+      int64_t(llvm::alignTo(*llvm::max_element(buffer.getShape()), 16));
+  SmallVector<Int> corner;
+  for (auto [at, size] : llvm::zip(tensor.origin, tensor.sizes)) {
     Int reach = (size + margin).onlyIf(size.differs(0), 0);
-    coordinates.push_back(
+    corner.push_back(
         at.toWidth(32).onlyIf((at + margin).below(reach), -margin));
   }
-  return coordinates;
+  return corner;
 }
 
 namespace {
@@ -63,7 +64,12 @@ void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
   Type remote = e.getType<LLVM::LLVMPointerType>(
       unsigned(NVVM::NVVMMemorySpace::SharedCluster));
 
+  SmallVector<Int> corner = getLoadCorner(e, tensor, buffer);
   auto copyBox = [&](Value map, int64_t along, Int line) {
+    SmallVector<Value> coordinates(corner.begin(), corner.end());
+    coordinates[0] = corner[0] + along;
+    if (!buffer.isVector())
+      coordinates[1] = corner[1] + line;
     // Boxes start where the swizzle's pattern does, so it moves nothing.
     Int offset = e.lookupInt(op.getBuffer()) + line * buffer.getSwizzle() +
                  along / box.length *
@@ -71,12 +77,9 @@ void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
                                         : buffer.getPanelBytes());
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         e, LLVM::AddrSpaceCastOp::create(e, remote, e.getSharedPointer(offset)),
-        map,
-        getLoadCoordinates(e, tensor.getPosition(e.i32(along), line),
-                           tensor.sizes),
-        getFullBarrier(e, op.getBuffer()), ValueRange(), sharers.mask, Value(),
-        NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, NVVM::CTAGroupKindAttr(),
-        Value());
+        map, coordinates, getFullBarrier(e, op.getBuffer()), ValueRange(),
+        sharers.mask, Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+        NVVM::CTAGroupKindAttr(), Value());
   };
   e.inLeader([&] {
     // By the time a ring has gone round, the copies of the lap before are done.
@@ -143,10 +146,11 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
     };
     Int issues = e.lane.equals(0);
     SmallVector<Value> coordinates;
-    for (auto [at, size] :
-         llvm::zip(tensor.getPosition(getCorner(piece.getContiguous()),
-                                      getCorner(1 - piece.getContiguous())),
-                   tensor.sizes)) {
+    SmallVector<Int> position = tensor.origin;
+    position[0] = position[0] + getCorner(piece.getContiguous()).toWidth(64);
+    position[1] =
+        position[1] + getCorner(1 - piece.getContiguous()).toWidth(64);
+    for (auto [at, size] : llvm::zip(position, tensor.sizes)) {
       issues = issues & at.below(size);
       coordinates.push_back(at.toWidth(32));
     }
