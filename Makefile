@@ -37,7 +37,7 @@ demo:
 
 test: venv build
 	.venv/bin/lit -sv build/test
-	.venv/bin/pytest test
+	.venv/bin/pytest -n auto test
 
 # clang-tidy reads the generated headers and the precompiled one, so it needs the build.
 lint: venv build

@@ -162,16 +162,23 @@ static bool canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
                      });
 }
 
+static bool mayShareMemory(Access first, Access later) {
+  tile::TensorArgument own = first.getTensor(), other = later.getTensor();
+  if (own.index == other.index)
+    return first.isStore() || later.isStore();
+  return !first.isStore() && later.isStore() &&
+         canBeOneView(own.getDeclaration(), other.getDeclaration());
+}
+
 bool Access::conflictsWith(Access later) const {
-  if (!isStore() && !later.isStore())
+  return (mayShareMemory(*this, later) && precedes(op, later.op) &&
+          !areApart(*this, later, nullptr)) ||
+         conflictsRoundLoop(later);
+}
+
+bool Access::conflictsRoundLoop(Access later) const {
+  if (!mayShareMemory(*this, later))
     return false;
-  tile::TensorArgument own = getTensor(), other = later.getTensor();
-  if (own.index != other.index &&
-      (isStore() ||
-       !canBeOneView(own.getDeclaration(), other.getDeclaration())))
-    return false;
-  if (precedes(op, later.op) && !areApart(*this, later, nullptr))
-    return true;
   for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
        loop = loop->getParentOfType<scf::ForOp>())
     if (loop->isAncestor(later.op) && !areApart(*this, later, loop))

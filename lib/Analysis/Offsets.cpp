@@ -13,6 +13,10 @@ using namespace tilewright;
 
 /// Bounds the work of one query, and so its recursion.
 static constexpr int maxSteps = 512;
+/// No loop lives to make 2^44 trips, which bounds what it counts.
+static constexpr int tripBits = 44;
+/// The bits of an index that is not negative.
+static constexpr int indexBits = 63;
 
 static Operation *getOwner(Value value) {
   Operation *op = value.getDefiningOp();
@@ -46,8 +50,11 @@ public:
     return factor == 1 ||
            prove(value, factor, [&] { return checkMultiple(value, factor); });
   }
-  bool isNonNegative(Value value) {
-    return prove(value, 0, [&] { return checkNonNegative(value); });
+  /// Whether `value` lies in [0, 2^bits). Arithmetic wraps, so a sum or a
+  /// product is known not to be negative only if its terms are small.
+  bool fits(Value value, int bits) {
+    return bits >= 0 &&
+           prove(value, -bits, [&] { return checkFits(value, bits); });
   }
 
 private:
@@ -62,7 +69,10 @@ private:
     return false;
   }
   bool checkMultiple(Value value, int64_t factor);
-  bool checkNonNegative(Value value);
+  bool checkFits(Value value, int bits);
+  bool countsWithin(Value start, Value step, int bits) {
+    return fits(start, bits - 1) && fits(step, bits - 1 - tripBits);
+  }
 
   llvm::SetVector<std::pair<Value, int64_t>> assumed;
   int steps = 0;
@@ -104,30 +114,52 @@ bool Prover::checkMultiple(Value value, int64_t factor) {
          isMultiple(op->getOperand(1), factor);
 }
 
-bool Prover::checkNonNegative(Value value) {
-  auto holds = [&](Value v) { return isNonNegative(v); };
+bool Prover::checkFits(Value value, int bits) {
+  auto holds = [&](Value v) { return fits(v, bits); };
+  auto notNegative = [&](Value v) { return fits(v, indexBits); };
   if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return *constant >= 0;
+    return *constant >= 0 && *constant >> bits == 0;
   // Narrower integers wrap at sizes that tensors really have.
   if (!value.getType().isIndex())
     return false;
-  if (SmallVector<Value, 2> incoming = getIncoming(value); !incoming.empty())
-    return llvm::all_of(incoming, holds);
   Operation *op = getOwner(value);
+  if (SmallVector<Value, 2> incoming = getIncoming(value); !incoming.empty()) {
+    auto next = incoming[1].getDefiningOp<arith::AddIOp>();
+    if (isa<scf::ForOp>(op) && next && getIncoming(next.getLhs()) == incoming)
+      return countsWithin(incoming[0], next.getRhs(), bits);
+    return llvm::all_of(incoming, holds);
+  }
   if (auto kernel = dyn_cast<tile::KernelOp>(op))
-    return cast<BlockArgument>(value).getArgNumber() >=
-           kernel.getNumArguments();
+    return bits == indexBits && cast<BlockArgument>(value).getArgNumber() >=
+                                    kernel.getNumArguments();
   if (auto loop = dyn_cast<scf::ForOp>(op))
-    return holds(loop.getLowerBound());
+    return bits == indexBits
+               ? holds(loop.getLowerBound())
+               : countsWithin(loop.getLowerBound(), loop.getStep(), bits);
+  if (auto grid = dyn_cast<tile::GridOp>(op)) {
+    int64_t step = grid.getSteps()[cast<BlockArgument>(value).getArgNumber()];
+    return bits >=
+           std::min(indexBits, tripBits + int(llvm::Log2_64_Ceil(step)));
+  }
+  OperandRange operands = op->getOperands();
   if (isa<arith::IndexCastUIOp>(op))
-    return !op->getOperand(0).getType().isInteger(64);
-  if (isa<arith::MaxSIOp, arith::MinUIOp>(op))
-    return llvm::any_of(op->getOperands(), holds);
-  if (isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp, arith::DivSIOp,
-          arith::DivUIOp, arith::CeilDivSIOp, arith::RemSIOp, arith::RemUIOp>(
+    return int(operands[0].getType().getIntOrFloatBitWidth()) <= bits;
+  if (isa<arith::MinUIOp>(op) || (isa<arith::MaxSIOp>(op) && bits == indexBits))
+    return llvm::any_of(operands, holds);
+  if (isa<arith::MinSIOp, arith::RemSIOp>(op))
+    return llvm::all_of(operands, notNegative) && holds(operands[0]);
+  if (isa<arith::DivSIOp, arith::DivUIOp, arith::CeilDivSIOp, arith::RemUIOp>(
           op))
-    return llvm::all_of(op->getOperands(), holds);
-  return isa<tile::GridOp, tile::DimOp, cta::TileLoopOp, cta::RankOp>(op);
+    return holds(operands[0]) && notNegative(operands[1]);
+  if (isa<arith::AddIOp>(op))
+    return fits(operands[0], bits - 1) && fits(operands[1], bits - 1);
+  for (unsigned side : {0, 1})
+    if (isa<arith::MulIOp>(op))
+      if (int64_t k = getConstantIntValue(operands[side]).value_or(0); k > 0)
+        return fits(operands[1 - side], bits - int(llvm::Log2_64_Ceil(k)));
+  return isa<cta::TileLoopOp, cta::RankOp>(op)
+             ? bits >= tripBits
+             : isa<tile::DimOp>(op) && bits == indexBits;
 }
 
 bool tilewright::isMultipleOf(Value value, int64_t factor) {
@@ -135,7 +167,7 @@ bool tilewright::isMultipleOf(Value value, int64_t factor) {
 }
 
 bool tilewright::isNonNegative(Value value) {
-  return Prover().isNonNegative(value);
+  return Prover().fits(value, indexBits);
 }
 
 /// The values that decide whether, or how often, the regions of `op` run.

@@ -145,9 +145,11 @@ FailureOr<Compilation> tilewright::compile(tile::KernelOp kernel,
   if (options.output != OutputKind::Module)
     recipes.truncate(1);
   std::vector<Variant> variants;
-  for (auto [i, recipe] : llvm::enumerate(recipes)) {
-    if (i > 0 && covers(variants.back(), recipes[i - 1], recipe))
-      break;
+  const Recipe *made = nullptr;
+  for (const Recipe &recipe : recipes) {
+    if (made && covers(variants.back(), *made, recipe))
+      continue;
+    made = &recipe;
     FailureOr<Variant> variant =
         lower(kernel, recipe, *target, options.output == OutputKind::Nvvm);
     if (failed(variant))
@@ -157,7 +159,7 @@ FailureOr<Compilation> tilewright::compile(tile::KernelOp kernel,
     if (failed(assembly))
       return failure();
     for (const std::string &complaint : assembly->complaints)
-      kernel.emitWarning() << "variant " << i
+      kernel.emitWarning() << "variant " << variants.size()
                            << " will be slow; ptxas says: " << complaint;
     variant->assembly = std::move(*assembly);
     variants.push_back(std::move(*variant));

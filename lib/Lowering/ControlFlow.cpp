@@ -2,6 +2,7 @@
 
 #include "Emitter.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -34,15 +35,32 @@ static void emitLoop(Emitter &e, scf::ForOp op) {
   // In 64 bits, a narrow counter cannot wrap round past its bound.
   unsigned bits =
       getRegisterType(op.getStep().getType()).getIntOrFloatBitWidth();
-  auto widen = [&](Value bound) -> Value {
-    Value own = e.lookupInt(bound);
-    return bits == 64 ? own : LLVM::SExtOp::create(e, e.getI64Type(), own);
+  auto widen = [&](Value bound) {
+    Int own = e.lookupInt(bound);
+    return bits == 64 ? own
+                      : e.wrap(LLVM::SExtOp::create(e, e.getI64Type(), own));
   };
+  Int from = widen(op.getLowerBound()), to = widen(op.getUpperBound()),
+      step = widen(op.getStep());
+  // A wide one can, unless it starts small and takes small steps. Such a loop
+  // counts its trips instead.
+  auto isSmall = [](Value value) {
+    std::optional<int64_t> constant = getConstantIntValue(value);
+    return constant && llvm::isInt<20>(*constant);
+  };
+  bool mayWrap = bits == 64 && !(isSmall(from) && isSmall(step));
+  SmallVector<Value> carried = lookupAll(e, op.getInitArgs());
   scf::ForOp loop =
-      e.createLoop(widen(op.getLowerBound()), widen(op.getUpperBound()),
-                   widen(op.getStep()), lookupAll(e, op.getInitArgs()));
+      mayWrap
+          ? e.createLoop(
+                e.i64(0),
+                ((to - from - 1) / step.max(1) + 1).onlyIf(from.less(to), 0),
+                e.i64(1), carried)
+          : e.createLoop(from, to, step, carried);
   e.setInsertionPointToStart(loop.getBody());
-  e.bind(op.getInductionVar(), e.wrap(loop.getInductionVar()).toWidth(bits));
+  Int counter = e.wrap(loop.getInductionVar());
+  e.bind(op.getInductionVar(),
+         mayWrap ? counter * step + from : counter.toWidth(bits));
   bindAll(e, op.getRegionIterArgs(), loop.getRegionIterArgs());
   emitBlock(e, *op.getBody());
   e.setInsertionPointAfter(loop);

@@ -67,17 +67,26 @@ createMachine(const Target &target) {
       triple, target.name, target.ptxVersion, llvm::TargetOptions(), {}));
 }
 
-/// Inline PTX holds barriers and other instructions that a warp must run as
-/// one. MLIR cannot say so, and LLVM would copy them into the arms of a branch.
-static void markConvergent(llvm::Module &module) {
+/// MLIR cannot say how inline PTX may move. With side effects, it holds
+/// barriers and other instructions that a warp must run as one, which LLVM
+/// would copy into the arms of a branch. Without, it is arithmetic like any
+/// other.
+static void describeInlinePtx(llvm::Module &module) {
   for (llvm::Function &function : module) {
     if (!function.isDeclaration())
       function.setConvergent();
-    for (llvm::Instruction &instruction : llvm::instructions(function))
-      if (auto *call = dyn_cast<llvm::CallInst>(&instruction);
-          call && call->isInlineAsm() &&
-          cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects())
+    for (llvm::Instruction &instruction : llvm::instructions(function)) {
+      auto *call = dyn_cast<llvm::CallInst>(&instruction);
+      if (!call || !call->isInlineAsm())
+        continue;
+      if (cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects()) {
         call->setConvergent();
+        continue;
+      }
+      call->setDoesNotAccessMemory();
+      call->setDoesNotThrow();
+      call->addFnAttr(llvm::Attribute::WillReturn);
+    }
   }
 }
 
@@ -123,7 +132,7 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
   if (!translated)
     return failure();
   translated->setTargetTriple(machine->getTargetTriple());
-  markConvergent(*translated);
+  describeInlinePtx(*translated);
   optimize(*translated, *machine);
 
   SmallString<0> ptx;

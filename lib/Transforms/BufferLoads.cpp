@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -64,6 +65,20 @@ static bool hoist(Value value, Operation *point) {
   return true;
 }
 
+static cta::SmemType getBufferType(tile::LoadOp load) {
+  return cta::SmemType::get(
+      load.getType().getShape(), load.getType().getElementType(),
+      load->getAttrOfType<IntegerAttr>(cta::attr::contiguous).getInt());
+}
+
+/// Larger groups could not be double-buffered, and smaller ones may take turns.
+static bool hasRoom(const Group &group, tile::LoadOp load) {
+  int64_t bytes = getBufferType(load).getBytes();
+  for (tile::LoadOp member : group.loads)
+    bytes += getBufferType(member).getBytes();
+  return bytes <= Target::of(load).sharedBytes / 2;
+}
+
 /// A group is filled where its first load stands. A producer that had to stop
 /// half way through one could wait for a consumer that waits for the rest.
 static void findGroups(Block &block, bool kernelHasDot,
@@ -77,19 +92,13 @@ static void findGroups(Block &block, bool kernelHasDot,
                                                 : Kind::Alone;
     auto open = llvm::reverse(llvm::drop_begin(groups, first));
     auto group = llvm::find_if(open, [&](Group &g) { return g.kind == kind; });
-    if (kind != Kind::Alone && group != open.end() &&
+    if (kind != Kind::Alone && group != open.end() && hasRoom(*group, load) &&
         llvm::all_of(load->getOperands(),
                      [&](Value v) { return hoist(v, group->loads[0]); }))
       group->loads.push_back(load);
     else
       groups.push_back({kind, {load}});
   }
-}
-
-static cta::SmemType getBufferType(tile::LoadOp load) {
-  return cta::SmemType::get(
-      load.getType().getShape(), load.getType().getElementType(),
-      load->getAttrOfType<IntegerAttr>(cta::attr::contiguous).getInt());
 }
 
 /// Starts filling `buffer`, and returns the bytes that TMA will bring.

@@ -275,6 +275,11 @@ void ChunkEpiloguePass::runOnOperation() {
         findRuns(std::exchange(stretch, {}), accesses, runs);
     }
   });
+  if (schedule.chunk && runs.empty()) {
+    grid.emitError("'chunk' needs an epilogue to cut: a store of a matrix that "
+                   "no later access has to wait for");
+    return signalPassFailure();
+  }
   if (!schedule.chunk)
     schedule.chunk = chooseChunk(grid, runs);
   cta::setSchedule(kernel, schedule);

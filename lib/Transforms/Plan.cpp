@@ -27,6 +27,8 @@ struct PlanPass : tilewright::impl::PlanPassBase<PlanPass> {
 static constexpr int64_t workingRegisters = 24;
 /// The accumulator registers that still leave a team room for its epilogue.
 static constexpr int64_t teamAccumulators = 128;
+/// Two buffers of this size still leave room for four stages of operands.
+static constexpr int64_t maxTeamScratchBytes = 32 << 10;
 /// Tiles past the register file spill, but only so far.
 static constexpr int64_t maxElementsPerThread = 1024;
 /// Without a dot, a block grows until a thread has about this much of a tile.
@@ -79,11 +81,30 @@ static bool isLoaded(Value tile) {
   return tile.getDefiningOp<tile::LoadOp>();
 }
 
+/// Whether `op` may take a large tile through shared memory, where each team
+/// would need a buffer of its own.
+static bool needsLargeScratch(Operation *op) {
+  if (!isa<tile::TransposeOp, tile::ReshapeOp, tile::SliceOp>(op))
+    return false;
+  auto type = cast<RankedTensorType>(op->getOperand(0).getType());
+  if (type.getRank() != 2 ||
+      type.getNumElements() * tile::getElementBytes(type.getElementType()) <=
+          maxTeamScratchBytes)
+    return false;
+  if (auto slice = dyn_cast<tile::SliceOp>(op))
+    return !Layout::accumulator(type.getDimSize(0), type.getDimSize(1),
+                                warpsPerGroup)
+                .slice(type.getShape(), slice.getOffsets(),
+                       slice.getType().getShape(), slice.getSteps());
+  return !isLoaded(op->getResult(0));
+}
+
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
 /// hold the accumulators, and has nothing to do between its dots.
-static bool choosePingpong(ArrayRef<tile::DotOp> dots,
+static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
                            const tile::Schedule &schedule) {
   return !dots.empty() && !schedule.warpgroups &&
+         llvm::none_of(collect<Operation *>(grid), needsLargeScratch) &&
          schedule.persistent.value_or(true) &&
          llvm::all_of(dots, [](tile::DotOp dot) {
            return isLoaded(dot.getLhs()) && isLoaded(dot.getRhs()) &&
@@ -203,7 +224,7 @@ static LogicalResult plan(tile::KernelOp kernel) {
 
   auto schedule = tile::Schedule::of(grid.getScheduleAttr());
   schedule.pingpong =
-      schedule.pingpong.value_or(choosePingpong(dots, schedule));
+      schedule.pingpong.value_or(choosePingpong(grid, dots, schedule));
   schedule.persistent = schedule.persistent.value_or(true);
   schedule.dynamic = schedule.dynamic.value_or(false);
   if (!schedule.warpgroups)

@@ -144,6 +144,10 @@ void ReleaseSlotsPass::runOnOperation() {
   tile::GridOp grid = findGridWithLayouts(kernel);
   if (!grid)
     return signalPassFailure();
+  if (contains<cta::ReleaseOp, tile::DotOp>(grid)) {
+    kernel.emitError("this pass runs once, after cta-issue-mma");
+    return signalPassFailure();
+  }
   SmallVector<Lifetime> lifetimes;
   for (cta::WaitOp wait : collect<cta::WaitOp>(grid))
     lifetimes.push_back(placeRelease(wait));

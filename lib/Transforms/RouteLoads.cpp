@@ -56,18 +56,22 @@ static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
                             load.getType().getElementType(), contiguous);
 }
 
+static bool isOverwritten(Access load, ArrayRef<Access> accesses) {
+  return llvm::any_of(accesses, [&](Access other) {
+    return other.conflictsWith(load) || load.conflictsWith(other);
+  });
+}
+
 /// Whether only the consumers can know `value`.
 static bool needsConsumers(Value value, ArrayRef<Access> accesses) {
   auto scalar = value.getDefiningOp<tile::LoadScalarOp>();
   return tile::isTile(value.getType()) ||
-         (scalar && llvm::any_of(accesses, [&](Access other) {
-            return other.conflictsWith(scalar) ||
-                   Access(scalar).conflictsWith(other);
-          }));
+         (scalar && isOverwritten(scalar, accesses));
 }
 
+/// `room` is what is left for tiles that are prefetched together.
 static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
-                         bool kernelHasDot) {
+                         bool kernelHasDot, int64_t &room) {
   Access access(load);
   if (!kernelHasDot && !load->hasAttr(cta::attr::prefetch))
     return {"", "no dot or descriptor asks for a prefetch"};
@@ -97,6 +101,12 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
     return {"tma", "an aligned operand of a dot", contiguous};
   if (buffer.getBytes() > maxPrefetchBytes)
     return {"", "the tile is too large to prefetch"};
+  // The chunks of an epilogue take turns in their buffers.
+  if (!kernelHasDot || buffer.isVector()) {
+    if (buffer.getBytes() > room)
+      return {"", "earlier tiles have taken the room for prefetching"};
+    room -= buffer.getBytes();
+  }
   return {"tma", "aligned, so it is fetched ahead of its use", contiguous};
 }
 
@@ -137,6 +147,21 @@ static bool runInStep(ArrayRef<tile::LoadOp> buffered, tile::GridOp grid,
   return true;
 }
 
+/// Whether a spare block can repeat a tile while its owner writes the results:
+/// no loop's length may depend on what either of them does to memory.
+static bool canRepeatTiles(tile::GridOp grid, ArrayRef<Access> accesses) {
+  auto mayChange = [&](Value value) {
+    return llvm::any_of(accesses, [&](Access load) {
+      return !load.isStore() && load.getValue() == value &&
+             isOverwritten(load, accesses);
+    });
+  };
+  return llvm::none_of(collect<scf::ForOp>(grid), [&](scf::ForOp loop) {
+    return llvm::any_of(getControlSources(loop.getBody()->getTerminator()),
+                        mayChange);
+  });
+}
+
 /// Pairs blocks along the axis that lets them share the most bytes.
 static SmallVector<int64_t, 3> chooseCluster(ArrayRef<tile::LoadOp> buffered,
                                              tile::GridOp grid) {
@@ -169,8 +194,9 @@ void RouteLoadsPass::runOnOperation() {
   SmallVector<Access, 8> accesses = Access::collect(grid);
   bool hasDot = contains<tile::DotOp>(grid);
   SmallVector<tile::LoadOp> buffered;
+  int64_t room = hasDot ? maxPrefetchBytes : 3 * maxPrefetchBytes;
   grid.walk([&](tile::LoadOp load) {
-    Route route = chooseRoute(load, accesses, hasDot);
+    Route route = chooseRoute(load, accesses, hasDot, room);
     load->removeAttr(cta::attr::prefetch);
     load->setAttr(cta::attr::reason, builder.getStringAttr(route.reason));
     if (route.path.empty())
@@ -182,6 +208,14 @@ void RouteLoadsPass::runOnOperation() {
   });
 
   tile::Schedule schedule = cta::getSchedule(kernel);
+  // A variant for awkward tensors may have no ring where the first has one.
+  if (schedule.stages && buffered.empty() && !kernel.getFactsAttr()) {
+    grid.emitError("'stages' needs a load that goes through shared memory, and "
+                   "none does; without it, --explain says why");
+    return signalPassFailure();
+  }
+  if (!canRepeatTiles(grid, accesses))
+    buffered.clear();
   if (schedule.cluster.empty())
     schedule.cluster = chooseCluster(buffered, grid);
   cta::setSchedule(kernel, schedule);

@@ -35,7 +35,7 @@ static bool staysInThread(Access load, Access store, int64_t warps) {
   if (!cta::hasLayout(load.getType()))
     return false;
   const Layout &layout = cta::getLayout(load.getType());
-  return load.hasSamePlace(store) &&
+  return load.hasSamePlace(store) && !load.conflictsRoundLoop(store) &&
          layout == cta::getLayout(store.getType()) &&
          layout.count(Digit::Lane) == warpSize &&
          layout.count(Digit::Warp) == warps;

@@ -121,16 +121,25 @@ static SmallVector<Value> rasterize(Counter &c, Value item,
   return position;
 }
 
-/// A cluster at the grid's edge has spare blocks. They repeat the last tile, so
-/// that they join every multicast, and store nothing.
-static void guardStores(tile::GridOp grid, Value isReal) {
-  grid.walk([&](Operation *op) {
-    if (!isa<tile::StoreOp, cta::TmaStoreOp>(op))
-      return;
-    OpBuilder builder(op);
-    op->moveBefore(
-        scf::IfOp::create(builder, op->getLoc(), isReal, false).thenYield());
-  });
+/// A cluster at the grid's edge has spare blocks. If there are multicasts to
+/// join, they repeat the last tile and store nothing. Otherwise they sit out.
+static void guardSpareBlocks(tile::GridOp grid, Value isReal) {
+  auto createGuard = [&](Operation *before) {
+    OpBuilder builder(before);
+    return scf::IfOp::create(builder, before->getLoc(), isReal, false);
+  };
+  if (llvm::any_of(collect<cta::TmaLoadOp>(grid), [](cta::TmaLoadOp load) {
+        return !load.getMulticast().empty();
+      })) {
+    grid.walk([&](Operation *op) {
+      if (isa<tile::StoreOp, cta::TmaStoreOp>(op))
+        op->moveBefore(createGuard(op).thenYield());
+    });
+  } else if (!grid.getBody()->empty()) {
+    scf::IfOp guard = createGuard(&grid.getBody()->front());
+    while (Operation *op = guard->getNextNode())
+      op->moveBefore(guard.thenYield());
+  }
 }
 
 void ScheduleGridPass::runOnOperation() {
@@ -194,7 +203,7 @@ void ScheduleGridPass::runOnOperation() {
         c.apply<MulIOp>(number, grid.getSteps()[axis]));
   }
   if (isReal)
-    guardStores(grid, isReal);
+    guardSpareBlocks(grid, isReal);
   body->getOperations().splice(body->end(), grid.getBody()->getOperations());
   grid.erase();
 }

@@ -140,6 +140,10 @@ void SpecializeWarpsPass::runOnOperation() {
     return signalPassFailure();
   }
   cta::TileLoopOp loop = *loops.begin();
+  if (contains<cta::WaitOp>(loop) && !contains<cta::ReleaseOp>(loop)) {
+    kernel.emitError("this pass runs after cta-release-slots");
+    return signalPassFailure();
+  }
   auto rings = llvm::to_vector(kernel.getBody()->getOps<cta::RingOp>());
   llvm::erase_if(rings, [&](Value ring) { return ring == loop.getQueue(); });
 

@@ -21,6 +21,12 @@
 // RUN: not tilewright-opt %s --tile-to-cta --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=LOOP
 // LOOP: error: this pass runs once, after cta-schedule-grid
 
+// DEFINE: %{buffered} = --tile-expand --tile-plan --cta-assign-layouts --cta-route-loads --cta-buffer-loads
+// RUN: not tilewright-opt %s %{buffered} --cta-release-slots --cta-release-slots 2>&1 | FileCheck %s --check-prefix=TWICE
+// TWICE: error: this pass runs once, after cta-issue-mma
+// RUN: not tilewright-opt %s %{buffered} --cta-schedule-grid --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=HELD
+// HELD: error: this pass runs after cta-release-slots
+
 tile.kernel @copy(%a: f32[M, N], %c: f32[M, N]) {
   %d = tile.descriptor %a : tensor<64x64xf32>
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {

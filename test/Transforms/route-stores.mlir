@@ -82,3 +82,20 @@ tile.kernel @update_in_place(%a: f32[N]) {
     tile.store %a[%n], %y : tensor<512xf32>
   }
 }
+
+// Each thread stores what it loaded, but the next trip's store reaches other threads' elements.
+// CHECK-LABEL: @overlap_round_a_loop
+// CHECK: tile.load
+// CHECK: cta.barrier
+// CHECK-NEXT: tile.store
+// CHECK-NEXT: cta.barrier
+tile.kernel @overlap_round_a_loop(%x: f32[N], %now: i1) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  scf.for %i = %c0 to %N step %c64 {
+    %t = tile.load %x[%i] : !V
+    scf.if %now {
+      tile.store %x[%i], %t : !V
+    }
+  }
+}

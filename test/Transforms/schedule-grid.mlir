@@ -16,15 +16,15 @@ tile.kernel @host_knows_the_work(%a: f32[M, N], %c: f32[M, N]) {
   }
 }
 
-// CHECK-LABEL: @spare_blocks_store_nothing
+// CHECK-LABEL: @spare_blocks_sit_out
 // CHECK-SAME: swizzle = 8 :
 // CHECK-SAME: (s0 ceildiv 128, s1 ceildiv 32)
 // CHECK: cta.rank
 // CHECK: %[[REAL:.*]] = arith.cmpi ult
-// CHECK: tile.load
-// CHECK-NEXT: scf.if %[[REAL]]
+// CHECK: scf.if %[[REAL]]
+// CHECK-NEXT: tile.load
 // CHECK-NEXT: tile.store
-tile.kernel @spare_blocks_store_nothing(%a: f32[M, N], %c: f32[M, N]) {
+tile.kernel @spare_blocks_sit_out(%a: f32[M, N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 32) schedule {cluster = [2, 1]} {
     %x = tile.load %a[%m, %n] : tensor<64x32xf32>
     tile.store %c[%m, %n], %x : tensor<64x32xf32>

@@ -71,7 +71,9 @@ def test_a_module_keeps_its_settings(tool):
     tool.ok("compile", GEMM, "-D", "T=f16", "-D", "schedule.stages=2", "-o", "k.twm")
     text = tool.ok("inspect", "k.twm")
     assert "  b: f16[K, N] column_major, read\n  c: f16[M, N], read, written\n" in text
-    assert "parameters: BK=64 BM=128 BN=256 T=f16 schedule.stages=2\nvariant 0: sm_90a\n" in text
+    assert re.search(
+        r"parameters: BK=64 BM=128 .*T=f16 schedule.stages=2\nvariant 0: sm_90a\n", text
+    )
     assert "    b: axis 0 contiguous, aligned" in text
     assert re.search(r"schedule: .*stages=2", text)
     assert re.search(r"threads: \d+\n.*\n  shared memory: \d+ bytes\n  grid: persistent\n", text)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
-from values import DTYPES, Expected, equal, rounded, wide, within
+from values import DTYPES, FP8, Expected, equal, rounded, wide, within
 
 WIDTHS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "index": 64}
-FLOATS = ["f16", "bf16", "f32"]
-SAME_WIDTH = [{"i16", "f16", "bf16"}, {"i32", "f32"}]
+FLOATS = [*FP8, "f16", "bf16", "f32"]
+SAME_WIDTH = [{"i8", *FP8}, {"i16", "f16", "bf16"}, {"i32", "f32"}]
 
 
 @dataclass

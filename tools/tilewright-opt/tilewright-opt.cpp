@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
 
   DialectRegistry registry;
   registry.insert<tile::TileDialect, cta::CtaDialect, gpu::GPUDialect,
-                  LLVM::LLVMDialect, NVVM::NVVMDialect>();
+                  scf::SCFDialect, LLVM::LLVMDialect, NVVM::NVVMDialect>();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "Tilewright's passes\n", registry));
 }

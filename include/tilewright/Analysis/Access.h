@@ -43,6 +43,8 @@ public:
   /// touch one of its elements, with at least one of them writing. Different
   /// arguments can be one view, but are then read before they are written.
   bool conflictsWith(Access later) const;
+  /// The same, where a loop goes round in between.
+  bool conflictsRoundLoop(Access later) const;
 
 private:
   mlir::Operation *op;
