@@ -37,6 +37,7 @@ add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 target_link_libraries(TilewrightPrecompiled PRIVATE TilewrightMLIR)
 target_precompile_headers(TilewrightPrecompiled PRIVATE
   <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
   <mlir/Dialect/LLVMIR/NVVMDialect.h>
   <mlir/Dialect/Math/IR/Math.h>
   <mlir/Dialect/SCF/IR/SCF.h>

@@ -15,10 +15,15 @@ class KernelPass<string flag, string text>
   let dependentDialects = ["::tilewright::cta::CtaDialect"];
 }
 
+def InlinePass : Pass<"tile-inline", "::mlir::ModuleOp"> {
+  let summary = "Replace each call with the function's body";
+}
 def ExpandPass : KernelPass<"tile-expand",
     "Reduce a kernel to the core ops, all inside one grid">;
 def PlanPass : KernelPass<"tile-plan",
     "Choose the warps that work on a tile, and refuse what cannot fit">;
+def SplitLoopsPass : KernelPass<"cta-split-loops",
+    "Share the trips of loops among a cluster's blocks">;
 def AssignLayoutsPass : KernelPass<"cta-assign-layouts",
     "Give each tile a layout">;
 def ChunkEpiloguePass : KernelPass<"cta-chunk-epilogue",

@@ -41,9 +41,9 @@ def prose(record: Any) -> str:
     return textwrap.dedent(record["description"]).strip()
 
 
-def source_order(record: Any) -> tuple[str, int]:
+def source_order(record: Any) -> tuple[bool, str, int]:
     file, line = record["!locs"][0].rsplit(":", 1)
-    return file, int(line)
+    return not file.endswith("Ops.td"), file, int(line)
 
 
 def paragraphs(definitions: Path) -> Iterator[str]:

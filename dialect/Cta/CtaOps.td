@@ -228,6 +228,26 @@ def Cta_PassTurnOp : Cta_RingUser<"pass_turn"> {
   let summary = "Let the other team wait for the ring's next slots";
 }
 
+def Cta_CombineOp : Cta_Op<"combine", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Combine a tile with those of the cluster's other blocks";
+  let description = [{
+    Every block gets the same result, combined in the order of their ranks. The
+    tiles pass through `ring`, which serves nothing else and has one slot. What
+    any block did to memory before this op precedes what any does after it.
+  }];
+  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Cta_RingType:$ring);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$kind $input `via` $ring attr-dict `:` type($input)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// How a tile lies in the ring's slot.
+    static SmemType getBufferType(::mlir::RankedTensorType tile) {
+      return SmemType::get(tile.getShape(), tile.getElementType(),
+                           tile.getRank() - 1);
+    }
+  }];
+}
+
 def Cta_BufferOp : Cta_Op<"buffer", [Pure]> {
   let summary = "A buffer at a byte offset in a slot";
   let arguments = (ins Cta_SlotType:$slot, Offset:$offset);
@@ -300,9 +320,10 @@ def Cta_MmaOp : Cta_Op<"mma"> {
   let summary = "Start `acc + lhs @ rhs` on the tensor cores";
   let description = [{
     Without `acc` the sum starts from zero. Until a `cta.mma_wait` covers it,
-    the result may only feed another MMA, and the buffers must not change.
+    the result may only feed another MMA, and the operands must not change. A
+    16-bit `lhs` may be in registers, laid out as an accumulator is.
   }];
-  let arguments = (ins Cta_SmemType:$lhs, Cta_SmemType:$rhs,
+  let arguments = (ins AnyTypeOf<[Cta_SmemType, Tile_Tile]>:$lhs, Cta_SmemType:$rhs,
                        Optional<Tile_Tile>:$acc);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{

@@ -16,8 +16,8 @@ def Tile_Dialect : Dialect {
     adds kernels, the grid, memory accesses and matrix operations.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
-    "::mlir::scf::SCFDialect"];
+    "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect"];
   // Parsing is written by hand, for sugar such as `!tile.of`.
   let extraClassDeclaration = [{
     ::mlir::Type parseType(::mlir::DialectAsmParser &) const override;
@@ -29,12 +29,17 @@ def Tile_Dialect : Dialect {
   }];
 }
 
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, traits> {
+  let hasVerifier = 1;
+}
+
 def Tile_RefType : TypeDef<Tile_Dialect, "Ref"> {
   let mnemonic = "ref";
   let summary = "tensor argument, view or descriptor";
   let description = [{
     Names a tensor in global memory. The kernel's signature gives its element
-    type and shape, so programs never spell this type.
+    type and shape, so only a function's parameters spell this type.
   }];
 }
 

@@ -25,4 +25,16 @@ def Tile_Reduction : I32EnumAttr<"Reduction", "how elements are combined", [
   let cppNamespace = "::tilewright::tile";
 }
 
+def Tile_Update : I32EnumAttr<"Update", "what an atomic does to an element", [
+    I32EnumAttrCase<"Add", 0, "add">,
+    I32EnumAttrCase<"Max", 1, "max">,
+    I32EnumAttrCase<"Min", 2, "min">,
+    I32EnumAttrCase<"And", 3, "and">,
+    I32EnumAttrCase<"Or", 4, "or">,
+    I32EnumAttrCase<"Xor", 5, "xor">,
+    I32EnumAttrCase<"Exchange", 6, "exchange">,
+    I32EnumAttrCase<"Cas", 7, "cas">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
 #endif // TILEWRIGHT_TILE_ENUMS_TD

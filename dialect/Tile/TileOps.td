@@ -8,16 +8,12 @@
 #ifndef TILEWRIGHT_TILE_OPS_TD
 #define TILEWRIGHT_TILE_OPS_TD
 
+include "Tile/PerElement.td"
 include "Tile/TileDialect.td"
 include "Tile/TileEnums.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
-
-class Tile_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Tile_Dialect, mnemonic, traits> {
-  let hasVerifier = 1;
-}
 
 //===----------------------------------------------------------------------===//
 // Structure
@@ -531,6 +527,31 @@ def Tile_RowVecOp : Tile_Op<"rowvec", [Pure, AllTypesMatch<["tile", "result"]>]>
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $combine $tile `,` $vector attr-dict `:` type($tile) `,` type($vector)
+  }];
+}
+
+def Tile_QuantizeOp : Tile_Op<"quantize", [Pure]> {
+  let summary = "Round a float tile to i8, given its largest magnitudes";
+  let description = [{
+    Gives `127 * (x / absmax)`, each step rounded to `f32`, then rounded to the
+    nearest even integer and clamped to `i8`. A quotient that is infinite or NaN
+    gives 0, so an `absmax` of zero, infinity or NaN gives zeros. `absmax` is
+    broadcast as by `tile.broadcast`. It is fastest where both are `f16`, or
+    both `bf16`.
+
+    ```mlir
+    %x = tile.load %a[%m, %k] : tensor<128x64xf16>
+    %top = tile.reduce absmax %x by rows : tensor<128x64xf16> to tensor<128xf16>
+    %q = tile.quantize %x by rows %top
+        : tensor<128x64xf16>, tensor<128xf16> to tensor<128x64xi8>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$tile, AnyType:$absmax,
+                       OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $tile `by` `` custom<OptionalAxis>($axis) $absmax attr-dict `:` type($tile) `,`
+    type($absmax) `to` type($result)
   }];
 }
 

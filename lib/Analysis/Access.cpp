@@ -7,15 +7,18 @@
 using namespace mlir;
 using namespace tilewright;
 
+std::optional<Access> Access::of(Operation *op) {
+  if (isa_and_present<tile::LoadOp, tile::LoadScalarOp, tile::StoreOp,
+                      tile::GatherOp, tile::ScatterOp, tile::AtomicOp>(op))
+    return Access(op);
+  return std::nullopt;
+}
+
 SmallVector<Access, 8> Access::collect(Operation *root) {
   SmallVector<Access, 8> accesses;
   root->walk([&](Operation *op) {
-    if (auto load = dyn_cast<tile::LoadOp>(op))
-      accesses.emplace_back(load);
-    else if (auto scalar = dyn_cast<tile::LoadScalarOp>(op))
-      accesses.emplace_back(scalar);
-    else if (auto store = dyn_cast<tile::StoreOp>(op))
-      accesses.emplace_back(store);
+    if (std::optional<Access> access = of(op))
+      accesses.push_back(*access);
   });
   return accesses;
 }
@@ -44,8 +47,8 @@ OperandRange Access::getOffsets() const {
 }
 
 Value Access::getValue() const {
-  return isStore() ? Value(cast<tile::StoreOp>(op).getValue())
-                   : op->getResult(0);
+  return op->getNumResults() != 0 ? op->getResult(0)
+                                  : op->getOperand(1 + getOffsets().size());
 }
 
 RankedTensorType Access::getType() const {
@@ -57,13 +60,16 @@ RankedTensorType Access::getType() const {
 std::optional<unsigned> Access::getContiguousAxis() const {
   int64_t leading = int64_t(getOffsets().size()) - getType().getRank();
   int axis = getTensor().getFacts().getContiguous();
-  return axis < leading ? std::nullopt
-                        : std::optional<unsigned>(axis - leading);
+  return isIndexed() || axis < leading
+             ? std::nullopt
+             : std::optional<unsigned>(axis - leading);
 }
 
 std::optional<std::string> Access::findTmaObstacle() const {
   tile::FactsAttr facts = getFacts();
   std::optional<unsigned> axis = getContiguousAxis();
+  if (isIndexed())
+    return "each element has indices of its own";
   if (!axis)
     return "no axis of the tile is known to be contiguous";
   if (!facts.getAligned())
@@ -89,8 +95,11 @@ static int64_t getExtent(Access access, size_t axis) {
   return axis < leading ? 1 : shape[axis - leading];
 }
 
-/// Offsets into different views count from different places.
+/// Offsets into different views count from different places, and indices say
+/// nothing at compile time.
 static bool haveSameOrigin(Access a, Access b) {
+  if (a.isIndexed() || b.isIndexed())
+    return false;
   return a.getAddress() == b.getAddress() ||
          (isa<BlockArgument>(a.getAddress()) &&
           isa<BlockArgument>(b.getAddress()));

@@ -15,6 +15,8 @@ struct Recipe {
   std::map<std::string, TensorFacts> facts;
   /// Leaves out clusters, so that the variant fits any SM budget.
   bool singleBlocks = false;
+  /// Lets a block have all the registers that it can use.
+  bool wholeSm = false;
 };
 } // namespace
 
@@ -32,12 +34,16 @@ static void applyRecipe(tile::KernelOp kernel, const Recipe &recipe) {
     facts.set(name, tile::FactsAttr::get(context, known.contiguousAxis,
                                          known.aligned, known.wholeRows));
   kernel.setFactsAttr(facts.empty() ? nullptr : facts.getDictionary(context));
-  if (recipe.singleBlocks)
-    kernel.walk([&](tile::GridOp grid) {
-      auto schedule = tile::Schedule::of(grid.getScheduleAttr());
+  kernel.walk([&](tile::GridOp grid) {
+    auto schedule = tile::Schedule::of(grid.getScheduleAttr());
+    if (recipe.singleBlocks) {
       schedule.cluster.assign(grid.getSteps().size(), 1);
-      grid.setScheduleAttr(schedule.toAttribute(context));
-    });
+      schedule.split = 0;
+    }
+    if (recipe.wholeSm)
+      schedule.occupancy = 1;
+    grid.setScheduleAttr(schedule.toAttribute(context));
+  });
 }
 
 static FailureOr<Variant> lower(tile::KernelOp source, const Recipe &recipe,
@@ -107,7 +113,7 @@ static SmallVector<Recipe> chooseRecipes(tile::KernelOp kernel,
   operandsOnly.singleBlocks = true;
   kernel.walk([&](tile::GridOp grid) {
     operandsOnly.singleBlocks =
-        tile::Schedule::of(grid.getScheduleAttr()).cluster.empty();
+        tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() == 1;
   });
   if (operands.empty() && operandsOnly.singleBlocks)
     return {{}, general};
@@ -130,6 +136,37 @@ static bool covers(const Variant &variant, const Recipe &made,
           llvm::equal(made.facts, recipe.facts, same));
 }
 
+/// Where to report an error from ptxas: only inline PTX should cause one.
+static Location findSuspect(tile::KernelOp kernel) {
+  SmallVector<Location> suspects;
+  kernel.walk([&](tile::PtxOp ptx) { suspects.push_back(ptx.getLoc()); });
+  return suspects.size() == 1 ? suspects[0] : kernel.getLoc();
+}
+
+static FailureOr<Variant> build(tile::KernelOp kernel, Recipe recipe,
+                                const Target &target,
+                                const CompileOptions &options) {
+  FailureOr<Variant> variant =
+      lower(kernel, recipe, target, options.output == OutputKind::Nvvm);
+  if (failed(variant))
+    return failure();
+  FailureOr<Assembly> assembly =
+      assemble(variant->ptx, target, findSuspect(kernel));
+  if (failed(assembly))
+    return failure();
+  variant->assembly = std::move(*assembly);
+
+  // Left to itself, ptxas may spill to fit more blocks on an SM, which seldom
+  // pays. An occupancy that was asked for is meant for the expected layouts.
+  int64_t occupancy = cta::getSchedule(variant->getKernel()).occupancy;
+  bool isFallback = !options.facts && !recipe.facts.empty();
+  if (variant->assembly.complaints.empty() || occupancy == 1 ||
+      recipe.wholeSm || (occupancy != 0 && !isFallback))
+    return variant;
+  recipe.wholeSm = true;
+  return build(kernel, recipe, target, options);
+}
+
 FailureOr<Compilation> tilewright::compile(tile::KernelOp kernel,
                                            const CompileOptions &options) {
   const Target *target = Target::find(options.target);
@@ -150,18 +187,12 @@ FailureOr<Compilation> tilewright::compile(tile::KernelOp kernel,
     if (made && covers(variants.back(), *made, recipe))
       continue;
     made = &recipe;
-    FailureOr<Variant> variant =
-        lower(kernel, recipe, *target, options.output == OutputKind::Nvvm);
+    FailureOr<Variant> variant = build(kernel, recipe, *target, options);
     if (failed(variant))
       return failure();
-    FailureOr<Assembly> assembly =
-        assemble(variant->ptx, *target, kernel.getLoc());
-    if (failed(assembly))
-      return failure();
-    for (const std::string &complaint : assembly->complaints)
+    for (const std::string &complaint : variant->assembly.complaints)
       kernel.emitWarning() << "variant " << variants.size()
                            << " will be slow; ptxas says: " << complaint;
-    variant->assembly = std::move(*assembly);
     variants.push_back(std::move(*variant));
   }
 

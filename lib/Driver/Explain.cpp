@@ -65,7 +65,9 @@ static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
                     op->getOperand(0).getDefiningOp<tile::ViewOp>();
     ++lines[{getLine(op),
              formatv("{0} {1}: {2}{3} ({4})",
-                     isa<tile::StoreOp, cta::TmaStoreOp>(op) ? "store" : "load",
+                     tile::isPerElement(op) ? op->getName().stripDialect()
+                     : isa<tile::StoreOp, cta::TmaStoreOp>(op) ? "store"
+                                                               : "load",
                      tile::TensorArgument::of(op->getOperand(0)).getName(),
                      path,
                      onDevice ? ", by a descriptor made on the device" : "",

@@ -1,4 +1,5 @@
 tilewright_add_library(TilewrightIR
+  Calls.cpp
   CtaDialect.cpp
   CtaOps.cpp
   Kernel.cpp
@@ -8,5 +9,6 @@ tilewright_add_library(TilewrightIR
   TileAccessOps.cpp
   TileComputeOps.cpp
   TileDialect.cpp
+  TilePerElementOps.cpp
   TileOps.cpp
   LINK TilewrightLayout TilewrightTarget)

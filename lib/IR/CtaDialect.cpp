@@ -118,6 +118,14 @@ void LayoutAttr::print(AsmPrinter &printer) const {
   printer << '>';
 }
 
+scf::IfOp cta::findGuard(scf::ForOp loop) {
+  for (scf::IfOp branch : loop.getBody()->getOps<scf::IfOp>())
+    if (branch->hasAttr(attr::guard) &&
+        llvm::is_contained(loop.getRegionIterArgs(), branch.getCondition()))
+      return branch;
+  return {};
+}
+
 bool cta::hasLayout(Type type) {
   auto tile = dyn_cast<RankedTensorType>(type);
   return tile && isa_and_present<LayoutAttr>(tile.getEncoding());

@@ -76,6 +76,16 @@ LogicalResult CommitOp::verify() {
   return success();
 }
 
+LogicalResult CombineOp::verify() {
+  auto ring = getRing().getDefiningOp<RingOp>();
+  if (!ring || !ring->hasOneUse() || !ring.getMulticast() ||
+      ring.getDepth() != 1 ||
+      getBufferType(getType()).getBytes() > int64_t(ring.getSlotBytes()))
+    return emitError("a combination needs a multicast ring of its own, with "
+                     "one slot that holds the tile");
+  return success();
+}
+
 LogicalResult BufferOp::verify() {
   RingOp ring = getRing(getSlot());
   if (!ring)
@@ -143,21 +153,31 @@ LogicalResult TmaStoreOp::verify() {
   return verifyTma(*this, getTensor(), getOffsets(), getPiece());
 }
 
+static bool isLikeAccumulator(RankedTensorType tile, int64_t warps) {
+  return hasLayout(tile) && tile.getRank() == 2 &&
+         getLayout(tile) ==
+             Layout::accumulator(tile.getDimSize(0), tile.getDimSize(1), warps);
+}
+
 LogicalResult MmaOp::verify() {
-  SmemType lhs = getLhs().getType(), rhs = getRhs().getType();
-  RankedTensorType result = getType();
-  if (lhs.isVector() || rhs.isVector() ||
+  auto buffer = dyn_cast<SmemType>(getLhs().getType());
+  RankedTensorType result = getType(),
+                   lhs = buffer ? buffer.getTile()
+                                : cast<RankedTensorType>(getLhs().getType());
+  SmemType rhs = getRhs().getType();
+  if (lhs.getRank() != 2 || rhs.isVector() ||
       lhs.getShape()[1] != rhs.getShape()[0] ||
       result.getShape() != ArrayRef{lhs.getShape()[0], rhs.getShape()[1]} ||
       (getAcc() && getAcc().getType() != result))
     return emitError("the shapes do not form a matrix product");
-  if (!hasLayout(result) ||
-      getLayout(result) !=
-          Layout::accumulator(result.getDimSize(0), result.getDimSize(1),
-                              getLayout(result).count(Digit::Warp)))
+  int64_t warps = hasLayout(result) ? getLayout(result).count(Digit::Warp) : 1;
+  if (!isLikeAccumulator(result, warps))
     return emitError("the result must have the accumulator layout");
-  if (lhs.getElementBytes() != 2 &&
-      (lhs.getContiguous() != 1 || rhs.getContiguous() != 0))
+  bool is16Bit = tile::getElementBytes(lhs.getElementType()) == 2;
+  if (!buffer && (!is16Bit || !isLikeAccumulator(lhs, warps)))
+    return emitError("an operand in registers must have 16 bits and the "
+                     "accumulator layout");
+  if (!is16Bit && (buffer.getContiguous() != 1 || rhs.getContiguous() != 0))
     return emitError("only 16-bit operands may be contiguous along M or N");
   return success();
 }

@@ -173,13 +173,17 @@ static Value trace(Value address, bool throughViews) {
       address = owner->getOperand(0);
       continue;
     }
-    // A branch passes on what it yields, and a loop what it starts from.
+    // A branch passes on what it yields, and a loop what it starts from. The
+    // body and the results of a while loop get what its condition passes on.
+    bool isBefore = argument && isa<scf::WhileOp>(owner) &&
+                    argument.getParentRegion()->getRegionNumber() == 0;
     ValueRange sources;
-    if (isa<scf::IfOp>(owner) && owner->getNumRegions() != 0 &&
-        !owner->getRegion(0).empty() && !owner->getRegion(0).front().empty())
-      sources = owner->getRegion(0).front().back().getOperands();
-    else if (isa<scf::ForOp>(owner))
+    if (isa<scf::ForOp>(owner) || isBefore)
       sources = owner->getOperands();
+    else if (isa<scf::IfOp, scf::WhileOp>(owner) &&
+             owner->getNumRegions() != 0 && !owner->getRegion(0).empty() &&
+             !owner->getRegion(0).front().empty())
+      sources = owner->getRegion(0).front().back().getOperands();
     size_t fromEnd = argument ? argument.getOwner()->getNumArguments() -
                                     argument.getArgNumber()
                               : owner->getNumResults() -

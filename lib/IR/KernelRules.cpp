@@ -122,10 +122,30 @@ static LogicalResult verifyCarriedAddresses(Operation *op) {
   return success();
 }
 
+static LogicalResult verifyWhile(scf::WhileOp loop) {
+  for (auto [argument, yielded] :
+       llvm::zip(loop.getBeforeArguments(), loop.getYieldedValues())) {
+    if (isa<RefType>(argument.getType()))
+      return loop.emitError("a loop can carry a block pointer, but no tensor");
+    if (isa<PtrType>(argument.getType()) &&
+        getTensorOf(argument) != getTensorOf(yielded))
+      return loop.emitError("a block pointer must stay with one tensor");
+  }
+  if (llvm::any_of(loop.getResultTypes(), llvm::IsaPred<RefType>))
+    return loop.emitError("a loop can carry a block pointer, but no tensor");
+  // Lowering copies the condition, so each such level would double the code.
+  WalkResult nested = loop.getBefore().walk(
+      [](scf::WhileOp) { return WalkResult::interrupt(); });
+  if (nested.wasInterrupted())
+    return loop.emitError("the condition of an scf.while cannot hold another");
+  return success();
+}
+
 static LogicalResult verifyBodyOp(Operation *op) {
   StringRef dialect = op->getName().getDialectNamespace();
   if (dialect != "tile" && dialect != "cta" && !isElementwise(op) &&
-      !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::YieldOp>(op))
+      !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
+           scf::ConditionOp, scf::YieldOp>(op))
     return op->emitError() << "'" << op->getName()
                            << "' is not supported in a kernel";
   for (Type type : op->getResultTypes())
@@ -156,6 +176,8 @@ static LogicalResult verifyBodyOp(Operation *op) {
         step && !step->isStrictlyPositive())
       return op->emitError("a loop's step must be positive");
   }
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return verifyWhile(loop);
   if (isa<scf::ForOp, scf::IfOp, arith::SelectOp>(op))
     return verifyCarriedAddresses(op);
   return success();
@@ -166,22 +188,30 @@ LogicalResult KernelOp::verifyRegions() {
   if (llvm::hasNItemsOrMore(grids, 2))
     return (*std::next(grids.begin()))
         .emitError("a kernel has at most one grid");
-  WalkResult walk = getBody()->walk([&](Operation *op) -> WalkResult {
+  // The rest is checked once calls are inlined.
+  if (walk([](func::CallOp) {
+        return WalkResult::interrupt();
+      }).wasInterrupted())
+    return success();
+  WalkResult result = getBody()->walk([&](Operation *op) -> WalkResult {
     if (failed(verifyBodyOp(op)))
       return failure();
     if (grids.empty() || op->getParentOfType<GridOp>())
       return success();
     if (isa<StoreOp>(op))
       return op->emitError("a store must be inside the kernel's grid");
+    if (isObservable(op))
+      return op->emitError() << "'" << op->getName() << "' has an effect, so "
+                             << "it must be inside the kernel's grid";
     auto isWrittenTensor = [&](Value operand) {
       return isa<RefType, PtrType>(operand.getType()) &&
              isWritten(*this, TensorArgument::of(operand).index);
     };
-    if (isa<LoadOp, LoadScalarOp, MatmulOp>(op) && !neverRuns(op) &&
+    if (isa<LoadOp, LoadScalarOp, GatherOp, MatmulOp>(op) && !neverRuns(op) &&
         llvm::any_of(op->getOperands(), isWrittenTensor))
       return op->emitError("a load of a tensor that the kernel writes must be "
                            "inside the kernel's grid");
     return success();
   });
-  return failure(walk.wasInterrupted());
+  return failure(result.wasInterrupted());
 }

@@ -24,6 +24,8 @@ static constexpr Setting integerSettings[] = {
     {"warpgroups", &Schedule::warpgroups, 4},
     {"swizzle", &Schedule::swizzle, 1024},
     {"chunk", &Schedule::chunk, 65536},
+    {"split", &Schedule::split, 16},
+    {"occupancy", &Schedule::occupancy, 16},
 };
 static constexpr Switch switches[] = {
     {"pingpong", &Schedule::pingpong},
@@ -133,4 +135,6 @@ DictionaryAttr Schedule::toAttribute(MLIRContext *context) const {
   return settings.getDictionary(context);
 }
 
-int64_t Schedule::getClusterSize() const { return llvm::product_of(cluster); }
+int64_t Schedule::getClusterSize() const {
+  return llvm::product_of(cluster) * std::max<int64_t>(split, 1);
+}

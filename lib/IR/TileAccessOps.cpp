@@ -1,5 +1,6 @@
 //===- TileAccessOps.cpp - Addresses, and the dots that they feed ---------===//
 
+#include "AddressRules.h"
 #include "tilewright/IR/Tile.h"
 
 using namespace mlir;
@@ -46,11 +47,21 @@ static void printAddress(OpAsmPrinter &printer, Value base,
     printer << '[' << offsets << ']';
 }
 
+/// An address that a call supplies is checked once the call is inlined.
+static LogicalResult verifyUntraced(Operation *op) {
+  auto kernel = op->getParentOfType<KernelOp>();
+  if (kernel ? kernel.walk([](func::CallOp) { return WalkResult::interrupt(); })
+                   .wasInterrupted()
+             : op->getParentOfType<func::FuncOp>() != nullptr)
+    return success();
+  return op->emitError("an address must come from a kernel's argument");
+}
+
 static LogicalResult verifyTileOf(Operation *op, Value address,
                                   RankedTensorType tile) {
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
-    return op->emitError("an address must come from a kernel's argument");
+    return verifyUntraced(op);
   ArgumentAttr declared = tensor.getDeclaration();
   if (tile.getElementType() != declared.getElementType())
     return op->emitError() << "the tile holds " << tile.getElementType()
@@ -72,7 +83,7 @@ static LogicalResult verifyOffsetCount(Operation *op, Value address,
                                        size_t count) {
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
-    return op->emitError("an address must come from a kernel's argument");
+    return verifyUntraced(op);
   unsigned rank = tensor.getDeclaration().getRank();
   if (count != rank)
     return op->emitError() << "'" << tensor.getName() << "' needs an offset "
@@ -81,8 +92,8 @@ static LogicalResult verifyOffsetCount(Operation *op, Value address,
   return success();
 }
 
-static LogicalResult verifyAccess(Operation *op, Value address,
-                                  OperandRange offsets, RankedTensorType tile) {
+LogicalResult tile::verifyAccess(Operation *op, Value address,
+                                 ValueRange offsets, RankedTensorType tile) {
   if (auto pointer = dyn_cast<PtrType>(address.getType())) {
     if (pointer.getTile() != tile || !offsets.empty())
       return op->emitError("an access through a block pointer takes the "
@@ -97,7 +108,7 @@ static LogicalResult verifyAccess(Operation *op, Value address,
 static LogicalResult verifyAxis(Operation *op, Value address, uint64_t axis) {
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
-    return op->emitError("an address must come from a kernel's argument");
+    return verifyUntraced(op);
   if (axis >= tensor.getDeclaration().getRank())
     return op->emitError() << "'" << tensor.getName() << "' has no axis "
                            << int64_t(axis) << "; its axes count from 0 to "
@@ -249,6 +260,8 @@ RankedTensorType MatmulOp::getLoadedType(unsigned side) {
 LogicalResult MatmulOp::verify() {
   if (getType().getRank() != 2)
     return emitError("a matmul gives a tile with two axes");
+  if (!TensorArgument::of(getLhs()) || !TensorArgument::of(getRhs()))
+    return verifyUntraced(*this);
   for (unsigned side : {0, 1}) {
     Value tensor = side ? getRhs() : getLhs();
     size_t rank = (side ? getRhsOffsets() : getLhsOffsets()).size() + 1;

@@ -158,3 +158,14 @@ LogicalResult RowVecOp::verify() {
     return failure();
   return verifyRepeated(*this, getVector().getType(), Axis::Columns, getType());
 }
+
+LogicalResult QuantizeOp::verify() {
+  RankedTensorType tile = getTile().getType();
+  if (!isa<FloatType>(tile.getElementType()) ||
+      !isa<FloatType>(getElementTypeOrSelf(getAbsmax())))
+    return emitError("a tile and its absmax must hold floats to be quantised");
+  if (Type bytes = withElement(tile, IntegerType::get(getContext(), 8));
+      getType() != bytes)
+    return emitError() << "quantising gives " << bytes << ", not " << getType();
+  return verifyRepeated(*this, getAbsmax().getType(), getAxis(), tile);
+}

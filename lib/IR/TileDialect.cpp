@@ -49,6 +49,13 @@ bool tile::isFp8(Type type) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(type);
 }
 
+Type tile::withElement(Type type, Type element) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return tile ? RankedTensorType::get(tile.getShape(), element,
+                                      tile.getEncoding())
+              : element;
+}
+
 unsigned tile::getElementBytes(Type type) {
   return type.isIndex() ? 8 : llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
 }

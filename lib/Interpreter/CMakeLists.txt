@@ -3,6 +3,7 @@ tilewright_add_library(TilewrightInterpreter
   Elementwise.cpp
   Evaluate.cpp
   Interpreter.cpp
+  PerElement.cpp
   Reduce.cpp
   Tile.cpp
   View.cpp

@@ -8,6 +8,8 @@
 
 #include "mlir/IR/TypeUtilities.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::interp;
@@ -90,6 +92,19 @@ static Tile combine(tile::Combine how, Tile result, const Tile &operand,
   return result;
 }
 
+static Tile quantize(tile::QuantizeOp op, const Tile &source,
+                     const Tile &absmax) {
+  Tile result = makeResult(op),
+       tops = repeat(absmax, result.shape, op.getAxis());
+  for (auto [bits, x, top] :
+       zip_equal(result.elements, source.elements, tops.elements)) {
+    float quotient = source.type->toFloat(x) / tops.type->toFloat(top);
+    float scaled = std::isfinite(quotient) ? 127 * quotient : 0;
+    bits = uint8_t(int(std::nearbyint(std::clamp(scaled, -128.0F, 127.0F))));
+  }
+  return result;
+}
+
 FailureOr<Tile> interp::evaluate(Operation *op,
                                  ArrayRef<const Tile *> operands) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
@@ -116,6 +131,8 @@ FailureOr<Tile> interp::evaluate(Operation *op,
                  part.getType().getShape());
   if (auto spread = dyn_cast<tile::BroadcastOp>(op))
     return repeat(*operands[0], spread.getType().getShape(), spread.getAxis());
+  if (auto quantized = dyn_cast<tile::QuantizeOp>(op))
+    return quantize(quantized, *operands[0], *operands[1]);
   if (auto scale = dyn_cast<tile::ScaleOp>(op))
     return combine(tile::Combine::Mul, *operands[0], *operands[1],
                    scale.getAxis());

@@ -1,6 +1,7 @@
 //===- Interpreter.cpp - Control flow and memory --------------------------===//
 
 #include "tilewright/Interpreter/Interpreter.h"
+#include "PerElement.h"
 #include "tilewright/Interpreter/Dot.h"
 #include "tilewright/Interpreter/Evaluate.h"
 #include "tilewright/Interpreter/View.h"
@@ -29,8 +30,8 @@ class Interpreter {
 public:
   /// With `skipsTiles`, ops on tiles are only tallied. If the tally turns out
   /// to depend on one of them, the run fails, with no diagnostic.
-  Interpreter(Fp8Sums sums, bool skipsTiles)
-      : sums(sums), skipsTiles(skipsTiles) {}
+  Interpreter(Fp8Sums sums, bool skipsTiles, raw_ostream &prints)
+      : sums(sums), skipsTiles(skipsTiles), prints(prints) {}
 
   FailureOr<Work> run(tile::KernelOp kernel, Arguments &arguments);
 
@@ -39,7 +40,9 @@ private:
   LogicalResult run(Operation *op);
   LogicalResult runGrid(tile::GridOp grid, unsigned axis);
   LogicalResult runFor(scf::ForOp loop);
+  LogicalResult runWhile(scf::WhileOp loop);
   LogicalResult runIf(scf::IfOp branch);
+  LogicalResult runPerElement(Operation *op);
   LogicalResult runLoad(tile::LoadOp op);
   LogicalResult runStore(tile::StoreOp op);
   LogicalResult runAdvance(tile::AdvanceOp op);
@@ -72,11 +75,13 @@ private:
 
   Fp8Sums sums;
   bool skipsTiles;
+  raw_ostream &prints;
   DenseMap<Value, Datum> data;
 
   ArrayRef<HostTensor> tensors;
   Work work;
   int64_t depth = 0;
+  AtomicSums atomicSums;
   /// Positions among the arguments. `written` is known before the run.
   llvm::SmallDenseSet<unsigned> loaded, stored, written;
 };
@@ -138,6 +143,39 @@ LogicalResult Interpreter::runFor(scf::ForOp loop) {
     assign(loop.getRegionIterArgs(), loop.getYieldedValues());
   }
   assign(loop.getResults(), loop.getRegionIterArgs());
+  return success();
+}
+
+LogicalResult Interpreter::runWhile(scf::WhileOp loop) {
+  scf::ConditionOp condition = loop.getConditionOp();
+  assign(loop.getBeforeArguments(), loop.getInits());
+  while (succeeded(run(*loop.getBeforeBody()))) {
+    if (!getInteger(condition.getCondition())) {
+      assign(loop.getResults(), condition.getArgs());
+      return success();
+    }
+    assign(loop.getAfterArguments(), condition.getArgs());
+    if (failed(run(*loop.getAfterBody())))
+      break;
+    assign(loop.getBeforeArguments(), loop.getYieldedValues());
+  }
+  return failure();
+}
+
+LogicalResult Interpreter::runPerElement(Operation *op) {
+  auto lookup = [&](Value value) -> const Tile & { return getTile(value); };
+  if (auto read = dyn_cast<tile::GatherOp>(op))
+    return define(read, gather(read, getView(read.getTensor()), lookup));
+  if (auto atomic = dyn_cast<tile::AtomicOp>(op))
+    return define(atomic, update(atomic, getView(atomic.getTensor()), lookup,
+                                 atomicSums));
+  if (auto write = dyn_cast<tile::ScatterOp>(op))
+    scatter(write, getView(write.getTensor()), lookup);
+  else if (auto message = dyn_cast<tile::PrintOp>(op))
+    print(message, prints, lookup);
+  else
+    return op->emitError("the interpreter cannot run inline PTX; this kernel "
+                         "runs only on a GPU, and without --check");
   return success();
 }
 
@@ -257,9 +295,11 @@ void Interpreter::tally(Operation *op) {
       tallyTerms(source.getDimSize(reduction.getReducedAxis()));
   } else if (auto squares = dyn_cast<tile::SqReduceOp>(op)) {
     tallyTerms(squares.getSource().getType().getDimSize(1));
-  } else if (isa<tile::LoadOp, tile::LoadScalarOp, tile::StoreOp>(op)) {
-    tallyAccess(op->getOperand(0), isa<tile::StoreOp>(op) ? stored : loaded);
   }
+  if (isa<tile::LoadOp, tile::LoadScalarOp, tile::GatherOp, tile::AtomicOp>(op))
+    tallyAccess(op->getOperand(0), loaded);
+  if (isa<tile::StoreOp, tile::ScatterOp, tile::AtomicOp>(op))
+    tallyAccess(op->getOperand(0), stored);
 }
 
 /// The operands that decide how much work `op` is.
@@ -268,6 +308,8 @@ static SmallVector<Value, 3> getSteeringOperands(Operation *op) {
     return {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()};
   if (auto matmul = dyn_cast<tile::MatmulOp>(op))
     return {matmul.getLhs(), matmul.getRhs()};
+  if (auto condition = dyn_cast<scf::ConditionOp>(op))
+    return {condition.getCondition()};
   if (isa<scf::IfOp, tile::GridOp>(op))
     return op->getOperands();
   return {};
@@ -281,10 +323,11 @@ bool Interpreter::areComputed(ValueRange values) {
 bool Interpreter::isSkipped(Operation *op) {
   if (!skipsTiles || op->getNumRegions() != 0)
     return false;
+  if (tile::isObservable(op) || isa<tile::PtxOp>(op))
+    return true;
   // The stores that such a load would see are skipped.
-  if (auto load = dyn_cast<tile::LoadScalarOp>(op);
-      load &&
-      written.contains(tile::TensorArgument::of(load.getAddress()).index))
+  if (isa<tile::LoadScalarOp, tile::GatherOp>(op) &&
+      written.contains(tile::TensorArgument::of(op->getOperand(0)).index))
     return true;
   return llvm::any_of(op->getResultTypes(), tile::isTile) ||
          !areComputed(op->getOperands());
@@ -299,11 +342,15 @@ LogicalResult Interpreter::run(Operation *op) {
       data[result] = nullptr;
     return success();
   }
+  if (tile::isPerElement(op))
+    return runPerElement(op);
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](scf::WhileOp loop) { return runWhile(loop); })
       .Case([&](tile::GridOp grid) { return runGrid(grid, 0); })
       .Case([&](scf::ForOp loop) { return runFor(loop); })
       .Case([&](scf::IfOp branch) { return runIf(branch); })
-      .Case<scf::YieldOp, tile::AbsentOp>([](Operation *) { return success(); })
+      .Case<scf::YieldOp, scf::ConditionOp, tile::AbsentOp>(
+          [](Operation *) { return success(); })
       .Case([&](tile::LoadOp op) { return runLoad(op); })
       .Case([&](tile::LoadScalarOp op) {
         Address address = getAddress(op.getAddress(), op.getOffsets());
@@ -362,6 +409,10 @@ FailureOr<Work> Interpreter::run(tile::KernelOp kernel, Arguments &arguments) {
     defineInteger(kernel.getDimValue(index), size);
   if (failed(run(*kernel.getBody())))
     return failure();
+  int64_t mostSums = 0;
+  for (auto [element, count] : atomicSums)
+    mostSums = std::max(mostSums, count);
+  work.depth += mostSums;
   return work;
 }
 
@@ -377,13 +428,14 @@ llvm::Expected<Arguments> Arguments::clone() const {
 }
 
 FailureOr<Work> interp::run(tile::KernelOp kernel, Arguments &arguments,
-                            Fp8Sums sums) {
-  return Interpreter(sums, /*skipsTiles=*/false).run(kernel, arguments);
+                            Fp8Sums sums, raw_ostream &prints) {
+  return Interpreter(sums, /*skipsTiles=*/false, prints).run(kernel, arguments);
 }
 
 FailureOr<Work> interp::countWork(tile::KernelOp kernel, Arguments &arguments) {
   FailureOr<Work> work =
-      Interpreter(Fp8Sums::InF32, /*skipsTiles=*/true).run(kernel, arguments);
+      Interpreter(Fp8Sums::InF32, /*skipsTiles=*/true, llvm::nulls())
+          .run(kernel, arguments);
   if (succeeded(work))
     return work;
   llvm::Expected<Arguments> scratch = arguments.clone();

@@ -16,6 +16,16 @@ View View::narrow(unsigned axis, int64_t start, int64_t size) const {
   return part;
 }
 
+std::optional<int64_t> View::locate(ArrayRef<int64_t> indices) const {
+  int64_t offset = corner;
+  for (auto [index, size, stride] : zip(indices, sizes, tensor->getStrides())) {
+    if (index < 0 || index >= size)
+      return std::nullopt;
+    offset += index * stride;
+  }
+  return offset;
+}
+
 /// Calls `visit(position in the tile, offset in the tensor)` for each element
 /// of `tile` that lies inside the view.
 template <typename Visit>

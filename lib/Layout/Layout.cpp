@@ -36,13 +36,16 @@ Layout Layout::accumulator(int64_t rows, int64_t columns, int64_t warps) {
 }
 
 Layout Layout::coalesced(ArrayRef<int64_t> shape, unsigned fastAxis,
-                         int64_t run, int64_t warps) {
+                         int64_t run, int64_t warps, int64_t crossRun) {
   int64_t fast = shape[fastAxis];
   int64_t slow = shape.size() == 2 ? shape[1 - fastAxis] : 1;
   run = std::gcd(run, fast);
+  crossRun = std::gcd(crossRun, slow);
+  bool hasPatches = crossRun > 1;
   // Shorter runs are better than idle threads.
-  while (run > 1 && fast * slow < run * warps * warpSize)
-    run /= 2;
+  while (run * crossRun > 1 && fast * slow < run * crossRun * warps * warpSize)
+    (crossRun >= run ? crossRun : run) /= 2;
+  slow /= crossRun;
 
   // Lanes split a row evenly if that still fills 32-byte sectors; otherwise
   // they cover it with padding.
@@ -50,6 +53,9 @@ Layout Layout::coalesced(ArrayRef<int64_t> shape, unsigned fastAxis,
   int64_t fastLanes = std::gcd(runs, warpSize);
   if (fastLanes < 4 || slow * fastLanes < warpSize)
     fastLanes = std::min<int64_t>(PowerOf2Ceil(runs), warpSize);
+  // The other axis has sectors to fill too.
+  if (hasPatches)
+    fastLanes = std::min<int64_t>(fastLanes, 8);
   if (shape.size() == 1)
     fastLanes = warpSize;
   int64_t slowLanes = warpSize / fastLanes;
@@ -66,6 +72,7 @@ Layout Layout::coalesced(ArrayRef<int64_t> shape, unsigned fastAxis,
       {Digit::Register, divideCeilSigned(runs, fastLanes * fastWarps)}};
   if (shape.size() == 2)
     axes[1 - fastAxis] = {
+        {Digit::Register, crossRun},
         {Digit::Lane, slowLanes, fastLanes},
         {Digit::Warp, slowWarps, fastWarps},
         {Digit::Register, divideCeilSigned(slow, slowLanes * slowWarps)}};

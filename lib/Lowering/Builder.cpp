@@ -80,6 +80,13 @@ Int Int::toWidth(unsigned bits) const {
   return builder->wrap(LLVM::ZExtOp::create(*builder, type, *this));
 }
 
+Int Int::signExtendTo64() const {
+  Type type = builder->getI64Type();
+  return getType() == type
+             ? *this
+             : builder->wrap(LLVM::SExtOp::create(*builder, type, *this));
+}
+
 //===----------------------------------------------------------------------===//
 // Builder
 //===----------------------------------------------------------------------===//
@@ -157,8 +164,10 @@ Value lowering::Builder::createPtx(StringRef text, TypeRange results,
                                    ValueRange inputs, ValueRange tied,
                                    bool hasEffects) {
   SmallVector<std::string> constraints;
+  // Text of several lines may write an output before it reads an input.
   for (Type type : results)
-    constraints.push_back(("=" + getConstraint(type)).str());
+    constraints.push_back(
+        ((tied.empty() ? "=&" : "=") + getConstraint(type)).str());
   for (Type type : inputs.getTypes())
     constraints.push_back(getConstraint(type).str());
   for (size_t i : llvm::seq(tied.size()))
@@ -176,6 +185,12 @@ Value lowering::Builder::createPtx(StringRef text, TypeRange results,
                                    LLVM::TailCallKind::None,
                                    LLVM::AsmDialectAttr(), ArrayAttr())
       .getRes();
+}
+
+SmallVector<Value> lowering::Builder::ptx(StringRef text, TypeRange results,
+                                          ValueRange inputs, bool hasEffects) {
+  Value result = createPtx(text, results, inputs, {}, hasEffects);
+  return result ? fromStruct(result) : SmallVector<Value>();
 }
 
 Value lowering::Builder::purePtx(StringRef text, Type result,
@@ -253,14 +268,19 @@ SmallVector<Value> lowering::Builder::unpack(ValueRange words, Type element,
   return elements;
 }
 
-Value lowering::Builder::createVariable() {
-  Value one = i32(1), zero = i32(0);
+Value lowering::Builder::createLocal(Type type) {
+  Value one = i32(1);
   InsertionGuard guard(*this);
-  setInsertionPointAfterValue(
-      one.getDefiningOp()->isBeforeInBlock(zero.getDefiningOp()) ? zero : one);
-  Value variable = LLVM::AllocaOp::create(
-      *this, LLVM::LLVMPointerType::get(getContext()), getI32Type(), one);
-  set(variable, zero);
+  setInsertionPointAfterValue(one);
+  return LLVM::AllocaOp::create(*this, LLVM::LLVMPointerType::get(getContext()),
+                                type, one);
+}
+
+Value lowering::Builder::createVariable() {
+  Value variable = createLocal(getI32Type());
+  InsertionGuard guard(*this);
+  setInsertionPointAfterValue(variable);
+  set(variable, LLVM::ZeroOp::create(*this, getI32Type()));
   return variable;
 }
 

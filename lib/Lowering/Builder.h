@@ -58,6 +58,7 @@ public:
 
   /// Truncates, or extends with zeros.
   Int toWidth(unsigned bits) const;
+  Int signExtendTo64() const;
 
 private:
   Value resolve(Operand other) const;
@@ -94,6 +95,8 @@ public:
 
   /// Inline PTX. Its operands are numbered outputs first, and take registers by
   /// their types. The outputs of `update` start with the values given.
+  SmallVector<Value> ptx(llvm::StringRef text, mlir::TypeRange results,
+                         ValueRange inputs, bool hasEffects);
   Value purePtx(llvm::StringRef text, Type result, ValueRange inputs);
   SmallVector<Value> update(llvm::StringRef text, ValueRange values,
                             ValueRange inputs = {});
@@ -111,6 +114,8 @@ public:
 
   /// A 32-bit variable that starts at zero. LLVM keeps it in a register.
   Value createVariable();
+  /// Memory of the thread's own, for the whole function.
+  Value createLocal(Type type);
   Int get(Value variable);
   void set(Value variable, Value value);
 

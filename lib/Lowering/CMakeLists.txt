@@ -4,9 +4,12 @@ tilewright_add_library(TilewrightLowering
   Elementwise.cpp
   Emitter.cpp
   GlobalAccess.cpp
+  IndexedAccess.cpp
+  InlinePtx.cpp
   LowerToNvvm.cpp
   Math.cpp
   Mma.cpp
+  Print.cpp
   Reduce.cpp
   Rings.cpp
   SharedAccess.cpp

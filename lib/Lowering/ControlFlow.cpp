@@ -31,17 +31,35 @@ static void emitRegion(Emitter &e, Block &from, Block &to) {
   emitBlock(e, from);
 }
 
+/// Goes round only while the carried value `condition` holds.
+static void emitWhile(Emitter &e, scf::ForOp op, Value condition) {
+  SmallVector<Value> inits = lookupAll(e, op.getInitArgs());
+  auto types = llvm::to_vector(ValueRange(inits).getTypes());
+  auto loop = scf::WhileOp::create(e, types, inits);
+  auto enter = [&](Region &region) {
+    Block *block = e.createBlock(
+        &region, {}, types, SmallVector<Location>(types.size(), e.getLoc()));
+    bindAll(e, op.getRegionIterArgs(), block->getArguments());
+  };
+  enter(loop.getBefore());
+  scf::ConditionOp::create(e, e.lookupInt(condition),
+                           loop.getBeforeArguments());
+  enter(loop.getAfter());
+  emitBlock(e, *op.getBody());
+  e.setInsertionPointAfter(loop);
+  bindAll(e, op.getResults(), loop.getResults());
+}
+
 static void emitLoop(Emitter &e, scf::ForOp op) {
+  if (scf::IfOp guard = cta::findGuard(op);
+      guard && op.getInductionVar().use_empty())
+    return emitWhile(e, op, guard.getCondition());
   // In 64 bits, a narrow counter cannot wrap round past its bound.
   unsigned bits =
       getRegisterType(op.getStep().getType()).getIntOrFloatBitWidth();
-  auto widen = [&](Value bound) {
-    Int own = e.lookupInt(bound);
-    return bits == 64 ? own
-                      : e.wrap(LLVM::SExtOp::create(e, e.getI64Type(), own));
-  };
-  Int from = widen(op.getLowerBound()), to = widen(op.getUpperBound()),
-      step = widen(op.getStep());
+  Int from = e.lookupInt(op.getLowerBound()).signExtendTo64(),
+      to = e.lookupInt(op.getUpperBound()).signExtendTo64(),
+      step = e.lookupInt(op.getStep()).signExtendTo64();
   // A wide one can, unless it starts small and takes small steps. Such a loop
   // counts its trips instead.
   auto isSmall = [](Value value) {
@@ -152,8 +170,9 @@ static void emitOp(Emitter &e, Operation *op) {
             cta::ReadOp, cta::WriteOp, cta::AcquireOp, cta::CommitOp,
             cta::WaitOp, cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp,
             cta::BufferOp, cta::TmaLoadOp, cta::TmaStoreOp, cta::CopyOp,
-            cta::MmaOp, cta::MmaWaitOp, cta::PinOp>(
-          [&](auto typed) { emit(e, typed); })
+            cta::MmaOp, cta::MmaWaitOp, cta::PinOp, cta::CombineOp,
+            tile::GatherOp, tile::ScatterOp, tile::AtomicOp, tile::PtxOp,
+            tile::PrintOp>([&](auto typed) { emit(e, typed); })
       .Default([&](Operation *) { emitElementwise(e, op); });
 }
 

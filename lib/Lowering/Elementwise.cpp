@@ -107,7 +107,11 @@ static Value emitF32(Emitter &e, Operation *op, ValueRange x) {
       .Case([&](math::SqrtOp) { return emitAs<LLVM::SqrtOp>(e, x); })
       .Case([&](math::RsqrtOp) { return emitRsqrt(e, x[0]); })
       .Case([&](math::ExpOp) { return emitExp(e, x[0]); })
-      .Case([&](math::Exp2Op) { return emitExp2(e, x[0]); })
+      .Case([&](math::Exp2Op power) {
+        if (bitEnumContainsAll(power.getFastmath(), arith::FastMathFlags::afn))
+          return e.purePtx("ex2.approx.ftz.f32 $0, $1;", e.getF32Type(), x);
+        return emitExp2(e, x[0]);
+      })
       .Case([&](math::LogOp) { return emitLog(e, x[0]); })
       .Case([&](math::Log2Op) { return emitLog2(e, x[0]); })
       .Case([&](math::TanhOp) { return emitTanh(e, x[0]); })
@@ -203,7 +207,25 @@ static Value emitScalar(Emitter &e, Operation *op, ValueRange x) {
   return narrow(e, emitF32(e, op, wide), result);
 }
 
+/// Rounding an f32 and converting it to a narrow integer is one instruction.
+static bool emitRoundedCast(Emitter &e, Operation *op) {
+  auto rounded = op->getOperand(0).getDefiningOp<math::RoundEvenOp>();
+  Value result = op->getResult(0);
+  unsigned bits = getRegisterType(result.getType()).getIntOrFloatBitWidth();
+  if (!isa<arith::FPToSIOp>(op) || !rounded ||
+      !getElementTypeOrSelf(rounded.getType()).isF32() || bits < 8 || bits > 32)
+    return false;
+  std::string text = "cvt.rni.s" + std::to_string(bits) + ".f32 $0, $1;";
+  e.bind(
+      result, llvm::map_to_vector(e.lookup(rounded.getOperand()), [&](Value x) {
+        return Value(e.wrap(e.purePtx(text, e.getI32Type(), x)).toWidth(bits));
+      }));
+  return true;
+}
+
 void lowering::emitElementwise(Emitter &e, Operation *op) {
+  if (emitRoundedCast(e, op))
+    return;
   Value result = op->getResult(0);
   auto operands = llvm::map_to_vector(op->getOperands(),
                                       [&](Value v) { return e.lookup(v); });

@@ -48,6 +48,10 @@ SmallVector<Value> Emitter::lookup(Value value) {
                     : signature.getDim(i - count)};
 }
 
+Value Emitter::lookup(Value value, size_t part) {
+  return tile::isTile(value.getType()) ? values[value][part] : lookup(value)[0];
+}
+
 static Int evaluate(Emitter &e, AffineExpr size) {
   if (auto constant = dyn_cast<AffineConstantExpr>(size))
     return e.i64(constant.getValue());
@@ -117,6 +121,33 @@ Int Emitter::getThreadPosition(const Layout &layout, unsigned axis, Int lane,
     weight *= digit.size;
   }
   return position;
+}
+
+SmallVector<Int> Emitter::findOwned(RankedTensorType type) {
+  Layout layout = type ? cta::getLayout(type) : Layout();
+  Int isFirst = truth(true);
+  if (layout.hasCopies(team.getWarps())) {
+    // The first copy is where the digits that no axis uses are zero.
+    Int unused[] = {lane, team.warp};
+    for (unsigned axis : llvm::seq(layout.getRank()))
+      for (Digit digit : layout.getDigits(axis))
+        if (digit.owner != Digit::Register) {
+          Int &rest = unused[digit.owner == Digit::Warp];
+          rest = rest - rest / digit.stride % digit.size * digit.stride;
+        }
+    isFirst = (unused[0] | unused[1]).equals(0);
+  }
+  return llvm::map_to_vector(
+      layout.getRegisterPositions(), [&](const Position &position) {
+        Int owned = isFirst;
+        for (auto [axis, at] : llvm::enumerate(position))
+          if (int64_t size = type.getDimSize(axis);
+              layout.getCapacity(axis) != size)
+            owned = getThreadPosition(layout, axis, lane, team.warp)
+                        .less(size - at) &
+                    owned;
+        return owned;
+      });
 }
 
 void Emitter::inLeader(function_ref<void()> body) {

@@ -56,6 +56,8 @@ public:
   /// What `value` of the kernel has become.
   SmallVector<Value> lookup(Value value);
   Int lookupInt(Value value) { return wrap(lookup(value)[0]); }
+  /// One register of a tile, or a scalar, which serves for all.
+  Value lookup(Value value, size_t part);
   void bind(Value value, ValueRange parts) { values[value] = parts; }
 
   /// What an argument or a view covers of its tensor.
@@ -71,6 +73,10 @@ public:
   /// leaves that part out.
   Int getThreadPosition(const Layout &layout, unsigned axis, Int lane,
                         Int warp);
+
+  /// For each register of a tile, or for a scalar if `type` is null: whether it
+  /// holds an element, and this thread is the first of those that hold it.
+  SmallVector<Int> findOwned(mlir::RankedTensorType type);
 
   /// Shows ptxas that all lanes agree on `value`, so that what is computed from
   /// it stays in uniform registers.
@@ -120,6 +126,7 @@ void emit(Emitter &e, tile::IotaOp op);
 // Reduce.cpp
 void emit(Emitter &e, tile::ReduceOp op);
 void emit(Emitter &e, cta::WarpReduceOp op);
+void emit(Emitter &e, cta::CombineOp op);
 
 // GlobalAccess.cpp
 void emit(Emitter &e, tile::LoadOp op);
@@ -127,6 +134,17 @@ void emit(Emitter &e, tile::StoreOp op);
 void emit(Emitter &e, tile::LoadScalarOp op);
 void emit(Emitter &e, tile::ViewOp op);
 void emit(Emitter &e, tile::DimOp op);
+
+// IndexedAccess.cpp
+void emit(Emitter &e, tile::GatherOp op);
+void emit(Emitter &e, tile::ScatterOp op);
+void emit(Emitter &e, tile::AtomicOp op);
+
+// InlinePtx.cpp
+void emit(Emitter &e, tile::PtxOp op);
+
+// Print.cpp
+void emit(Emitter &e, tile::PrintOp op);
 
 // SharedAccess.cpp
 void emit(Emitter &e, cta::ReadOp op);
@@ -140,6 +158,10 @@ Value getFullBarrier(Emitter &e, Value buffer);
 /// of its data, and its full barrier.
 std::pair<Int, Value> takeSlot(Emitter &e, cta::RingOp ring, bool toFill);
 void releaseSlot(Emitter &e, cta::RingOp ring);
+/// All blocks of the cluster `write` the one slot of their own ring, and then
+/// may `read` any block's. Both get the slot's offset.
+void exchange(Emitter &e, cta::RingOp ring, llvm::function_ref<void(Int)> write,
+              llvm::function_ref<void(Int)> read);
 void emit(Emitter &e, cta::AcquireOp op);
 void emit(Emitter &e, cta::CommitOp op);
 void emit(Emitter &e, cta::WaitOp op);

@@ -81,8 +81,8 @@ SmallVector<Value> lowering::loadGlobal(Builder &b, Int address, Int predicate,
   return loaded;
 }
 
-static void storeGlobal(lowering::Builder &b, Int address, Int predicate,
-                        ValueRange words) {
+void lowering::storeGlobal(Builder &b, Int address, Int predicate,
+                           ValueRange words) {
   auto [type, operands] = describe(words);
   SmallVector<Value> inputs = widenBytes(b, words);
   inputs.append({predicate, address});

@@ -28,6 +28,7 @@ struct GlobalTile {
 /// Where `predicate` holds, replaces `words` with those at `address`.
 SmallVector<Value> loadGlobal(Builder &b, Int address, Int predicate,
                               ValueRange words);
+void storeGlobal(Builder &b, Int address, Int predicate, ValueRange words);
 
 } // namespace tilewright::lowering
 

@@ -44,11 +44,12 @@ static LogicalResult checkFinished(Operation *op) {
           .Case([](cta::StagingOp s) { return s.getOffset() && s.getDepth(); })
           .Case(
               [](cta::AllocOp alloc) { return alloc.getOffset().has_value(); })
-          .Case<tile::ViewOp, tile::DimOp, tile::LoadScalarOp>(
-              [](Operation *) { return true; })
+          .Case<tile::ViewOp, tile::DimOp, tile::LoadScalarOp, tile::GatherOp,
+                tile::PtxOp>([](Operation *) { return true; })
           .Case<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
                 tile::ReshapeOp, tile::IotaOp, tile::ReduceOp, tile::LoadOp,
-                tile::StoreOp>([&](Operation *) { return inRole; })
+                tile::StoreOp, tile::ScatterOp, tile::AtomicOp, tile::PrintOp>(
+              [&](Operation *) { return inRole; })
           .Default([&](Operation *) {
             Dialect *dialect = op->getDialect();
             return !isa<tile::TileDialect>(dialect) &&
@@ -126,8 +127,11 @@ static void lowerKernel(tile::KernelOp kernel) {
   function->setAttr(NVVMDialect::getKernelFuncAttrName(), e.getUnitAttr());
   function->setAttr(NVVMDialect::getMaxntidAttrName(),
                     e.getDenseI32ArrayAttr(threads));
-  // Without this, ptxas ignores changes of registers.
-  function->setAttr(NVVMDialect::getMinctasmAttrName(), e.getI32IntegerAttr(1));
+  // Without this, ptxas ignores changes of registers, and makes its own trade
+  // of registers for blocks.
+  if (int64_t blocks = last.getRegisters() ? 1 : e.schedule.occupancy)
+    function->setAttr(NVVMDialect::getMinctasmAttrName(),
+                      e.getI32IntegerAttr(int32_t(blocks)));
   if (cluster > 1)
     function->setAttr(NVVMDialect::getClusterDimAttrName(),
                       e.getDenseI32ArrayAttr({cluster, 1, 1}));

@@ -2,6 +2,8 @@
 
 #include "Emitter.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
@@ -75,8 +77,84 @@ static SmallVector<Fragment> cutAccumulator(Emitter &e, RankedTensorType type) {
   return fragments;
 }
 
+/// Describes one instruction's part of a buffer, by the position of its corner.
+static auto describeParts(Emitter &e, cta::SmemType buffer, Int offset,
+                          unsigned depthAxis) {
+  Int whole =
+      getDescriptor(e, buffer, offset, buffer.getContiguous() == depthAxis);
+  return [=](int64_t row, int64_t column) {
+    return whole + getCornerOffset(buffer, row, column) / 16;
+  };
+}
+
+static void issueFromShared(Emitter &e, cta::MmaOp op,
+                            MutableArrayRef<Fragment> fragments) {
+  auto lhs = cast<cta::SmemType>(op.getLhs().getType());
+  cta::SmemType rhs = op.getRhs().getType();
+  Int ownRows =
+      e.team.warp / warpsPerGroup * getCornerOffset(lhs, e.target.mmaRows, 0);
+  auto left = describeParts(e, lhs, e.lookupInt(op.getLhs()) + ownRows, 1);
+  auto right = describeParts(e, rhs, e.lookupInt(op.getRhs()), 0);
+  int64_t depth = e.target.mmaDepthBytes / lhs.getElementBytes();
+
+  using NVVM::MMALayout;
+  NVVM::WgmmaFenceAlignedOp::create(e);
+  for (int64_t k = 0; k < lhs.getShape()[1]; k += depth)
+    for (Fragment &f : fragments) {
+      Int a = left(f.row, k), b = right(k, f.column);
+      f.sums = NVVM::WgmmaMmaAsyncOp::create(
+          e, f.sums.getType(), f.sums, a, b,
+          e.getAttr<NVVM::MMAShapeAttr>(e.target.mmaRows, f.width, depth),
+          getOperandType(lhs), getOperandType(rhs),
+          op.getType().getElementType().isInteger() ? NVVM::WGMMATypes::s32
+                                                    : NVVM::WGMMATypes::f32,
+          k == 0 && !op.getAcc() ? NVVM::WGMMAScaleOut::zero
+                                 : NVVM::WGMMAScaleOut::one,
+          NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
+          lhs.getContiguous() == 1 ? MMALayout::row : MMALayout::col,
+          rhs.getContiguous() == 0 ? MMALayout::col : MMALayout::row,
+          NVVM::MMAIntOverflowAttr());
+    }
+}
+
+/// NVVM has no op for this form. Its left operand is four words, which hold the
+/// same pairs as 16 columns of an accumulator do.
+static void issueFromRegisters(Emitter &e, cta::MmaOp op,
+                               MutableArrayRef<Fragment> fragments) {
+  constexpr int64_t depth = 16;
+  const Layout &layout = cta::getLayout(op.getLhs().getType());
+  cta::SmemType rhs = op.getRhs().getType();
+  auto right = describeParts(e, rhs, e.lookupInt(op.getRhs()), 0);
+  // Every word has to be ready before the fence.
+  SmallVector<Value> words = e.update("", e.pack(e.lookup(op.getLhs())));
+  auto listOperands = [](int64_t from, int64_t count) {
+    return llvm::join(
+        llvm::map_range(llvm::seq(from, from + count),
+                        [](int64_t i) { return "$" + std::to_string(i); }),
+        ", ");
+  };
+
+  NVVM::WgmmaFenceAlignedOp::create(e);
+  for (int64_t k = 0; k < rhs.getShape()[0]; k += depth)
+    for (Fragment &f : fragments) {
+      SmallVector<Value> inputs;
+      for (int64_t i : llvm::seq(4))
+        inputs.push_back(
+            words[layout.getRegisterAt({f.row + i % 2 * 8, k + i / 2 * 8}) /
+                  2]);
+      inputs.append({right(k, f.column), e.truth(k != 0 || op.getAcc())});
+      int64_t sums = f.width / 2;
+      std::string text = llvm::formatv(
+          "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{{2}}, {{{3}}, "
+          "{4}, 1, 1, {5};",
+          f.width, NVVM::stringifyWGMMATypes(getOperandType(rhs)),
+          listOperands(0, sums), listOperands(sums, 4),
+          listOperands(sums + 4, 2), rhs.getContiguous());
+      f.sums = e.toStruct(e.update(text, e.fromStruct(f.sums), inputs));
+    }
+}
+
 void lowering::emit(Emitter &e, cta::MmaOp op) {
-  cta::SmemType lhs = op.getLhs().getType(), rhs = op.getRhs().getType();
   Type sum = op.getType().getElementType();
   SmallVector<Value> parts =
       op.getAcc() ? e.lookup(op.getAcc())
@@ -88,32 +166,10 @@ void lowering::emit(Emitter &e, cta::MmaOp op) {
     fragment.sums = e.toStruct(llvm::map_to_vector(
         fragment.registers, [&](int64_t i) { return parts[i]; }));
 
-  bool lhsAlongDepth = lhs.getContiguous() == 1;
-  bool rhsAlongDepth = rhs.getContiguous() == 0;
-  Int ownRows =
-      e.team.warp / warpsPerGroup * getCornerOffset(lhs, e.target.mmaRows, 0);
-  Int left =
-      getDescriptor(e, lhs, e.lookupInt(op.getLhs()) + ownRows, lhsAlongDepth);
-  Int right = getDescriptor(e, rhs, e.lookupInt(op.getRhs()), rhsAlongDepth);
-  int64_t depth = e.target.mmaDepthBytes / lhs.getElementBytes();
-
-  using NVVM::MMALayout;
-  NVVM::WgmmaFenceAlignedOp::create(e);
-  for (int64_t k = 0; k < lhs.getShape()[1]; k += depth)
-    for (Fragment &f : fragments)
-      f.sums = NVVM::WgmmaMmaAsyncOp::create(
-          e, f.sums.getType(), f.sums,
-          left + getCornerOffset(lhs, f.row, k) / 16,
-          right + getCornerOffset(rhs, k, f.column) / 16,
-          e.getAttr<NVVM::MMAShapeAttr>(e.target.mmaRows, f.width, depth),
-          getOperandType(lhs), getOperandType(rhs),
-          sum.isInteger() ? NVVM::WGMMATypes::s32 : NVVM::WGMMATypes::f32,
-          k == 0 && !op.getAcc() ? NVVM::WGMMAScaleOut::zero
-                                 : NVVM::WGMMAScaleOut::one,
-          NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
-          lhsAlongDepth ? MMALayout::row : MMALayout::col,
-          rhsAlongDepth ? MMALayout::col : MMALayout::row,
-          NVVM::MMAIntOverflowAttr());
+  if (tile::isTile(op.getLhs().getType()))
+    issueFromRegisters(e, op, fragments);
+  else
+    issueFromShared(e, op, fragments);
   NVVM::WgmmaGroupSyncAlignedOp::create(e);
 
   for (Fragment &fragment : fragments)

@@ -1,11 +1,11 @@
-//===- Reduce.cpp - Reductions within a warp ------------------------------===//
+//===- Reduce.cpp - Reductions in a warp or a cluster ---------------------===//
 //
 // The digits of the reduced axis say what to do: combine registers for a
 // register digit, and exchange with other lanes for a lane digit.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Emitter.h"
+#include "SharedAccess.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -84,4 +84,36 @@ void lowering::emit(Emitter &e, tile::ReduceOp op) {
 
 void lowering::emit(Emitter &e, cta::WarpReduceOp op) {
   e.bind(op, reduceInWarp(e, op.getKind(), op.getSource(), op.getAxis()));
+}
+
+void lowering::emit(Emitter &e, cta::CombineOp op) {
+  // Up to this many registers, all blocks' parts are in flight together.
+  constexpr int64_t maxInFlight = 64;
+  RankedTensorType tile = op.getType();
+  cta::SmemType buffer = cta::CombineOp::getBufferType(tile);
+  int64_t blocks = e.schedule.getClusterSize();
+  auto write = [&](Int slot) {
+    writeShared(e, buffer, slot, tile, e.lookup(op.getInput()));
+  };
+  auto read = [&](Int slot) {
+    auto add = [&](ValueRange sofar, Int rank) {
+      SmallVector<Value> parts = readRemote(e, buffer, slot, tile, rank);
+      for (auto [part, earlier] : llvm::zip(parts, sofar))
+        part = combine(e, op.getKind(), earlier, part);
+      return parts;
+    };
+    SmallVector<Value> all = add({}, e.i32(0));
+    if (blocks * countRegisters(tile) <= maxInFlight) {
+      for (int64_t rank : llvm::seq<int64_t>(1, blocks))
+        all = add(all, e.i32(rank));
+      return e.bind(op, all);
+    }
+    scf::ForOp loop = e.createLoop(e.i32(1), e.i32(blocks), e.i32(1), all);
+    OpBuilder::InsertionGuard guard(e);
+    e.setInsertionPointToEnd(loop.getBody());
+    scf::YieldOp::create(
+        e, add(loop.getRegionIterArgs(), e.wrap(loop.getInductionVar())));
+    e.bind(op, loop.getResults());
+  };
+  exchange(e, op.getRing().getDefiningOp<cta::RingOp>(), write, read);
 }

@@ -60,6 +60,10 @@ void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
     // Every warp of every role reads each slot of a queue of tiles.
     else if (isa<cta::TileLoopOp>(user))
       consumers += role.getWarpsAttr().getInt();
+    if (isa<cta::CombineOp>(user)) {
+      consumers = role.getTeamWarps();
+      producers = consumers * countBlocks(e, ring);
+    }
     hasTurns |= isa<cta::TakeTurnOp>(user);
   }
   auto initialize = [&](Word word, int64_t barriers, int64_t arrivals) {
@@ -150,6 +154,32 @@ void lowering::releaseSlot(Emitter &e, cta::RingOp ring) {
 
 void lowering::emit(Emitter &e, cta::ReleaseOp op) {
   releaseSlot(e, op.getRing().getDefiningOp<cta::RingOp>());
+}
+
+void lowering::exchange(Emitter &e, cta::RingOp ring,
+                        function_ref<void(Int)> write,
+                        function_ref<void(Int)> read) {
+  // Unlike a ring's usual signals, these order memory across the cluster.
+  auto locate = [&](Value barrier) -> Value {
+    return LLVM::PtrToIntOp::create(e, e.getI32Type(), barrier);
+  };
+  auto tellAll = [&](Value barrier) {
+    e.syncWarp();
+    e.when(e.lane.below(countBlocks(e, ring)), [&] {
+      e.update("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [$0];",
+               {}, locate(e.getRemotePointer(barrier, e.lane)));
+    });
+  };
+  Int phase = e.get(e.getCursor(ring).phase);
+  auto [slot, full] = takeSlot(e, ring, /*toFill=*/true);
+  write(slot);
+  tellAll(full);
+  e.update("{\n\t.reg .pred done;\nWAIT:\n\t"
+           "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 "
+           "done, [$0], $1;\n\t@!done bra WAIT;\n\t}",
+           {}, {locate(full), phase});
+  read(slot);
+  tellAll(getWord(e, ring, Word::Empty, e.i32(0)));
 }
 
 void lowering::emit(Emitter &e, cta::TakeTurnOp op) {

@@ -53,7 +53,9 @@ class TransferPlan {
 public:
   TransferPlan(Emitter &e, cta::SmemType buffer, Int base, const Layout &layout,
                ArrayRef<int64_t> shape, ArrayRef<int64_t> offsets = {},
-               ArrayRef<int64_t> steps = {});
+               ArrayRef<int64_t> steps = {}, Int rank = {});
+
+  SmallVector<Value> read(Type element);
 
   SmallVector<Transfer> transfers;
   std::optional<NVVM::MMALayout> matrices;
@@ -68,6 +70,8 @@ private:
   Emitter &e;
   cta::SmemType buffer;
   Int base;
+  /// The block of the cluster that has the buffer, or null for this one.
+  Int rank;
   const Layout &layout;
   Position shape, offsets, steps;
   SmallVector<ThreadPart, 2> threads;
@@ -77,9 +81,10 @@ private:
 
 TransferPlan::TransferPlan(Emitter &e, cta::SmemType buffer, Int base,
                            const Layout &layout, ArrayRef<int64_t> shape,
-                           ArrayRef<int64_t> offsets, ArrayRef<int64_t> steps)
-    : e(e), buffer(buffer), base(base), layout(layout), shape(shape),
-      offsets(offsets), steps(steps), threads(2, {e.i32(0)}) {
+                           ArrayRef<int64_t> offsets, ArrayRef<int64_t> steps,
+                           Int rank)
+    : e(e), buffer(buffer), base(base), rank(rank), layout(layout),
+      shape(shape), offsets(offsets), steps(steps), threads(2, {e.i32(0)}) {
   this->offsets.resize(shape.size(), 0);
   this->steps.resize(shape.size(), 1);
   addDigits(Digit::Warp, e.team.warp);
@@ -139,7 +144,7 @@ Value TransferPlan::getPointer(const Position &position) {
 
 /// The axis along which a thread holds pairs, if each warp holds 8x8 matrices.
 std::optional<unsigned> TransferPlan::findPairAxis() {
-  if (buffer.isVector() || buffer.getElementBytes() != 2)
+  if (rank || buffer.isVector() || buffer.getElementBytes() != 2)
     return std::nullopt;
   for (unsigned axis : {0, 1})
     if (steps[axis] != 1 || offsets[axis] % 8 != 0 ||
@@ -247,31 +252,27 @@ void lowering::emit(Emitter &e, cta::WriteOp op) {
               op.getValue().getType(), e.lookup(op.getValue()));
 }
 
-void lowering::emit(Emitter &e, cta::ReadOp op) {
-  cta::SmemType buffer = op.getBuffer().getType();
-  Type element = op.getType().getElementType(), stored = getMemoryType(element);
-  const Layout &layout = cta::getLayout(op.getType());
-  Int base = e.lookupInt(op.getBuffer());
-  TransferPlan plan(e, buffer, base, layout, op.getType().getShape(),
-                    op.getOffsets().value_or(ArrayRef<int64_t>()),
-                    op.getSteps().value_or(ArrayRef<int64_t>()));
+SmallVector<Value> TransferPlan::read(Type element) {
+  Type stored = getMemoryType(element);
   SmallVector<Value> parts(layout.count(Digit::Register));
-  for (const Transfer &transfer : plan.transfers) {
+  for (const Transfer &transfer : transfers) {
     size_t count = transfer.registers.size();
     SmallVector<Value> like =
         e.pack(SmallVector<Value>(count, e.constant(e.getZeroAttr(stored))));
     SmallVector<Value> words;
-    if (plan.matrices) {
+    if (matrices) {
       Type type = (like.size() == 1 ? like[0] : e.toStruct(like)).getType();
       words = e.fromStruct(NVVM::LdMatrixOp::create(
-          e, type, transfer.pointer, like.size(), *plan.matrices,
-          getMatrixShape(e), NVVM::LdStMatrixEltType::B16));
+          e, type, transfer.pointer, like.size(), *matrices, getMatrixShape(e),
+          NVVM::LdStMatrixEltType::B16));
     } else {
       // Padding may hold anything, as long as it is read from the buffer.
       Value pointer = transfer.inside
                           ? e.select(transfer.inside, transfer.pointer,
                                      e.getSharedPointer(base))
                           : transfer.pointer;
+      if (rank)
+        pointer = e.getRemotePointer(pointer, rank);
       words = e.fromVector(
           LLVM::LoadOp::create(e, e.toVector(like).getType(), pointer,
                                count * buffer.getElementBytes()));
@@ -280,5 +281,22 @@ void lowering::emit(Emitter &e, cta::ReadOp op) {
          llvm::zip(transfer.registers, e.unpack(words, stored, count)))
       parts[i] = e.fromMemory(value, element);
   }
-  e.bind(op, parts);
+  return parts;
+}
+
+SmallVector<Value> lowering::readRemote(Emitter &e, cta::SmemType buffer,
+                                        Int base, RankedTensorType tile,
+                                        Int rank) {
+  return TransferPlan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
+                      {}, {}, rank)
+      .read(tile.getElementType());
+}
+
+void lowering::emit(Emitter &e, cta::ReadOp op) {
+  RankedTensorType tile = op.getType();
+  TransferPlan plan(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
+                    cta::getLayout(tile), tile.getShape(),
+                    op.getOffsets().value_or(ArrayRef<int64_t>()),
+                    op.getSteps().value_or(ArrayRef<int64_t>()));
+  e.bind(op, plan.read(tile.getElementType()));
 }

@@ -14,6 +14,10 @@ Int getSwizzledOffset(cta::SmemType buffer, Int line, Int byte);
 void writeShared(Emitter &e, cta::SmemType buffer, Int base,
                  mlir::RankedTensorType tile, ArrayRef<Value> parts);
 
+/// Reads a whole tile from the buffer at `base` in the cluster's block `rank`.
+SmallVector<Value> readRemote(Emitter &e, cta::SmemType buffer, Int base,
+                              mlir::RankedTensorType tile, Int rank);
+
 } // namespace tilewright::lowering
 
 #endif // TILEWRIGHT_LIB_LOWERING_SHAREDACCESS_H

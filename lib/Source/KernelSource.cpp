@@ -246,7 +246,8 @@ std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,
   if (failed(source->readText(bytes)) ||
       failed(source->parseWithParameters()) || failed(source->findKernel()) ||
       failed(source->applySchedule()) || failed(verify(*source->module)) ||
-      failed(source->applyLayouts()))
+      failed(tile::inlineCalls(*source->module)) ||
+      failed(verify(*source->module)) || failed(source->applyLayouts()))
     return nullptr;
   return source;
 }

@@ -11,9 +11,10 @@ static const Target targets[] = {{
     /*minor=*/0,
     /*ptxVersion=*/"+ptx83",
     /*sharedBytes=*/232448,
+    /*threadsPerSm=*/2048,
     /*registersPerSm=*/65536,
     /*registersPerThread=*/255,
-    /*maxClusterSize=*/8,
+    /*maxClusterSize=*/16,
     /*mmaRows=*/64,
     /*mmaColumns=*/256,
     /*mmaDepthBytes=*/32,
@@ -23,6 +24,12 @@ static const Target targets[] = {{
 /// Registers are given out in eights.
 static int64_t roundDown(int64_t registers, const Target &target) {
   return std::min(registers, target.registersPerThread) / 8 * 8;
+}
+
+int64_t Target::getSharedBytes(int64_t blocks) const {
+  // The driver keeps this much for each block.
+  constexpr int64_t reserved = 1024;
+  return (sharedBytes + reserved) / std::max<int64_t>(blocks, 1) - reserved;
 }
 
 int64_t Target::getRegistersAtLaunch(int64_t threads) const {

@@ -128,11 +128,13 @@ static void grow(MutableArrayRef<Area> areas, int64_t budget) {
 }
 
 static void reportOverflow(tile::KernelOp kernel, MutableArrayRef<Area> areas,
-                           const Target &target) {
+                           int64_t budget) {
   InFlightDiagnostic error = kernel.emitError();
   error << "the tiles do not fit: '" << kernel.getSymName() << "' needs "
-        << getTotal(areas) << " bytes of shared memory; " << target.name
-        << " allows " << target.sharedBytes;
+        << getTotal(areas) << " bytes of shared memory; "
+        << Target::of(kernel).name << " allows " << budget;
+  if (int64_t blocks = cta::getSchedule(kernel).occupancy; blocks > 1)
+    error << " for each of " << blocks << " blocks";
   constexpr StringLiteral names[] = {"operand ring", "prefetch ring",
                                      "output staging", "buffer"};
   for (const Area &area : areas)
@@ -145,7 +147,7 @@ static void reportOverflow(tile::KernelOp kernel, MutableArrayRef<Area> areas,
     for (Area &area : areas)
       if (isa<cta::RingOp>(area.op))
         area.depth = std::min(area.depth, stages);
-    if (getTotal(areas) <= target.sharedBytes) {
+    if (getTotal(areas) <= budget) {
       error.attachNote(deepest->op->getLoc())
           << "stages = " << stages << " would fit, at " << getTotal(areas)
           << " bytes";
@@ -185,14 +187,14 @@ static void assignOffsets(MutableArrayRef<Area> areas) {
 
 void AllocateSmemPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
-  const Target &target = Target::of(kernel);
   tile::Schedule schedule = cta::getSchedule(kernel);
+  int64_t budget = Target::of(kernel).getSharedBytes(schedule.occupancy);
   SmallVector<Area, 4> areas = findAreas(kernel, schedule.stages);
-  if (getTotal(areas) > target.sharedBytes) {
-    reportOverflow(kernel, areas, target);
+  if (getTotal(areas) > budget) {
+    reportOverflow(kernel, areas, budget);
     return signalPassFailure();
   }
-  grow(areas, target.sharedBytes);
+  grow(areas, budget);
   assignOffsets(areas);
 
   for (const Area &area : areas)

@@ -14,6 +14,7 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_ASSIGNLAYOUTSPASS
@@ -86,6 +87,7 @@ private:
   const Layout *lookup(Value value);
   bool assign(Value value, const std::optional<Layout> &layout);
   void propagate();
+  llvm::MapVector<Value, bool> followTransposes(Value value);
   Layout chooseForMemory(Value value);
 
   tile::GridOp grid;
@@ -130,9 +132,10 @@ LayoutSolver::LayoutSolver(tile::GridOp grid, int64_t warps)
         join({yielded, result});
     } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
       join({dot.getAcc(), dot.getResult()});
-    } else if (tile::isElementwise(op)) {
-      for (Value operand : op->getOperands())
-        join({operand, op->getResult(0)});
+    } else if (tile::isElementwise(op) || tile::isPerElement(op) ||
+               isa<cta::CombineOp>(op)) {
+      join(llvm::to_vector(
+          llvm::concat<Value>(op->getOperands(), op->getResults())));
     } else if (isa<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
                    tile::ReshapeOp, tile::ReduceOp>(op) &&
                tile::isTile(op->getOperand(0).getType()) &&
@@ -164,19 +167,49 @@ void LayoutSolver::propagate() {
   }
 }
 
-/// Follows the last access in the class, which is its store if it has one.
+/// The classes that transposes lead to from `value`'s, and whether each has its
+/// axes swapped.
+llvm::MapVector<Value, bool> LayoutSolver::followTransposes(Value value) {
+  llvm::MapVector<Value, bool> reached;
+  reached[classes.getLeaderValue(value)] = false;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    auto [leader, isSwapped] = reached.begin()[i];
+    for (Operation *op : links) {
+      Value from = classes.getLeaderValue(op->getOperand(0)),
+            to = classes.getLeaderValue(op->getResult(0));
+      if (isa<tile::TransposeOp>(op) && (from == leader || to == leader))
+        reached.insert({from == leader ? to : from, !isSwapped});
+    }
+  }
+  return reached;
+}
+
+/// Gives threads 16 bytes along each axis that some access has contiguous.
 Layout LayoutSolver::chooseForMemory(Value value) {
   auto type = cast<RankedTensorType>(value.getType());
-  unsigned fastAxis = type.getRank() - 1, widest = 1;
+  llvm::MapVector<Value, bool> reached = followTransposes(value);
+  // The widest element along each axis. Single elements coalesce best where
+  // neighbouring lanes take neighbours, so they count as 16 bytes.
+  unsigned bytes[2] = {0, 0}, anywhere = 1, fast = type.getRank() - 1;
   for (Access access : Access::collect(grid)) {
-    if (!classes.contains(access.getValue()) ||
-        !classes.isEquivalent(value, access.getValue()))
+    if (!classes.contains(access.getValue()))
       continue;
-    fastAxis = access.getContiguousAxis().value_or(fastAxis);
-    widest = std::max(widest,
-                      tile::getElementBytes(access.getType().getElementType()));
+    auto *found = reached.find(classes.getLeaderValue(access.getValue()));
+    if (found == reached.end())
+      continue;
+    unsigned size = tile::getElementBytes(access.getType().getElementType());
+    if (std::optional<unsigned> axis = access.getContiguousAxis()) {
+      fast = found->second ? 1 - *axis : *axis;
+      bytes[fast] = std::max(bytes[fast], size);
+    } else {
+      anywhere = std::max(anywhere, access.isIndexed() ? 16 : size);
+    }
   }
-  return Layout::coalesced(type.getShape(), fastAxis, 16 / widest, warps);
+  if (bytes[1 - fast] > bytes[fast])
+    fast = 1 - fast;
+  return Layout::coalesced(type.getShape(), fast,
+                           16 / std::max(bytes[fast], anywhere), warps,
+                           bytes[1 - fast] ? 16 / bytes[1 - fast] : 1);
 }
 
 void LayoutSolver::solve() {
@@ -276,6 +309,31 @@ static void gatherWarps(tile::ReduceOp reduce) {
     reduce.setAxis(tile::Axis::Columns);
 }
 
+/// Only one of the threads that hold an element runs an op with an effect, so
+/// its results have to reach the others.
+static void avoidCopies(Operation *op, int64_t warps) {
+  RankedTensorType type = tile::findTileType(op);
+  if (!tile::isObservable(op) || op->use_empty() ||
+      !cta::getLayout(type).hasCopies(warps))
+    return;
+  Layout single =
+      Layout::coalesced(type.getShape(), type.getRank() - 1, 1, warps);
+  OpBuilder builder(op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (Value value = operand.get(); tile::isTile(value.getType()))
+      operand.set(convert(builder, op->getLoc(), value,
+                          cta::withLayout(value.getType(), single)));
+  builder.setInsertionPointAfter(op);
+  for (OpResult result : op->getResults()) {
+    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+    Type shared = result.getType();
+    result.setType(cta::withLayout(shared, single));
+    Value copies = convert(builder, op->getLoc(), result, shared);
+    for (OpOperand *use : uses)
+      use->set(copies);
+  }
+}
+
 void LayoutSolver::apply() {
   for (Value value : tiles) {
     RankedTensorType type = cta::withLayout(value.getType(), *lookup(value));
@@ -288,6 +346,8 @@ void LayoutSolver::apply() {
     reconcile(op);
   for (tile::ReduceOp reduce : collect<tile::ReduceOp>(grid))
     gatherWarps(reduce);
+  for (Operation *op : collect<Operation *>(grid))
+    avoidCopies(op, warps);
 }
 
 void AssignLayoutsPass::runOnOperation() {

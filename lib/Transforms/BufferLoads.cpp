@@ -84,8 +84,12 @@ static bool hasRoom(const Group &group, tile::LoadOp load) {
 static void findGroups(Block &block, bool kernelHasDot,
                        SmallVectorImpl<Group> &groups) {
   size_t first = groups.size();
-  for (tile::LoadOp load : llvm::to_vector(block.getOps<tile::LoadOp>())) {
-    if (!load->hasAttr(cta::attr::path))
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    // A slot for both sides of a dot would be held for twice as long.
+    if (isa<tile::DotOp>(op))
+      first = groups.size();
+    auto load = dyn_cast<tile::LoadOp>(op);
+    if (!load || !load->hasAttr(cta::attr::path))
       continue;
     Kind kind = !kernelHasDot || feedsDot(load) ? Kind::Operand
                 : load.getType().getRank() == 1 ? Kind::Vector

@@ -4,6 +4,7 @@ tilewright_add_library(TilewrightTransforms
   BufferLoads.cpp
   ChunkEpilogue.cpp
   Expand.cpp
+  Inline.cpp
   IssueMma.cpp
   NamedOps.cpp
   Pipeline.cpp
@@ -14,5 +15,6 @@ tilewright_add_library(TilewrightTransforms
   RouteStores.cpp
   ScheduleGrid.cpp
   SpecializeWarps.cpp
+  SplitLoops.cpp
   WindowBuilder.cpp
   LINK TilewrightAnalysis)

@@ -1,8 +1,8 @@
 //===- Expand.cpp - Reduce a kernel to the core ops -----------------------===//
 // Expects: a kernel as a user writes it.
 // Ensures: it ends with one grid, which holds all but the code for its bounds.
-// Every address is an argument or a view, and offsets. Named ops, and choices
-// that the parameters make, are gone.
+// Every address is an argument or a view, and offsets. Named ops, while loops
+// and choices that the parameters make are gone.
 //===----------------------------------------------------------------------===//
 
 #include "NamedOps.h"
@@ -10,6 +10,7 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 
@@ -52,6 +53,47 @@ static void foldConditions(tile::KernelOp kernel, IRRewriter &rewriter) {
     rewriter.replaceOp(op, yield->getOperands());
     rewriter.eraseOp(yield);
   });
+}
+
+/// Copies the code that decides whether `loop` goes on. Returns the decision,
+/// and then the values that it passes on.
+static SmallVector<Value> cloneCondition(OpBuilder &builder, scf::WhileOp loop,
+                                         ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(loop.getBeforeArguments(), arguments);
+  for (Operation &op : loop.getBeforeBody()->without_terminator())
+    builder.clone(op, mapping);
+  return llvm::map_to_vector(
+      loop.getConditionOp()->getOperands(),
+      [&](Value v) { return mapping.lookupOrDefault(v); });
+}
+
+/// A while loop becomes an endless `for` that carries its condition, around a
+/// branch on that. Passes then know one kind of loop, and only the lowering has
+/// to know that this one can stop early.
+static void rewriteWhile(scf::WhileOp loop) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  SmallVector<Value> inits = cloneCondition(b, loop, loop.getInits());
+  Value start = arith::ConstantIndexOp::create(b, 0);
+  Value end = arith::ConstantIndexOp::create(b, INT64_MAX);
+  auto endless = scf::ForOp::create(
+      b, start, end, arith::ConstantIndexOp::create(b, 1), inits);
+  ValueRange carried = endless.getRegionIterArgs();
+  b.setInsertionPointToEnd(endless.getBody());
+  auto guard = scf::IfOp::create(b, carried.getTypes(), carried[0],
+                                 /*withElseRegion=*/true);
+  guard->setAttr(cta::attr::guard, b.getUnitAttr());
+  scf::YieldOp::create(b, guard.getResults());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(b, carried);
+
+  Operation *yield = loop.getYieldOp();
+  IRRewriter(b).mergeBlocks(loop.getAfterBody(), guard.thenBlock(),
+                            carried.drop_front());
+  b.setInsertionPoint(yield);
+  yield->setOperands(cloneCondition(b, loop, yield->getOperands()));
+  loop.replaceAllUsesWith(endless.getResults().drop_front());
+  loop.erase();
 }
 
 namespace {
@@ -200,7 +242,12 @@ static void sinkIntoGrid(tile::GridOp grid) {
 void ExpandPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   IRRewriter rewriter(kernel.getContext());
+  if (contains<func::CallOp>(kernel)) {
+    kernel.emitError("this pass runs after tile-inline");
+    return signalPassFailure();
+  }
   foldConditions(kernel, rewriter);
+  kernel.walk(rewriteWhile);
   expandNamedOps(kernel);
   PointerFlattener().run(*kernel.getBody());
   kernel.walk(dropDescriptor);

@@ -1,6 +1,6 @@
 //===- IssueMma.cpp - Turn dots into asynchronous MMAs --------------------===//
 // Expects: buffered loads are read from their slots.
-// Ensures: each dot is a cta.mma on shared buffers, and a cta.mma_wait stands
+// Ensures: each dot is a cta.mma, and a cta.mma_wait stands
 // before any other use of its result.
 //
 // A loop that only accumulates waits for the previous iteration's MMAs rather
@@ -53,8 +53,21 @@ static Value getOperandBuffer(tile::DotOp dot, Value tile, unsigned depthAxis) {
                        /*forMma=*/true);
 }
 
+/// The tensor cores take from registers a left operand that another dot made.
+static bool canStayInRegisters(tile::DotOp dot) {
+  RankedTensorType type = dot.getLhs().getType();
+  Operation *source = dot.getLhs().getDefiningOp();
+  return !isa_and_present<cta::ReadOp, tile::TransposeOp>(source) &&
+         tile::getElementBytes(type.getElementType()) == 2 &&
+         cta::getLayout(type) ==
+             Layout::accumulator(
+                 type.getDimSize(0), type.getDimSize(1),
+                 cta::getLayout(dot.getType()).count(Digit::Warp));
+}
+
 /// The MMAs of `loop`, if each can still be running when the next iteration
-/// starts: they only chain carried accumulators, and no thread writes a buffer.
+/// starts: they only chain carried accumulators, and no thread writes an
+/// operand.
 static SmallVector<cta::MmaOp> findOverlappable(scf::ForOp loop) {
   SmallVector<cta::MmaOp> chained;
   for (BlockArgument carried : loop.getRegionIterArgs()) {
@@ -69,7 +82,10 @@ static SmallVector<cta::MmaOp> findOverlappable(scf::ForOp loop) {
   }
   size_t count = 0;
   loop.walk([&](cta::MmaOp) { ++count; });
-  if (count != chained.size() || contains<cta::WriteOp>(loop))
+  if (count != chained.size() || contains<cta::WriteOp>(loop) ||
+      llvm::any_of(chained, [](cta::MmaOp mma) {
+        return tile::isTile(mma.getLhs().getType());
+      }))
     return {};
   return chained;
 }
@@ -106,7 +122,9 @@ void IssueMmaPass::runOnOperation() {
 
   llvm::SetVector<cta::MmaOp> unwaited;
   grid.walk([&](tile::DotOp dot) {
-    Value lhs = getOperandBuffer(dot, dot.getLhs(), 1);
+    Value lhs = canStayInRegisters(dot)
+                    ? dot.getLhs()
+                    : getOperandBuffer(dot, dot.getLhs(), 1);
     Value rhs = getOperandBuffer(dot, dot.getRhs(), 0);
     bool fromZero = matchPattern(dot.getAcc(), m_Zero()) ||
                     matchPattern(dot.getAcc(), m_PosZeroFloat());

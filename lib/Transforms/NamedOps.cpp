@@ -8,14 +8,10 @@
 
 using namespace mlir;
 using namespace tilewright;
+using tile::withElement;
 
 /// Each `expand` returns what replaces its op, or null to leave the op.
 using OpsBuilder = ImplicitLocOpBuilder;
-
-static Type withElement(Type type, Type element) {
-  auto tile = dyn_cast<RankedTensorType>(type);
-  return tile ? tile.clone(element) : element;
-}
 
 static Value createZero(OpsBuilder &b, Type type) {
   return arith::ConstantOp::create(b, b.getZeroAttr(type));
@@ -136,10 +132,9 @@ static Value expand(OpsBuilder &b, tile::SqReduceOp op) {
       b.getAttr<tile::AxisAttr>(tile::Axis::Rows));
 }
 
-static Value expand(OpsBuilder &b, tile::ReduceOp op) {
-  Type element = getElementTypeOrSelf(op.getType());
-  Value source = op.getSource();
-  tile::Reduction kind = op.getKind();
+static Value createReduction(OpsBuilder &b, tile::Reduction kind, Value source,
+                             tile::AxisAttr axis, Type type) {
+  Type element = getElementTypeOrSelf(type);
   if (isa<FloatType>(element))
     source = convertFloat(b, source, b.getF32Type());
   else if (tile::getElementBytes(element) < 4)
@@ -150,11 +145,102 @@ static Value expand(OpsBuilder &b, tile::ReduceOp op) {
     kind = tile::Reduction::Max;
   }
   Value result = tile::ReduceOp::create(
-      b, withElement(op.getType(), getElementTypeOrSelf(source)), kind, source,
-      op.getAxisAttr());
-  if (isa<FloatType>(element) || result.getType() == op.getType())
+      b, withElement(type, getElementTypeOrSelf(source)), kind, source, axis);
+  if (isa<FloatType>(element) || result.getType() == type)
     return convertFloat(b, result, element);
-  return arith::TruncIOp::create(b, op.getType(), result);
+  return arith::TruncIOp::create(b, type, result);
+}
+
+static Value expand(OpsBuilder &b, tile::ReduceOp op) {
+  return createReduction(b, op.getKind(), op.getSource(), op.getAxisAttr(),
+                         op.getType());
+}
+
+Value tilewright::toVector(OpsBuilder &builder, Value scalar) {
+  return broadcast(builder, scalar, std::nullopt,
+                   RankedTensorType::get(1, scalar.getType()));
+}
+
+Value tilewright::toScalar(OpsBuilder &builder, Value vector) {
+  return createReduction(builder, tile::Reduction::Max, vector, nullptr,
+                         getElementTypeOrSelf(vector));
+}
+
+static Value createFloat(OpsBuilder &b, Value like, float value) {
+  TypedAttr number = b.getF32FloatAttr(value);
+  if (auto type = dyn_cast<ShapedType>(like.getType()))
+    number = SplatElementsAttr::get(type, value);
+  return arith::ConstantOp::create(b, number);
+}
+
+/// A power of two that brings the reciprocal of `top` well within f32's range.
+static Value chooseRescaling(OpsBuilder &b, Value top) {
+  using namespace arith;
+  Value size = math::AbsFOp::create(b, top), factor = createFloat(b, top, 1);
+  for (auto [predicate, bound, chosen] :
+       {std::tuple(CmpFPredicate::OLT, 0x1p-90F, 0x1p32F),
+        std::tuple(CmpFPredicate::OGT, 0x1p90F, 0x1p-32F)})
+    factor = SelectOp::create(
+        b, CmpFOp::create(b, predicate, size, createFloat(b, top, bound)),
+        createFloat(b, top, chosen), factor);
+  return factor;
+}
+
+static Value expand(OpsBuilder &b, tile::QuantizeOp op) {
+  using namespace arith;
+  Type element = op.getTile().getType().getElementType();
+  bool isNarrow = element.getIntOrFloatBitWidth() == 16 &&
+                  getElementTypeOrSelf(op.getAbsmax()) == element;
+  Value x = convertFloat(b, op.getTile(), b.getF32Type());
+  Value top = convertFloat(b, op.getAbsmax(), b.getF32Type());
+  auto spread = [&](Value v) {
+    return broadcast(b, v, op.getAxis(), op.getType());
+  };
+  if (isNarrow && element.isBF16()) {
+    Value factor = chooseRescaling(b, top);
+    top = MulFOp::create(b, top, factor);
+    x = MulFOp::create(b, x, spread(factor));
+  }
+  Value quotient;
+  if (isNarrow) {
+    // With so few bits in both, one correction of the product with the
+    // reciprocal gives the rounded quotient. The tests try every pair.
+    Value reciprocal = spread(DivFOp::create(b, createFloat(b, top, 1), top));
+    Value guess = MulFOp::create(b, x, reciprocal);
+    Value rest =
+        math::FmaOp::create(b, guess, spread(NegFOp::create(b, top)), x);
+    quotient = math::FmaOp::create(b, rest, reciprocal, guess);
+  } else {
+    quotient = DivFOp::create(b, x, spread(top));
+  }
+  // Infinity becomes NaN, and so zero. For f16, the correction has done that.
+  if (!isNarrow || !element.isF16())
+    quotient = math::FmaOp::create(b, quotient, createFloat(b, x, 0), quotient);
+  Value scaled = MulFOp::create(b, quotient, createFloat(b, x, 127));
+  return FPToSIOp::create(b, op.getType(),
+                          math::RoundEvenOp::create(b, scaled));
+}
+
+/// One thread runs a scalar op that has an effect, and tells the others.
+static void shareResults(OpsBuilder &b, Operation *op) {
+  for (OpOperand &operand : op->getOpOperands())
+    if (!isa<tile::RefType>(operand.get().getType()))
+      operand.set(toVector(b, operand.get()));
+  b.setInsertionPointAfter(op);
+  for (OpResult result : op->getResults()) {
+    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+    result.setType(RankedTensorType::get(1, result.getType()));
+    Value shared = toScalar(b, result);
+    for (OpOperand *use : uses)
+      use->set(shared);
+  }
+}
+
+static Value expand(OpsBuilder &b, tile::PrintOp op) {
+  for (OpOperand &input : op.getInputsMutable())
+    if (isa<FloatType>(getElementTypeOrSelf(input.get())))
+      input.set(convertFloat(b, input.get(), b.getF32Type()));
+  return {};
 }
 
 /// The tensor cores keep too few bits of an fp8 sum to carry it through a loop.
@@ -206,11 +292,14 @@ static Value expand(OpsBuilder &b, tile::MatmulOp op) {
 void tilewright::expandNamedOps(tile::KernelOp kernel) {
   kernel.walk([](Operation *op) {
     OpsBuilder builder(op->getLoc(), op);
+    if (tile::isObservable(op) && !op->use_empty() && !tile::findTileType(op))
+      return shareResults(builder, op);
     Value expanded =
         llvm::TypeSwitch<Operation *, Value>(op)
             .Case<tile::ConvertOp, tile::ScaleOp, tile::RowVecOp, tile::DimOp,
                   tile::SliceOp, tile::InBoundsOp, tile::SqReduceOp,
-                  tile::ReduceOp, tile::DotOp, tile::MatmulOp>(
+                  tile::ReduceOp, tile::QuantizeOp, tile::PrintOp, tile::DotOp,
+                  tile::MatmulOp>(
                 [&](auto named) { return expand(builder, named); })
             .Default(Value());
     if (!expanded)

@@ -7,10 +7,15 @@
 
 namespace tilewright {
 
-/// Rewrites convert, scale, rowvec, matmul, sq_reduce and in_bounds with the
-/// core ops. Leaves only reductions that are plain and of 32 bits or more, and
-/// only dots that the tensor cores can do as they stand.
+/// Rewrites convert, scale, rowvec, quantize, matmul, sq_reduce and in_bounds
+/// with the core ops. Leaves only reductions that are plain and of 32 bits or
+/// more, and only dots that the tensor cores can do as they stand.
 void expandNamedOps(tile::KernelOp kernel);
+
+/// Every thread holds a scalar. An op that must run only once takes it as a
+/// vector of one element, which one thread holds.
+mlir::Value toVector(mlir::ImplicitLocOpBuilder &builder, mlir::Value scalar);
+mlir::Value toScalar(mlir::ImplicitLocOpBuilder &builder, mlir::Value vector);
 
 } // namespace tilewright
 

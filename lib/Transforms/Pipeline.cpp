@@ -5,9 +5,11 @@
 #include "mlir/Pass/PassManager.h"
 
 void tilewright::addTileToCtaPasses(mlir::OpPassManager &passes) {
+  passes.addPass(createInlinePass());
   mlir::OpPassManager &kernel = passes.nest<tile::KernelOp>();
   kernel.addPass(createExpandPass());
   kernel.addPass(createPlanPass());
+  kernel.addPass(createSplitLoopsPass());
   kernel.addPass(createAssignLayoutsPass());
   // Chunks come before paths, since each chunk's load is an access of its own.
   kernel.addPass(createChunkEpiloguePass());

@@ -103,7 +103,7 @@ static bool needsLargeScratch(Operation *op) {
 /// hold the accumulators, and has nothing to do between its dots.
 static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
                            const tile::Schedule &schedule) {
-  return !dots.empty() && !schedule.warpgroups &&
+  return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
          llvm::none_of(collect<Operation *>(grid), needsLargeScratch) &&
          schedule.persistent.value_or(true) &&
          llvm::all_of(dots, [](tile::DotOp dot) {
@@ -138,6 +138,12 @@ static LogicalResult checkSchedule(tile::GridOp grid,
                                    ArrayRef<tile::DotOp> dots,
                                    const tile::Schedule &schedule,
                                    const Target &target) {
+  if (schedule.split > 1 &&
+      (schedule.getTeams() > 1 || llvm::product_of(schedule.cluster) > 1))
+    return grid.emitError()
+           << "'split' gives a whole cluster one tile at a time, so it cannot "
+           << "go with '" << (schedule.getTeams() > 1 ? "pingpong" : "cluster")
+           << "'";
   if (schedule.getClusterSize() > target.maxClusterSize)
     return grid.emitError()
            << "the cluster has " << schedule.getClusterSize() << " blocks; "
@@ -157,6 +163,9 @@ static LogicalResult checkSchedule(tile::GridOp grid,
            << "' needs a persistent grid, whose blocks take more than one tile";
   if (schedule.swizzle && grid.getSteps().size() < 2)
     return grid.emitError("'swizzle' needs a grid with two or more axes");
+  if (schedule.occupancy > 1 && !dots.empty())
+    return grid.emitError("a kernel with a dot takes a whole SM, so its "
+                          "'occupancy' is 1");
   if (!dots.empty())
     return success();
   if (schedule.getTeams() > 1 || schedule.chunk)
@@ -166,6 +175,13 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   grid.walk([&](tile::LoadOp load) {
     prefetches |= load->hasAttr(cta::attr::prefetch);
   });
+  int64_t groups =
+      schedule.warpgroups + (prefetches || schedule.dynamic == true);
+  if (schedule.occupancy * groups * threadsPerGroup > target.threadsPerSm)
+    return grid.emitError()
+           << "'occupancy' asks for " << schedule.occupancy << " blocks of "
+           << groups * threadsPerGroup << " threads; an SM of " << target.name
+           << " holds " << target.threadsPerSm << " threads";
   if (schedule.stages && !prefetches)
     return grid.emitError(
         "'stages' needs a kernel with a dot or a load through a descriptor");
@@ -231,6 +247,10 @@ static LogicalResult plan(tile::KernelOp kernel) {
     schedule.warpgroups = chooseWarpgroups(grid, dots, schedule, target);
   if (failed(checkSchedule(grid, dots, schedule, target)))
     return failure();
+  if (!dots.empty())
+    schedule.occupancy = 1;
+  if (schedule.split > 1)
+    schedule.cluster.assign(grid.getSteps().size(), 1);
   for (tile::DotOp dot : dots)
     if (failed(checkAccumulators(dot, schedule, target)))
       return failure();

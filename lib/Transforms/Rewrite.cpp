@@ -161,6 +161,13 @@ void tilewright::eraseDeadCode(Operation *root) {
   });
 }
 
+scf::IfOp tilewright::runOnlyIf(Value condition, Operation *op) {
+  OpBuilder builder(op);
+  auto branch = scf::IfOp::create(builder, op->getLoc(), condition, false);
+  op->moveBefore(branch.thenYield());
+  return branch;
+}
+
 Value tilewright::writeToShared(OpBuilder &builder, Location location,
                                 Value value, cta::SmemType type, bool forMma) {
   auto kernel = value.getParentRegion()->getParentOfType<tile::KernelOp>();

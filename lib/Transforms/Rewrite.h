@@ -48,6 +48,9 @@ void eraseDeadCode(mlir::Operation *root);
 mlir::Operation *appendResults(mlir::Operation *op, mlir::TypeRange types,
                                mlir::ValueRange inits);
 
+/// Puts `op` under a new branch on `condition`. Any users have to follow it.
+mlir::scf::IfOp runOnlyIf(mlir::Value condition, mlir::Operation *op);
+
 /// Writes `value` to a new shared buffer, and returns the buffer once the whole
 /// team can read it; with `forMma`, once the tensor cores can.
 mlir::Value writeToShared(mlir::OpBuilder &builder, mlir::Location location,

@@ -56,17 +56,17 @@ static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
                             load.getType().getElementType(), contiguous);
 }
 
-static bool isOverwritten(Access load, ArrayRef<Access> accesses) {
-  return llvm::any_of(accesses, [&](Access other) {
-    return other.conflictsWith(load) || load.conflictsWith(other);
-  });
+/// Whether `value` is read from memory that this grid point writes.
+static bool isOverwritten(Value value, ArrayRef<Access> accesses) {
+  std::optional<Access> load = Access::of(value.getDefiningOp());
+  return load && llvm::any_of(accesses, [&](Access other) {
+           return other.conflictsWith(*load) || load->conflictsWith(other);
+         });
 }
 
 /// Whether only the consumers can know `value`.
 static bool needsConsumers(Value value, ArrayRef<Access> accesses) {
-  auto scalar = value.getDefiningOp<tile::LoadScalarOp>();
-  return tile::isTile(value.getType()) ||
-         (scalar && isOverwritten(scalar, accesses));
+  return tile::isTile(value.getType()) || isOverwritten(value, accesses);
 }
 
 /// `room` is what is left for tiles that are prefetched together.
@@ -147,18 +147,19 @@ static bool runInStep(ArrayRef<tile::LoadOp> buffered, tile::GridOp grid,
   return true;
 }
 
-/// Whether a spare block can repeat a tile while its owner writes the results:
-/// no loop's length may depend on what either of them does to memory.
+/// Whether a spare block can repeat a tile, with no effects, while its owner
+/// writes the results. No loop's length may depend on what either of them does.
 static bool canRepeatTiles(tile::GridOp grid, ArrayRef<Access> accesses) {
-  auto mayChange = [&](Value value) {
-    return llvm::any_of(accesses, [&](Access load) {
-      return !load.isStore() && load.getValue() == value &&
-             isOverwritten(load, accesses);
-    });
-  };
-  return llvm::none_of(collect<scf::ForOp>(grid), [&](scf::ForOp loop) {
-    return llvm::any_of(getControlSources(loop.getBody()->getTerminator()),
-                        mayChange);
+  return llvm::none_of(collect<Operation *>(grid), [&](Operation *op) {
+    if (tile::isObservable(op))
+      return !op->use_empty();
+    auto loop = dyn_cast<scf::ForOp>(op);
+    if (!loop)
+      return false;
+    scf::IfOp guard = cta::findGuard(loop);
+    Block *body = guard ? guard.thenBlock() : loop.getBody();
+    return llvm::any_of(getControlSources(body->getTerminator()),
+                        [&](Value v) { return isOverwritten(v, accesses); });
   });
 }
 
@@ -206,6 +207,11 @@ void RouteLoadsPass::runOnOperation() {
                   builder.getI64IntegerAttr(route.contiguous));
     buffered.push_back(load);
   });
+
+  for (Access access : accesses)
+    if (access.isIndexed())
+      access.getOperation()->setAttr(
+          cta::attr::reason, builder.getStringAttr(*access.findTmaObstacle()));
 
   tile::Schedule schedule = cta::getSchedule(kernel);
   // A variant for awkward tensors may have no ring where the first has one.

@@ -36,9 +36,7 @@ static bool staysInThread(Access load, Access store, int64_t warps) {
     return false;
   const Layout &layout = cta::getLayout(load.getType());
   return load.hasSamePlace(store) && !load.conflictsRoundLoop(store) &&
-         layout == cta::getLayout(store.getType()) &&
-         layout.count(Digit::Lane) == warpSize &&
-         layout.count(Digit::Warp) == warps;
+         layout == cta::getLayout(store.getType()) && !layout.hasCopies(warps);
 }
 
 /// The box that a warp stores at once. It holds all lanes and no other warp's
@@ -83,8 +81,10 @@ void RouteStoresPass::runOnOperation() {
   SmallVector<Access, 8> accesses = Access::collect(grid);
   SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
 
-  grid.walk([&](tile::StoreOp store) {
-    Access access(store);
+  grid.walk([&](Operation *store) {
+    if (!Access::of(store) || !tile::isObservable(store))
+      return;
+    Access access = *Access::of(store);
     bool ordered = false, before = false, after = false;
     for (Access other : accesses) {
       after |= access.conflictsWith(other);
@@ -97,10 +97,10 @@ void RouteStoresPass::runOnOperation() {
     }
     OpBuilder builder(store);
     if (before)
-      cta::BarrierOp::create(builder, store.getLoc());
+      cta::BarrierOp::create(builder, store->getLoc());
     builder.setInsertionPointAfter(store);
     if (after)
-      cta::BarrierOp::create(builder, store.getLoc());
+      cta::BarrierOp::create(builder, store->getLoc());
 
     std::optional<std::string> obstacle = access.findTmaObstacle();
     if (!obstacle && (ordered || after))
@@ -108,7 +108,7 @@ void RouteStoresPass::runOnOperation() {
     if (!obstacle) {
       if (cta::SmemType piece = choosePiece(
               access, access.getContiguousAxis().value_or(0), warps))
-        return staged.push_back({store, piece});
+        return staged.push_back({cast<tile::StoreOp>(store), piece});
       obstacle = "staging the tile would gain nothing in its layout";
     }
     store->setAttr(cta::attr::reason, builder.getStringAttr(*obstacle));

@@ -122,21 +122,17 @@ static SmallVector<Value> rasterize(Counter &c, Value item,
 }
 
 /// A cluster at the grid's edge has spare blocks. If there are multicasts to
-/// join, they repeat the last tile and store nothing. Otherwise they sit out.
+/// join, they repeat the last tile with no effects. Otherwise they sit out.
 static void guardSpareBlocks(tile::GridOp grid, Value isReal) {
-  auto createGuard = [&](Operation *before) {
-    OpBuilder builder(before);
-    return scf::IfOp::create(builder, before->getLoc(), isReal, false);
-  };
   if (llvm::any_of(collect<cta::TmaLoadOp>(grid), [](cta::TmaLoadOp load) {
         return !load.getMulticast().empty();
       })) {
     grid.walk([&](Operation *op) {
-      if (isa<tile::StoreOp, cta::TmaStoreOp>(op))
-        op->moveBefore(createGuard(op).thenYield());
+      if (tile::isObservable(op) || isa<cta::TmaStoreOp>(op))
+        runOnlyIf(isReal, op);
     });
   } else if (!grid.getBody()->empty()) {
-    scf::IfOp guard = createGuard(&grid.getBody()->front());
+    scf::IfOp guard = runOnlyIf(isReal, &grid.getBody()->front());
     while (Operation *op = guard->getNextNode())
       op->moveBefore(guard.thenYield());
   }

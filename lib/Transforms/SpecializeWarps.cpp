@@ -145,7 +145,9 @@ void SpecializeWarpsPass::runOnOperation() {
     return signalPassFailure();
   }
   auto rings = llvm::to_vector(kernel.getBody()->getOps<cta::RingOp>());
-  llvm::erase_if(rings, [&](Value ring) { return ring == loop.getQueue(); });
+  llvm::erase_if(rings, [](Value ring) {
+    return llvm::none_of(ring.getUsers(), llvm::IsaPred<cta::AcquireOp>);
+  });
 
   OpBuilder builder(loop);
   cta::RoleOp producers;

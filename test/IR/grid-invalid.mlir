@@ -98,7 +98,7 @@ tile.kernel @not_a_number(%n: index) {
 // -----
 
 tile.kernel @unknown(%n: index) {
-  // expected-error @+1 {{unknown schedule setting 'stage'; the settings are cluster, stages, warpgroups, swizzle, chunk, pingpong, persistent, dynamic}}
+  // expected-error @+1 {{unknown schedule setting 'stage'; the settings are cluster, stages, warpgroups, swizzle, chunk, split, occupancy, pingpong, persistent, dynamic}}
   tile.grid (%i, %j) to (%n, %n) step (1, 1) schedule {stage = 2} {}
 }
 

@@ -32,8 +32,8 @@ tile.kernel @depth(%a: i8[M, K], %b: i8[K, N] column_major, %c: i32[M, N]) {
 // -----
 
 tile.kernel @cluster(%a: f32[M, N], %c: f32[M, N]) {
-  // expected-error @below {{the cluster has 16 blocks; sm_90a allows 8}}
-  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {cluster = [4, 4]} {
+  // expected-error @below {{the cluster has 32 blocks; sm_90a allows 16}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {cluster = [8, 4]} {
     %x = tile.load %a[%m, %n] : tensor<64x64xf32>
     tile.store %c[%m, %n], %x : tensor<64x64xf32>
   }

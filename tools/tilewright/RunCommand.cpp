@@ -137,7 +137,8 @@ LogicalResult Run::onCpu() {
     outs() << "launch: no variant; the interpreter runs the module's source\n";
   else if (options.explain && failed(compileFor(CompileOptions().target)))
     return failure();
-  if (failed(interp::run(kernel, arguments)))
+  if (failed(
+          interp::run(kernel, arguments, interp::Fp8Sums::InF32, llvm::outs())))
     return failure();
   if (!options.time)
     return success();

@@ -7,7 +7,7 @@
 
 namespace tilewright {
 
-/// A load or a store whose address is an argument or a view, and offsets.
+/// An op that reads or writes an argument or a view, at offsets or indices.
 class Access {
 public:
   // NOLINTBEGIN(google-explicit-constructor): each of these ops is an access.
@@ -16,11 +16,16 @@ public:
   Access(tile::StoreOp store) : op(store) {}
   // NOLINTEND(google-explicit-constructor)
 
+  static std::optional<Access> of(mlir::Operation *op);
+
   /// All accesses inside `root`, in program order.
   static llvm::SmallVector<Access, 8> collect(mlir::Operation *root);
 
   mlir::Operation *getOperation() const { return op; }
-  bool isStore() const { return llvm::isa<tile::StoreOp>(op); }
+  /// Whether it writes. An atomic reads too.
+  bool isStore() const { return tile::isObservable(op); }
+  /// Whether each element has indices of its own, and so may be anywhere.
+  bool isIndexed() const { return tile::isPerElement(op); }
   tile::TensorArgument getTensor() const;
   mlir::Value getAddress() const { return op->getOperand(0); }
   /// The tensor's facts, less those that a view may spoil.
@@ -47,6 +52,8 @@ public:
   bool conflictsRoundLoop(Access later) const;
 
 private:
+  explicit Access(mlir::Operation *op) : op(op) {}
+
   mlir::Operation *op;
 };
 

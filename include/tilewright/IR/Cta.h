@@ -33,12 +33,18 @@ constexpr llvm::StringLiteral path = "cta.path";
 constexpr llvm::StringLiteral contiguous = "cta.contiguous";
 /// On a load with a path: the grid axes along which blocks share it.
 constexpr llvm::StringLiteral multicast = "cta.multicast";
+/// On a branch that is the body of a loop: once its condition, which the loop
+/// carries, is false, the remaining trips do nothing.
+constexpr llvm::StringLiteral guard = "cta.guard";
 /// On an access: why it takes its path, for `--explain`.
 constexpr llvm::StringLiteral reason = "cta.reason";
 } // namespace attr
 
 tile::Schedule getSchedule(tile::KernelOp kernel);
 void setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule);
+
+/// The branch of `loop` that has the attribute `guard`, or null.
+mlir::scf::IfOp findGuard(mlir::scf::ForOp loop);
 
 /// Whether `type` is a tile with a layout.
 bool hasLayout(mlir::Type type);

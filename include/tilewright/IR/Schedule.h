@@ -21,6 +21,10 @@ struct Schedule {
   int64_t swizzle = 0;
   /// Columns in one chunk of an epilogue.
   int64_t chunk = 0;
+  /// Blocks that share one grid point, by sharing the trips of its loops.
+  int64_t split = 0;
+  /// Blocks that have to fit on one SM together.
+  int64_t occupancy = 0;
   /// Two teams of `warpgroups` take tiles in turn, so that one's epilogue runs
   /// during the other's dots.
   std::optional<bool> pingpong;

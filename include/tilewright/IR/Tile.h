@@ -5,11 +5,13 @@
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace tilewright::tile {
 
@@ -32,6 +34,13 @@ bool isFp8(mlir::Type type);
 
 /// The size of an element in memory. An `i1` takes one byte, an `index` eight.
 unsigned getElementBytes(mlir::Type type);
+
+/// A scalar or a tile like `type`, with other elements.
+mlir::Type withElement(mlir::Type type, mlir::Type element);
+
+inline mlir::Type getMaskType(mlir::Type type) {
+  return withElement(type, mlir::IntegerType::get(type.getContext(), 1));
+}
 
 /// Prints a size as a signature spells it. Its symbols index the names `dims`.
 void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
@@ -89,6 +98,19 @@ mlir::LogicalResult verifySlice(mlir::Operation *op,
 /// Whether `op` is one of the `arith` and `math` ops that kernels may apply to
 /// scalars, or to each element of tiles.
 bool isElementwise(mlir::Operation *op);
+
+/// Whether `op` is a gather, a scatter, an atomic, inline PTX or a print.
+bool isPerElement(mlir::Operation *op);
+
+/// The type of the first tile among the operands and results of `op`, or null.
+mlir::RankedTensorType findTileType(mlir::Operation *op);
+
+/// Whether `op` does something that can be seen from outside the kernel.
+bool isObservable(mlir::Operation *op);
+
+/// Replaces each call in the kernels of a verified module with the body of its
+/// function, and erases the functions. The result has to be verified again.
+mlir::LogicalResult inlineCalls(mlir::ModuleOp module);
 
 } // namespace tilewright::tile
 

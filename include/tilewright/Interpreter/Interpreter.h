@@ -26,7 +26,8 @@ struct Work {
   double bytes = 0;
   /// The terms in the dots and the float sums, added up, in the grid iteration
   /// where that is largest. No sum has more. A TF32 product counts twice, since
-  /// tensor cores round twice as often for those.
+  /// tensor cores round twice as often for those. Atomic sums of floats reach
+  /// across iterations, so the most that any element takes is added.
   int64_t depth = 0;
   bool multipliesFp8 = false;
 };
@@ -39,9 +40,11 @@ enum class Fp8Sums : uint8_t {
 };
 
 /// Runs a verified kernel, which writes its results into `arguments`. Errors
-/// are diagnostics at the op that could not be run.
+/// are diagnostics at the op that could not be run. `tile.print` writes to
+/// `prints`.
 mlir::FailureOr<Work> run(tile::KernelOp kernel, Arguments &arguments,
-                          Fp8Sums sums = Fp8Sums::InF32);
+                          Fp8Sums sums = Fp8Sums::InF32,
+                          llvm::raw_ostream &prints = llvm::nulls());
 
 /// What `run` would return, with `arguments` left as they are. It computes no
 /// tile unless the control flow depends on one, or on a tensor that is written.

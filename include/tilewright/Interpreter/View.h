@@ -17,6 +17,11 @@ public:
 
   int64_t getSize(unsigned axis) const { return sizes[axis]; }
 
+  HostTensor &getTensor() const { return *tensor; }
+
+  /// An element's offset in the tensor, unless it lies outside the view.
+  std::optional<int64_t> locate(llvm::ArrayRef<int64_t> indices) const;
+
   /// At most `size` positions from `start`; none if `start` is outside.
   View narrow(unsigned axis, int64_t start, int64_t size) const;
 

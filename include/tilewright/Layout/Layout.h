@@ -64,9 +64,11 @@ public:
   static Layout accumulator(int64_t rows, int64_t columns, int64_t warps);
 
   /// Neighbouring lanes take neighbouring runs of up to `run` elements along
-  /// `fastAxis`, which is what global memory serves best.
+  /// `fastAxis`, which is what global memory serves best. With a `crossRun`,
+  /// a thread holds patches that long along the other axis, and so can load
+  /// along one axis and store along the other with nothing moved in between.
   static Layout coalesced(llvm::ArrayRef<int64_t> shape, unsigned fastAxis,
-                          int64_t run, int64_t warps);
+                          int64_t run, int64_t warps, int64_t crossRun = 1);
 
   unsigned getRank() const { return axes.size(); }
   llvm::ArrayRef<Digit> getDigits(unsigned axis) const { return axes[axis]; }
@@ -77,6 +79,11 @@ public:
   int64_t getRun(unsigned axis) const;
   /// The product of the sizes of all digits that `owner` has.
   int64_t count(Digit::Owner owner) const;
+
+  /// Whether some of the threads of `warps` hold the same elements as others.
+  bool hasCopies(int64_t warps) const {
+    return count(Digit::Lane) * count(Digit::Warp) != warpSize * warps;
+  }
 
   /// Each register's part of the position.
   llvm::SmallVector<Position> getRegisterPositions() const;

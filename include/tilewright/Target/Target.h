@@ -21,6 +21,7 @@ struct Target {
   llvm::StringRef ptxVersion;
 
   int64_t sharedBytes;
+  int64_t threadsPerSm;
   int64_t registersPerSm;
   int64_t registersPerThread;
   int64_t maxClusterSize;
@@ -33,6 +34,9 @@ struct Target {
 
   /// The most elements along one axis of a TMA box.
   int64_t tmaBoxExtent;
+
+  /// Each block's shared memory when `blocks` share an SM.
+  int64_t getSharedBytes(int64_t blocks) const;
 
   /// Each thread's registers when one block of `threads` has the SM to itself.
   int64_t getRegistersAtLaunch(int64_t threads) const;

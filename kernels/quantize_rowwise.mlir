@@ -1,0 +1,33 @@
+// Quantises each row of x to int8. With s = max|x[m, :]|:
+//   absmax[m] = f16(s),  q[m, n] = round_half_even(127 * (x[m, n] / s))
+// A row of zeros, or one that holds NaN or infinity, gives q = 0.
+
+!T  = f16  // or bf16, f32
+#BM = 4 : index
+#BN = 1024 : index
+
+!X    = !tile.of<!T, #BM, #BN>
+!Q    = !tile.of<i8, #BM, #BN>
+!Top  = !tile.of<!T, #BM>
+!Half = !tile.of<f16, #BM>
+
+tile.kernel @quantize_rowwise(%x: !T[M, N], out %q: i8[M, N], out %absmax: f16[M]) {
+  %c0 = arith.constant 0 : index
+  %bn = arith.constant #BN
+  %zero = arith.constant dense<0.0> : !Top
+  tile.grid (%m) to (%M) step (#BM) {
+    %top = scf.for %n = %c0 to %N step %bn iter_args(%sofar = %zero) -> !Top {
+      %t = tile.load %x[%m, %n] : !X
+      %own = tile.reduce absmax %t by rows : !X to !Top
+      %next = arith.maximumf %sofar, %own : !Top
+      scf.yield %next : !Top
+    }
+    scf.for %n = %c0 to %N step %bn {
+      %t = tile.load %x[%m, %n] : !X
+      %bytes = tile.quantize %t by rows %top : !X, !Top to !Q
+      tile.store %q[%m, %n], %bytes : !Q
+    }
+    %half = tile.convert %top : !Top to !Half
+    tile.store %absmax[%m], %half : !Half
+  }
+}

@@ -1,0 +1,125 @@
+//===- PerElement.cpp - Gathers, scatters, atomics and prints -------------===//
+
+#include "PerElement.h"
+#include "Elementwise.h"
+#include "tilewright/Interpreter/Evaluate.h"
+
+#include "llvm/Support/Format.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::interp;
+using tile::Update;
+
+static Bits getElement(const Tile &tile, size_t position) {
+  return tile.elements[tile.shape.empty() ? 0 : position];
+}
+
+static Tile makeLike(Type type, Bits fill = 0) {
+  auto tile = dyn_cast<ShapedType>(type);
+  return {getElementType(type), tile ? tile.getShape() : ArrayRef<int64_t>(),
+          fill};
+}
+
+/// Calls `visit(position in the tile, element's offset in the tensor)` for each
+/// element that lies inside both the view and the mask.
+template <typename Op>
+static void forEachActive(Op op, size_t count, const View &view,
+                          TileLookup lookup,
+                          function_ref<void(size_t, int64_t)> visit) {
+  auto indices =
+      llvm::map_to_vector(op.getIndices(), [&](Value v) { return &lookup(v); });
+  const Tile *mask = op.getMask() ? &lookup(op.getMask()) : nullptr;
+  SmallVector<int64_t, tile::maxTensorRank> at(indices.size());
+  for (size_t i : llvm::seq(count)) {
+    for (auto [index, tile] : llvm::zip(at, indices))
+      index = llvm::SignExtend64(getElement(*tile, i), tile->type->width);
+    if (std::optional<int64_t> offset = view.locate(at);
+        offset && (!mask || getElement(*mask, i)))
+      visit(i, *offset);
+  }
+}
+
+Tile interp::gather(tile::GatherOp op, const View &view, TileLookup lookup) {
+  Tile result =
+      makeLike(op.getType(), op.getPad() ? lookup(op.getPad()).elements[0] : 0);
+  forEachActive(op, result.elements.size(), view, lookup,
+                [&](size_t i, int64_t offset) {
+                  result.elements[i] = view.getTensor().get(offset);
+                });
+  return result;
+}
+
+void interp::scatter(tile::ScatterOp op, const View &view, TileLookup lookup) {
+  const Tile &value = lookup(op.getValue());
+  forEachActive(op, value.elements.size(), view, lookup,
+                [&](size_t i, int64_t offset) {
+                  view.getTensor().set(offset, value.elements[i]);
+                });
+}
+
+static float flush(float value) {
+  return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0F, value)
+                                                : value;
+}
+
+static Bits apply(Update kind, const ElementType &type, Bits old, Bits value) {
+  if (kind == Update::Exchange || kind == Update::Cas)
+    return value;
+  if (type.isFloat()) {
+    float a = type.toFloat(old), b = type.toFloat(value);
+    return type.fromFloat(kind == Update::Max   ? interp::maximum(a, b)
+                          : kind == Update::Min ? interp::minimum(a, b)
+                          : type.width == 32    ? flush(flush(a) + flush(b))
+                                                : a + b);
+  }
+  APInt a = type.toInteger(old), b = type.toInteger(value);
+  return (kind == Update::Add   ? a + b
+          : kind == Update::Max ? llvm::APIntOps::smax(a, b)
+          : kind == Update::Min ? llvm::APIntOps::smin(a, b)
+          : kind == Update::And ? a & b
+          : kind == Update::Or  ? a | b
+                                : a ^ b)
+      .getZExtValue();
+}
+
+Tile interp::update(tile::AtomicOp op, const View &view, TileLookup lookup,
+                    AtomicSums &sums) {
+  const Tile &value = lookup(op.getValue());
+  Tile before = makeLike(op.getType());
+  forEachActive(
+      op, value.elements.size(), view, lookup, [&](size_t i, int64_t offset) {
+        Bits old = before.elements[i] = view.getTensor().get(offset);
+        if (op.getKind() == Update::Add && value.type->isFloat())
+          ++sums[{&view.getTensor(), offset}];
+        if (!op.getExpected() || lookup(op.getExpected()).elements[i] == old)
+          view.getTensor().set(
+              offset, apply(op.getKind(), *value.type, old, value.elements[i]));
+      });
+  return before;
+}
+
+void interp::print(tile::PrintOp op, raw_ostream &out, TileLookup lookup) {
+  RankedTensorType type = tile::findTileType(op);
+  for (int64_t i : llvm::seq(type ? type.getNumElements() : 1)) {
+    out << op.getLabel();
+    if (type && type.getRank() == 2)
+      out << '[' << i / type.getDimSize(1) << ", " << i % type.getDimSize(1)
+          << ']';
+    else if (type)
+      out << '[' << i << ']';
+    for (Value input : op.getInputs()) {
+      const ElementType &element = *lookup(input).type;
+      Bits bits = getElement(lookup(input), i);
+      if (element.isFloat())
+        out << llvm::format(" %.9g", element.toFloat(bits));
+      else if (element.width == 1)
+        out << ' ' << bits;
+      else
+        out << ' ' << llvm::SignExtend64(bits, element.width);
+    }
+    out << '\n';
+  }
+}
