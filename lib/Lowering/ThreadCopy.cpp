@@ -22,8 +22,9 @@ using namespace tilewright::lowering;
 
 static constexpr int64_t unitBytes = 16, blockBytes = 8, wordBytes = 4;
 static constexpr int64_t unitWords = unitBytes / wordBytes;
-/// What a producer needs for its loops and addresses.
-static constexpr int64_t reservedRegisters = 40;
+/// What a producer needs for its loops and addresses, and for those of each
+/// copy past a dot's two.
+static constexpr int64_t reservedRegisters = 40, registersPerCopy = 12;
 static constexpr int64_t prefetchTiles = 3;
 
 namespace {
@@ -98,8 +99,12 @@ SmallVector<Value> ThreadCopy::gather(Int line, Int unit, Type type) {
 }
 
 int64_t ThreadCopy::chooseBatch(int64_t count, int64_t registersEach) {
-  int64_t room = std::max<int64_t>(
-      (e.team.registers - reservedRegisters) / registersEach, 1);
+  int64_t copies = 0;
+  e.team.role.walk([&](cta::CopyOp) { ++copies; });
+  int64_t reserved = reservedRegisters +
+                     std::clamp<int64_t>(copies - 2, 0, 2) * registersPerCopy;
+  int64_t room =
+      std::max<int64_t>((e.team.registers - reserved) / registersEach, 1);
   return llvm::divideCeilSigned(count, llvm::divideCeilSigned(count, room));
 }
 
