@@ -1,0 +1,15 @@
+// out = x - y. The descriptors fetch tiles ahead, which gives `schedule.stages` a ring to size.
+
+#BLOCK = 128 : index
+!X = !tile.of<f32, #BLOCK>
+
+tile.kernel @sub_kernel_autotuned(%x: f32[N], %y: f32[N], out %out: f32[N]) {
+  %x_tma = tile.descriptor %x : !X
+  %y_tma = tile.descriptor %y : !X
+  tile.grid (%i) to (%N) step (#BLOCK) {
+    %p = tile.load %x_tma[%i] : !X
+    %q = tile.load %y_tma[%i] : !X
+    %difference = arith.subf %p, %q : !X
+    tile.store %out[%i], %difference : !X
+  }
+}
