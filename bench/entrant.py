@@ -1,4 +1,4 @@
-"""Tilewright's kernels, named and called as in jobs.py and more_jobs.py.
+"""Tilewright's kernels, named and called as in jobs.py, more_jobs.py and layer_jobs.py.
 
     python3 bench/run.py --entrant bench/entrant.py gemm int_scaled_matmul
 
@@ -11,6 +11,8 @@ from torch import Tensor
 
 # The width of a tile, which decides how many partial sums a row has.
 _SQ_REDUCE_BN = 128
+# The most of a row that rms_norm and softmax keep in registers.
+_MAX_ROW_BN = 16384
 
 
 def gemm(a: Tensor, b: Tensor, d: Tensor) -> None:
@@ -77,3 +79,37 @@ def rms_swiglu(
 
 def grouped_gemm(a: Tensor, b: Tensor, sizes: Tensor, _ends: Tensor, c: Tensor) -> None:
     launch("grouped_gemm", (), a, b, sizes, c)
+
+
+def quantize_transpose(x: Tensor, q: Tensor, absmax: Tensor) -> None:
+    launch("quantize_transpose", ("T=f16",), x, q, absmax)
+
+
+def add(x: Tensor, y: Tensor, z: Tensor) -> None:
+    launch("add", ("T=f32",), x, y, z)
+
+
+def _whole_row(x: Tensor) -> str:
+    return f"BN={min(1 << (x.shape[1] - 1).bit_length(), _MAX_ROW_BN)}"
+
+
+def rms_norm(x: Tensor, weight: Tensor, eps: float, y: Tensor) -> None:
+    launch("rms_norm", ("T=bf16", _whole_row(x)), x, weight, eps, y)
+
+
+def softmax(x: Tensor, y: Tensor) -> None:
+    launch("softmax", ("T=bf16", _whole_row(x)), x, y)
+
+
+def _attention(mask: str, *tensors: Tensor) -> None:
+    """The kernel has one axis for batch and heads together."""
+    heads = [x.view(-1, *x.shape[2:]) for x in tensors]
+    launch("attention", ("T=bf16", f"D={heads[0].shape[2]}", mask), *heads)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, o: Tensor) -> None:
+    _attention("CAUSAL=false", q, k, v, o)
+
+
+def attention_causal(q: Tensor, k: Tensor, v: Tensor, o: Tensor) -> None:
+    _attention("CAUSAL=true", q, k, v, o)

@@ -1,4 +1,4 @@
-"""Compiles a shipped kernel on first use, and launches it on PyTorch's current stream.
+"""Compiles a shipped kernel or example on first use, and launches it on PyTorch's current stream.
 
 The first use must come before a graph is captured, as it does in timing.py.
 """
@@ -12,9 +12,16 @@ import torch
 from tilewright_ctypes import ROOT, Argument, Kernel, Module, build_dir
 
 
+def _source(name: str) -> Path:
+    for folder in ("kernels", "examples"):
+        if (path := ROOT / folder / f"{name}.mlir").exists():
+            return path
+    raise FileNotFoundError(f"{name}.mlir is in neither kernels/ nor examples/")
+
+
 @functools.cache
 def _kernel(name: str, settings: tuple[str, ...], device: int) -> Kernel:
-    compiler, source = build_dir() / "bin" / "tilewright", ROOT / "kernels" / f"{name}.mlir"
+    compiler, source = build_dir() / "bin" / "tilewright", _source(name)
     flags = [word for setting in settings for word in ("-D", setting)]
     with tempfile.TemporaryDirectory() as folder:
         module = Path(folder) / f"{name}.twm"

@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from jobs import BF16, F32, I8, Job, blank, rand
+from layer_jobs import LAYER_JOBS, deliver
 from torch import Tensor
 
 CUBE = (4096, 4096, 4096)
@@ -56,13 +57,6 @@ def _rms_swiglu(
 _compiled_rms_swiglu = torch.compile(_rms_swiglu, dynamic=False, fullgraph=True)
 
 
-def _deliver(outputs: tuple[Tensor, ...], results: tuple[Tensor, ...]) -> None:
-    """For a peer that allocates its results. The check needs this copy; the timing omits it."""
-    if not torch.cuda.is_current_stream_capturing():
-        for output, result in zip(outputs, results, strict=True):
-            output.copy_(result)
-
-
 def _experts(m: int, n: int, k: int) -> tuple[Tensor, ...]:
     sizes = torch.tensor(GROUPS, dtype=torch.int32, device="cuda")
     ends = sizes.cumsum(0, dtype=torch.int32)
@@ -75,7 +69,7 @@ def _grouped_answer(a: Tensor, b: Tensor, *_: Tensor) -> list[Tensor]:
 
 
 def _grouped_mm(a: Tensor, b: Tensor, _sizes: Tensor, ends: Tensor, c: Tensor) -> None:
-    _deliver((c,), (torch._grouped_mm(a, b.mT, offs=ends),))
+    deliver((c,), (torch._grouped_mm(a, b.mT, offs=ends),))
 
 
 def _loop_of_mm(a: Tensor, b: Tensor, _sizes: Tensor, _ends: Tensor, c: Tensor) -> None:
@@ -95,7 +89,7 @@ MORE_JOBS = {
         3,
         lambda *args: _rms_swiglu(*(x.double() if isinstance(x, Tensor) else x for x in args[:6])),
         8e-3,
-        {"torch.compile": lambda *args: _deliver(args[6:], _compiled_rms_swiglu(*args[:6]))},
+        {"torch.compile": lambda *args: deliver(args[6:], _compiled_rms_swiglu(*args[:6]))},
     ),
     "grouped_gemm": Job(
         [(sum(GROUPS), 4096, 4096)],
@@ -105,4 +99,5 @@ MORE_JOBS = {
         4e-3,
         {"torch._grouped_mm": _grouped_mm, "loop of torch.mm": _loop_of_mm},
     ),
+    **LAYER_JOBS,
 }
