@@ -1,0 +1,37 @@
+// RUN: tilewright-opt %s --split-input-file --verify-diagnostics
+
+!V = tensor<128xf32, #cta.layout<[lane 32*1, warp 4*1]>>
+
+tile.kernel @ring_of_one_block() {
+  %ring = cta.ring {depth = 1, slot_bytes = 512}
+  cta.role 4 warps from 0 {
+    %x = arith.constant dense<1.0> : !V
+    // expected-error @+1 {{a combination needs a multicast ring of its own, with one slot that holds the tile}}
+    %y = cta.combine sum %x via %ring : !V
+  }
+}
+
+// -----
+
+!V = tensor<128xf32, #cta.layout<[lane 32*1, warp 4*1]>>
+
+tile.kernel @small_slot() {
+  %ring = cta.ring {depth = 1, multicast, slot_bytes = 256}
+  cta.role 4 warps from 0 {
+    %x = arith.constant dense<1.0> : !V
+    // expected-error @+1 {{with one slot that holds the tile}}
+    %y = cta.combine sum %x via %ring : !V
+  }
+}
+
+// -----
+
+!X = tensor<64x64xf32, #cta.layout<[lane 8*4, reg 2, warp 4*1], [reg 2, lane 4*1, reg 8]>>
+!S = !cta.smem<tensor<64x64xf32>, contiguous = 0, swizzle = 128>
+
+tile.kernel @wide_operand_in_registers() {
+  %x = arith.constant dense<1.0> : !X
+  %y = cta.alloc : !S
+  // expected-error @+1 {{an operand in registers must have 16 bits and the accumulator layout}}
+  %r = cta.mma %x, %y from !X, !S to !X
+}

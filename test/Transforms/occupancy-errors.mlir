@@ -1,0 +1,43 @@
+// RUN: tilewright-opt %s --tile-to-cta --split-input-file --verify-diagnostics
+
+tile.kernel @dot(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  // expected-error @below {{a kernel with a dot takes a whole SM, so its 'occupancy' is 1}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {occupancy = 2} {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
+    tile.store %c[%m, %n], %r : tensor<64x64xf32>
+  }
+}
+
+// -----
+
+tile.kernel @threads(%a: f32[N]) {
+  // expected-error @below {{'occupancy' asks for 5 blocks of 512 threads; an SM of sm_90a holds 2048 threads}}
+  tile.grid (%n) to (%N) step (512) schedule {occupancy = 5, warpgroups = 4} {
+    %x = tile.load %a[%n] : tensor<512xf32>
+    tile.store %a[%n], %x : tensor<512xf32>
+  }
+}
+
+// -----
+
+tile.kernel @producers_count(%a: f32[N]) {
+  %d = tile.descriptor %a : tensor<128xf32>
+  // expected-error @below {{'occupancy' asks for 9 blocks of 256 threads}}
+  tile.grid (%n) to (%N) step (128) schedule {occupancy = 9} {
+    %x = tile.load %d[%n] : tensor<128xf32>
+    tile.store %a[%n], %x : tensor<128xf32>
+  }
+}
+
+// -----
+
+// expected-error @below {{needs 65536 bytes of shared memory; sm_90a allows 57344 for each of 4 blocks}}
+tile.kernel @shared_memory(%a: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (128, 128) schedule {occupancy = 4} {
+    %x = tile.load %a[%m, %n] : tensor<128x128xf32>
+    // expected-note @below {{buffer: 1 x 65536 bytes}}
+    %t = tile.transpose %x : tensor<128x128xf32> to tensor<128x128xf32>
+    %y = arith.addf %x, %t : tensor<128x128xf32>
+    tile.store %a[%m, %n], %y : tensor<128x128xf32>
+  }
+}

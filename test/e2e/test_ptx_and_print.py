@@ -1,0 +1,227 @@
+"""Inline PTX, which runs only on a GPU, and prints."""
+
+import numpy as np
+import pytest
+from command import compile_once, cuda_tool, save_argument, tilewright
+from values import integers, matmul, rounded
+
+on_the_gpu = pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu)])
+
+PURE = """
+    !B = tensor<5x37xi1>
+    !H = tensor<5x37xf16>
+    !F = tensor<5x37xf32>
+    !I = tensor<5x37xi32>
+    !L = tensor<5x37xi64>
+    tile.kernel @pure(%x: i32[M, N], %h: f16[M, N], %mask: i1[M, N], %by: i32,
+                      out %wide: i64[M, N], out %negative: i1[M, N], out %mixed: i32[M, N],
+                      out %halves: f16[M, N], out %floats: f32[M, N], out %counts: i32[M, N]) {
+      tile.grid (%m, %n) to (%M, %N) step (5, 37) {
+        %t = tile.load %x[%m, %n] : !I
+        %u = tile.load %h[%m, %n] : !H
+        %on = tile.load %mask[%m, %n] : !B
+        %next = tile.ptx pure ["add.s32 $0, $1, 1;"] (%by) : (i32) -> i32
+        // The first result is written before the last read of an operand.
+        %r:3 = tile.ptx pure ["not.b32 $0, $3;", "mul.wide.s32 $1, $3, $4;",
+                              "setp.lt.and.s32 $2, $3, 0, $5;"] (%t, %next, %on)
+            : (!I, i32, !B) -> (!I, !L, !B)
+        tile.store %mixed[%m, %n], %r#0 : !I
+        tile.store %wide[%m, %n], %r#1 : !L
+        tile.store %negative[%m, %n], %r#2 : !B
+        %s:2 = tile.ptx pure ["add.f16 $0, $2, $2;", "cvt.f32.f16 $1, $2;"] (%u)
+            : (!H) -> (!H, !F)
+        tile.store %halves[%m, %n], %s#0 : !H
+        tile.store %floats[%m, %n], %s#1 : !F
+        %bits = tile.ptx pure [
+            ".reg .b32 rest, less;", ".reg .pred done;", "mov.b32 $0, 0;", "mov.b32 rest, $1;",
+            "$$AGAIN:", "setp.eq.b32 done, rest, 0;", "@done bra $$END;",
+            "sub.s32 less, rest, 1;", "and.b32 rest, rest, less;", "add.s32 $0, $0, 1;",
+            "bra $$AGAIN;", "$$END:"] (%t) : (!I) -> !I
+        tile.store %counts[%m, %n], %bits : !I
+      }
+    }"""
+
+# Each op adds 1 to counters of its own, and some keep what those held.
+EFFECTS = """
+    !V = tensor<37xi64>
+    !Rows = tensor<16xi64>
+    !X = tensor<16x256xi64>
+    tile.kernel @effects(%offsets: i64[16, 256], %base: i64, out %y: i64[16, 256],
+                         out %z: i64[256]) {
+      %c0 = arith.constant 0 : index
+      %i = tile.iota : !V
+      tile.ptx [".reg .b64 at;", "mad.lo.s64 at, $0, 8, $1;", "red.global.add.u64 [at], 1;"]
+          (%i, %base) : (!V, i64) -> ()
+      %t = tile.load %offsets[%c0, %c0] : !X
+      %j = tile.reduce max %t by rows : !X to !Rows
+      %rows = tile.ptx [".reg .b64 at;", "mad.lo.s64 at, $1, 8, $2;",
+                        "atom.global.add.u64 $0, [at], 1;"] (%j, %base) : (!Rows, i64) -> !Rows
+      %spread = tile.broadcast %rows by rows : !Rows to !X
+      %sum = arith.addi %spread, %t : !X
+      tile.store %y[%c0, %c0], %sum : !X
+      %unused = tile.ptx ["atom.global.add.u64 $0, [$1 + 4000], 1;"] (%base) : (i64) -> i64
+      %again = tile.ptx ["atom.global.add.u64 $0, [$1 + 4000], 1;"] (%base) : (i64) -> i64
+      %one = tile.ptx ["atom.global.add.u64 $0, [$1 + 4008], 1;"] (%base) : (i64) -> i64
+      %all = tile.broadcast %one : i64 to tensor<256xi64>
+      tile.store %z[%c0], %all : tensor<256xi64>
+    }"""
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    def kernel(text):
+        path = tmp_path / "lines.mlir"
+        path.write_text(text)
+        return path
+
+    return kernel
+
+
+@on_the_gpu
+def test_pure_ptx(check, kernel, rng):
+    x, h = rng.integers(-(2**31), 2**31, (12, 100), np.int32), integers(rng, "f16", 12, 100)
+    mask = rng.random(x.shape) < 0.5
+    expected = {
+        "mixed": ~x,
+        "wide": x.astype(np.int64) * -1000,
+        "negative": (x < 0) & mask,
+        "halves": h + h,
+        "floats": h.astype(np.float32),
+        "counts": np.unpackbits(x[..., None].view(np.uint8), axis=-1).sum(-1, np.int32),
+    }
+    check(kernel(PURE), {"x": x, "h": h, "mask": mask, "by": -1001}, expected)
+
+
+@pytest.mark.gpu
+def test_an_effect_happens_once_for_each_element(gpu, torch, kernel):
+    before = 1000 * torch.arange(1024)
+    offsets = 200 + torch.arange(16)[:, None] - torch.arange(256) % 7
+    counters, y, z = before.cuda(), torch.zeros_like(offsets).cuda(), before[:256].cuda()
+    gpu.call(kernel(EFFECTS), {}, offsets.cuda(), counters.data_ptr(), y, z)
+    added = torch.zeros_like(before)
+    added[:37], added[200:216], added[500], added[501] = 1, 1, 2, 1
+    assert (counters.cpu() - before).tolist() == added.tolist()
+    assert torch.equal(y.cpu(), before[200:216, None] + offsets)
+    assert z.tolist() == [501000] * 256
+
+
+@pytest.mark.parametrize(
+    ("text", "line"), [(PURE, "$AGAIN:"), (EFFECTS, "red.global.add.u64")], ids=["pure", "effects"]
+)
+def test_the_lines_reach_the_output(kernel, text, line):
+    ptx = tilewright("compile", kernel(text), "--emit", "ptx", "-o", "-")
+    assert line in ptx and "$$" not in ptx
+
+
+def test_only_pure_ptx_is_dropped_when_unused(kernel):
+    path = kernel("""
+        tile.kernel @unused(%x: i32) {
+          %a = tile.ptx pure ["brev.b32 $0, $1;"] (%x) : (i32) -> i32
+          %b = tile.ptx ["popc.b32 $0, $1;"] (%x) : (i32) -> i32
+        }""")
+    ptx = tilewright("compile", path, "--emit", "ptx", "-o", "-")
+    assert "popc.b32" in ptx and "brev.b32" not in ptx
+
+
+ONE_LINE = """tile.kernel @one_line(%x: f32[N]) {
+      tile.grid (%n) to (%N) step (128) {
+        %t = tile.load %x[%n] : tensor<128xf32>
+        %u = tile.ptx PURITY ["LINE"] (%t) : (tensor<128xf32>) -> tensor<128xf32>
+        tile.store %x[%n], %u : tensor<128xf32>
+      }
+    }"""
+
+
+@pytest.mark.parametrize("purity", ["pure", ""])
+def test_the_interpreter_refuses_ptx(kernel, tmp_path, purity):
+    path = kernel(ONE_LINE.replace("PURITY", purity).replace("LINE", "neg.f32 $0, $1;"))
+    words = ["--device", "cpu", "--random", "N=10", "--out", tmp_path / "out"]
+    said = tilewright("run", path, *words, succeeds=False)
+    assert "lines.mlir:4:14: error: the interpreter cannot run inline PTX" in said
+    assert not list(tmp_path.glob("out/*"))
+
+
+@pytest.mark.skipif(not cuda_tool("ptxas"), reason="ptxas is not installed")
+def test_an_error_from_ptxas_points_at_the_op(kernel, tmp_path):
+    path = kernel(ONE_LINE.replace("PURITY", "pure").replace("LINE", "cosine.f32 $0, $1;"))
+    said = tilewright("compile", path, "-o", tmp_path / "bad.twm", succeeds=False)
+    assert "lines.mlir:4:14: error:" in said
+    assert "Not a name of any known instruction: 'cosine'" in said
+    assert not (tmp_path / "bad.twm").exists()
+
+
+@pytest.fixture
+def printed(device, kernel, module_cache, tmp_path):
+    """The lines that a run prints with a label that starts with `>`, sorted."""
+
+    def printed(text, **inputs):
+        module = compile_once(kernel(text), {}, module_cache)
+        words = [save_argument(tmp_path, name, value) for name, value in inputs.items()]
+        said = tilewright("run", module, "--device", device, *words, "--out", tmp_path / "out")
+        return sorted(line for line in said.splitlines() if line.startswith(">"))
+
+    return printed
+
+
+def test_print_spells_each_type(printed):
+    text = r"""
+        tile.kernel @spells(%x: f32[8], %small: i8, %large: i64) {
+          %c0 = arith.constant 0 : index
+          %yes = arith.constant true
+          %short = arith.constant -300 : i16
+          %word = arith.constant -70000 : i32
+          %half = arith.constant 0.1 : f16
+          %brain = arith.constant -3.0 : bf16
+          %byte = arith.constant 448.0 : f8E4M3FN
+          %t = tile.load %x[%c0] : tensor<8xf32>
+          tile.print "> 100% %s \"alone\""
+          tile.print ">integers", %yes, %small, %short, %word, %large, %c0
+              : i1, i8, i16, i32, i64, index
+          tile.print ">floats", %half, %brain, %byte : f16, bf16, f8E4M3FN
+          tile.print ">x", %t : tensor<8xf32>
+        }"""
+    x = np.array([1.5, -0.0, 0.1, 1e30, 2.0**-149, 16777216, np.inf, -np.inf], np.float32)
+    spelt = "1.5 -0 0.100000001 1.00000002e+30 1.40129846e-45 16777216 inf -inf"
+    assert printed(text, x=x, small=-128, large=-(2**62) - 1) == [
+        '> 100% %s "alone"',
+        ">floats 0.0999755859 -3 448",
+        ">integers 1 -128 -300 -70000 -4611686018427387905 0",
+        *(f">x[{i}] {word}" for i, word in enumerate(spelt.split())),
+    ]
+
+
+def test_print_gives_one_line_for_each_element(printed, rng):
+    """The matrix has padding in its layout, and its sums have copies."""
+    text = """
+        !X = tensor<3x37xi32>
+        tile.kernel @elements(%x: i32[M, 37]) {
+          %c0 = arith.constant 0 : index
+          tile.grid (%m) to (%M) step (3) {
+            %t = tile.load %x[%m, %c0] : !X
+            %u = arith.sitofp %t : !X to tensor<3x37xf16>
+            tile.print ">t", %m, %t, %u : index, !X, tensor<3x37xf16>
+            %sums = tile.reduce sum %t by rows : !X to tensor<3xi32>
+            tile.print ">sums", %sums, %m : tensor<3xi32>, index
+          }
+        }"""
+    x = integers(rng, "i32", 6, 37, limit=99)
+    lines = [f">t[{i % 3}, {j}] {i // 3 * 3} {v} {v}" for (i, j), v in np.ndenumerate(x)]
+    lines += [f">sums[{i % 3}] {total} {i // 3 * 3}" for i, total in enumerate(x.sum(1))]
+    assert printed(text, x=x) == sorted(lines)
+
+
+def test_print_beside_a_dot_skips_spare_blocks(printed, rng):
+    text = """
+        !S = tensor<64x64xf32>
+        tile.kernel @products(%a: f16[M, K], %b: f16[K, 64]) {
+          %c0 = arith.constant 0 : index
+          tile.grid (%m) to (%M) step (64) schedule {cluster = [2]} {
+            %r = tile.matmul %a[%m, *], %b[*, %c0] step 64 : !S
+            %tops = tile.reduce max %r by rows : !S to tensor<64xf32>
+            tile.print ">top", %m, %tops : index, tensor<64xf32>
+          }
+        }"""
+    a, b = integers(rng, "f16", 192, 128), integers(rng, "f16", 128, 64)
+    tops = rounded(matmul(a, b), "f32").max(1)
+    lines = [f">top[{i % 64}] {i // 64 * 64} {top:.0f}" for i, top in enumerate(tops)]
+    assert printed(text, a=a, b=b) == sorted(lines)
