@@ -112,9 +112,9 @@ tile.kernel @attention(%q: !T[H, M, #D], %k: !T[H, N, #D], %v: !T[H, N, #D], out
       scf.yield %next_acc, %next_sum, %next_top : !O, !Rows, !Rows
     }
 
-    // The top key weighs about one, so this changes only a sum of no keys.
-    %half = arith.constant dense<0.5> : !Rows
-    %total = arith.maximumf %all#1, %half : !Rows
+    // A sum of no keys must not be divided by.
+    %tiny = arith.constant dense<1.2e-38> : !Rows
+    %total = arith.maximumf %all#1, %tiny : !Rows
     %inverse = arith.divf %ones, %total : !Rows
     %mean = tile.scale %all#0 by rows %inverse : !O, !Rows
     %out = tile.convert %mean : !O to !Q

@@ -185,12 +185,13 @@ bool Access::conflictsWith(Access later) const {
          conflictsRoundLoop(later);
 }
 
-bool Access::conflictsRoundLoop(Access later) const {
+bool Access::conflictsRoundLoop(Access later, Operation *only) const {
   if (!mayShareMemory(*this, later))
     return false;
   for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
        loop = loop->getParentOfType<scf::ForOp>())
-    if (loop->isAncestor(later.op) && !areApart(*this, later, loop))
+    if ((!only || loop == only) && loop->isAncestor(later.op) &&
+        !areApart(*this, later, loop))
       return true;
   return false;
 }

@@ -155,6 +155,8 @@ static FailureOr<Variant> build(tile::KernelOp kernel, Recipe recipe,
   if (failed(assembly))
     return failure();
   variant->assembly = std::move(*assembly);
+  // A print needs a stack, and says itself that it is slow.
+  kernel.walk([&](tile::PrintOp) { variant->assembly.complaints.clear(); });
 
   // Left to itself, ptxas may spill to fit more blocks on an SM, which seldom
   // pays. An occupancy that was asked for is meant for the expected layouts.

@@ -4,6 +4,7 @@
 #include "tilewright/IR/Tile.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/SmallBitVector.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -62,6 +63,36 @@ static void dropAbsent(Block &body, ArrayRef<Declaration> declarations,
   }
 }
 
+/// A dimension that only dropped arguments name goes with them.
+static void dropUnnamed(Block &body, SmallVectorImpl<Attribute> &signature,
+                        SmallVectorImpl<Attribute> &dims) {
+  for (unsigned dim : llvm::reverse(llvm::seq<unsigned>(dims.size()))) {
+    auto arguments = llvm::map_to_vector(signature, llvm::CastTo<ArgumentAttr>);
+    if (llvm::any_of(arguments, [&](ArgumentAttr argument) {
+          return argument.getShape().getValue().isFunctionOfSymbol(dim);
+        }))
+      continue;
+    BlockArgument value = body.getArgument(signature.size() + dim);
+    OpBuilder builder(value.getContext());
+    builder.setInsertionPointToStart(&body);
+    auto scalar = builder.getAttr<ArgumentAttr>(
+        cast<StringAttr>(dims[dim]), value.getType(),
+        AffineMapAttr::get(builder.getEmptyAffineMap()), false, false);
+    value.replaceAllUsesWith(
+        AbsentOp::create(builder, value.getLoc(), value.getType(), scalar));
+    body.eraseArgument(value.getArgNumber());
+
+    llvm::SmallBitVector gone(dims.size());
+    gone.set(dim);
+    dims.erase(dims.begin() + dim);
+    for (auto [entry, old] : llvm::zip(signature, arguments))
+      entry = builder.getAttr<ArgumentAttr>(
+          old.getName(), old.getElementType(),
+          AffineMapAttr::get(compressSymbols(old.getShape().getValue(), gone)),
+          old.getOut(), old.getColumnMajor());
+  }
+}
+
 ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
   Builder &builder = parser.getBuilder();
   StringAttr name;
@@ -106,6 +137,7 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
   if (region->empty())
     region->emplaceBlock();
   dropAbsent(region->front(), declarations, signature);
+  dropUnnamed(region->front(), signature, dimNames);
   Properties &properties = state.getOrAddProperties<Properties>();
   properties.sym_name = name;
   properties.signature = builder.getArrayAttr(signature);

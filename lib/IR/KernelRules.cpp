@@ -133,6 +133,12 @@ static LogicalResult verifyWhile(scf::WhileOp loop) {
   }
   if (llvm::any_of(loop.getResultTypes(), llvm::IsaPred<RefType>))
     return loop.emitError("a loop can carry a block pointer, but no tensor");
+  for (Value result : loop.getResults())
+    if (Value tensor =
+            isa<PtrType>(result.getType()) ? getTensorOf(result) : Value();
+        tensor && loop.getBefore().isAncestor(tensor.getParentRegion()))
+      return loop.emitError("a block pointer must stay with one tensor, so it "
+                            "cannot leave a condition that makes its view");
   // Lowering copies the condition, so each such level would double the code.
   WalkResult nested = loop.getBefore().walk(
       [](scf::WhileOp) { return WalkResult::interrupt(); });
@@ -147,7 +153,11 @@ static LogicalResult verifyBodyOp(Operation *op) {
       !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
            scf::ConditionOp, scf::YieldOp>(op))
     return op->emitError() << "'" << op->getName()
-                           << "' is not supported in a kernel";
+                           << "' is not supported in a kernel"
+                           << (dialect == "math" || dialect == "arith"
+                                   ? "; build it from the ops in "
+                                     "docs/language.md, or with tile.ptx"
+                                   : "");
   for (Type type : op->getResultTypes())
     if (failed(verifyValueType(op, type)))
       return failure();

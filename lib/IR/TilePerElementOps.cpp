@@ -59,7 +59,8 @@ static LogicalResult verifyIndexed(Operation *op, ValueRange indices,
       return op->emitError() << "an index is a signed integer, not " << element;
   // The op's shape is not the tensor's concern.
   auto one = RankedTensorType::get(1, getElementTypeOrSelf(value));
-  return verifyAccess(op, op->getOperand(0), indices, one);
+  Value tensor = getTensorOf(op->getOperand(0));
+  return verifyAccess(op, tensor ? tensor : op->getOperand(0), indices, one);
 }
 
 LogicalResult GatherOp::verify() {

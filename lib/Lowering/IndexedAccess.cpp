@@ -18,17 +18,24 @@ static void forEachElement(Emitter &e, Op op,
   int64_t bytes =
       tile::getElementBytes(tensor.getDeclaration().getElementType());
   SmallVector<Extent> extents = e.getExtents(op.getTensor());
-  for (auto [i, owned] : llvm::enumerate(e.findOwned(tile::findTileType(op)))) {
+  auto strides =
+      llvm::map_to_vector(llvm::seq(extents.size()), [&](size_t axis) {
+        return e.opaque(e.wrap(e.signature.getStride(tensor.index, axis))) *
+               bytes;
+      });
+  RankedTensorType tile = tile::findTileType(op);
+  SmallVector<Int> runs(tile ? countRegisters(tile) : 1, e.truth(true));
+  if (tile::isObservable(op))
+    runs = e.findOwned(tile);
+  for (auto [i, active] : llvm::enumerate(runs)) {
     Int address = e.wrap(e.signature.getPointer(tensor.index));
-    Int active = tile::isObservable(op) ? owned : e.truth(true);
     if (op.getMask())
       active = active & e.lookup(op.getMask(), i);
     for (auto [axis, value, extent] :
          llvm::enumerate(op.getIndices(), extents)) {
       Int index = e.wrap(e.lookup(value, i)).signExtendTo64();
-      Int stride = e.wrap(e.signature.getStride(tensor.index, axis)) * bytes;
       active = index.below(extent.size) & active;
-      address = address + (index + extent.start) * stride;
+      address = address + (index + extent.start) * strides[axis];
     }
     visit(i, address, active);
   }

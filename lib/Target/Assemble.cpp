@@ -36,6 +36,24 @@ static void readReport(StringRef report, Assembly &assembly) {
   }
 }
 
+/// Replaces each reference to a line of `file`, which will be gone, by its
+/// text.
+static std::string quoteLines(StringRef report, StringRef file, StringRef ptx) {
+  auto lines = llvm::to_vector(llvm::split(ptx, '\n'));
+  std::string quoted;
+  for (StringRef line : llvm::split(report.trim(), '\n')) {
+    StringRef rest = line.split((file + ", line ").str()).second;
+    size_t number = 0;
+    if (!rest.consumeInteger(10, number) && number - 1 < lines.size())
+      quoted +=
+          ("\n  " + lines[number - 1].trim() + "\n    " + rest.ltrim("; "))
+              .str();
+    else
+      quoted += ("\n  " + line).str();
+  }
+  return quoted;
+}
+
 FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
                                          Location location) {
   Assembly assembly;
@@ -66,7 +84,8 @@ FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
       &why);
   assembly.cubin = readFile(output);
   if (status != 0 || assembly.cubin.empty())
-    return emitError(location) << *ptxas << " failed: " << why << readFile(log);
+    return emitError(location) << *ptxas << " failed: " << why
+                               << quoteLines(readFile(log), input, ptx);
   readReport(readFile(log), assembly);
   return assembly;
 }

@@ -28,7 +28,7 @@ struct AllocateSmemPass
 } // namespace
 
 namespace {
-enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch };
+enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch, Combining };
 
 struct Area {
   Operation *op;
@@ -97,8 +97,12 @@ static SmallVector<Area, 4> findAreas(tile::KernelOp kernel, int64_t stages) {
     if (auto ring = dyn_cast<cta::RingOp>(op)) {
       int64_t given = int64_t(ring.getDepth().value_or(
           ring.getOperands() || !hasOperands ? stages : 0));
-      areas.push_back({ring, ring.getOperands() ? Use::Operands : Use::Prefetch,
-                       int64_t(ring.getSlotBytes()), ring.getSlotAlignment(),
+      Use use = llvm::any_of(ring->getUsers(), llvm::IsaPred<cta::CombineOp>)
+                    ? Use::Combining
+                : ring.getOperands() ? Use::Operands
+                                     : Use::Prefetch;
+      areas.push_back({ring, use, int64_t(ring.getSlotBytes()),
+                       ring.getSlotAlignment(),
                        given ? given : int64_t(ring.getHeld()), given != 0});
     } else if (auto staging = dyn_cast<cta::StagingOp>(op); staging && role) {
       auto slot = int64_t(staging.getSlotBytes());
@@ -136,7 +140,8 @@ static void reportOverflow(tile::KernelOp kernel, MutableArrayRef<Area> areas,
   if (int64_t blocks = cta::getSchedule(kernel).occupancy; blocks > 1)
     error << " for each of " << blocks << " blocks";
   constexpr StringLiteral names[] = {"operand ring", "prefetch ring",
-                                     "output staging", "buffer"};
+                                     "output staging", "buffer",
+                                     "buffer for 'split' to combine"};
   for (const Area &area : areas)
     error.attachNote(area.op->getLoc())
         << names[unsigned(area.use)] << ": " << area.depth << " x " << area.unit

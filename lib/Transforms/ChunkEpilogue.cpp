@@ -47,8 +47,9 @@ struct Run {
 } // namespace
 
 static TypedValue<RankedTensorType> getInput(Operation *root) {
-  auto store = dyn_cast<tile::StoreOp>(root);
-  return store ? store.getValue() : cast<tile::ReduceOp>(root).getSource();
+  std::optional<Access> store = Access::of(root);
+  return cast<TypedValue<RankedTensorType>>(
+      root->getOperand(store ? 1 + store->getOffsets().size() : 0));
 }
 
 static int64_t getWidth(Operation *root) {
@@ -162,16 +163,17 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
   for (; i < count; ++i) {
     // All of a chunk's loads come before any of its stores.
     for (auto [root, parts] : llvm::zip(roots, windows))
-      if (i < parts.size())
-        builder.get(getInput(root), parts[i]);
+      for (Value operand : root->getOperands())
+        if (i < parts.size() && tile::isTile(operand.getType()))
+          builder.get(operand, parts[i]);
     for (auto [root, parts, result] : llvm::zip(roots, windows, results)) {
       if (i >= parts.size())
         continue;
-      Value part = builder.get(getInput(root), parts[i]);
-      if (auto store = dyn_cast<tile::StoreOp>(root))
-        builder.store(store, part, parts[i]);
+      if (auto reduce = dyn_cast<tile::ReduceOp>(root))
+        result = reduceWindow(reduce, builder.get(getInput(root), parts[i]),
+                              result, last);
       else
-        result = reduceWindow(cast<tile::ReduceOp>(root), part, result, last);
+        builder.store(root, parts[i]);
     }
   }
   for (auto [root, result] : llvm::zip(roots, results)) {
@@ -181,12 +183,14 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
   }
 }
 
-/// Whether no other access has to come after `store`, or before it as a store.
+/// Whether `op` only writes a tile, and no other access has to come after it,
+/// or before it as a store.
 static bool isFreeStore(Operation *op, ArrayRef<Access> accesses) {
-  auto store = dyn_cast<tile::StoreOp>(op);
-  return store && llvm::none_of(accesses, [&](Access other) {
-           return Access(store).conflictsWith(other) ||
-                  (other.isStore() && other.conflictsWith(store));
+  std::optional<Access> store = Access::of(op);
+  return store && store->isStore() && op->use_empty() &&
+         tile::findTileType(op) && llvm::none_of(accesses, [&](Access other) {
+           return store->conflictsWith(other) ||
+                  (other.isStore() && other.conflictsWith(*store));
          });
 }
 
@@ -209,7 +213,7 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
            getInput(op).getType().getRank() == 2 && getWidth(op) >= columnUnit;
   };
   if (llvm::none_of(stretch, [&](Operation *op) {
-        return isa<tile::StoreOp>(op) && isRoot(op);
+        return tile::isObservable(op) && isRoot(op);
       }))
     return;
   Run run;

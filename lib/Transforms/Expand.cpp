@@ -254,6 +254,9 @@ void ExpandPass::runOnOperation() {
   kernel.walk(guardStep);
   tile::GridOp grid = getOrCreateGrid(kernel);
   eraseDeadCode(kernel);
+  if (tile::Schedule::of(grid.getScheduleAttr()).split > 1)
+    for (scf::ForOp loop : kernel.getBody()->getOps<scf::ForOp>())
+      loop->setAttr(cta::attr::prologue, rewriter.getUnitAttr());
   sinkIntoGrid(grid);
   DominanceInfo dominance(kernel);
   eliminateCommonSubExpressions(rewriter, dominance, kernel);

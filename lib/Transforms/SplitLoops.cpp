@@ -13,6 +13,7 @@
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Transforms/Passes.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 namespace tilewright {
@@ -41,16 +42,26 @@ static void deriveCounters(scf::ForOp loop) {
       result.replaceAllUsesWith(init);
     }
     auto next = yielded.getDefiningOp<arith::AddIOp>();
-    if (!next || next.getLhs() != carried || !carried.getType().isIndex() ||
-        !result.use_empty() || !loop.isDefinedOutsideOfLoop(next.getRhs()))
+    if (!next || !llvm::is_contained(next->getOperands(), carried) ||
+        !carried.getType().isIndex() || !result.use_empty())
+      continue;
+    Value advance = next->getOperand(next.getLhs() == carried);
+    std::optional<int64_t> constant = getConstantIntValue(advance);
+    if (!constant && !loop.isDefinedOutsideOfLoop(advance))
       continue;
     using namespace arith;
     auto b = ImplicitLocOpBuilder::atBlockBegin(loop.getLoc(), loop.getBody());
-    Value passed =
+    Value count =
         SubIOp::create(b, loop.getInductionVar(), loop.getLowerBound());
-    Value trips = DivUIOp::create(b, passed, loop.getStep());
+    // Without a division, the offsets of different trips are seen to differ.
+    int64_t step = loop.getConstantStep()->getSExtValue();
+    bool divides = constant && *constant % step == 0;
+    if (!divides)
+      count = DivUIOp::create(b, count, loop.getStep());
+    if (constant)
+      advance = ConstantIndexOp::create(b, *constant / (divides ? step : 1));
     carried.replaceAllUsesWith(
-        AddIOp::create(b, init, MulIOp::create(b, trips, next.getRhs())));
+        AddIOp::create(b, init, MulIOp::create(b, count, advance)));
   }
 }
 
@@ -109,7 +120,8 @@ static LogicalResult checkOrder(tile::GridOp grid, ArrayRef<scf::ForOp> loops) {
       return true;
     if (from == to)
       return llvm::is_contained(loops, from) &&
-             (!first.conflictsRoundLoop(second) || commute(first, second));
+             (!first.conflictsRoundLoop(second, from) ||
+              commute(first, second));
     return llvm::any_of(loops, [&](scf::ForOp loop) {
       return loop.getNumResults() != 0 && !loop->isBeforeInBlock(from) &&
              loop->isBeforeInBlock(to);
@@ -122,7 +134,11 @@ static LogicalResult checkOrder(tile::GridOp grid, ArrayRef<scf::ForOp> loops) {
         InFlightDiagnostic error = second.getOperation()->emitError(
             "with 'split', this access may overtake one that another block "
             "has to make first");
-        error.attachNote(first.getOperation()->getLoc()) << "the other access";
+        error.attachNote(first.getOperation()->getLoc())
+            << "the other access"
+            << (first.getTensor().index == second.getTensor().index
+                    ? ""
+                    : "; a launch may pass one view for both tensors");
         return error;
       }
   return success();
@@ -140,6 +156,14 @@ static Value createCombine(ImplicitLocOpBuilder &b, Reduction kind,
       top, b.getLoc(), buffer.getBytes(), /*operands=*/false,
       /*multicast=*/true, /*held=*/1, b.getI64IntegerAttr(1), {}, {});
   return cta::CombineOp::create(b, kind, value, ring);
+}
+
+/// What adds nothing to a sum, even to one of -0.
+static Value createNothing(ImplicitLocOpBuilder &b, Type type) {
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  return isa<FloatType>(getElementTypeOrSelf(type))
+             ? arith::NegFOp::create(b, zero)
+             : zero;
 }
 
 static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
@@ -171,9 +195,8 @@ static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
     b.setInsertionPoint(loop);
     if (kind == Reduction::Sum && !matchPattern(init.get(), m_Zero()) &&
         !matchPattern(init.get(), m_AnyZeroFloat()))
-      init.set(SelectOp::create(
-          b, isLeader, init.get(),
-          ConstantOp::create(b, b.getZeroAttr(carried.getType()))));
+      init.set(SelectOp::create(b, isLeader, init.get(),
+                                createNothing(b, carried.getType())));
     b.setInsertionPointAfter(loop);
     auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     Value whole = createCombine(b, *kind, result);
@@ -207,8 +230,9 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
                                 int64_t blocks) {
   auto findLoops = [&] {
     return llvm::filter_to_vector(
-        grid.getBody()->getOps<scf::ForOp>(),
-        [](scf::ForOp loop) { return !cta::findGuard(loop); });
+        grid.getBody()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
+          return !cta::findGuard(loop) && !loop->hasAttr(cta::attr::prologue);
+        });
   };
   for (scf::ForOp loop : findLoops()) {
     if (std::optional<APInt> step = loop.getConstantStep();

@@ -129,9 +129,14 @@ Value WindowBuilder::get(Value tile, const Window &window) {
   return built[key] = part;
 }
 
-void WindowBuilder::store(tile::StoreOp whole, Value part,
-                          const Window &window) {
-  auto copy = cast<tile::StoreOp>(builder.clone(*whole));
-  copy.getValueMutable().set(part);
-  shift(copy.getOffsetsMutable(), window, copy);
+void WindowBuilder::store(Operation *whole, const Window &window) {
+  auto operands = llvm::map_to_vector(whole->getOperands(), [&](Value operand) {
+    return tile::isTile(operand.getType()) ? get(operand, window) : operand;
+  });
+  Operation *copy = builder.clone(*whole);
+  copy->setOperands(operands);
+  if (auto atomic = dyn_cast<tile::AtomicOp>(copy))
+    atomic.getResult().setType(atomic.getValue().getType());
+  if (auto store = dyn_cast<tile::StoreOp>(copy))
+    shift(store.getOffsetsMutable(), window, store);
 }

@@ -34,7 +34,8 @@ public:
         mayRepeat(mayRepeat) {}
 
   mlir::Value get(mlir::Value tile, const Window &window);
-  void store(tile::StoreOp whole, mlir::Value part, const Window &window);
+  /// Repeats a store, a scatter or an atomic for one window.
+  void store(mlir::Operation *whole, const Window &window);
 
 private:
   mlir::Value repeat(mlir::Operation *op, unsigned result, const Window &window,

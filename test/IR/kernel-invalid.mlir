@@ -239,5 +239,8 @@ tile.kernel @dropped_under_run_time_branch(%wanted: i1, %alpha: f32 if false) {
 
 // -----
 
-// expected-error @+1 {{dimension 'P' must stand alone in some argument's shape}}
-tile.kernel @dropped_dimension(%a: f32[N], %b: f32[P] if false) {}
+tile.kernel @dropped_dimension(%b: f32[P] if false, %a: f32[N]) {
+  %fine = arith.addi %N, %N : index
+  // expected-error @+1 {{a parameter has dropped 'P'}}
+  %x = arith.addi %P, %N : index
+}

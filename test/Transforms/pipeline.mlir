@@ -3,8 +3,10 @@
 
 // DEFINE: %{kernel} =
 // DEFINE: %{check} = tilewright-opt %kernels/%{kernel}.mlir \
+// DEFINE:   | tilewright-opt --tile-inline \
 // DEFINE:   | tilewright-opt --tile-expand \
 // DEFINE:   | tilewright-opt --tile-plan \
+// DEFINE:   | tilewright-opt --cta-split-loops \
 // DEFINE:   | tilewright-opt --cta-assign-layouts \
 // DEFINE:   | tilewright-opt --cta-chunk-epilogue \
 // DEFINE:   | tilewright-opt --cta-route-loads \
@@ -48,4 +50,19 @@
 // RUN: %{check}
 
 // REDEFINE: %{kernel} = w8a8_linear
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = absmax
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = dequantize_rowwise
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = quantize_global
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = quantize_rowwise
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = quantize_transpose
 // RUN: %{check}

@@ -22,7 +22,8 @@ tile.kernel @blocks_take_turns_and_combine(%a: f16[M, K], %b: f16[K, N], %c: f32
 // CHECK-LABEL: @only_the_leader_starts_a_sum
 // CHECK: %[[LEADER:.*]] = arith.cmpi eq
 // CHECK: %[[FIRST:.*]] = tile.load
-// CHECK: %[[OWN:.*]] = arith.select %[[LEADER]], %[[FIRST]], %cst
+// CHECK: %[[NOTHING:.*]] = arith.negf %cst
+// CHECK: %[[OWN:.*]] = arith.select %[[LEADER]], %[[FIRST]], %[[NOTHING]]
 // CHECK: %[[R:.*]]:3 = scf.for {{.*}} iter_args(%{{.*}} = %[[OWN]], %{{.*}} = %[[FIRST]], %{{.*}} = %[[FIRST]])
 // CHECK-DAG: cta.combine sum %[[R]]#0
 // CHECK-DAG: cta.combine max %[[R]]#1

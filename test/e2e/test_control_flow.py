@@ -126,8 +126,9 @@ def test_while_carries_block_pointers(check, kernel, rng):
     check(path, inputs, {"y": Expected(y, y, untouched=part > trips)}, sms=1)
 
 
-def test_a_pointer_into_a_view_that_the_condition_makes(check, kernel, rng):
-    path = kernel("""
+def test_a_pointer_cannot_leave_the_condition_that_makes_its_view(tmp_path):
+    path = tmp_path / "windows.mlir"
+    path.write_text("""
         !V = tensor<128xi32>
         tile.kernel @windows(%x: i32[N], out %y: i32[128]) {
           %c0 = arith.constant 0 : index
@@ -147,8 +148,8 @@ def test_a_pointer_into_a_view_that_the_condition_makes(check, kernel, rng):
           }
           tile.store %y[%c0], %r#1 : !V
         }""")
-    x = integers(rng, "i32", 400, limit=99)
-    check(path, {"x": x}, {"y": np.pad(x.reshape(4, 100).sum(0, np.int32), (0, 28))})
+    output = tilewright("compile", path, "-o", tmp_path / "k.twm", succeeds=False)
+    assert "windows.mlir:7:18: error: a block pointer must stay with one tensor" in output
 
 
 @pytest.mark.parametrize("schedule", ["", "schedule {cluster = [1, 2], warpgroups = 2}"])

@@ -16,7 +16,7 @@ from values import DTYPES
 
 
 def settings():
-    """Each kernel with each type on a line like `!T = bf16  // or f16, f32`, and each choice."""
+    """Each kernel with each type on a line like `!T = bf16  // or f16, f32`, each choice and flag."""
     for kernel in sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]):
         text = kernel.read_text()
         yield pytest.param(kernel, {}, id=kernel.stem)
@@ -29,6 +29,8 @@ def settings():
         for name, listed in re.findall(r"#tile\.one_of<#(\w+),([^>]*)>", text):
             default = re.search(rf'^#{name} *= "(\w+)"', text, re.MULTILINE)[1]
             others += [(name, word) for word in re.findall(r"\w+", listed) if word != default]
+        for name, default in re.findall(r"^#(\w+) *= (true|false)\b", text, re.MULTILINE):
+            others.append((name, "true" if default == "false" else "false"))
         for name, value in others:
             yield pytest.param(kernel, {name: value}, id=f"{kernel.stem}-{name}={value}")
 
@@ -36,6 +38,7 @@ def settings():
 def test_settings_reach_every_kind_of_parameter():
     found = {setting.id for setting in settings()}
     assert {"gemm-T=f32", "gemm_norm_act-ACT=glu", "w8a8_linear-SCALE=bf16"} <= found
+    assert "attention-CAUSAL=true" in found
 
 
 def ptx_of_each_variant(module):

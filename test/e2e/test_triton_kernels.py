@@ -359,15 +359,10 @@ INSTRUCTIONS = {
     "kernel_inline_asm_single_quotes": "cos.approx.f32",
     "strange_config_matmul_kernel": "wgmma.mma_async",
 }
-MARKS = {
-    "add_4_times_kernel": pytest.mark.xfail(
-        reason="scf.while does not lower: the verifier refuses cta.guard", strict=True
-    ),
-}
 NAMES = sorted(path.stem for path in FOLDER.glob("*.mlir"))
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=MARKS.get(name, ())) for name in NAMES])
+@pytest.mark.parametrize("name", NAMES)
 def test_compiles_to_ptx(name):
     ptx = tilewright(*compile_flags(name, {}), "-o", "-")
     assert ".entry" in ptx

@@ -28,7 +28,8 @@ int main(int argc, char **argv) {
       });
 
   DialectRegistry registry;
-  registry.insert<tile::TileDialect, cta::CtaDialect, gpu::GPUDialect,
+  registry.insert<tile::TileDialect, arith::ArithDialect, func::FuncDialect,
+                  math::MathDialect, cta::CtaDialect, gpu::GPUDialect,
                   scf::SCFDialect, LLVM::LLVMDialect, NVVM::NVVMDialect>();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "Tilewright's passes\n", registry));

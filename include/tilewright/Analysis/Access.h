@@ -48,8 +48,8 @@ public:
   /// touch one of its elements, with at least one of them writing. Different
   /// arguments can be one view, but are then read before they are written.
   bool conflictsWith(Access later) const;
-  /// The same, where a loop goes round in between.
-  bool conflictsRoundLoop(Access later) const;
+  /// The same, where a loop goes round in between: `only`, or else any.
+  bool conflictsRoundLoop(Access later, mlir::Operation *only = nullptr) const;
 
 private:
   explicit Access(mlir::Operation *op) : op(op) {}

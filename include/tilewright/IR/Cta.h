@@ -36,6 +36,8 @@ constexpr llvm::StringLiteral multicast = "cta.multicast";
 /// On a branch that is the body of a loop: once its condition, which the loop
 /// carries, is false, the remaining trips do nothing.
 constexpr llvm::StringLiteral guard = "cta.guard";
+/// On a loop: it stood before the grid, so `split` leaves it whole.
+constexpr llvm::StringLiteral prologue = "cta.prologue";
 /// On an access: why it takes its path, for `--explain`.
 constexpr llvm::StringLiteral reason = "cta.reason";
 } // namespace attr
