@@ -58,11 +58,13 @@ tile.kernel @attention(%q: !T[H, M, #D], %k: !T[H, N, #D], %v: !T[H, N, #D], out
   %factor = arith.divf %log2e, %root : f32
   %factors = tile.broadcast %factor : f32 to !S
 
-  // Late queries have the most keys, so they go first, in all heads.
+  // Late queries may have the most keys, so they go first: in all heads if they
+  // do, and otherwise head by head, which keeps k and v in L2.
   %last_row = arith.subi %M, %c1 : index
   %last_tile = arith.divui %last_row, %bm : index
   %last_m = arith.muli %last_tile, %bm : index
-  tile.grid (%h, %i) to (%H, %M) step (1, #BM) schedule {dynamic = #CAUSAL, swizzle = 1024} {
+  tile.grid (%h, %i) to (%H, %M) step (1, #BM)
+      schedule {dynamic = #CAUSAL, swizzle = #tile.index<1 + 1023 * #CAUSAL>, cluster = [1, 1]} {
     %back = arith.subi %last_m, %i : index
     // This changes nothing, but TMA stores only where the compiler can see so.
     %m = arith.maxsi %back, %c0 : index

@@ -3,8 +3,12 @@
 // A column of zeros, or one that holds NaN or infinity, gives q = 0.
 
 !T  = f16  // or bf16, f32
-#BM = #tile.index<1024 floordiv bytes(!T)>
-#BN = 64 : index
+#BM = #tile.index<512 floordiv bytes(!T)>
+#BN = 32 : index
+
+// Only f16 needs few enough registers for three blocks on an SM.
+#IsHalf = #tile.is<!T, f16>
+#Blocks = #tile.index<2 + #IsHalf>
 
 !X    = !tile.of<!T, #BM, #BN>
 !Q    = !tile.of<i8, #BM, #BN>
@@ -16,17 +20,19 @@ tile.kernel @quantize_transpose(%x: !T[M, N], out %q: i8[N, M], out %absmax: f16
   %c0 = arith.constant 0 : index
   %bm = arith.constant #BM
   %zero = arith.constant dense<0.0> : !Top
+  %x_tma = tile.descriptor %x : !X
   // The blocks of a cluster share a strip's rows, so few strips are in flight,
-  // and the second loop finds them in L2.
-  tile.grid (%n) to (%N) step (#BN) schedule {split = 8, warpgroups = 2, occupancy = 2} {
+  // and the second loop finds them in L2. The descriptor keeps loads going while
+  // the blocks combine their maxima.
+  tile.grid (%n) to (%N) step (#BN) schedule {split = 8, warpgroups = 1, occupancy = #Blocks} {
     %top = scf.for %m = %c0 to %M step %bm iter_args(%sofar = %zero) -> !Top {
-      %t = tile.load %x[%m, %n] : !X
+      %t = tile.load %x_tma[%m, %n] : !X
       %own = tile.reduce absmax %t by columns : !X to !Top
       %next = arith.maximumf %sofar, %own : !Top
       scf.yield %next : !Top
     }
     scf.for %m = %c0 to %M step %bm {
-      %t = tile.load %x[%m, %n] : !X
+      %t = tile.load %x_tma[%m, %n] : !X
       %bytes = tile.quantize %t by columns %top : !X, !Top to !Q
       %turned = tile.transpose %bytes : !Q to !Qt
       tile.store %q[%n, %m], %turned : !Qt

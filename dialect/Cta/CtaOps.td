@@ -231,11 +231,13 @@ def Cta_PassTurnOp : Cta_RingUser<"pass_turn"> {
 def Cta_CombineOp : Cta_Op<"combine", [AllTypesMatch<["input", "result"]>]> {
   let summary = "Combine a tile with those of the cluster's other blocks";
   let description = [{
-    Every block gets the same result, combined in the order of their ranks. The
-    tiles pass through `ring`, which serves nothing else and has one slot. What
-    any block did to memory before this op precedes what any does after it.
+    Every block gets the same result, combined in the order of their ranks; with
+    `for_leader`, only the first does. The tiles pass through `ring`, which serves
+    nothing else and has one slot. With `orders_global`, which is slow, all blocks'
+    accesses to global memory before this op precede all after it.
   }];
-  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Cta_RingType:$ring);
+  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Cta_RingType:$ring,
+                       UnitAttr:$for_leader, UnitAttr:$orders_global);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$kind $input `via` $ring attr-dict `:` type($input)";
   let hasVerifier = 1;

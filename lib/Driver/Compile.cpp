@@ -69,7 +69,10 @@ static FailureOr<Variant> lower(tile::KernelOp source, const Recipe &recipe,
     variant.nvvm = print(*nvvm);
   Operation *module = &nvvm->getBody()->front();
   variant.launch = module->getAttrOfType<DictionaryAttr>(launchAttrName);
-  FailureOr<std::string> ptx = emitPtx(module, target);
+  StringRef version = target.ptxVersion;
+  variant.cta->walk(
+      [&](cta::CombineOp) { version = target.combiningPtxVersion; });
+  FailureOr<std::string> ptx = emitPtx(module, target, version);
   if (failed(ptx))
     return failure();
   variant.ptx = std::move(*ptx);
@@ -159,9 +162,11 @@ static FailureOr<Variant> build(tile::KernelOp kernel, Recipe recipe,
   kernel.walk([&](tile::PrintOp) { variant->assembly.complaints.clear(); });
 
   // Left to itself, ptxas may spill to fit more blocks on an SM, which seldom
-  // pays. An occupancy that was asked for is meant for the expected layouts.
+  // pays. An occupancy that was asked for is meant for aligned tensors.
   int64_t occupancy = cta::getSchedule(variant->getKernel()).occupancy;
-  bool isFallback = !options.facts && !recipe.facts.empty();
+  bool isFallback = llvm::any_of(recipe.facts, [](const auto &tensor) {
+    return !tensor.second.aligned || !tensor.second.wholeRows;
+  });
   if (variant->assembly.complaints.empty() || occupancy == 1 ||
       recipe.wholeSm || (occupancy != 0 && !isFallback))
     return variant;

@@ -51,8 +51,8 @@ LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
   else if (name == attr::multicast)
     valid = isa<DenseI64ArrayAttr>(value);
   else
-    valid =
-        name == attr::prefetch || name == attr::guard || name == attr::prologue;
+    valid = name == attr::prefetch || name == attr::guard ||
+            name == attr::backwards || name == attr::prologue;
   if (!valid)
     return op->emitError() << "'" << name << "' cannot be " << value;
   return success();

@@ -8,6 +8,9 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::tile;
 
+/// The runtime's limits.
+static constexpr size_t maxArguments = 64, maxDims = 64;
+
 /// Names become PTX symbols, C identifiers and file names.
 static bool isIdentifier(StringRef name) {
   return !name.empty() && llvm::isAlpha(name[0]) &&
@@ -52,6 +55,12 @@ LogicalResult KernelOp::verify() {
   if (getBody()->getNumArguments() != getNumArguments() + getDims().size())
     return emitOpError(
         "needs a block argument for each argument and dimension");
+  if (getNumArguments() > maxArguments)
+    return emitError() << "the kernel has " << getNumArguments()
+                       << " arguments; the limit is " << maxArguments;
+  if (getDims().size() > maxDims)
+    return emitError() << "the kernel has " << getDims().size()
+                       << " dimensions; the limit is " << maxDims;
   SmallVector<StringRef> names = {getSymName()};
   llvm::append_range(names, getDims().getAsValueRange<StringAttr>());
   DenseSet<AffineExpr> sizes;

@@ -66,19 +66,18 @@ static void emitLoop(Emitter &e, scf::ForOp op) {
     std::optional<int64_t> constant = getConstantIntValue(value);
     return constant && llvm::isInt<20>(*constant);
   };
-  bool mayWrap = bits == 64 && !(isSmall(from) && isSmall(step));
+  bool isBackwards = op->hasAttr(cta::attr::backwards);
+  Int trips;
+  if (isBackwards || (bits == 64 && !(isSmall(from) && isSmall(step))))
+    trips = ((to - from - 1) / step.max(1) + 1).onlyIf(from.less(to), 0);
   SmallVector<Value> carried = lookupAll(e, op.getInitArgs());
-  scf::ForOp loop =
-      mayWrap
-          ? e.createLoop(
-                e.i64(0),
-                ((to - from - 1) / step.max(1) + 1).onlyIf(from.less(to), 0),
-                e.i64(1), carried)
-          : e.createLoop(from, to, step, carried);
+  scf::ForOp loop = trips ? e.createLoop(e.i64(0), trips, e.i64(1), carried)
+                          : e.createLoop(from, to, step, carried);
   e.setInsertionPointToStart(loop.getBody());
   Int counter = e.wrap(loop.getInductionVar());
-  e.bind(op.getInductionVar(),
-         mayWrap ? counter * step + from : counter.toWidth(bits));
+  if (trips)
+    counter = (isBackwards ? trips - 1 - counter : counter) * step + from;
+  e.bind(op.getInductionVar(), counter.toWidth(bits));
   bindAll(e, op.getRegionIterArgs(), loop.getRegionIterArgs());
   emitBlock(e, *op.getBody());
   e.setInsertionPointAfter(loop);

@@ -160,7 +160,8 @@ std::pair<Int, Value> takeSlot(Emitter &e, cta::RingOp ring, bool toFill);
 void releaseSlot(Emitter &e, cta::RingOp ring);
 /// All blocks of the cluster `write` the one slot of their own ring, and then
 /// may `read` any block's. Both get the slot's offset.
-void exchange(Emitter &e, cta::RingOp ring, llvm::function_ref<void(Int)> write,
+void exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
+              llvm::function_ref<void(Int)> write,
               llvm::function_ref<void(Int)> read);
 void emit(Emitter &e, cta::AcquireOp op);
 void emit(Emitter &e, cta::CommitOp op);

@@ -65,11 +65,6 @@ static LogicalResult checkFinished(Operation *op) {
   return success();
 }
 
-static void syncCluster(Emitter &e) {
-  NVVM::ClusterArriveRelaxedOp::create(e, UnitAttr());
-  NVVM::ClusterWaitOp::create(e, UnitAttr());
-}
-
 static void emitKernel(Emitter &e) {
   auto rings = llvm::to_vector(e.kernel.getBody()->getOps<cta::RingOp>());
   bool multicasts =
@@ -84,16 +79,21 @@ static void emitKernel(Emitter &e) {
   });
   if (!rings.empty())
     NVVM::Barrier0Op::create(e);
-  if (multicasts)
-    syncCluster(e);
+  if (multicasts) {
+    NVVM::ClusterArriveRelaxedOp::create(e, UnitAttr());
+    NVVM::ClusterWaitOp::create(e, UnitAttr());
+  }
   // All of the above overlaps the end of the previous kernel on the stream.
   NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::wait);
   NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::launch_dependents);
 
   emitBlock(e, *e.kernel.getBody());
-  // No block may exit while another can still signal it.
-  if (multicasts)
-    syncCluster(e);
+  // No block may exit while another can still signal it. A relaxed arrival
+  // could overtake a signal that is on its way.
+  if (multicasts) {
+    NVVM::ClusterArriveOp::create(e, UnitAttr());
+    NVVM::ClusterWaitOp::create(e, UnitAttr());
+  }
   LLVM::ReturnOp::create(e, ValueRange());
 
   e.restoreInsertionPoint(prefetches);

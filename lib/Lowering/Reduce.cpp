@@ -86,34 +86,52 @@ void lowering::emit(Emitter &e, cta::WarpReduceOp op) {
   e.bind(op, reduceInWarp(e, op.getKind(), op.getSource(), op.getAxis()));
 }
 
-void lowering::emit(Emitter &e, cta::CombineOp op) {
+static SmallVector<Value> readAndCombine(Emitter &e, cta::CombineOp op,
+                                         Int slot) {
   // Up to this many registers, all blocks' parts are in flight together.
   constexpr int64_t maxInFlight = 64;
   RankedTensorType tile = op.getType();
-  cta::SmemType buffer = cta::CombineOp::getBufferType(tile);
   int64_t blocks = e.schedule.getClusterSize();
+  auto add = [&](ValueRange sofar, Int rank) {
+    SmallVector<Value> parts =
+        readRemote(e, cta::CombineOp::getBufferType(tile), slot, tile, rank);
+    for (auto [part, earlier] : llvm::zip(parts, sofar))
+      part = combine(e, op.getKind(), earlier, part);
+    return parts;
+  };
+  SmallVector<Value> all = add({}, e.i32(0));
+  if (blocks * countRegisters(tile) <= maxInFlight) {
+    for (int64_t rank : llvm::seq<int64_t>(1, blocks))
+      all = add(all, e.i32(rank));
+    return all;
+  }
+  scf::ForOp loop = e.createLoop(e.i32(1), e.i32(blocks), e.i32(1), all);
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToEnd(loop.getBody());
+  scf::YieldOp::create(
+      e, add(loop.getRegionIterArgs(), e.wrap(loop.getInductionVar())));
+  return loop.getResults();
+}
+
+void lowering::emit(Emitter &e, cta::CombineOp op) {
+  SmallVector<Value> own = e.lookup(op.getInput());
   auto write = [&](Int slot) {
-    writeShared(e, buffer, slot, tile, e.lookup(op.getInput()));
+    writeShared(e, cta::CombineOp::getBufferType(op.getType()), slot,
+                op.getType(), own);
   };
   auto read = [&](Int slot) {
-    auto add = [&](ValueRange sofar, Int rank) {
-      SmallVector<Value> parts = readRemote(e, buffer, slot, tile, rank);
-      for (auto [part, earlier] : llvm::zip(parts, sofar))
-        part = combine(e, op.getKind(), earlier, part);
-      return parts;
-    };
-    SmallVector<Value> all = add({}, e.i32(0));
-    if (blocks * countRegisters(tile) <= maxInFlight) {
-      for (int64_t rank : llvm::seq<int64_t>(1, blocks))
-        all = add(all, e.i32(rank));
-      return e.bind(op, all);
-    }
-    scf::ForOp loop = e.createLoop(e.i32(1), e.i32(blocks), e.i32(1), all);
+    if (!op.getForLeader())
+      return e.bind(op, readAndCombine(e, op, slot));
+    Int rank = e.wrap(NVVM::ClusterId::create(e, e.getI32Type()));
+    auto branch = scf::IfOp::create(e, ValueRange(own).getTypes(),
+                                    rank.equals(0), /*withElseRegion=*/true);
     OpBuilder::InsertionGuard guard(e);
-    e.setInsertionPointToEnd(loop.getBody());
-    scf::YieldOp::create(
-        e, add(loop.getRegionIterArgs(), e.wrap(loop.getInductionVar())));
-    e.bind(op, loop.getResults());
+    e.setInsertionPointToEnd(branch.thenBlock());
+    scf::YieldOp::create(e, readAndCombine(e, op, slot));
+    e.setInsertionPointToEnd(branch.elseBlock());
+    scf::YieldOp::create(e, own);
+    e.bind(op, branch.getResults());
   };
-  exchange(e, op.getRing().getDefiningOp<cta::RingOp>(), write, read);
+  exchange(e, op.getRing().getDefiningOp<cta::RingOp>(), op.getOrdersGlobal(),
+           write, read);
 }

@@ -156,17 +156,21 @@ void lowering::emit(Emitter &e, cta::ReleaseOp op) {
   releaseSlot(e, op.getRing().getDefiningOp<cta::RingOp>());
 }
 
-void lowering::exchange(Emitter &e, cta::RingOp ring,
+void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
                         function_ref<void(Int)> write,
                         function_ref<void(Int)> read) {
-  // Unlike a ring's usual signals, these order memory across the cluster.
+  // A fence for all memory waits microseconds for the SM's stores to drain.
+  auto fence = [&](StringRef restricted) {
+    e.update(ordersGlobal ? "fence.acq_rel.cluster;" : restricted, {});
+  };
   auto locate = [&](Value barrier) -> Value {
     return LLVM::PtrToIntOp::create(e, e.getI32Type(), barrier);
   };
   auto tellAll = [&](Value barrier) {
+    fence("fence.release.sync_restrict::shared::cta.cluster;");
     e.syncWarp();
     e.when(e.lane.below(countBlocks(e, ring)), [&] {
-      e.update("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [$0];",
+      e.update("mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [$0];",
                {}, locate(e.getRemotePointer(barrier, e.lane)));
     });
   };
@@ -175,9 +179,10 @@ void lowering::exchange(Emitter &e, cta::RingOp ring,
   write(slot);
   tellAll(full);
   e.update("{\n\t.reg .pred done;\nWAIT:\n\t"
-           "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 "
+           "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 "
            "done, [$0], $1;\n\t@!done bra WAIT;\n\t}",
            {}, {locate(full), phase});
+  fence("fence.acquire.sync_restrict::shared::cluster.cluster;");
   read(slot);
   tellAll(getWord(e, ring, Word::Empty, e.i32(0)));
 }

@@ -49,8 +49,8 @@ static LogicalResult convertToLlvm(Operation *module) {
   return applyFullConversion(module, legal, std::move(patterns));
 }
 
-static std::unique_ptr<llvm::TargetMachine>
-createMachine(const Target &target) {
+static std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target,
+                                                          StringRef version) {
   llvm::Triple triple("nvptx64-nvidia-cuda");
   static const llvm::Target *nvptx = [&] {
     LLVMInitializeNVPTXTargetInfo();
@@ -64,7 +64,7 @@ createMachine(const Target &target) {
     return llvm::TargetRegistry::lookupTarget(triple, error);
   }();
   return std::unique_ptr<llvm::TargetMachine>(nvptx->createTargetMachine(
-      triple, target.name, target.ptxVersion, llvm::TargetOptions(), {}));
+      triple, target.name, version, llvm::TargetOptions(), {}));
 }
 
 /// MLIR cannot say how inline PTX may move. With side effects, it holds
@@ -113,14 +113,15 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 }
 
 FailureOr<std::string> tilewright::emitPtx(Operation *module,
-                                           const Target &target) {
+                                           const Target &target,
+                                           StringRef version) {
   registerGPUDialectTranslation(*module->getContext());
   registerLLVMDialectTranslation(*module->getContext());
   registerNVVMDialectTranslation(*module->getContext());
   if (failed(convertToLlvm(module)))
     return failure();
 
-  std::unique_ptr<llvm::TargetMachine> machine = createMachine(target);
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(target, version);
   module->setAttr(
       LLVM::LLVMDialect::getDataLayoutAttrName(),
       StringAttr::get(module->getContext(),

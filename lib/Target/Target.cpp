@@ -10,6 +10,7 @@ static const Target targets[] = {{
     /*major=*/9,
     /*minor=*/0,
     /*ptxVersion=*/"+ptx83",
+    /*combiningPtxVersion=*/"+ptx86",
     /*sharedBytes=*/232448,
     /*threadsPerSm=*/2048,
     /*registersPerSm=*/65536,

@@ -1,7 +1,7 @@
 //===- Plan.cpp - Choose the warps that work on a tile --------------------===//
 // Expects: an expanded kernel.
-// Ensures: the kernel has a schedule with `warpgroups` and each switch decided,
-// and every dot and tile fits the tensor cores and the registers.
+// Ensures: the kernel has a schedule with `warpgroups`, `pingpong` and
+// `dynamic`, and every dot and tile fits the tensor cores and the registers.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
@@ -31,7 +31,8 @@ static constexpr int64_t teamAccumulators = 128;
 static constexpr int64_t maxTeamScratchBytes = 32 << 10;
 /// Tiles past the register file spill, but only so far.
 static constexpr int64_t maxElementsPerThread = 1024;
-/// Without a dot, a block grows until a thread has about this much of a tile.
+/// Without a dot, a thread takes up to this much of a tile, times the block's
+/// warpgroups: large blocks are few on an SM, and cannot hide their barriers.
 static constexpr int64_t idealElementsPerThread = 32;
 static constexpr int64_t threadsPerGroup = warpsPerGroup * warpSize;
 
@@ -128,10 +129,17 @@ static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
     for (Type type : op->getResultTypes())
       while (tile::isTile(type) && warpgroups < 4 &&
              cast<ShapedType>(type).getNumElements() >
-                 warpgroups * threadsPerGroup * idealElementsPerThread)
+                 warpgroups * warpgroups * threadsPerGroup *
+                     idealElementsPerThread)
         warpgroups *= 2;
   });
   return warpgroups;
+}
+
+static bool hasPrefetch(tile::GridOp grid) {
+  return llvm::any_of(collect<tile::LoadOp>(grid), [](tile::LoadOp load) {
+    return load->hasAttr(cta::attr::prefetch);
+  });
 }
 
 static LogicalResult checkSchedule(tile::GridOp grid,
@@ -171,10 +179,7 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   if (schedule.getTeams() > 1 || schedule.chunk)
     return grid.emitError() << "'" << (schedule.chunk ? "chunk" : "pingpong")
                             << "' needs a kernel with a dot";
-  bool prefetches = false;
-  grid.walk([&](tile::LoadOp load) {
-    prefetches |= load->hasAttr(cta::attr::prefetch);
-  });
+  bool prefetches = hasPrefetch(grid);
   int64_t groups =
       schedule.warpgroups + (prefetches || schedule.dynamic == true);
   if (schedule.occupancy * groups * threadsPerGroup > target.threadsPerSm)
@@ -241,7 +246,9 @@ static LogicalResult plan(tile::KernelOp kernel) {
   auto schedule = tile::Schedule::of(grid.getScheduleAttr());
   schedule.pingpong =
       schedule.pingpong.value_or(choosePingpong(grid, dots, schedule));
-  schedule.persistent = schedule.persistent.value_or(true);
+  // A block with no producer has nothing to overlap between its tiles.
+  if (!dots.empty() || hasPrefetch(grid) || schedule.dynamic == true)
+    schedule.persistent = schedule.persistent.value_or(true);
   schedule.dynamic = schedule.dynamic.value_or(false);
   if (!schedule.warpgroups)
     schedule.warpgroups = chooseWarpgroups(grid, dots, schedule, target);

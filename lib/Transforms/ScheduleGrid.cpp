@@ -154,6 +154,8 @@ void ScheduleGridPass::runOnOperation() {
         "since the launch cannot know how many blocks to start");
     return signalPassFailure();
   }
+  // Blocks that start as others end share the memory's bandwidth best.
+  schedule.persistent = schedule.persistent.value_or(!hostKnowsWork);
   if (!schedule.swizzle && rank > 1)
     schedule.swizzle =
         llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);

@@ -5,7 +5,8 @@
 // the first block has effects outside those loops.
 //
 // Trip i goes to block i mod `split`. A later loop over the same range thus
-// takes the same tiles, while they are still in L2.
+// takes the same tiles. If it carries nothing it runs backwards, and so starts
+// on those that are the most likely to be still in L2.
 //===----------------------------------------------------------------------===//
 
 #include "NamedOps.h"
@@ -105,11 +106,14 @@ static bool commute(Access first, Access second) {
          a.getKind() != tile::Update::Cas;
 }
 
-/// Blocks wait for each other only where they combine a value.
-static LogicalResult checkOrder(tile::GridOp grid, ArrayRef<scf::ForOp> loops) {
+/// Blocks wait for each other only where they combine a value. Returns whether
+/// any two accesses rely on that.
+static FailureOr<bool> checkOrder(tile::GridOp grid,
+                                  ArrayRef<scf::ForOp> loops) {
   auto getTop = [&](Access access) {
     return grid.getBody()->findAncestorOpInBlock(*access.getOperation());
   };
+  bool relies = false;
   auto isOrdered = [&](Access first, Access second) {
     Operation *from = getTop(first), *to = getTop(second);
     auto isLeaders = [&](Access access, Operation *top) {
@@ -122,6 +126,7 @@ static LogicalResult checkOrder(tile::GridOp grid, ArrayRef<scf::ForOp> loops) {
       return llvm::is_contained(loops, from) &&
              (!first.conflictsRoundLoop(second, from) ||
               commute(first, second));
+    relies = true;
     return llvm::any_of(loops, [&](scf::ForOp loop) {
       return loop.getNumResults() != 0 && !loop->isBeforeInBlock(from) &&
              loop->isBeforeInBlock(to);
@@ -139,9 +144,9 @@ static LogicalResult checkOrder(tile::GridOp grid, ArrayRef<scf::ForOp> loops) {
             << (first.getTensor().index == second.getTensor().index
                     ? ""
                     : "; a launch may pass one view for both tensors");
-        return error;
+        return LogicalResult(error);
       }
-  return success();
+  return relies;
 }
 
 static Value createCombine(ImplicitLocOpBuilder &b, Reduction kind,
@@ -246,7 +251,8 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
   if (loops.empty())
     return grid.emitError("'split' needs an scf.for or a tile.matmul directly "
                           "in the grid's body");
-  if (failed(checkOrder(grid, loops)))
+  FailureOr<bool> needsOrder = checkOrder(grid, loops);
+  if (failed(needsOrder))
     return failure();
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(grid.getLoc(), grid.getBody());
@@ -257,6 +263,13 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
   for (scf::ForOp loop : loops)
     if (failed(split(loop, rank, isLeader, blocks)))
       return failure();
+  for (scf::ForOp loop : llvm::drop_begin(loops))
+    if (loop.getNumResults() == 0)
+      loop->setAttr(cta::attr::backwards, b.getUnitAttr());
+  grid.walk([&](cta::CombineOp combine) {
+    combine.setOrdersGlobal(*needsOrder);
+    combine.setForLeader(loops.back()->isBeforeInBlock(combine));
+  });
   return keepToLeader(grid, loops, rest, isLeader);
 }
 

@@ -69,7 +69,7 @@ tile.kernel @small_copy(%a: f32[M, N], %c: f32[M, N]) {
 }
 
 // CHECK-LABEL: @large_copy
-// CHECK-SAME: warpgroups = 4 :
+// CHECK-SAME: warpgroups = 2 :
 tile.kernel @large_copy(%a: f32[M, N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (128, 128) {
     %x = tile.load %a[%m, %n] : tensor<128x128xf32>

@@ -120,3 +120,24 @@ tile.kernel @one_block_changes_nothing(%a: f16[M, K], %b: f16[K, N], %c: f32[M, 
     tile.store %c[%m, %n], %r : tensor<64x64xf32>
   }
 }
+
+// CHECK-LABEL: @a_second_pass_runs_backwards
+// CHECK-NOT: cta.backwards
+// CHECK: cta.combine max %{{.*}} via %{{[0-9]+}} {orders_global}
+// CHECK: tile.store
+// CHECK-NEXT: } {cta.backwards}
+tile.kernel @a_second_pass_runs_backwards(%x: f32[M, N]) {
+  %c0 = arith.constant 0 : index
+  %width = arith.constant 128 : index
+  %zero = arith.constant dense<0.0> : !V
+  tile.grid (%m) to (%M) step (1) schedule {split = 2} {
+    %top = scf.for %n = %c0 to %N step %width iter_args(%sofar = %zero) -> !V {
+      %t = tile.load %x[%m, %n] : !V
+      %next = arith.maximumf %sofar, %t : !V
+      scf.yield %next : !V
+    }
+    scf.for %n = %c0 to %N step %width {
+      tile.store %x[%m, %n], %top : !V
+    }
+  }
+}

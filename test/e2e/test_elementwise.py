@@ -50,7 +50,7 @@ def case(rng, element):
 
 
 def write_kernel(path, element, inputs, outputs):
-    """`outputs` maps each result's name to its op. The runtime takes up to 64 arguments."""
+    """`outputs` maps each result's name to its op. A kernel takes up to 64 arguments."""
     types = dict.fromkeys(inputs, element) | {"whichs": "i1"}
     signature = [f"%{name}: {types[name]}[N]" for name in inputs]
     signature += [f"out %{name}: {op.result}[N]" for name, op in outputs.items()]
@@ -69,8 +69,9 @@ def test_ops(check, rng, tmp_path, element):
     inputs, ops = case(rng, element)
     outputs = {"_".join([*re.findall(r"\w+", op.text.split(":")[0]), op.result]): op for op in ops}
     assert len(outputs) == len(ops)
-    write_kernel(tmp_path / "ops.mlir", element, inputs, outputs)
-    check(tmp_path / "ops.mlir", inputs, {name: op.expected for name, op in outputs.items()})
+    for part in (dict(list(outputs.items())[half::2]) for half in (0, 1)):
+        write_kernel(tmp_path / "ops.mlir", element, inputs, part)
+        check(tmp_path / "ops.mlir", inputs, {name: op.expected for name, op in part.items()})
 
 
 def test_every_admitted_op_is_tested_and_documented(rng):

@@ -35,3 +35,17 @@ def test_refusal(tmp_path, kernel, defines, rule):
     output = tilewright("compile", kernel, *define_flags(defines), "-o", module, succeeds=False)
     assert re.search(rf"{kernel.name}:\d+:\d+: error: .*{rule}", output), output
     assert not module.exists()
+
+
+@pytest.mark.parametrize(
+    ("entry", "most", "excess"),
+    [("%x{0}: f32", 64, "65 arguments"), ("%x{0}: f32[M{0}, N{0}]", 32, "66 dimensions")],
+)
+def test_no_module_is_made_that_the_runtime_would_refuse(tmp_path, entry, most, excess):
+    kernel, module = tmp_path / "wide.mlir", tmp_path / "wide.twm"
+    kernel.write_text(f"tile.kernel @wide({', '.join(map(entry.format, range(most)))}) {{}}")
+    tilewright("compile", kernel, "-o", module)
+    assert f"x{most - 1}:" in tilewright("inspect", module)
+    kernel.write_text(f"tile.kernel @wide({', '.join(map(entry.format, range(most + 1)))}) {{}}")
+    output = tilewright("compile", kernel, "-o", module, succeeds=False)
+    assert f"has {excess}; the limit is 64" in output

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from command import compile_once, tilewright
 from gemms import GEMM, gemm, int_matmul, schedule
+from locations import ROOT
 from values import DTYPES, Expected, integers, is_float, matmul, rounded, wide, within
+from workspace import Workspace
 
 
 @pytest.fixture
@@ -251,3 +253,17 @@ def test_a_loop_stores_through_a_block_pointer(check, kernel, rng):
 def test_only_the_last_variant_has_no_cluster(module_cache):
     said = tilewright("inspect", compile_once(GEMM, schedule(split=3), module_cache))
     assert re.findall(r"blocks in a cluster: (\d+)", said) == ["3", "3", "1"]
+
+
+@pytest.mark.gpu
+def test_no_block_exits_while_a_signal_to_it_is_on_its_way(gpu, torch):
+    """A block's last act is to release the queue of tiles in its neighbours."""
+    kernel, _ = gpu.load(ROOT / "kernels" / "quantize_transpose.mlir", {"schedule.dynamic": "true"})
+    x = torch.randn(4096, 4096, device="cuda").half()
+    arguments = x, torch.empty_like(x, dtype=torch.int8), torch.empty_like(x[0])
+    workspace = Workspace(torch, kernel.plan(*arguments).workspace_bytes)
+    for _ in range(5000):
+        kernel.launch(*arguments, workspace=workspace.span)
+    gpu.wait()
+    workspace.check()
+    assert torch.equal(arguments[2], x.abs().amax(0))

@@ -38,6 +38,8 @@ constexpr llvm::StringLiteral multicast = "cta.multicast";
 constexpr llvm::StringLiteral guard = "cta.guard";
 /// On a loop: it stood before the grid, so `split` leaves it whole.
 constexpr llvm::StringLiteral prologue = "cta.prologue";
+/// On a loop whose trips are independent: it takes them from last to first.
+constexpr llvm::StringLiteral backwards = "cta.backwards";
 /// On an access: why it takes its path, for `--explain`.
 constexpr llvm::StringLiteral reason = "cta.reason";
 } // namespace attr

@@ -8,8 +8,8 @@
 namespace tilewright {
 
 /// Translates a gpu.module of LLVM, NVVM and scf ops. Leaves it in LLVM's form.
-mlir::FailureOr<std::string> emitPtx(mlir::Operation *module,
-                                     const Target &target);
+mlir::FailureOr<std::string>
+emitPtx(mlir::Operation *module, const Target &target, llvm::StringRef version);
 
 struct Assembly {
   /// Empty if ptxas was not found.

@@ -17,8 +17,9 @@ struct Target {
   llvm::StringRef name;
   /// The compute capability of the devices that run it.
   int major, minor;
-  /// LLVM's feature for the lowest PTX version that has all that we emit.
-  llvm::StringRef ptxVersion;
+  /// LLVM's features for the lowest PTX versions that have all that we emit:
+  /// for most kernels, and for those that combine values across a cluster.
+  llvm::StringRef ptxVersion, combiningPtxVersion;
 
   int64_t sharedBytes;
   int64_t threadsPerSm;
