@@ -29,7 +29,7 @@ def AssignLayoutsPass : KernelPass<"cta-assign-layouts",
 def ChunkEpiloguePass : KernelPass<"cta-chunk-epilogue",
     "Cut the work on an accumulator into chunks">;
 def RouteLoadsPass : KernelPass<"cta-route-loads",
-    "Choose each load's path, and the cluster that shares loads">;
+    "Choose each load's path, and the blocks that share it">;
 def RouteStoresPass : KernelPass<"cta-route-stores",
     "Choose each store's path, and order accesses that overlap">;
 def BufferLoadsPass : KernelPass<"cta-buffer-loads",

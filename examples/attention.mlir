@@ -64,7 +64,7 @@ tile.kernel @attention(%q: !T[H, M, #D], %k: !T[H, N, #D], %v: !T[H, N, #D], out
   %last_tile = arith.divui %last_row, %bm : index
   %last_m = arith.muli %last_tile, %bm : index
   tile.grid (%h, %i) to (%H, %M) step (1, #BM)
-      schedule {dynamic = #CAUSAL, swizzle = #tile.index<1 + 1023 * #CAUSAL>, cluster = [1, 1]} {
+      schedule {dynamic = #CAUSAL, swizzle = #tile.index<1 + 1023 * #CAUSAL>} {
     %back = arith.subi %last_m, %i : index
     // This changes nothing, but TMA stores only where the compiler can see so.
     %m = arith.maxsi %back, %c0 : index

@@ -79,8 +79,9 @@ def Cta_RankOp : Cta_Op<"rank", [Pure]> {
 def Cta_WarpReduceOp : Cta_Op<"warp_reduce", [Pure]> {
   let summary = "The part of a reduction that needs no other warp";
   let description = [{
-    The result's first axis has an entry for each warp along the source's `axis`.
-    The source's other axis, if it has one, comes second.
+    The result's first axis has an entry for each warp along the source's `axis`,
+    or for each thread if its layout has lanes there. The source's other axis, if
+    it has one, comes second.
   }];
   let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$source, Offset:$axis);
   let results = (outs Tile_Tile:$result);

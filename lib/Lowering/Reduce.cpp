@@ -47,7 +47,7 @@ static Value combineAll(Emitter &e, Reduction kind, ArrayRef<Value> values) {
 
 static SmallVector<Value> reduceInWarp(Emitter &e, Reduction kind,
                                        TypedValue<RankedTensorType> source,
-                                       unsigned axis) {
+                                       unsigned axis, bool acrossLanes = true) {
   const Layout &layout = cta::getLayout(source.getType());
   Layout kept = layout.dropAxis(axis);
   int64_t size = source.getType().getDimSize(axis);
@@ -68,7 +68,8 @@ static SmallVector<Value> reduceInWarp(Emitter &e, Reduction kind,
   for (ArrayRef<Value> values : terms)
     results.push_back(combineAll(e, kind, values));
   for (Digit digit : layout.getDigits(axis))
-    for (int64_t bit = 1; digit.owner == Digit::Lane && bit < digit.size;
+    for (int64_t bit = 1;
+         acrossLanes && digit.owner == Digit::Lane && bit < digit.size;
          bit *= 2)
       for (Value &result : results)
         result = combine(
@@ -83,7 +84,11 @@ void lowering::emit(Emitter &e, tile::ReduceOp op) {
 }
 
 void lowering::emit(Emitter &e, cta::WarpReduceOp op) {
-  e.bind(op, reduceInWarp(e, op.getKind(), op.getSource(), op.getAxis()));
+  bool acrossLanes =
+      llvm::none_of(cta::getLayout(op.getType()).getDigits(0),
+                    [](Digit digit) { return digit.owner == Digit::Lane; });
+  e.bind(op, reduceInWarp(e, op.getKind(), op.getSource(), op.getAxis(),
+                          acrossLanes));
 }
 
 static SmallVector<Value> readAndCombine(Emitter &e, cta::CombineOp op,

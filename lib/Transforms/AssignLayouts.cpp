@@ -9,6 +9,7 @@
 // shared memory.
 //===----------------------------------------------------------------------===//
 
+#include "Reductions.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Transforms/Passes.h"
@@ -228,20 +229,6 @@ void LayoutSolver::solve() {
       }
 }
 
-/// Gives `value` another layout, or another shape, through shared memory.
-static Value convert(OpBuilder &builder, Location location, Value value,
-                     Type type) {
-  auto from = cast<RankedTensorType>(value.getType());
-  SmallVector<int64_t> shape(from.getShape());
-  if (from.getShape() != cast<ShapedType>(type).getShape())
-    shape = {from.getNumElements()};
-  auto buffer =
-      cta::SmemType::get(shape, from.getElementType(), shape.size() - 1);
-  return cta::ReadOp::create(
-      builder, location, type,
-      writeToShared(builder, location, value, buffer, /*forMma=*/false));
-}
-
 /// Goes through shared memory where the two sides of a link disagree.
 static void reconcile(Operation *op) {
   Value source = op->getOperand(0), result = op->getResult(0);
@@ -256,9 +243,9 @@ static void reconcile(Operation *op) {
   OpBuilder builder(op);
   Location location = op->getLoc();
   if (needed)
-    return op->setOperand(0,
-                          convert(builder, location, source,
-                                  cta::withLayout(source.getType(), *needed)));
+    return op->setOperand(
+        0, convertLayout(builder, location, source,
+                         cta::withLayout(source.getType(), *needed)));
   Value replacement;
   if (auto slice = dyn_cast<tile::SliceOp>(op)) {
     RankedTensorType whole = slice.getSource().getType();
@@ -271,42 +258,12 @@ static void reconcile(Operation *op) {
   } else if (given) {
     Value natural = builder.clone(*op)->getResult(0);
     natural.setType(cta::withLayout(type, *given));
-    replacement = convert(builder, location, natural, type);
+    replacement = convertLayout(builder, location, natural, type);
   } else {
-    replacement = convert(builder, location, source, type);
+    replacement = convertLayout(builder, location, source, type);
   }
   result.replaceAllUsesWith(replacement);
   op->erase();
-}
-
-/// Where several warps share the reduced axis, each reduces its own part, and
-/// then every thread reads all the parts.
-static void gatherWarps(tile::ReduceOp reduce) {
-  RankedTensorType type = reduce.getSource().getType();
-  const Layout &layout = cta::getLayout(type);
-  unsigned axis = reduce.getReducedAxis();
-  SmallVector<Layout::Digits, 2> axes(1);
-  llvm::copy_if(layout.getDigits(axis), std::back_inserter(axes[0]),
-                [](Digit digit) { return digit.owner == Digit::Warp; });
-  if (axes[0].empty())
-    return;
-  SmallVector<int64_t> shape = {Layout(axes).getCapacity(0)};
-  if (type.getRank() == 2) {
-    axes.emplace_back(layout.getDigits(1 - axis));
-    shape.push_back(type.getDimSize(1 - axis));
-  }
-
-  OpBuilder builder(reduce);
-  Value parts = cta::WarpReduceOp::create(
-      builder, reduce.getLoc(),
-      cta::withLayout(type.clone(shape), Layout(axes)), reduce.getKind(),
-      reduce.getSource(), axis);
-  axes[0] = {{Digit::Register, shape[0]}};
-  reduce.getSourceMutable().set(
-      convert(builder, reduce.getLoc(), parts,
-              cta::withLayout(parts.getType(), Layout(axes))));
-  if (type.getRank() == 2)
-    reduce.setAxis(tile::Axis::Columns);
 }
 
 /// Only one of the threads that hold an element runs an op with an effect, so
@@ -321,14 +278,14 @@ static void avoidCopies(Operation *op, int64_t warps) {
   OpBuilder builder(op);
   for (OpOperand &operand : op->getOpOperands())
     if (Value value = operand.get(); tile::isTile(value.getType()))
-      operand.set(convert(builder, op->getLoc(), value,
-                          cta::withLayout(value.getType(), single)));
+      operand.set(convertLayout(builder, op->getLoc(), value,
+                                cta::withLayout(value.getType(), single)));
   builder.setInsertionPointAfter(op);
   for (OpResult result : op->getResults()) {
     auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     Type shared = result.getType();
     result.setType(cta::withLayout(shared, single));
-    Value copies = convert(builder, op->getLoc(), result, shared);
+    Value copies = convertLayout(builder, op->getLoc(), result, shared);
     for (OpOperand *use : uses)
       use->set(copies);
   }
@@ -344,8 +301,7 @@ void LayoutSolver::apply() {
   }
   for (Operation *op : links)
     reconcile(op);
-  for (tile::ReduceOp reduce : collect<tile::ReduceOp>(grid))
-    gatherWarps(reduce);
+  distributeReductions(grid);
   for (Operation *op : collect<Operation *>(grid))
     avoidCopies(op, warps);
 }

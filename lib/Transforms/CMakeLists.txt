@@ -9,6 +9,7 @@ tilewright_add_library(TilewrightTransforms
   NamedOps.cpp
   Pipeline.cpp
   Plan.cpp
+  Reductions.cpp
   ReleaseSlots.cpp
   Rewrite.cpp
   RouteLoads.cpp

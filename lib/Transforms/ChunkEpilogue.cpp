@@ -9,6 +9,7 @@
 // stores.
 //===----------------------------------------------------------------------===//
 
+#include "Reductions.h"
 #include "Rewrite.h"
 #include "WindowBuilder.h"
 #include "tilewright/Analysis/Access.h"
@@ -104,20 +105,7 @@ static Value reduceWindow(tile::ReduceOp whole, Value window, Value sofar,
   Operation *part = b.clone(*whole);
   part->setOperand(0, window);
   Value next = part->getResult(0);
-  if (!sofar)
-    return next;
-  bool isFloat = isa<FloatType>(whole.getSource().getType().getElementType());
-  switch (whole.getKind()) {
-  case tile::Reduction::Sum:
-    return isFloat ? Value(arith::AddFOp::create(b, sofar, next))
-                   : arith::AddIOp::create(b, sofar, next);
-  case tile::Reduction::Min:
-    return isFloat ? Value(arith::MinimumFOp::create(b, sofar, next))
-                   : arith::MinSIOp::create(b, sofar, next);
-  default:
-    return isFloat ? Value(arith::MaximumFOp::create(b, sofar, next))
-                   : arith::MaxSIOp::create(b, sofar, next);
-  }
+  return sofar ? createReductionStep(b, whole.getKind(), sofar, next) : next;
 }
 
 /// The roots go through their chunks together, so that they share the work that

@@ -203,9 +203,10 @@ static Value expand(OpsBuilder &b, tile::QuantizeOp op) {
   }
   Value quotient;
   if (isNarrow) {
-    // With so few bits in both, one correction of the product with the
+    // With so few bits in both, one correction of the product with a rough
     // reciprocal gives the rounded quotient. The tests try every pair.
-    Value reciprocal = spread(DivFOp::create(b, createFloat(b, top, 1), top));
+    Value reciprocal = spread(
+        DivFOp::create(b, createFloat(b, top, 1), top, FastMathFlags::afn));
     Value guess = MulFOp::create(b, x, reciprocal);
     Value rest =
         math::FmaOp::create(b, guess, spread(NegFOp::create(b, top)), x);

@@ -1,7 +1,8 @@
 //===- Plan.cpp - Choose the warps that work on a tile --------------------===//
 // Expects: an expanded kernel.
-// Ensures: the kernel has a schedule with `warpgroups`, `pingpong` and
-// `dynamic`, and every dot and tile fits the tensor cores and the registers.
+// Ensures: the kernel has a schedule with `warpgroups`, `cluster`, `pingpong`
+// and `dynamic`, and every dot and tile fits the tensor cores and the
+// registers.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
@@ -256,8 +257,9 @@ static LogicalResult plan(tile::KernelOp kernel) {
     return failure();
   if (!dots.empty())
     schedule.occupancy = 1;
-  if (schedule.split > 1)
-    schedule.cluster.assign(grid.getSteps().size(), 1);
+  // L2 keeps up with tiles of the usual sizes, and blocks that share loads wait
+  // for each other, so a cluster has to be asked for.
+  schedule.cluster.resize(grid.getSteps().size(), 1);
   for (tile::DotOp dot : dots)
     if (failed(checkAccumulators(dot, schedule, target)))
       return failure();

@@ -182,3 +182,16 @@ Value tilewright::writeToShared(OpBuilder &builder, Location location,
   cta::BarrierOp::create(builder, location);
   return buffer;
 }
+
+Value tilewright::convertLayout(OpBuilder &builder, Location location,
+                                Value value, Type type) {
+  auto from = cast<RankedTensorType>(value.getType());
+  SmallVector<int64_t> shape(from.getShape());
+  if (from.getShape() != cast<ShapedType>(type).getShape())
+    shape = {from.getNumElements()};
+  auto buffer =
+      cta::SmemType::get(shape, from.getElementType(), shape.size() - 1);
+  return cta::ReadOp::create(
+      builder, location, type,
+      writeToShared(builder, location, value, buffer, /*forMma=*/false));
+}

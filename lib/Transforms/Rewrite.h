@@ -56,6 +56,10 @@ mlir::scf::IfOp runOnlyIf(mlir::Value condition, mlir::Operation *op);
 mlir::Value writeToShared(mlir::OpBuilder &builder, mlir::Location location,
                           mlir::Value value, cta::SmemType type, bool forMma);
 
+/// Gives `value` another layout, or another shape, through shared memory.
+mlir::Value convertLayout(mlir::OpBuilder &builder, mlir::Location location,
+                          mlir::Value value, mlir::Type type);
+
 } // namespace tilewright
 
 #endif // TILEWRIGHT_LIB_TRANSFORMS_REWRITE_H

@@ -1,8 +1,7 @@
 //===- RouteLoads.cpp - Choose each load's path ---------------------------===//
 // Expects: tiles have layouts, and epilogues are in chunks.
 // Ensures: each load that goes through shared memory has a path, the contiguous
-// axis of its buffer and its multicast axes; every load has a reason; and the
-// schedule has a cluster.
+// axis of its buffer and its multicast axes; and every load has a reason.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
@@ -10,8 +9,6 @@
 #include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
-
-#include "mlir/IR/Matchers.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_ROUTELOADSPASS
@@ -163,29 +160,6 @@ static bool canRepeatTiles(tile::GridOp grid, ArrayRef<Access> accesses) {
   });
 }
 
-/// Pairs blocks along the axis that lets them share the most bytes.
-static SmallVector<int64_t, 3> chooseCluster(ArrayRef<tile::LoadOp> buffered,
-                                             tile::GridOp grid) {
-  size_t rank = grid.getSteps().size();
-  SmallVector<int64_t, 3> best(rank, 1);
-  int64_t mostShared = 0;
-  // Batches seldom share operands, and are often few.
-  for (size_t axis : llvm::seq(rank > 2 ? rank - 2 : 0, rank)) {
-    SmallVector<int64_t, 3> cluster(rank, 1);
-    cluster[axis] = 2;
-    if (matchPattern(grid.getBounds()[axis], m_One()) ||
-        !runInStep(buffered, grid, cluster))
-      continue;
-    int64_t shared = 0;
-    for (tile::LoadOp load : buffered)
-      if (!findMulticastAxes(load, grid, cluster).empty())
-        shared += getBufferType(load, 0).getBytes();
-    if (shared > mostShared)
-      std::tie(best, mostShared) = std::tie(cluster, shared);
-  }
-  return best;
-}
-
 void RouteLoadsPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   tile::GridOp grid = findGridWithLayouts(kernel);
@@ -220,12 +194,8 @@ void RouteLoadsPass::runOnOperation() {
                    "none does; without it, --explain says why");
     return signalPassFailure();
   }
-  if (!canRepeatTiles(grid, accesses))
-    buffered.clear();
-  if (schedule.cluster.empty())
-    schedule.cluster = chooseCluster(buffered, grid);
-  cta::setSchedule(kernel, schedule);
-  if (!runInStep(buffered, grid, schedule.cluster))
+  if (schedule.cluster.empty() || !canRepeatTiles(grid, accesses) ||
+      !runInStep(buffered, grid, schedule.cluster))
     return;
   for (tile::LoadOp load : buffered)
     if (SmallVector<int64_t> axes =

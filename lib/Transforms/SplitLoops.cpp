@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "NamedOps.h"
+#include "Reductions.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Transforms/Passes.h"
@@ -67,15 +68,9 @@ static void deriveCounters(scf::ForOp loop) {
 }
 
 static std::optional<Reduction> getKind(OpOperand &use) {
-  Operation *op = use.getOwner();
-  if (isa<arith::AddFOp, arith::AddIOp>(op) ||
-      (isa<tile::DotOp>(op) && use.getOperandNumber() == 2))
+  if (isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() == 2)
     return Reduction::Sum;
-  if (isa<arith::MaximumFOp, arith::MaxSIOp>(op))
-    return Reduction::Max;
-  if (isa<arith::MinimumFOp, arith::MinSIOp>(op))
-    return Reduction::Min;
-  return std::nullopt;
+  return getReductionKind(use.getOwner());
 }
 
 /// What `carried` accumulates, if the loop uses it for nothing else.

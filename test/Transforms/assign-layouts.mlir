@@ -64,3 +64,23 @@ tile.kernel @warps_combine_their_parts(%a: f32[M, N], %v: f32[N], %c: f32[M, N])
     tile.store %c[%m, %n], %sums : tensor<64xf32>
   }
 }
+
+// CHECK-LABEL: @threads_meet_after_the_loop
+// CHECK: scf.for
+// CHECK: cta.warp_reduce max {{.*}} to tensor<32x32xf32
+// CHECK-NOT: cta.barrier
+// CHECK: scf.yield
+// CHECK: cta.write
+// CHECK: tile.reduce max
+tile.kernel @threads_meet_after_the_loop(%x: f16[M, 32], %y: f16[32]) {
+  %c0 = arith.constant 0 : index
+  %step = arith.constant 128 : index
+  %zero = arith.constant dense<0.0> : tensor<32xf16>
+  %top = scf.for %m = %c0 to %M step %step iter_args(%sofar = %zero) -> tensor<32xf16> {
+    %t = tile.load %x[%m, %c0] : tensor<128x32xf16>
+    %own = tile.reduce max %t by columns : tensor<128x32xf16> to tensor<32xf16>
+    %next = arith.maximumf %sofar, %own : tensor<32xf16>
+    scf.yield %next : tensor<32xf16>
+  }
+  tile.store %y[%c0], %top : tensor<32xf16>
+}

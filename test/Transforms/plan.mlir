@@ -2,7 +2,7 @@
 // RUN:   | FileCheck %s
 
 // CHECK-LABEL: @small_accumulators_take_turns
-// CHECK-SAME: {dynamic = false, occupancy = 1 : i64, persistent = true, pingpong = true, warpgroups = 1 : i64}
+// CHECK-SAME: {cluster = [1, 1], dynamic = false, occupancy = 1 : i64, persistent = true, pingpong = true, warpgroups = 1 : i64}
 tile.kernel @small_accumulators_take_turns(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (128, 128) {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<128x128xf32>

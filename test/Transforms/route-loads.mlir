@@ -4,22 +4,22 @@
 
 !V = tensor<128xf32>
 
-// CHECK-LABEL: @cluster_shares_the_larger_operand
+// CHECK-LABEL: @rows_of_tiles_share_b
 // CHECK-SAME: cluster = [2, 1]
 // CHECK: tile.load %a{{.*}} {cta.contiguous = 1 : i64, cta.path = "tma",
 // CHECK: tile.load %b{{.*}} {cta.contiguous = 0 : i64, cta.multicast = array<i64: 0>, cta.path = "tma",
-tile.kernel @cluster_shares_the_larger_operand(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (64, 128) {
+tile.kernel @rows_of_tiles_share_b(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 128) schedule {cluster = [2, 1]} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x128xf32>
     tile.store %c[%m, %n], %r : tensor<64x128xf32>
   }
 }
 
-// CHECK-LABEL: @given_cluster_stays
+// CHECK-LABEL: @columns_of_tiles_share_a
 // CHECK-SAME: cluster = [1, 2]
 // CHECK: tile.load %a{{.*}} cta.multicast = array<i64: 1>
 // CHECK-NOT: cta.multicast
-tile.kernel @given_cluster_stays(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+tile.kernel @columns_of_tiles_share_a(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 128) schedule {cluster = [1, 2]} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x128xf32>
     tile.store %c[%m, %n], %r : tensor<64x128xf32>

@@ -264,7 +264,7 @@ def test_attention_with_scores_in_the_hundreds(check, rng, element, causal):
 @each_mask
 @pytest.mark.parametrize("d", [64, 128])
 def test_attention_with_many_tiles_for_each_block(check, device, rng, d, causal):
-    """The keys go round their ring several times, and a cluster's last tile has no partner."""
+    """The keys go round their ring several times."""
     arguments = attention(rng, 3, 600, 1100, causal, d)
     for sms in [1, 2, 5, 0] if device == "cuda" else [0]:
         check(*arguments, sms=sms, runs=20)

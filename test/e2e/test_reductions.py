@@ -167,3 +167,37 @@ def test_reduction_steers_a_second_dot(check_tiles, source, rng):
         return {"y": y.astype(np.int32) * COUNTS[..., None, None]}
 
     check_tiles(with_counts(source, rng), body, results)
+
+
+@pytest.mark.parametrize("rows", [0, 20, 300])
+@pytest.mark.parametrize(
+    ("element", "kind", "step", "function"),
+    [
+        ("f16", "max", "maximumf", np.max),
+        ("f32", "min", "minimumf", np.min),
+        ("i32", "sum", "addi", np.sum),
+        ("i64", "max", "maxsi", np.max),
+    ],
+)
+def test_a_loop_accumulates_a_reduction(check, rng, tmp_path, rows, element, kind, step, function):
+    """Threads meet only after the loop. The first value and the padding count once."""
+    (tmp_path / "loop.mlir").write_text(f"""
+        !X = tensor<50x24x{element}>
+        !V = tensor<24x{element}>
+        tile.kernel @accumulate(%x: {element}[M, N], %y: {element}[N]) {{
+          %c0 = arith.constant 0 : index
+          %step = arith.constant 50 : index
+          tile.grid (%n) to (%N) step (24) {{
+            %first = tile.load %y[%n] : !V
+            %all = scf.for %m = %c0 to %M step %step iter_args(%sofar = %first) -> !V {{
+              %t = tile.load %x[%m, %n] : !X
+              %own = tile.reduce {kind} %t by columns : !X to !V
+              %next = arith.{step} %own, %sofar : !V
+              scf.yield %next : !V
+            }}
+            tile.store %y[%n], %all : !V
+          }}
+        }}""")
+    x, y = integers(rng, element, rows, 64, limit=999), integers(rng, element, 64, limit=999)
+    everything = np.vstack([y, np.pad(x, [(0, -rows % 50), (0, 0)])])
+    check(tmp_path / "loop.mlir", {"x": x, "y": y}, {"y": function(everything, 0).astype(x.dtype)})

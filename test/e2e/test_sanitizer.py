@@ -18,7 +18,7 @@ SIZES = {
 }
 CASES = [
     *((kernel, {}) for kernel in sorted(ROOT.glob("kernels/*.mlir"))),
-    (GEMM, {"T": "f8E4M3FN"} | schedule(dynamic="true")),
+    (GEMM, {"T": "f8E4M3FN"} | schedule(dynamic="true", cluster="2,1")),
     (GEMM_SQ_REDUCE, {"BN": 192, "HAS_PREMULT": "true"}),
     (GEMM_NORM_ACT, {"ACT": "swiglu", "HAS_C": "true", "HAS_PREACT": "true"}),
 ]
