@@ -220,7 +220,8 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
 }
 
 /// Narrower chunks are for when registers are short: beside a very large
-/// accumulator, or when each element of a direct access needs an address.
+/// accumulator, when each element of a direct access needs an address, or when
+/// a reduction shares its chunks with several stores.
 static int64_t chooseChunk(tile::GridOp grid, ArrayRef<Run> runs) {
   bool isDirect = llvm::any_of(Access::collect(grid), [](Access access) {
     return cta::hasLayout(access.getType()) &&
@@ -234,7 +235,8 @@ static int64_t chooseChunk(tile::GridOp grid, ArrayRef<Run> runs) {
       bool isLarge = layout.count(Digit::Register) > roomyAccumulator;
       int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
       // A reduction keeps its chunks at full height.
-      if (isa<tile::ReduceOp>(root) && (isDirect || isLarge))
+      if (isa<tile::ReduceOp>(root) &&
+          (isDirect || isLarge || run.roots.size() > 2))
         columns /=
             std::max<int64_t>(layout.dropAxis(1).count(Digit::Register) / 2, 1);
       chunk = std::min(chunk,
