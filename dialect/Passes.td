@@ -39,7 +39,7 @@ def IssueMmaPass : KernelPass<"cta-issue-mma",
 def ReleaseSlotsPass : KernelPass<"cta-release-slots",
     "Release each slot after its last use, and merge rings">;
 def ScheduleGridPass : KernelPass<"cta-schedule-grid",
-    "Turn the grid into a persistent loop">;
+    "Turn the grid into a loop over each cluster's tiles">;
 def SpecializeWarpsPass : KernelPass<"cta-specialize-warps",
     "Split the block into producers and consumers">;
 def AllocateSmemPass : KernelPass<"cta-allocate-smem",

@@ -114,7 +114,9 @@ def Tile_PtxOp : Tile_Op<"ptx", [
 
     With `pure`, the results depend only on the operands, and the compiler may
     repeat, move or drop the op. Otherwise it runs exactly once for each element,
-    in program order. The interpreter cannot run either.
+    in order with atomics and other such ops. Loads and stores of tiles may be
+    asynchronous, so a fence here does not order them. The interpreter cannot run
+    either kind.
 
     ```mlir
     %x = tile.load %v[%n] : tensor<128xf32>

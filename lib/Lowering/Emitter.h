@@ -159,10 +159,11 @@ Value getFullBarrier(Emitter &e, Value buffer);
 std::pair<Int, Value> takeSlot(Emitter &e, cta::RingOp ring, bool toFill);
 void releaseSlot(Emitter &e, cta::RingOp ring);
 /// All blocks of the cluster `write` the one slot of their own ring, and then
-/// may `read` any block's. Both get the slot's offset.
+/// may `read` any block's. Both get the slot's offset. `read` returns values
+/// that depend on all that it read.
 void exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
               llvm::function_ref<void(Int)> write,
-              llvm::function_ref<void(Int)> read);
+              llvm::function_ref<SmallVector<Value>(Int)> read);
 void emit(Emitter &e, cta::AcquireOp op);
 void emit(Emitter &e, cta::CommitOp op);
 void emit(Emitter &e, cta::WaitOp op);

@@ -124,9 +124,10 @@ void lowering::emit(Emitter &e, cta::CombineOp op) {
     writeShared(e, cta::CombineOp::getBufferType(op.getType()), slot,
                 op.getType(), own);
   };
+  SmallVector<Value> all;
   auto read = [&](Int slot) {
     if (!op.getForLeader())
-      return e.bind(op, readAndCombine(e, op, slot));
+      return all = readAndCombine(e, op, slot);
     Int rank = e.wrap(NVVM::ClusterId::create(e, e.getI32Type()));
     auto branch = scf::IfOp::create(e, ValueRange(own).getTypes(),
                                     rank.equals(0), /*withElseRegion=*/true);
@@ -135,8 +136,9 @@ void lowering::emit(Emitter &e, cta::CombineOp op) {
     scf::YieldOp::create(e, readAndCombine(e, op, slot));
     e.setInsertionPointToEnd(branch.elseBlock());
     scf::YieldOp::create(e, own);
-    e.bind(op, branch.getResults());
+    return all = branch.getResults();
   };
   exchange(e, op.getRing().getDefiningOp<cta::RingOp>(), op.getOrdersGlobal(),
            write, read);
+  e.bind(op, all);
 }

@@ -158,33 +158,48 @@ void lowering::emit(Emitter &e, cta::ReleaseOp op) {
 
 void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
                         function_ref<void(Int)> write,
-                        function_ref<void(Int)> read) {
+                        function_ref<SmallVector<Value>(Int)> read) {
   // A fence for all memory waits microseconds for the SM's stores to drain.
   auto fence = [&](StringRef restricted) {
     e.update(ordersGlobal ? "fence.acq_rel.cluster;" : restricted, {});
   };
-  auto locate = [&](Value barrier) -> Value {
-    return LLVM::PtrToIntOp::create(e, e.getI32Type(), barrier);
+  auto at = [&](Word word) { return getWord(e, ring, word, e.i32(0)); };
+  auto locate = [&](Value pointer) -> Value {
+    return LLVM::PtrToIntOp::create(e, e.getI32Type(), pointer);
   };
-  auto tellAll = [&](Value barrier) {
-    fence("fence.release.sync_restrict::shared::cta.cluster;");
+  auto tellAll = [&](Word barrier) {
     e.syncWarp();
+    fence("fence.release.sync_restrict::shared::cta.cluster;");
     e.when(e.lane.below(countBlocks(e, ring)), [&] {
       e.update("mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [$0];",
-               {}, locate(e.getRemotePointer(barrier, e.lane)));
+               {}, locate(e.getRemotePointer(at(barrier), e.lane)));
     });
   };
-  Int phase = e.get(e.getCursor(ring).phase);
-  auto [slot, full] = takeSlot(e, ring, /*toFill=*/true);
+  auto waitForAll = [&](Word barrier, Int parity) {
+    e.update("{\n\t.reg .pred done;\nWAIT:\n\t"
+             "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 "
+             "done, [$0], $1;\n\t@!done bra WAIT;\n\t}",
+             {}, {locate(at(barrier)), parity});
+    fence("fence.acquire.sync_restrict::shared::cluster.cluster;");
+  };
+
+  Value laps = e.getCursor(ring).phase;
+  Int phase = e.get(laps), slot = e.i32(ring.getOffsetAttr().getInt());
+  e.set(laps, phase ^ 1);
+  waitForAll(Word::Empty, phase ^ 1);
   write(slot);
-  tellAll(full);
-  e.update("{\n\t.reg .pred done;\nWAIT:\n\t"
-           "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 "
-           "done, [$0], $1;\n\t@!done bra WAIT;\n\t}",
-           {}, {locate(full), phase});
-  fence("fence.acquire.sync_restrict::shared::cluster.cluster;");
-  read(slot);
-  tellAll(getWord(e, ring, Word::Empty, e.i32(0)));
+  tellAll(Word::Full);
+  waitForAll(Word::Full, phase);
+  // The release covers only this block's memory. It does wait for a store
+  // there, and so for the reads of other blocks that the stored value needs.
+  Int digest = e.i32(0);
+  for (Value value : read(slot)) {
+    Type bits = e.getIntegerType(value.getType().getIntOrFloatBitWidth());
+    digest = e.wrap(e.bitcast(value, bits)).toWidth(32) ^ digest;
+  }
+  e.update("st.volatile.shared.b32 [$0], $1;", {},
+           {locate(at(Word::Position)), digest});
+  tellAll(Word::Empty);
 }
 
 void lowering::emit(Emitter &e, cta::TakeTurnOp op) {

@@ -66,7 +66,8 @@ FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
           sys::fs::createUniqueDirectory("tilewright", folder))
     return emitError(location)
            << "cannot make a temporary folder for ptxas: " << error.message();
-  llvm::scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  llvm::scope_exit cleanUp(
+      [&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string input = (folder + "/kernel.ptx").str();
   std::string output = (folder + "/kernel.cubin").str();
   std::string log = (folder + "/log").str();

@@ -206,7 +206,11 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
     return;
   Run run;
   for (Operation *op : stretch) {
-    if (usesAny(op, run.roots) || usesAny(op, run.dependents)) {
+    // Inline PTX may be a fence, which atomics must not cross.
+    if (llvm::any_of(collect<tile::PtxOp>(op), tile::isObservable)) {
+      if (!run.roots.empty())
+        runs.push_back(std::exchange(run, {}));
+    } else if (usesAny(op, run.roots) || usesAny(op, run.dependents)) {
       if (!isRoot(op) && (isMemoryEffectFree(op) || isFreeStore(op, accesses)))
         run.dependents.push_back(op);
       else
@@ -270,7 +274,7 @@ void ChunkEpiloguePass::runOnOperation() {
     }
   });
   if (schedule.chunk && runs.empty()) {
-    grid.emitError("'chunk' needs an epilogue to cut: a store of a matrix that "
+    grid.emitError("'chunk' needs an epilogue to cut: a write of a matrix that "
                    "no later access has to wait for");
     return signalPassFailure();
   }

@@ -67,15 +67,17 @@ static void finishFrom(tile::ReduceOp reduce, Value parts) {
 
 static Value createIdentity(ImplicitLocOpBuilder &b, Reduction kind,
                             RankedTensorType type) {
-  using arith::AtomicRMWKind;
-  bool isFloat = isa<FloatType>(type.getElementType());
-  AtomicRMWKind step =
-      kind == Reduction::Sum ? AtomicRMWKind::addi
-      : kind == Reduction::Min
-          ? (isFloat ? AtomicRMWKind::minimumf : AtomicRMWKind::mins)
-          : (isFloat ? AtomicRMWKind::maximumf : AtomicRMWKind::maxs);
+  Type element = type.getElementType();
+  unsigned bits = 8 * tile::getElementBytes(element);
+  constexpr double infinity = std::numeric_limits<double>::infinity();
   Attribute identity =
-      arith::getIdentityValueAttr(step, type.getElementType(), b, b.getLoc());
+      kind == Reduction::Sum ? Attribute(b.getZeroAttr(element))
+      : isa<FloatType>(element)
+          ? Attribute(b.getFloatAttr(
+                element, kind == Reduction::Min ? infinity : -infinity))
+          : b.getIntegerAttr(element, kind == Reduction::Min
+                                          ? llvm::maxIntN(bits)
+                                          : llvm::minIntN(bits));
   return arith::ConstantOp::create(b, SplatElementsAttr::get(type, identity));
 }
 
@@ -90,11 +92,14 @@ static void deferPastLoop(tile::ReduceOp reduce) {
                : nullptr;
   };
   Reduction kind = reduce.getKind();
-  // Rounding keeps the order of values, so it can wait too.
+  // Rounding keeps the order of values, so it can wait too, unless it
+  // saturates.
   auto narrow = dyn_cast_if_present<arith::TruncFOp>(getOnlyUser(reduce));
   Operation *last = narrow ? narrow : reduce, *step = getOnlyUser(last);
   if (!loop || !step || getReductionKind(step) != kind ||
-      isa<arith::AddFOp>(step) || !step->hasOneUse())
+      isa<arith::AddFOp>(step) ||
+      tile::isFp8(getElementTypeOrSelf(step->getResult(0))) ||
+      !step->hasOneUse())
     return;
   OpOperand &first =
       step->getOpOperand(step->getOperand(0) == last->getResult(0));

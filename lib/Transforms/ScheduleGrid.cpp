@@ -1,4 +1,4 @@
-//===- ScheduleGrid.cpp - Turn the grid into a persistent loop ------------===//
+//===- ScheduleGrid.cpp - Turn the grid into a loop over tiles ------------===//
 // Expects: the schedule has a cluster.
 // Ensures: a cta.tile_loop numbers the clusters' work in raster order, and the
 // kernel says how much work there is if the host can know.
@@ -154,8 +154,14 @@ void ScheduleGridPass::runOnOperation() {
         "since the launch cannot know how many blocks to start");
     return signalPassFailure();
   }
-  // Blocks that start as others end share the memory's bandwidth best.
-  schedule.persistent = schedule.persistent.value_or(!hostKnowsWork);
+  // Blocks that start as others end share the memory's bandwidth best. But each
+  // needs room in the workspace for the descriptors that it makes.
+  bool makesDescriptors =
+      llvm::any_of(collect<cta::TmaStoreOp>(grid), [](cta::TmaStoreOp store) {
+        return store.getTensor().getDefiningOp<tile::ViewOp>();
+      });
+  schedule.persistent =
+      schedule.persistent.value_or(!hostKnowsWork || makesDescriptors);
   if (!schedule.swizzle && rank > 1)
     schedule.swizzle =
         llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);

@@ -74,3 +74,17 @@ tile.kernel @no_dot_no_chunks(%a: f32[M, N], %c: f32[M, N]) {
     tile.store %c[%m, %n], %x : tensor<64x128xf32>
   }
 }
+
+// CHECK-LABEL: @atomics_stay_before_a_fence
+// CHECK-COUNT-4: tile.atomic
+// CHECK-NOT: tile.atomic
+// CHECK: tile.ptx
+// CHECK-COUNT-4: tile.store
+tile.kernel @atomics_stay_before_a_fence(%a: f16[M, K], %c: f32[M, M], %d: f32[M, M]) {
+  tile.grid (%m) to (%M) step (64) schedule {chunk = 16} {
+    %r = tile.matmul %a[%m, *], %a[%m, *] step 64 : tensor<64x64xf32>
+    tile.atomic add %c[%m, %m], %r : tensor<64x64xf32> at index, index
+    tile.ptx ["fence.acq_rel.gpu;"] () : () -> ()
+    tile.store %d[%m, %m], %r : tensor<64x64xf32>
+  }
+}

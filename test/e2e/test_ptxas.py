@@ -16,7 +16,7 @@ from values import DTYPES
 
 
 def settings():
-    """Each kernel with each type on a line like `!T = bf16  // or f16, f32`, each choice and flag."""
+    """Each kernel with each choice, flag, and type on a line like `!T = bf16  // or f16`."""
     for kernel in sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]):
         text = kernel.read_text()
         yield pytest.param(kernel, {}, id=kernel.stem)

@@ -177,6 +177,7 @@ def test_reduction_steers_a_second_dot(check_tiles, source, rng):
         ("f32", "min", "minimumf", np.min),
         ("i32", "sum", "addi", np.sum),
         ("i64", "max", "maxsi", np.max),
+        ("index", "min", "minsi", np.min),
     ],
 )
 def test_a_loop_accumulates_a_reduction(check, rng, tmp_path, rows, element, kind, step, function):
