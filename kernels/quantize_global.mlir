@@ -4,7 +4,7 @@
 
 !T         = f16  // or bf16, f32
 #TRANSPOSE = false
-#BM        = 64 : index
+#BM        = 128 : index
 #BN        = 128 : index
 
 #Plain = #tile.is<#TRANSPOSE, false>

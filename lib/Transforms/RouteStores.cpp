@@ -29,6 +29,7 @@ struct RouteStoresPass
 /// What a warp hands to TMA at once: 16 lines of 128 bytes.
 static constexpr int64_t maxPieceBytes = 2048;
 static constexpr int64_t maxLineBytes = 128;
+static constexpr int64_t sectorBytes = 32;
 
 /// Whether each element that both accesses touch belongs to one thread.
 static bool staysInThread(Access load, Access store, int64_t warps) {
@@ -39,8 +40,25 @@ static bool staysInThread(Access load, Access store, int64_t warps) {
          layout == cta::getLayout(store.getType()) && !layout.hasCopies(warps);
 }
 
+/// Whether direct stores do as well as TMA. In a pipeline they have to be few,
+/// since they hold registers and the release of a slot waits for them.
+/// Elsewhere it is enough that they fill sectors, and they meet no bank
+/// conflicts.
+static bool isGoodDirect(Access store, unsigned contiguous, bool isPipelined) {
+  const Layout &layout = cta::getLayout(store.getType());
+  int64_t bytes = layout.getRun(contiguous) *
+                  tile::getElementBytes(store.getType().getElementType());
+  ArrayRef<Digit> digits =
+      layout.getDigits(contiguous).drop_while([](Digit digit) {
+        return digit.owner == Digit::Register;
+      });
+  return bytes >= 16 ||
+         (!isPipelined && !digits.empty() && digits[0].owner == Digit::Lane &&
+          bytes * digits[0].size >= sectorBytes);
+}
+
 /// The box that a warp stores at once. It holds all lanes and no other warp's
-/// elements. Null if there is none, or if direct stores would do as well.
+/// elements. Null if there is none.
 static cta::SmemType choosePiece(Access store, unsigned contiguous,
                                  int64_t warps) {
   RankedTensorType type = store.getType();
@@ -66,7 +84,7 @@ static cta::SmemType choosePiece(Access store, unsigned contiguous,
   }
   int64_t lineBytes = piece[contiguous] * element;
   auto buffer = cta::SmemType::get(piece, type.getElementType(), contiguous);
-  if (lineBytes % 16 != 0 || layout.getRun(contiguous) * element >= 16 ||
+  if (lineBytes % 16 != 0 ||
       piece[1 - contiguous] > Target::of(store.getOperation()).tmaBoxExtent)
     return {};
   return buffer;
@@ -79,6 +97,10 @@ void RouteStoresPass::runOnOperation() {
     return signalPassFailure();
   int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
   SmallVector<Access, 8> accesses = Access::collect(grid);
+  bool isPipelined =
+      contains<tile::DotOp>(grid) || llvm::any_of(accesses, [](Access load) {
+        return load.getOperation()->hasAttr(cta::attr::path);
+      });
   SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
 
   grid.walk([&](Operation *store) {
@@ -106,8 +128,9 @@ void RouteStoresPass::runOnOperation() {
     if (!obstacle && (ordered || after))
       obstacle = "it has to stay in order with another access";
     if (!obstacle) {
-      if (cta::SmemType piece = choosePiece(
-              access, access.getContiguousAxis().value_or(0), warps))
+      unsigned contiguous = access.getContiguousAxis().value_or(0);
+      if (cta::SmemType piece = choosePiece(access, contiguous, warps);
+          piece && !isGoodDirect(access, contiguous, isPipelined))
         return staged.push_back({cast<tile::StoreOp>(store), piece});
       obstacle = "staging the tile would gain nothing in its layout";
     }

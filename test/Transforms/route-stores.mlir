@@ -99,3 +99,15 @@ tile.kernel @overlap_round_a_loop(%x: f32[N], %now: i1) {
     }
   }
 }
+
+// CHECK-LABEL: @transposed_bytes_fill_sectors
+// CHECK-NOT: cta.staging
+// CHECK: tile.store
+tile.kernel @transposed_bytes_fill_sectors(%x: f16[M, N], %q: i8[N, M]) {
+  tile.grid (%m, %n) to (%M, %N) step (256, 32) schedule {warpgroups = 1} {
+    %t = tile.load %x[%m, %n] : tensor<256x32xf16>
+    %bytes = arith.fptosi %t : tensor<256x32xf16> to tensor<256x32xi8>
+    %turned = tile.transpose %bytes : tensor<256x32xi8> to tensor<32x256xi8>
+    tile.store %q[%n, %m], %turned : tensor<32x256xi8>
+  }
+}
