@@ -90,6 +90,19 @@ def check(device, request, tmp_path):
     return check
 
 
+@pytest.fixture
+def kernel(tmp_path, module_cache):
+    """Writes a kernel with the given type aliases. It has to compile, even with no GPU."""
+
+    def kernel(text, **types):
+        path = tmp_path / "kernel.mlir"
+        path.write_text("".join(f"!{name} = {value}\n" for name, value in types.items()) + text)
+        command.compile_once(path, {}, module_cache)
+        return path
+
+    return kernel
+
+
 @pytest.fixture(params=["descriptors", "plain"])
 def each_way(request, tmp_path):
     """Finds a kernel as `program` does: once as it is written, and once with no descriptors."""

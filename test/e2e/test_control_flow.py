@@ -2,21 +2,8 @@
 
 import numpy as np
 import pytest
-from command import compile_once, tilewright
+from command import tilewright
 from values import Expected, integers, matmul, rounded, window
-
-
-@pytest.fixture
-def kernel(tmp_path, module_cache):
-    """Writes a kernel. It has to compile, even with no GPU."""
-
-    def kernel(text):
-        path = tmp_path / "control.mlir"
-        path.write_text(text)
-        compile_once(path, {}, module_cache)
-        return path
-
-    return kernel
 
 
 def count_collatz_steps(n):

@@ -8,17 +8,6 @@ from command import compile_once, tilewright
 from values import integers, matmul, rounded, window
 
 
-@pytest.fixture
-def kernel(tmp_path, module_cache):
-    def kernel(text):
-        path = tmp_path / "extreme.mlir"
-        path.write_text(text)
-        compile_once(path, {}, module_cache)
-        return path
-
-    return kernel
-
-
 def test_an_offset_that_wraps_round_to_a_negative(check, kernel, rng):
     path = kernel("""
         tile.kernel @wraps(%x: f32[1, N], out %y: f32[1, N]) {

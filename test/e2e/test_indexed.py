@@ -3,21 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from command import compile_once, tilewright
+from command import tilewright
 from values import DTYPES, Expected, equal, integers, is_float, matmul, rounded, wide
-
-
-@pytest.fixture
-def kernel(tmp_path, module_cache):
-    """Writes a kernel with the given type aliases. It has to compile, even with no GPU."""
-
-    def kernel(text, **types):
-        path = tmp_path / "indexed.mlir"
-        path.write_text("".join(f"!{name} = {value}\n" for name, value in types.items()) + text)
-        compile_once(path, {}, module_cache)
-        return path
-
-    return kernel
 
 
 def anything(rng, element, *shape):
