@@ -45,7 +45,7 @@ lint: venv build
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	.venv/bin/mypy $(TYPED_PYTHON)
-	run-clang-tidy-22 -p build -quiet '\.(c|cpp)$$(?<!/Precompiled.cpp)'
+	run-clang-tidy-22 -p build -quiet '^(?!$(CURDIR)/build/).*\.(c|cpp)$$'
 
 format: venv
 	clang-format-22 -i $(C_SOURCES)

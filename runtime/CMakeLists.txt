@@ -1,6 +1,8 @@
 # Builds alone (cmake -S runtime) or as part of Tilewright. Needs only a C compiler.
 cmake_minimum_required(VERSION 3.20)
-project(TilewrightRuntime LANGUAGES C)
+include(cmake/Version.cmake)
+project(TilewrightRuntime VERSION ${TILEWRIGHT_VERSION} LANGUAGES C)
+include(GNUInstallDirs)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -45,6 +47,11 @@ foreach(library tilewright_runtime tilewright_runtime_static)
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib
   )
 endforeach()
+# The C interface only grows, so the library keeps its name.
+set_target_properties(tilewright_runtime PROPERTIES
+  EXPORT_NAME runtime VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(tilewright_runtime_static PROPERTIES EXPORT_NAME runtime_static)
+include(cmake/Install.cmake)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/../test/runtime/CMakeLists.txt)
   add_subdirectory(../test/runtime fake-driver)

@@ -23,6 +23,9 @@ for file in "${files[@]}"; do
   fi
 done
 
+# Programs that link the runtime look for it under its versioned name.
+cp gpu-bundle/lib/libtilewright_runtime.so gpu-bundle/lib/libtilewright_runtime.so.0
+
 # The GPU host may have no network to fetch the model from.
 ../.venv/bin/python ../examples/distilgpt2_mlp.py prepare gpu-bundle/distilgpt2 ||
   fail "cannot prepare the distilgpt2 layer"

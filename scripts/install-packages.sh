@@ -6,8 +6,8 @@ set -euo pipefail
 packages=(
   ccache clang-22 cmake lld-22 make ninja-build python3-venv
   libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools libzstd-dev zlib1g-dev
-  # The tests compile C programs with cc, and the GPU bundle is stripped.
-  binutils gcc
+  # The tests compile C and C++ programs, and the GPU bundle is stripped.
+  binutils g++ gcc pkgconf
 )
 case "$*" in
   "") ;;

@@ -1,2 +1,3 @@
 add_subdirectory(tilewright)
 add_subdirectory(tilewright-opt)
+add_subdirectory(tilewright-lsp)

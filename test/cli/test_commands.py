@@ -7,7 +7,7 @@ import pytest
 from tool import GEMM, INT_MATMUL
 
 
-@pytest.mark.parametrize("command", [[], ["compile"], ["run"], ["inspect"]])
+@pytest.mark.parametrize("command", [[], ["compile"], ["run"], ["inspect"], ["embed"]])
 def test_help_has_examples_and_none_of_llvms_options(tool, command):
     text = tool.ok(*command, "--help")
     assert re.search(r"Examples?:\n  tilewright ", text)
@@ -26,6 +26,9 @@ def test_version(tool):
         (["run"], "needs a kernel or a module"),
         (["inspect"], "needs a module"),
         (["inspect", GEMM], "gemm.mlir: "),
+        (["embed"], "needs a module"),
+        (["embed", "k.twm"], "needs --out DIR"),
+        (["embed", GEMM, "--out", "c"], "gemm.mlir: "),
         (["compile"], "needs a kernel file"),
         (["compile", GEMM], "needs -o OUT"),
         (["compile", GEMM, "-o", "-"], "-o - needs --emit"),

@@ -6,7 +6,7 @@ A page's fences run in order, as one shell script, in a folder that has kernels/
     python  is run
     mlir    is verified, and saved first if its first line is `// NAME.mlir`; ops with no kernel
             round them go inside the one that docs/ops.md shows for tile.kernel
-    c       is compiled by test/runtime
+    c       is compiled by test/runtime and test/embedding
 """
 
 import os

@@ -3,7 +3,7 @@
 // of JSON, counts what is not given back, and can fail any one call.
 //
 // Its "code" is text: `PTX` or `\x7fELF`, the entry's name, and the size of
-// each parameter, as in "PTX gemm 128 8 4".
+// each parameter, as in "PTX gemm 128 8 4". It also reads the compiler's PTX.
 
 #include "cuda_types.h"
 
@@ -297,7 +297,26 @@ static void write_jit_log(unsigned count, const CUjit_option *options,
     snprintf(buffer, size, "ptxas fatal: unsupported .version");
 }
 
+/// Reads the compiler's own PTX, from its `.entry` on.
+static bool parse_real_entry(const char *text, struct CUfunc_st *out) {
+  const char *end = strchr(text, ')');
+  if (sscanf(text, ".entry %63[^(]", out->name) != 1)
+    return false;
+  while ((text = strstr(text + 1, ".param .")) && text < end &&
+         out->param_count < MAX_PARAMS) {
+    // `.param .u64 name`, or `.param .align 64 .b8 name[128]`.
+    const char *array = text + strcspn(text, "[,)");
+    out->param_sizes[out->param_count++] =
+        (int)(*array == '[' ? strtol(array + 1, NULL, 10)
+                            : strtol(text + strlen(".param .u"), NULL, 10) / 8);
+  }
+  return true;
+}
+
 static bool parse_entry(const char *text, struct CUfunc_st *out) {
+  const char *real = strstr(text, ".entry tw_");
+  if (real)
+    return parse_real_entry(real, out);
   int used;
   if (sscanf(text, "%*s %63s%n", out->name, &used) != 1)
     return false;

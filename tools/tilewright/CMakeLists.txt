@@ -1,8 +1,10 @@
 tilewright_add_tool(tilewright
   Arguments.cpp
+  CBindings.cpp
   Check.cpp
   CompileCommand.cpp
   Dimensions.cpp
+  EmbedCommand.cpp
   Facts.cpp
   Files.cpp
   Gpu.cpp

@@ -31,6 +31,7 @@ struct CommandLine {
 /// Each takes the whole command line.
 LogicalResult compileCommand(ArrayRef<const char *> words);
 LogicalResult runCommand(ArrayRef<const char *> words);
+LogicalResult embedCommand(ArrayRef<const char *> words);
 LogicalResult inspectCommand(ArrayRef<const char *> words);
 
 } // namespace tilewright::cli

@@ -14,6 +14,7 @@ Usage: tilewright COMMAND [OPTION]...
   compile   Compile a kernel to a module, or show its PTX
   run       Run a kernel or a module, on the GPU or the CPU
   inspect   Describe a module
+  embed     Write a module as C source, with a typed header
 
   --help      Show this; after a command, show that command's options
   --version   Show the version
@@ -40,13 +41,15 @@ static LogicalResult dispatch(ArrayRef<const char *> words) {
     return runCommand(words);
   if (command == "inspect")
     return inspectCommand(words);
+  if (command == "embed")
+    return embedCommand(words);
   if (command == "--help" || command == "-h" || command == "help")
     outs() << help;
   else if (command == "--version")
     printVersion(outs());
   else
     return fail("unknown command '" + command +
-                "'; the commands are compile, run and inspect");
+                "'; the commands are compile, run, inspect and embed");
   return success();
 }
 

@@ -1,0 +1,62 @@
+# tilewright_add_kernel(TARGET K.mlir [NAME name] [GPU sm_90a] [DEFINES NAME=VALUE...])
+#
+# Compiles the kernel when TARGET is built, embeds the module in it, and links the static runtime.
+# TARGET's sources can then include "name.h". The name defaults to the file's.
+function(tilewright_add_kernel target source)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "NAME;GPU" "DEFINES")
+  if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU and DEFINES, each with a value, "
+                        "not: ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
+  endif()
+  if(NOT TARGET Tilewright::tilewright)
+    message(FATAL_ERROR "tilewright_add_kernel needs Tilewright's compiler, and only its runtime "
+                        "is installed in ${Tilewright_DIR}")
+  endif()
+  # CMake gives a build rule only to the targets of its own directory.
+  get_target_property(home ${target} SOURCE_DIR)
+  if(NOT home STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    message(FATAL_ERROR "call tilewright_add_kernel where ${target} is made, in ${home}")
+  endif()
+
+  get_filename_component(source "${source}" ABSOLUTE)
+  set(name "${ARG_NAME}")
+  if(NOT DEFINED ARG_NAME)
+    get_filename_component(name "${source}" NAME_WLE)
+    string(MAKE_C_IDENTIFIER "${name}" name)
+  endif()
+  get_target_property(names ${target} TILEWRIGHT_KERNELS)
+  if(name IN_LIST names)
+    message(FATAL_ERROR "${target} already has a kernel called ${name}; give this one a NAME")
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY TILEWRIGHT_KERNELS ${name})
+
+  set(flags ${ARG_DEFINES})
+  list(TRANSFORM flags PREPEND -D)
+  if(DEFINED ARG_GPU)
+    list(APPEND flags --target ${ARG_GPU})
+  endif()
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/tilewright/${target}")
+  set(stem "${folder}/${name}")
+  file(MAKE_DIRECTORY "${folder}")
+  add_custom_command(
+    OUTPUT "${stem}.twm" "${stem}.h" "${stem}.c"
+    COMMAND Tilewright::tilewright compile "${source}" ${flags} -o "${stem}.twm"
+    COMMAND Tilewright::tilewright embed "${stem}.twm" --name "${name}" --out "${folder}"
+    DEPENDS "${source}" Tilewright::tilewright
+    COMMENT "Compiling the kernel ${name}"
+    VERBATIM)
+
+  # A project without C would pass over the file, which is valid C++ too.
+  if(NOT CMAKE_C_COMPILER_LOADED)
+    set_source_files_properties("${stem}.c" PROPERTIES LANGUAGE CXX)
+  endif()
+  target_sources(${target} PRIVATE "${stem}.c" "${stem}.h")
+  target_include_directories(${target} PRIVATE "${folder}")
+  # Unlike target_link_libraries, this suits both of that command's signatures.
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Tilewright::runtime_static)
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "STATIC|OBJECT")
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES
+                 $<LINK_ONLY:Tilewright::runtime_static>)
+  endif()
+endfunction()

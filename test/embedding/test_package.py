@@ -1,0 +1,141 @@
+"""Projects outside the checkout find an installed Tilewright, and build against it."""
+
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from locations import BUILD, ROOT, TILEWRIGHT
+
+APP = ROOT / "examples" / "app"
+START = "cmake_minimum_required(VERSION 3.20)\n"
+FILL = """
+    #BN = 128 : index
+    !X = !tile.of<f32, #BN>
+    tile.kernel @fill(%value: f32, out %x: f32[N]) {
+      tile.grid (%n) to (%N) step (#BN) {
+        %t = tile.broadcast %value : f32 to !X
+        tile.store %x[%n], %t : !X
+      }
+    }"""
+LAST_ERROR = "#include <tilewright/runtime.h>\nint main(void) { return *tw_last_error(); }"
+
+
+@pytest.fixture
+def configure(call, tmp_path):
+    def configure(prefix, files, succeeds=True):
+        for name, text in files.items():
+            (tmp_path / name).write_text(text)
+        flags = ["-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"]
+        said = call("cmake", "-S", tmp_path, "-B", tmp_path / "build", *flags, succeeds=succeeds)
+        return " ".join(said.split())
+
+    return configure
+
+
+def test_the_example_application(call, configure, prefix, on_fake_driver, tmp_path):
+    configure(prefix, {name: (APP / name).read_text() for name in ["CMakeLists.txt", "main.c"]})
+    call("cmake", "--build", tmp_path / "build")
+    program = tmp_path / "build" / "app"
+    assert not re.search("tilewright|cuda|LLVM", call("readelf", "-d", program))
+
+    # The fake driver computes nothing, and gives back the result that it is handed.
+    said, [launch] = on_fake_driver(program, succeeds=False)
+    assert "the product is wrong" in said
+    assert (launch["entry"], launch["blocks"]) == ("tw_int_matmul", 3)
+    m, n, k = np.arange(300)[:, None], np.arange(200)[:, None], np.arange(80)
+    product = ((m + 3 * k) % 255 - 127) @ ((5 * n + k) % 255 - 127).T
+    product.astype(np.int32).tofile(tmp_path / "product")
+    assert "all 60000" in on_fake_driver(program, FAKE_RESULT=tmp_path / "product")[0]
+
+
+@pytest.mark.gpu
+def test_the_example_application_on_the_gpu(call, tmp_path):
+    module, lib = tmp_path / "k.twm", BUILD / "lib"
+    call(TILEWRIGHT, "compile", ROOT / "kernels" / "int_matmul.mlir", "-o", module)
+    call(TILEWRIGHT, "embed", module, "--out", tmp_path)
+    flags = [f"-I{tmp_path}", f"-I{ROOT}/runtime/include", f"-L{lib}", f"-Wl,-rpath,{lib}"]
+    sources = APP / "main.c", tmp_path / "int_matmul.c"
+    call("cc", *sources, *flags, "-ltilewright_runtime", "-ldl", "-o", tmp_path / "app")
+    assert "all 60000" in call("timeout", "60", tmp_path / "app")
+
+
+def test_cxx_library_with_two_settings_of_a_kernel(
+    call, configure, prefix, on_fake_driver, tmp_path
+):
+    project = """
+        project(Two CXX)
+        find_package(Tilewright REQUIRED)
+        add_library(fills STATIC fills.cpp)
+        tilewright_add_kernel(fills my-fill.mlir)
+        tilewright_add_kernel(fills my-fill.mlir NAME wide GPU sm_90a DEFINES BN=512)
+        add_executable(app main.cpp)
+        target_link_libraries(app fills)"""
+    library = """
+        #include "my_fill.h"
+        #include "wide.h"
+        int fill() {
+          tw_kernel *first, *second;
+          my_fill_args a{1024, 1.5f, {(float *)4096, nullptr}};
+          wide_args b{1024, 2.5f, {(float *)4096, nullptr}};
+          return my_fill_load(0, &first) || wide_load(0, &second) ||
+                 my_fill_launch(first, &a, nullptr) || wide_launch(second, &b, nullptr);
+        }"""
+    files = {"CMakeLists.txt": START + project, "my-fill.mlir": FILL, "fills.cpp": library}
+    configure(prefix, files | {"main.cpp": "int fill(); int main() { return fill(); }"})
+
+    def count_blocks():
+        call("cmake", "--build", tmp_path / "build")
+        return [launch["blocks"] for launch in on_fake_driver(tmp_path / "build" / "app")[1]]
+
+    assert count_blocks() == [8, 2]
+    (tmp_path / "my-fill.mlir").write_text(FILL.replace("128", "256"))
+    assert count_blocks() == [4, 2]
+    (tmp_path / "my-fill.mlir").write_text(FILL.replace("%value :", "%typo :"))
+    assert "my-fill.mlir:6:" in call("cmake", "--build", tmp_path / "build", succeeds=False)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("tilewright_add_kernel(app k.mlir T=f16)", "takes NAME, GPU and DEFINES"),
+        ("tilewright_add_kernel(app k.mlir)\n" * 2, "already has a kernel called k"),
+    ],
+)
+def test_misuse(configure, prefix, lines, message):
+    project = "project(A C)\nfind_package(Tilewright REQUIRED)\nadd_executable(app main.c)\n"
+    files = {"CMakeLists.txt": START + project + lines, "main.c": LAST_ERROR}
+    assert message in configure(prefix, files, succeeds=False)
+
+
+def test_the_runtime_alone(call, configure, tmp_path):
+    """A copy of its folder builds and installs, and its users can tell that it has no compiler."""
+    if not shutil.which("cmake"):
+        pytest.skip("needs CMake")
+    source, prefix = shutil.copytree(ROOT / "runtime", tmp_path / "alone" / "src"), tmp_path / "usr"
+    call("cmake", "-S", source, "-B", source / "build", "-G", "Ninja")
+    call("cmake", "--build", source / "build")
+    call("cmake", "--install", source / "build", "--prefix", prefix)
+
+    project = """
+        project(A C)
+        find_package(Tilewright REQUIRED)
+        add_executable(app main.c)
+        target_link_libraries(app Tilewright::runtime)
+        """
+    configure(prefix, {"CMakeLists.txt": START + project, "main.c": LAST_ERROR})
+    call("cmake", "--build", tmp_path / "build")
+    assert "libtilewright_runtime.so.0" in call("readelf", "-d", tmp_path / "build" / "app")
+    files = {"CMakeLists.txt": START + project + "tilewright_add_kernel(app k.mlir)"}
+    assert "only its runtime is installed" in configure(prefix, files, succeeds=False)
+
+
+def test_pkg_config(call, prefix, tmp_path):
+    [folder] = prefix.rglob("pkgconfig")
+    flags = call("pkg-config", "--cflags", "--libs", "tilewright", PKG_CONFIG_PATH=folder)
+    (tmp_path / "main.c").write_text(LAST_ERROR)
+    call("cc", tmp_path / "main.c", *shlex.split(flags), "-o", tmp_path / "app")
+    assert call(tmp_path / "app", LD_LIBRARY_PATH=folder.parent) == ""
+    version = call("pkg-config", "--modversion", "tilewright", PKG_CONFIG_PATH=folder).strip()
+    assert f"tilewright {version} " in call(prefix / "bin" / "tilewright", "--version")

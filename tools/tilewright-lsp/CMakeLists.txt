@@ -1,0 +1,1 @@
+tilewright_add_tool(tilewright-lsp tilewright-lsp.cpp LINK TilewrightIR)
