@@ -113,12 +113,12 @@ static SmallVector<Recipe> chooseRecipes(tile::KernelOp kernel,
     if (!operands.contains(i))
       operandsOnly.facts[name] = {};
   }
-  operandsOnly.singleBlocks = true;
+  bool hasCluster = false;
   kernel.walk([&](tile::GridOp grid) {
-    operandsOnly.singleBlocks =
-        tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() == 1;
+    hasCluster =
+        tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() > 1;
   });
-  if (operands.empty() && operandsOnly.singleBlocks)
+  if (operands.empty() && !hasCluster)
     return {{}, general};
   return {{}, operandsOnly, general};
 }

@@ -149,9 +149,8 @@ static LogicalResult verifyWhile(scf::WhileOp loop) {
       return loop.emitError("a block pointer must stay with one tensor, so it "
                             "cannot leave a condition that makes its view");
   // Lowering copies the condition, so each such level would double the code.
-  WalkResult nested = loop.getBefore().walk(
-      [](scf::WhileOp) { return WalkResult::interrupt(); });
-  if (nested.wasInterrupted())
+  if (llvm::any_of(*loop.getBeforeBody(),
+                   [](Operation &op) { return contains<scf::WhileOp>(&op); }))
     return loop.emitError("the condition of an scf.while cannot hold another");
   return success();
 }
@@ -208,9 +207,7 @@ LogicalResult KernelOp::verifyRegions() {
     return (*std::next(grids.begin()))
         .emitError("a kernel has at most one grid");
   // The rest is checked once calls are inlined.
-  if (walk([](func::CallOp) {
-        return WalkResult::interrupt();
-      }).wasInterrupted())
+  if (contains<func::CallOp>(*this))
     return success();
   WalkResult result = getBody()->walk([&](Operation *op) -> WalkResult {
     if (failed(verifyBodyOp(op)))

@@ -50,8 +50,7 @@ static void printAddress(OpAsmPrinter &printer, Value base,
 /// An address that a call supplies is checked once the call is inlined.
 static LogicalResult verifyUntraced(Operation *op) {
   auto kernel = op->getParentOfType<KernelOp>();
-  if (kernel ? kernel.walk([](func::CallOp) { return WalkResult::interrupt(); })
-                   .wasInterrupted()
+  if (kernel ? contains<func::CallOp>(kernel)
              : op->getParentOfType<func::FuncOp>() != nullptr)
     return success();
   return op->emitError("an address must come from a kernel's argument");

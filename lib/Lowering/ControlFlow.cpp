@@ -117,8 +117,7 @@ static void emitRoleBody(Emitter &e, cta::RoleOp role) {
   else
     body();
   // Shared memory has to outlive the stores that read it.
-  if (role.walk([](cta::TmaStoreOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
+  if (contains<cta::TmaStoreOp>(role))
     NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, e.getUnitAttr());
 }
 

@@ -282,12 +282,11 @@ static void avoidCopies(Operation *op, int64_t warps) {
                                 cta::withLayout(value.getType(), single)));
   builder.setInsertionPointAfter(op);
   for (OpResult result : op->getResults()) {
-    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     Type shared = result.getType();
     result.setType(cta::withLayout(shared, single));
-    Value copies = convertLayout(builder, op->getLoc(), result, shared);
-    for (OpOperand *use : uses)
-      use->set(copies);
+    wrapUses(result, [&] {
+      return convertLayout(builder, op->getLoc(), result, shared);
+    });
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include "NamedOps.h"
 
+#include "Rewrite.h"
+
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -229,11 +231,8 @@ static void shareResults(OpsBuilder &b, Operation *op) {
       operand.set(toVector(b, operand.get()));
   b.setInsertionPointAfter(op);
   for (OpResult result : op->getResults()) {
-    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     result.setType(RankedTensorType::get(1, result.getType()));
-    Value shared = toScalar(b, result);
-    for (OpOperand *use : uses)
-      use->set(shared);
+    wrapUses(result, [&] { return toScalar(b, result); });
   }
 }
 

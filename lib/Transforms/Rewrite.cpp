@@ -168,6 +168,20 @@ scf::IfOp tilewright::runOnlyIf(Value condition, Operation *op) {
   return branch;
 }
 
+scf::IfOp tilewright::runRestOnlyIf(Value condition, Operation *first) {
+  scf::IfOp branch = runOnlyIf(condition, first);
+  while (Operation *op = branch->getNextNode())
+    op->moveBefore(branch.thenYield());
+  return branch;
+}
+
+void tilewright::wrapUses(Value value, function_ref<Value()> wrap) {
+  auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
+  Value wrapped = wrap();
+  for (OpOperand *use : uses)
+    use->set(wrapped);
+}
+
 Value tilewright::writeToShared(OpBuilder &builder, Location location,
                                 Value value, cta::SmemType type, bool forMma) {
   auto kernel = value.getParentRegion()->getParentOfType<tile::KernelOp>();

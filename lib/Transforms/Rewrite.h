@@ -14,16 +14,6 @@ tile::GridOp findGrid(tile::KernelOp kernel);
 /// As findGrid, and every tile must have a layout.
 tile::GridOp findGridWithLayouts(tile::KernelOp kernel);
 
-template <typename... Ops>
-bool contains(mlir::Operation *root) {
-  return root
-      ->walk([](mlir::Operation *op) {
-        return llvm::isa<Ops...>(op) ? mlir::WalkResult::interrupt()
-                                     : mlir::WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 /// The ops of one kind inside `root`, inner ones first, for editing in turn.
 template <typename Op>
 llvm::SmallVector<Op> collect(mlir::Operation *root) {
@@ -48,8 +38,14 @@ void eraseDeadCode(mlir::Operation *root);
 mlir::Operation *appendResults(mlir::Operation *op, mlir::TypeRange types,
                                mlir::ValueRange inits);
 
-/// Puts `op` under a new branch on `condition`. Any users have to follow it.
+/// Puts `op` under a new branch on `condition`. Its results must be unused.
 mlir::scf::IfOp runOnlyIf(mlir::Value condition, mlir::Operation *op);
+
+/// The same for `first` and all that follows it, in a block with no terminator.
+mlir::scf::IfOp runRestOnlyIf(mlir::Value condition, mlir::Operation *first);
+
+/// Gives the present users of `value` what `wrap` makes from it instead.
+void wrapUses(mlir::Value value, llvm::function_ref<mlir::Value()> wrap);
 
 /// Writes `value` to a new shared buffer, and returns the buffer once the whole
 /// team can read it; with `forMma`, once the tensor cores can.

@@ -132,9 +132,7 @@ static void guardSpareBlocks(tile::GridOp grid, Value isReal) {
         runOnlyIf(isReal, op);
     });
   } else if (!grid.getBody()->empty()) {
-    scf::IfOp guard = runOnlyIf(isReal, &grid.getBody()->front());
-    while (Operation *op = guard->getNextNode())
-      op->moveBefore(guard.thenYield());
+    runRestOnlyIf(isReal, &grid.getBody()->front());
   }
 }
 

@@ -198,10 +198,8 @@ static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
       init.set(SelectOp::create(b, isLeader, init.get(),
                                 createNothing(b, carried.getType())));
     b.setInsertionPointAfter(loop);
-    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
-    Value whole = createCombine(b, *kind, result);
-    for (OpOperand *use : uses)
-      use->set(whole);
+    Value own = result;
+    wrapUses(own, [&] { return createCombine(b, *kind, own); });
   }
   return success();
 }
@@ -210,9 +208,7 @@ static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
 /// on.
 static LogicalResult keepToLeader(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
                                   Operation *rest, Value isLeader) {
-  scf::IfOp tail = rest ? runOnlyIf(isLeader, rest) : nullptr;
-  while (tail && tail->getNextNode())
-    tail->getNextNode()->moveBefore(tail.thenYield());
+  scf::IfOp tail = rest ? runRestOnlyIf(isLeader, rest) : nullptr;
   for (Operation *op : collect<Operation *>(grid)) {
     Operation *top = grid.getBody()->findAncestorOpInBlock(*op);
     if (!tile::isObservable(op) || top == tail ||

@@ -91,12 +91,23 @@ def check(device, request, tmp_path):
 
 
 @pytest.fixture
-def kernel(tmp_path, module_cache):
-    """Writes a kernel with the given type aliases. It has to compile, even with no GPU."""
+def kernel_file(tmp_path):
+    """Writes a kernel with the given type aliases."""
 
-    def kernel(text, **types):
+    def kernel_file(text, **types):
         path = tmp_path / "kernel.mlir"
         path.write_text("".join(f"!{name} = {value}\n" for name, value in types.items()) + text)
+        return path
+
+    return kernel_file
+
+
+@pytest.fixture
+def kernel(kernel_file, module_cache):
+    """The same, for a kernel that has to compile, even with no GPU."""
+
+    def kernel(text, **types):
+        path = kernel_file(text, **types)
         command.compile_once(path, {}, module_cache)
         return path
 

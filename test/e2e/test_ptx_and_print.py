@@ -67,18 +67,8 @@ EFFECTS = """
     }"""
 
 
-@pytest.fixture
-def kernel(tmp_path):
-    def kernel(text):
-        path = tmp_path / "lines.mlir"
-        path.write_text(text)
-        return path
-
-    return kernel
-
-
 @on_the_gpu
-def test_pure_ptx(check, kernel, rng):
+def test_pure_ptx(check, kernel_file, rng):
     x, h = rng.integers(-(2**31), 2**31, (12, 100), np.int32), integers(rng, "f16", 12, 100)
     mask = rng.random(x.shape) < 0.5
     expected = {
@@ -89,15 +79,15 @@ def test_pure_ptx(check, kernel, rng):
         "floats": h.astype(np.float32),
         "counts": np.unpackbits(x[..., None].view(np.uint8), axis=-1).sum(-1, np.int32),
     }
-    check(kernel(PURE), {"x": x, "h": h, "mask": mask, "by": -1001}, expected)
+    check(kernel_file(PURE), {"x": x, "h": h, "mask": mask, "by": -1001}, expected)
 
 
 @pytest.mark.gpu
-def test_an_effect_happens_once_for_each_element(gpu, torch, kernel):
+def test_an_effect_happens_once_for_each_element(gpu, torch, kernel_file):
     before = 1000 * torch.arange(1024)
     offsets = 200 + torch.arange(16)[:, None] - torch.arange(256) % 7
     counters, y, z = before.cuda(), torch.zeros_like(offsets).cuda(), before[:256].cuda()
-    gpu.call(kernel(EFFECTS), {}, offsets.cuda(), counters.data_ptr(), y, z)
+    gpu.call(kernel_file(EFFECTS), {}, offsets.cuda(), counters.data_ptr(), y, z)
     added = torch.zeros_like(before)
     added[:37], added[200:216], added[500], added[501] = 1, 1, 2, 1
     assert (counters.cpu() - before).tolist() == added.tolist()
@@ -108,13 +98,13 @@ def test_an_effect_happens_once_for_each_element(gpu, torch, kernel):
 @pytest.mark.parametrize(
     ("text", "line"), [(PURE, "$AGAIN:"), (EFFECTS, "red.global.add.u64")], ids=["pure", "effects"]
 )
-def test_the_lines_reach_the_output(kernel, text, line):
-    ptx = tilewright("compile", kernel(text), "--emit", "ptx", "-o", "-")
+def test_the_lines_reach_the_output(kernel_file, text, line):
+    ptx = tilewright("compile", kernel_file(text), "--emit", "ptx", "-o", "-")
     assert line in ptx and "$$" not in ptx
 
 
-def test_only_pure_ptx_is_dropped_when_unused(kernel):
-    path = kernel("""
+def test_only_pure_ptx_is_dropped_when_unused(kernel_file):
+    path = kernel_file("""
         tile.kernel @unused(%x: i32) {
           %a = tile.ptx pure ["brev.b32 $0, $1;"] (%x) : (i32) -> i32
           %b = tile.ptx ["popc.b32 $0, $1;"] (%x) : (i32) -> i32
@@ -133,29 +123,29 @@ ONE_LINE = """tile.kernel @one_line(%x: f32[N]) {
 
 
 @pytest.mark.parametrize("purity", ["pure", ""])
-def test_the_interpreter_refuses_ptx(kernel, tmp_path, purity):
-    path = kernel(ONE_LINE.replace("PURITY", purity).replace("LINE", "neg.f32 $0, $1;"))
+def test_the_interpreter_refuses_ptx(kernel_file, tmp_path, purity):
+    path = kernel_file(ONE_LINE.replace("PURITY", purity).replace("LINE", "neg.f32 $0, $1;"))
     words = ["--device", "cpu", "--random", "N=10", "--out", tmp_path / "out"]
     said = tilewright("run", path, *words, succeeds=False)
-    assert "lines.mlir:4:14: error: the interpreter cannot run inline PTX" in said
+    assert "kernel.mlir:4:14: error: the interpreter cannot run inline PTX" in said
     assert not list(tmp_path.glob("out/*"))
 
 
 @pytest.mark.skipif(not cuda_tool("ptxas"), reason="ptxas is not installed")
-def test_an_error_from_ptxas_points_at_the_op(kernel, tmp_path):
-    path = kernel(ONE_LINE.replace("PURITY", "pure").replace("LINE", "cosine.f32 $0, $1;"))
+def test_an_error_from_ptxas_points_at_the_op(kernel_file, tmp_path):
+    path = kernel_file(ONE_LINE.replace("PURITY", "pure").replace("LINE", "cosine.f32 $0, $1;"))
     said = tilewright("compile", path, "-o", tmp_path / "bad.twm", succeeds=False)
-    assert "lines.mlir:4:14: error:" in said
+    assert "kernel.mlir:4:14: error:" in said
     assert "Not a name of any known instruction: 'cosine'" in said
     assert not (tmp_path / "bad.twm").exists()
 
 
 @pytest.fixture
-def printed(device, kernel, module_cache, tmp_path):
+def printed(device, kernel_file, module_cache, tmp_path):
     """The lines that a run prints with a label that starts with `>`, sorted."""
 
     def printed(text, **inputs):
-        module = compile_once(kernel(text), {}, module_cache)
+        module = compile_once(kernel_file(text), {}, module_cache)
         words = [save_argument(tmp_path, name, value) for name, value in inputs.items()]
         said = tilewright("run", module, "--device", device, *words, "--out", tmp_path / "out")
         return sorted(line for line in said.splitlines() if line.startswith(">"))

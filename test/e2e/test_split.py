@@ -22,16 +22,6 @@ def check(check, module_cache):
     return compile_and_check
 
 
-@pytest.fixture
-def kernel(tmp_path):
-    def kernel(text):
-        path = tmp_path / "split.mlir"
-        path.write_text(text)
-        return path
-
-    return kernel
-
-
 def fp8_gemm(rng, m, n, k, **defines):
     return gemm(rng, m, n, k, "f8E4M3FN", **defines)
 
@@ -119,7 +109,7 @@ CARRIES = """
 @pytest.mark.parametrize(
     ("element", "split"), [("f32", 3), ("f16", 2), ("bf16", 8), ("i8", 3), ("i32", 16), ("i64", 5)]
 )
-def test_sums_maxima_and_minima_of_tiles_and_scalars(check, kernel, rng, element, split):
+def test_sums_maxima_and_minima_of_tiles_and_scalars(check, kernel_file, rng, element, split):
     """The first values are not zero, and must count once."""
     floats = is_float(DTYPES[element])
     ops = ["addf", "maximumf", "minimumf"] if floats else ["addi", "maxsi", "minsi"]
@@ -142,13 +132,13 @@ def test_sums_maxima_and_minima_of_tiles_and_scalars(check, kernel, rng, element
         skipped = np.broadcast_to(np.arange(12)[:, None] % 4 != 0, scalars.shape)
         expected["scalars"] = Expected(scalars, scalars, untouched=skipped)
         inputs = {"x": x, "first": first, "from": start}
-        check(kernel(text), inputs, expected, sms=split, runs=3)
+        check(kernel_file(text), inputs, expected, sms=split, runs=3)
 
 
 @pytest.mark.parametrize("setting", [{}, {"dynamic": "true"}], ids=["static", "dynamic"])
-def test_a_second_loop_sees_all_of_the_first(check, kernel, rng, setting):
+def test_a_second_loop_sees_all_of_the_first(check, kernel_file, rng, setting):
     """It takes the combined maximum, and reads backwards what other blocks stored."""
-    path = kernel("""
+    path = kernel_file("""
         !V = tensor<256xi32>
         tile.kernel @twice(%x: i32[M, N], out %scratch: i32[M, N], out %y: i64[M, N]) {
           %c0 = arith.constant 0 : index
@@ -181,8 +171,8 @@ def test_a_second_loop_sees_all_of_the_first(check, kernel, rng, setting):
         check(path, {"x": x}, {"scratch": x, "y": y}, schedule(**setting), sms=sms, runs=5)
 
 
-def test_effects_outside_the_loops_happen_once(check, kernel):
-    path = kernel("""
+def test_effects_outside_the_loops_happen_once(check, kernel_file):
+    path = kernel_file("""
         tile.kernel @counts(%before: i32[G], %inside: i32[G, T], %between: i32[G], %after: i32[G],
                             out %seen: i32[G]) {
           %c0 = arith.constant 0 : index
@@ -211,8 +201,8 @@ def test_effects_outside_the_loops_happen_once(check, kernel):
 
 
 @pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_trip_i_goes_to_block_i_mod_split(check, kernel):
-    path = kernel("""
+def test_trip_i_goes_to_block_i_mod_split(check, kernel_file):
+    path = kernel_file("""
         tile.kernel @ranks(out %y: i32[G, N]) {
           %c2 = arith.constant 2 : index
           %c3 = arith.constant 3 : index
@@ -229,8 +219,8 @@ def test_trip_i_goes_to_block_i_mod_split(check, kernel):
     check(path, {}, {"y": Expected(ranks, ranks, untouched=columns < 2)})
 
 
-def test_a_loop_stores_through_a_block_pointer(check, kernel, rng):
-    path = kernel("""
+def test_a_loop_stores_through_a_block_pointer(check, kernel_file, rng):
+    path = kernel_file("""
         !V = tensor<128xi32>
         tile.kernel @doubles(%x: i32[M, N]) {
           %c0 = arith.constant 0 : index

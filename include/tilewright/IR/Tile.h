@@ -13,6 +13,21 @@
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/IR/TypeUtilities.h"
 
+namespace tilewright {
+
+/// Whether `root`, or any op inside it, is one of `Ops`.
+template <typename... Ops>
+bool contains(mlir::Operation *root) {
+  return root
+      ->walk([](mlir::Operation *op) {
+        return llvm::isa<Ops...>(op) ? mlir::WalkResult::interrupt()
+                                     : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+} // namespace tilewright
+
 namespace tilewright::tile {
 
 /// The most axes that a tensor argument has. It is also TMA's limit.
