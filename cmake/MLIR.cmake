@@ -1,9 +1,11 @@
-# Finds MLIR 22 and defines tilewright_add_library and tilewright_add_tool.
+# Finds MLIR 22 and defines tilewright_add_library.
 
 find_package(MLIR 22.1 QUIET CONFIG
              HINTS /usr/lib/llvm-22/lib/cmake/mlir $ENV{CONDA_PREFIX}/lib/cmake/mlir)
 if(NOT MLIR_FOUND)
-  message(FATAL_ERROR "MLIR 22 was not found. Run `make setup`, or set MLIR_DIR.")
+  message(FATAL_ERROR "LLVM and MLIR 22 were not found. On Debian, install them with:\n"
+    "  sudo apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools libzstd-dev zlib1g-dev\n"
+    "Elsewhere, install conda-forge's mlir=22, or set MLIR_DIR.")
 endif()
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
@@ -15,6 +17,7 @@ find_library(TILEWRIGHT_ZSTD zstd REQUIRED)
 file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 list(FILTER archives EXCLUDE REGEX "Test|CAPI|TableGen|Tblgen|Fuzz")
 
+set(BUILD_SHARED_LIBS OFF)
 add_library(TilewrightMLIR INTERFACE)
 target_include_directories(TilewrightMLIR SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
@@ -30,7 +33,9 @@ target_link_libraries(TilewrightMLIR INTERFACE
   -Wl,--start-group ${archives} -Wl,--end-group
   ZLIB::ZLIB ${TILEWRIGHT_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(TilewrightMLIR INTERFACE
-  -Wl,--gc-sections -Wl,--exclude-libs,ALL $<$<CXX_COMPILER_ID:Clang>:-fuse-ld=lld>)
+  -Wl,--gc-sections $<$<CXX_COMPILER_ID:Clang>:-fuse-ld=lld>
+  # The sanitizers are archives too, and have to export their malloc.
+  $<$<NOT:$<BOOL:${TILEWRIGHT_FUZZ}>>:LINKER:--exclude-libs=ALL>)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
 add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
@@ -50,23 +55,11 @@ target_precompile_headers(TilewrightPrecompiled PRIVATE
   <llvm/Support/FormatVariadic.h>
   <llvm/Support/JSON.h>)
 
-# tilewright_add_library(NAME SOURCE... [LINK LIBRARY...])
+# tilewright_add_library(NAME [OBJECT] SOURCE... [LINK LIBRARY...])
 function(tilewright_add_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  add_library(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK} TilewrightMLIR)
-  target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiled)
-  add_dependencies(${name} TilewrightTableGen)
-endfunction()
-
-# tilewright_add_tool(NAME SOURCE... [LINK LIBRARY...])
-function(tilewright_add_tool name)
-  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
-  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PRIVATE ${ARG_LINK} TilewrightMLIR)
-  # A precompiled header only serves code built with the same flags.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${name} PRIVATE -fPIC)
   target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiled)
   add_dependencies(${name} TilewrightTableGen)
 endfunction()

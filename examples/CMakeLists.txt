@@ -5,4 +5,4 @@ add_library(Tilewright::runtime_static ALIAS tilewright_runtime_static)
 
 add_executable(example-app app/main.c)
 target_link_libraries(example-app PRIVATE ${CMAKE_DL_LIBS})
-tilewright_add_kernel(example-app ${PROJECT_SOURCE_DIR}/kernels/int_matmul.mlir)
+tilewright_add_kernel(example-app ${PROJECT_SOURCE_DIR}/kernels/int_matmul.mlir VARIANTS 1)

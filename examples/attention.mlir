@@ -5,8 +5,8 @@
 !T      = bf16  // or f16
 #D      = 128 : index
 #CAUSAL = false
-#BM     = 128 : index
-#BN     = 128 : index
+#BM     = #tile.any_of<128, 64>
+#BN     = #tile.any_of<128, 64, 32>
 
 !Q     = !tile.of<!T, #BM, #D>
 !KV    = !tile.of<!T, #BN, #D>

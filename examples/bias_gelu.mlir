@@ -2,7 +2,7 @@
 
 !T  = bf16  // or f16
 #BM = 128 : index
-#BN = 256 : index
+#BN = #tile.any_of<256, 128>
 #BK = 64 : index
 
 !A    = !tile.of<!T, #BM, #BK>

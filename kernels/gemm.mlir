@@ -4,9 +4,12 @@
 !T    = bf16   // or f16, f8E4M3FN, f8E5M2, or f32, which is read as TF32
 !OUT  = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 #FAST = false  // true leaves fp8 sums in the tensor cores
-#BM   = 128 : index
-#BN   = 128 : index
-#BK   = #tile.index<128 floordiv bytes(!T)>
+#BM   = #tile.any_of<128, 16, 32, 64, 192, 256>
+#BN   = #tile.any_of<128, 32, 48, 64, 96, 192, 224, 256>
+// Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
+#Fp8  = #tile.is<!T, f8E4M3FN, f8E5M2>
+#Deep = #tile.index<256 - 128 * #Fp8 * (1 - #FAST)>
+#BK   = #tile.any_of<128 floordiv bytes(!T), #Deep floordiv bytes(!T)>
 
 !A   = !tile.of<!T, #BM, #BK>
 !B   = !tile.of<!T, #BK, #BN>

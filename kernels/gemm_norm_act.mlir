@@ -7,14 +7,18 @@
 !T          = bf16   // or f16, f8E4M3FN, f8E5M2
 !OUT        = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 !POST       = !OUT
+!RESIDUAL   = !OUT
 #ACT        = "none"
 #HAS_RSTD   = true
 #HAS_C      = false
 #HAS_PREACT = false
 #FAST       = false  // true leaves fp8 sums in the tensor cores
-#BM         = 128 : index
-#BN         = 128 : index
-#BK         = #tile.index<128 floordiv bytes(!T)>
+#BM         = #tile.any_of<128, 16, 32, 64, 192, 256>
+#BN         = #tile.any_of<128, 32, 48, 64, 96, 192, 224, 256>
+// Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
+#Fp8        = #tile.is<!T, f8E4M3FN, f8E5M2>
+#Deep       = #tile.index<256 - 128 * #Fp8 * (1 - #FAST)>
+#BK         = #tile.any_of<128 floordiv bytes(!T), #Deep floordiv bytes(!T)>
 
 #Act   = #tile.one_of<#ACT, "none", "relu", "relu_sq", "silu", "gelu_tanh_approx",
                       "swiglu", "swiglu_oai", "reglu", "geglu", "glu">
@@ -22,14 +26,15 @@
 #Pair  = #tile.index<1 + #Gated>
 
 !P    = !tile.of<f32, #BM, #BN>
-!C    = !tile.of<!OUT, #BM, #BN>
+!C    = !tile.of<!RESIDUAL, #BM, #BN>
+!Pre  = !tile.of<!OUT, #BM, #BN>
 !Rows = !tile.of<f32, #BM>
 !H    = !tile.of<f32, #BM, #BN floordiv #Pair>
 !Post = !tile.of<!POST, #BM, #BN floordiv #Pair>
 
 tile.kernel @gemm_norm_act(%a: !T[L, M, K], %b: !T[L, K, N] column_major,
                            %rstd: f32[L, M] if #HAS_RSTD,
-                           %c: !OUT[L, M, N] if #HAS_C,
+                           %c: !RESIDUAL[L, M, N] if #HAS_C,
                            out %preact: !OUT[L, M, N] if #HAS_PREACT,
                            out %postact: !POST[L, M, N floordiv #Pair]) {
   %has_rstd = arith.constant #HAS_RSTD
@@ -68,8 +73,8 @@ tile.kernel @gemm_norm_act(%a: !T[L, M, K], %b: !T[L, K, N] column_major,
       scf.yield %r : !P
     }
     scf.if %has_preact {
-      %rounded = tile.convert %p : !P to !C
-      tile.store %preact[%l, %m, %n], %rounded : !C
+      %rounded = tile.convert %p : !P to !Pre
+      tile.store %preact[%l, %m, %n], %rounded : !Pre
     }
 
     // Each select below is on a constant, so only the chosen side is computed.

@@ -6,26 +6,34 @@
 
 !T           = bf16   // or f16, f8E4M3FN, f8E5M2
 !OUT         = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
+!RESIDUAL    = !OUT
+!ROWVEC      = !OUT
+!PREMULT     = !OUT
 #HAS_C       = true
 #HAS_ROWVEC  = true
-#HAS_PREMULT = false  // also write OUT(r), which the next residual needs
+#HAS_PREMULT = false  // also write r, which the next residual needs
 #FAST        = false  // true leaves fp8 sums in the tensor cores
-#BM          = 128 : index
+#BM          = #tile.any_of<128, 16, 32, 64, 192, 256>
 #BN          = 128 : index
-#BK          = #tile.index<128 floordiv bytes(!T)>
+// Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
+#Fp8         = #tile.is<!T, f8E4M3FN, f8E5M2>
+#Deep        = #tile.index<256 - 128 * #Fp8 * (1 - #FAST)>
+#BK          = #tile.any_of<128 floordiv bytes(!T), #Deep floordiv bytes(!T)>
 
 !R      = !tile.of<f32, #BM, #BN>
 !D      = !tile.of<!OUT, #BM, #BN>
-!V      = !tile.of<!OUT, #BN>
+!C      = !tile.of<!RESIDUAL, #BM, #BN>
+!Plain  = !tile.of<!PREMULT, #BM, #BN>
+!V      = !tile.of<!ROWVEC, #BN>
 !Sums   = !tile.of<f32, #BM>
 !Column = !tile.of<f32, #BM, 1>
 
 tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
-                            %c: !OUT[L, M, N] if #HAS_C,
-                            %rowvec: !OUT[L, N] if #HAS_ROWVEC,
+                            %c: !RESIDUAL[L, M, N] if #HAS_C,
+                            %rowvec: !ROWVEC[L, N] if #HAS_ROWVEC,
                             out %d: !OUT[L, M, N],
                             out %partials: f32[L, M, N ceildiv #BN],
-                            out %premult: !OUT[L, M, N] if #HAS_PREMULT) {
+                            out %premult: !PREMULT[L, M, N] if #HAS_PREMULT) {
   %has_c = arith.constant #HAS_C
   %has_rowvec = arith.constant #HAS_ROWVEC
   %has_premult = arith.constant #HAS_PREMULT
@@ -33,8 +41,8 @@ tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
   tile.grid (%l, %m, %n) to (%L, %M, %N) step (1, #BM, #BN) {
     %acc = tile.matmul %a[%l, %m, *], %b[%l, %n, *] step #BK {fast = #FAST} : !R
     %r = scf.if %has_c -> !R {
-      %residual = tile.load %c[%l, %m, %n] : !D
-      %wide = tile.convert %residual : !D to !R
+      %residual = tile.load %c[%l, %m, %n] : !C
+      %wide = tile.convert %residual : !C to !R
       %sum = arith.addf %acc, %wide : !R
       scf.yield %sum : !R
     } else {
@@ -48,8 +56,8 @@ tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
     tile.store %partials[%l, %m, %t], %column : !Column
 
     scf.if %has_premult {
-      %plain = tile.convert %r : !R to !D
-      tile.store %premult[%l, %m, %n], %plain : !D
+      %plain = tile.convert %r : !R to !Plain
+      tile.store %premult[%l, %m, %n], %plain : !Plain
     }
     %weighted = scf.if %has_rowvec -> !R {
       %weights = tile.load %rowvec[%l, %n] : !V

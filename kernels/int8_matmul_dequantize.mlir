@@ -3,24 +3,25 @@
 // a product with the f32 nearest 1 / 127^2, and the bias is added in f16.
 
 !STATE    = f16    // or bf16, f32
+!STATE_W  = !STATE
 !BIAS     = f16    // or bf16, f32
 #MIXED    = false  // true takes one state_w for all of b
 #HAS_BIAS = true
-#BM       = 128 : index
-#BN       = 128 : index
-#BK       = 128 : index
+#BM       = #tile.any_of<128, 16, 32, 64, 192, 256>
+#BN       = #tile.any_of<128, 32, 48, 64, 96, 192, 224, 256>
+#BK       = #tile.any_of<128, 256>
 
 !Acc     = !tile.of<i32, #BM, #BN>
 !R       = !tile.of<f32, #BM, #BN>
 !Y       = !tile.of<f16, #BM, #BN>
 !Rows    = !tile.of<!STATE, #BM>
-!Columns = !tile.of<!STATE, #BN>
+!Columns = !tile.of<!STATE_W, #BN>
 !Bias    = !tile.of<!BIAS, #BN>
 !Half    = !tile.of<f16, #BN>
 
 tile.kernel @int8_matmul_dequantize(%a: i8[M, K], %b: i8[K, N] column_major,
                                     %state_x: !STATE[M],
-                                    %state_w: !STATE[N * (1 - #MIXED) + #MIXED],
+                                    %state_w: !STATE_W[N * (1 - #MIXED) + #MIXED],
                                     %bias: !BIAS[N] if #HAS_BIAS, out %y: f16[M, N]) {
   %mixed = arith.constant #MIXED
   %has_bias = arith.constant #HAS_BIAS
@@ -33,8 +34,8 @@ tile.kernel @int8_matmul_dequantize(%a: i8[M, K], %b: i8[K, N] column_major,
     %sx = tile.load %state_x[%m] : !Rows
     %by_row = tile.scale %fraction by rows %sx : !R, !Rows
     %scaled = scf.if %mixed -> !R {
-      %sw = tile.load_scalar %state_w[%c0] : !STATE
-      %product = tile.scale %by_row by %sw : !R, !STATE
+      %sw = tile.load_scalar %state_w[%c0] : !STATE_W
+      %product = tile.scale %by_row by %sw : !R, !STATE_W
       scf.yield %product : !R
     } else {
       %sw = tile.load %state_w[%n] : !Columns

@@ -2,16 +2,20 @@
 //   absmax[m] = f16(s),  q[m, n] = round_half_even(127 * (x[m, n] / s))
 // A row of zeros, or one that holds NaN or infinity, gives q = 0.
 
-!T  = f16  // or bf16, f32
-#BM = 4 : index
-#BN = 1024 : index
+!T        = f16    // or bf16, f32
+#AS_SCALE = false  // true writes s / 127, in f32, in place of f16(s)
+#BM       = 4 : index
+#BN       = 1024 : index
 
-!X    = !tile.of<!T, #BM, #BN>
-!Q    = !tile.of<i8, #BM, #BN>
-!Top  = !tile.of<!T, #BM>
-!Half = !tile.of<f16, #BM>
+!State  = !tile.if<#AS_SCALE, f32, f16>
+!X      = !tile.of<!T, #BM, #BN>
+!Q      = !tile.of<i8, #BM, #BN>
+!Top    = !tile.of<!T, #BM>
+!States = !tile.of<!State, #BM>
 
-tile.kernel @quantize_rowwise(%x: !T[M, N], out %q: i8[M, N], out %absmax: f16[M]) {
+tile.kernel @quantize_rowwise(%x: !T[M, N], out %q: i8[M, N], out %absmax: !State[M]) {
+  %as_scale = arith.constant #AS_SCALE
+  %range = arith.constant dense<127.0> : !States
   %c0 = arith.constant 0 : index
   %bn = arith.constant #BN
   %zero = arith.constant dense<0.0> : !Top
@@ -27,7 +31,9 @@ tile.kernel @quantize_rowwise(%x: !T[M, N], out %q: i8[M, N], out %absmax: f16[M
       %bytes = tile.quantize %t by rows %top : !X, !Top to !Q
       tile.store %q[%m, %n], %bytes : !Q
     }
-    %half = tile.convert %top : !Top to !Half
-    tile.store %absmax[%m], %half : !Half
+    %s = tile.convert %top : !Top to !States
+    %scale = arith.divf %s, %range : !States
+    %state = arith.select %as_scale, %scale, %s : !States
+    tile.store %absmax[%m], %state : !States
   }
 }

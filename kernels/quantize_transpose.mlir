@@ -2,13 +2,10 @@
 //   absmax[n] = f16(s),  q[n, m] = round_half_even(127 * (x[m, n] / s))
 // A column of zeros, or one that holds NaN or infinity, gives q = 0.
 
-!T  = f16  // or bf16, f32
-#BM = #tile.index<512 floordiv bytes(!T)>
-#BN = 32 : index
-
-// Only f16 needs few enough registers for three blocks on an SM.
-#IsHalf = #tile.is<!T, f16>
-#Blocks = #tile.index<2 + #IsHalf>
+!T     = f16  // or bf16, f32
+#BN    = #tile.any_of<32, 64>
+#BM    = #tile.index<32768 floordiv (#BN * bytes(!T))>
+#SPLIT = #tile.any_of<4, 1, 2, 8>
 
 !X    = !tile.of<!T, #BM, #BN>
 !Q    = !tile.of<i8, #BM, #BN>
@@ -24,7 +21,7 @@ tile.kernel @quantize_transpose(%x: !T[M, N], out %q: i8[N, M], out %absmax: f16
   // The blocks of a cluster share a strip's rows, so few strips are in flight,
   // and the second loop finds them in L2. The descriptor keeps loads going while
   // the blocks combine their maxima.
-  tile.grid (%n) to (%N) step (#BN) schedule {split = 8, warpgroups = 1, occupancy = #Blocks} {
+  tile.grid (%n) to (%N) step (#BN) schedule {split = #SPLIT, warpgroups = 2, occupancy = 1} {
     %top = scf.for %m = %c0 to %M step %bm iter_args(%sofar = %zero) -> !Top {
       %t = tile.load %x_tma[%m, %n] : !X
       %own = tile.reduce absmax %t by columns : !X to !Top

@@ -3,20 +3,21 @@
 
 !T        = bf16  // or f16, f32
 !SCALE    = f32   // or f16, bf16
+!BIAS     = !T
 #HAS_BIAS = true
-#BM       = 128 : index
-#BN       = 128 : index
-#BK       = 128 : index
+#BM       = #tile.any_of<128, 16, 32, 64, 192, 256>
+#BN       = #tile.any_of<128, 32, 48, 64, 96, 192, 224, 256>
+#BK       = #tile.any_of<128, 256>
 
 !Acc     = !tile.of<i32, #BM, #BN>
 !R       = !tile.of<f32, #BM, #BN>
 !Y       = !tile.of<!T, #BM, #BN>
 !Rows    = !tile.of<!SCALE, #BM>
 !Columns = !tile.of<!SCALE, #BN>
-!Bias    = !tile.of<!T, #BN>
+!Bias    = !tile.of<!BIAS, #BN>
 
 tile.kernel @w8a8_linear(%x: i8[M, K], %w: i8[N, K], %x_scale: !SCALE[M],
-                         %w_scale: !SCALE[N], %bias: !T[N] if #HAS_BIAS,
+                         %w_scale: !SCALE[N], %bias: !BIAS[N] if #HAS_BIAS,
                          out %y: !T[M, N]) {
   %has_bias = arith.constant #HAS_BIAS
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {

@@ -17,6 +17,7 @@ find_package(Threads REQUIRED)
 add_library(tilewright_runtime_objects OBJECT
   src/arena.c
   src/arguments.c
+  src/cost.c
   src/driver.c
   src/dtype.c
   src/error.c
@@ -31,6 +32,8 @@ add_library(tilewright_runtime_objects OBJECT
   src/select.c
   src/tensor_map.c
 )
+# Square roots are then single instructions, in any build type.
+set_source_files_properties(src/cost.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno")
 target_include_directories(tilewright_runtime_objects PRIVATE include)
 set_target_properties(tilewright_runtime_objects PROPERTIES
   C_VISIBILITY_PRESET hidden
@@ -53,6 +56,6 @@ set_target_properties(tilewright_runtime PROPERTIES
 set_target_properties(tilewright_runtime_static PROPERTIES EXPORT_NAME runtime_static)
 include(cmake/Install.cmake)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/../test/runtime/CMakeLists.txt)
+if(NOT SKBUILD AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/../test/runtime/CMakeLists.txt)
   add_subdirectory(../test/runtime fake-driver)
 endif()

@@ -1,18 +1,21 @@
 #!/usr/bin/env bash
 # Installs the Debian 12 packages that the build needs and the machine lacks.
-# With --lint, also those that `make lint` needs.
+# With --lint, also those that `make lint` needs; with --fuzz, those of `make fuzz`.
 set -euo pipefail
 
 packages=(
-  ccache clang-22 cmake lld-22 make ninja-build python3-venv
+  ccache clang-22 cmake lld-22 make ninja-build python3-dev python3-venv
   libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools libzstd-dev zlib1g-dev
   # The tests compile C and C++ programs, and the GPU bundle is stripped.
   binutils g++ gcc pkgconf
+  # Text in the public domain, for a language model to read.
+  miscfiles
 )
 case "$*" in
   "") ;;
   --lint) packages+=(clang-format-22 clang-tidy-22 git) ;;
-  *) echo "usage: $0 [--lint]" >&2; exit 2 ;;
+  --fuzz) packages+=(libclang-rt-22-dev) ;;
+  *) echo "usage: $0 [--lint | --fuzz]" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

@@ -1,12 +1,19 @@
 #!/usr/bin/env bash
 # Brings .venv up to date with requirements.txt, and puts a ptxas in it if PATH has none.
+# With --test, it adds what the tests and the linters need, PyTorch among them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-if ! cmp -s scripts/requirements.txt .venv/installed-requirements.txt; then
+case "$*" in
+  "") list=requirements.txt ;;
+  --test) list=requirements-test.txt ;;
+  *) echo "usage: $0 [--test]" >&2; exit 2 ;;
+esac
+
+if ! cat scripts/requirements*.txt | cmp -s - ".venv/installed-$list"; then
   [[ -x .venv/bin/pip ]] || python3 -m venv .venv
-  .venv/bin/pip install -q --disable-pip-version-check -r scripts/requirements.txt
-  cp scripts/requirements.txt .venv/installed-requirements.txt
+  .venv/bin/pip install -q --disable-pip-version-check -r "scripts/$list"
+  cat scripts/requirements*.txt >".venv/installed-$list"
 fi
 
 if [[ ! -x .venv/bin/ptxas ]] && ! command -v ptxas >/dev/null; then

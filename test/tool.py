@@ -1,6 +1,7 @@
 """Runs `tilewright` in a scratch folder, as a user would."""
 
 import os
+import resource
 import subprocess
 
 import numpy as np
@@ -31,6 +32,14 @@ tile.kernel @accumulate(%x: i32[N], %by: i32) {
   }
 }
 """
+
+
+def cap_resources():
+    """For `preexec_fn`. A command that would hang or fill the memory is killed instead."""
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+    # Each thread's stack counts as memory.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:8])
 
 
 class Tool:
@@ -83,5 +92,5 @@ class Tool:
     def run(self, *words):
         return self.ok("run", *words, "--device", "cpu", "--out", "out")
 
-    def run_error(self, *words):
-        return self.error("run", *words, "--device", "cpu", "--out", "out")
+    def run_error(self, *words, **options):
+        return self.error("run", *words, "--device", "cpu", "--out", "out", **options)

@@ -117,6 +117,9 @@ def Cta_AllocOp : Cta_Op<"alloc", [InKernel]> {
   let arguments = (ins OptionalAttr<Offset>:$offset, OptionalAttr<Offset>:$stride);
   let results = (outs Res<Cta_SmemType, "", [MemAlloc]>:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
+  let extraClassDeclaration = [{
+    int64_t getTeamStride() { return getStride().value_or(getType().getBytes()); }
+  }];
 }
 
 def Cta_TransposeOp : Cta_Op<"transpose", [
@@ -201,7 +204,8 @@ def Cta_AcquireOp : Cta_RingUser<"acquire"> {
 def Cta_CommitOp : Cta_Op<"commit"> {
   let summary = "Hand a slot to the consumers";
   let description = [{
-    They get it once `bytes` have also arrived by TMA, from any block.
+    They get it once the role's asynchronous copies have finished, and `bytes`
+    have arrived by TMA, from any block.
   }];
   let arguments = (ins Cta_SlotType:$slot, Offset:$bytes);
   let assemblyFormat = "$slot `bytes` $bytes attr-dict";
@@ -282,6 +286,14 @@ def Cta_TmaLoadOp : Cta_Fill<"tma_load", (ins
   }];
 }
 
+def Cta_AsyncCopyOp : Cta_Fill<"async_copy"> {
+  let summary = "Start a copy by the role's threads into a buffer of an acquired slot";
+  let description = [{
+    What stands for `cta.tma_load` on a target with no TMA. It needs the same
+    alignment, and pads with zeros.
+  }];
+}
+
 def Cta_CopyOp : Cta_Fill<"copy"> {
   let summary = "Fill a buffer with the role's threads";
   let description = [{ Pads with zeros, and takes any strides and alignment. }];
@@ -324,7 +336,9 @@ def Cta_MmaOp : Cta_Op<"mma"> {
   let description = [{
     Without `acc` the sum starts from zero. Until a `cta.mma_wait` covers it,
     the result may only feed another MMA, and the operands must not change. A
-    16-bit `lhs` may be in registers, laid out as an accumulator is.
+    16-bit `lhs` may be in registers, laid out as an accumulator is. A result
+    whose rows are not a multiple of 64 has the layout of its transpose's
+    accumulator, and the tensor cores take the operands swapped.
   }];
   let arguments = (ins AnyTypeOf<[Cta_SmemType, Tile_Tile]>:$lhs, Cta_SmemType:$rhs,
                        Optional<Tile_Tile>:$acc);

@@ -71,6 +71,8 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     /// What may be assumed of a tensor. Without a `facts` entry, that is the
     /// declared order, aligned.
     FactsAttr getFactsOf(unsigned index);
+    /// Whether every tensor is taken to be aligned, and in its declared order.
+    bool hasExpectedFacts();
   }];
 }
 

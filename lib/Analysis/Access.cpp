@@ -3,6 +3,9 @@
 #include "tilewright/Analysis/Access.h"
 
 #include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Target/Target.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -43,7 +46,7 @@ tile::FactsAttr Access::getFacts() const {
 }
 
 OperandRange Access::getOffsets() const {
-  return op->getOperands().slice(1, getTensor().getDeclaration().getRank());
+  return op->getOperands().slice(1, getTensor().declaration.getRank());
 }
 
 Value Access::getValue() const {
@@ -65,11 +68,13 @@ std::optional<unsigned> Access::getContiguousAxis() const {
              : std::optional<unsigned>(axis - leading);
 }
 
-std::optional<std::string> Access::findTmaObstacle() const {
+std::optional<std::string> Access::findAsyncObstacle() const {
   tile::FactsAttr facts = getFacts();
   std::optional<unsigned> axis = getContiguousAxis();
   if (isIndexed())
     return "each element has indices of its own";
+  if (isStore() && !Target::of(op).hasTma)
+    return "the target has no asynchronous stores";
   if (!axis)
     return "no axis of the tile is known to be contiguous";
   if (!facts.getAligned())
@@ -88,31 +93,49 @@ std::optional<std::string> Access::findTmaObstacle() const {
   return std::nullopt;
 }
 
-/// How many elements `access` covers along an axis of its tensor.
-static int64_t getExtent(Access access, size_t axis) {
+/// How many elements `access` covers along an axis of its tensor, from its
+/// offset on. A tile of indices says nothing at compile time.
+static std::optional<int64_t> getExtent(Access access, size_t axis) {
+  if (access.isIndexed())
+    return access.getOffsets()[axis].getType().isIndex()
+               ? std::optional<int64_t>(1)
+               : std::nullopt;
   ArrayRef<int64_t> shape = access.getType().getShape();
   size_t leading = access.getOffsets().size() - shape.size();
   return axis < leading ? 1 : shape[axis - leading];
 }
 
-/// Offsets into different views count from different places, and indices say
-/// nothing at compile time.
+/// Offsets into different views count from different places.
 static bool haveSameOrigin(Access a, Access b) {
-  if (a.isIndexed() || b.isIndexed())
-    return false;
   return a.getAddress() == b.getAddress() ||
          (isa<BlockArgument>(a.getAddress()) &&
           isa<BlockArgument>(b.getAddress()));
 }
 
 bool Access::hasSamePlace(Access other) const {
-  if (getType().getShape() != other.getType().getShape() ||
+  if (isIndexed() || other.isIndexed() ||
+      getType().getShape() != other.getType().getShape() ||
       !haveSameOrigin(*this, other))
     return false;
   return llvm::equal(getOffsets(), other.getOffsets(), [](Value x, Value y) {
     LinearSum a = LinearSum::of(x), b = LinearSum::of(y);
     return a.hasSameTerms(b) && a.constant == b.constant;
   });
+}
+
+/// The least by which `term` grows on each trip of `loop`, if that is known: it
+/// is the counter, or the counter's quotient by a constant.
+static int64_t getLeastGrowth(Value term, scf::ForOp loop) {
+  int64_t step = getConstantIntValue(loop.getStep()).value_or(0);
+  Value counter = loop.getInductionVar();
+  if (term == counter)
+    return step;
+  Operation *op = term.getDefiningOp();
+  if (!isa_and_present<arith::DivSIOp, arith::DivUIOp>(op) ||
+      op->getOperand(0) != counter || !isNonNegative(counter))
+    return 0;
+  int64_t divisor = getConstantIntValue(op->getOperand(1)).value_or(0);
+  return divisor > 0 ? step / divisor : 0;
 }
 
 /// Whether some axis separates the two accesses: in different iterations of
@@ -122,27 +145,27 @@ static bool areApart(Access first, Access second, scf::ForOp loop) {
       (loop && !loop.isDefinedOutsideOfLoop(first.getAddress())))
     return false;
   for (size_t axis : llvm::seq(first.getOffsets().size())) {
+    std::optional<int64_t> aExtent = getExtent(first, axis);
+    std::optional<int64_t> bExtent = getExtent(second, axis);
+    if (!aExtent || !bExtent)
+      continue;
     LinearSum a = LinearSum::of(first.getOffsets()[axis]);
     LinearSum b = LinearSum::of(second.getOffsets()[axis]);
     if (!a.hasSameTerms(b))
       continue;
-    int64_t aEnd = a.constant + getExtent(first, axis);
-    int64_t bEnd = b.constant + getExtent(second, axis);
+    int64_t aEnd = a.constant + *aExtent, bEnd = b.constant + *bExtent;
     if (!loop) {
       if (aEnd <= b.constant || bEnd <= a.constant)
         return true;
       continue;
     }
-    Value counter = loop.getInductionVar();
-    std::optional<APInt> step = loop.getConstantStep();
-    int64_t scale = std::abs(a.terms.lookup(counter));
+    auto moving = llvm::filter_to_vector(a.terms, [&](auto term) {
+      return !loop.isDefinedOutsideOfLoop(term.first);
+    });
     int64_t span = std::max(aEnd, bEnd) - std::min(a.constant, b.constant);
-    if (step && scale != 0 &&
-        step->getSExtValue() >= llvm::divideCeilSigned(span, scale) &&
-        llvm::all_of(a.terms, [&](auto term) {
-          return term.first == counter ||
-                 loop.isDefinedOutsideOfLoop(term.first);
-        }))
+    if (moving.size() == 1 &&
+        getLeastGrowth(moving[0].first, loop) >=
+            llvm::divideCeilSigned(span, std::abs(moving[0].second)))
       return true;
   }
   return false;
@@ -156,6 +179,12 @@ static bool precedes(Operation *first, Operation *second) {
   return false;
 }
 
+bool tilewright::haveSameForm(tile::ArgumentAttr a, tile::ArgumentAttr b) {
+  return a.getRank() == b.getRank() &&
+         tile::getElementBytes(a.getElementType()) ==
+             tile::getElementBytes(b.getElementType());
+}
+
 /// Whether a launch could pass one view, not empty, for both arguments.
 static bool canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
   auto isSmaller = [](AffineExpr x, AffineExpr y) {
@@ -163,12 +192,12 @@ static bool canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
     return part && x.getKind() == AffineExprKind::FloorDiv &&
            part.getLHS() == y;
   };
-  return a.getElementType() == b.getElementType() &&
-         llvm::equal(a.getShape().getValue().getResults(),
-                     b.getShape().getValue().getResults(),
-                     [&](AffineExpr x, AffineExpr y) {
-                       return !isSmaller(x, y) && !isSmaller(y, x);
-                     });
+  return haveSameForm(a, b) && llvm::equal(a.getShape().getValue().getResults(),
+                                           b.getShape().getValue().getResults(),
+                                           [&](AffineExpr x, AffineExpr y) {
+                                             return !isSmaller(x, y) &&
+                                                    !isSmaller(y, x);
+                                           });
 }
 
 static bool mayShareMemory(Access first, Access later) {
@@ -176,22 +205,27 @@ static bool mayShareMemory(Access first, Access later) {
   if (own.index == other.index)
     return first.isStore() || later.isStore();
   return !first.isStore() && later.isStore() &&
-         canBeOneView(own.getDeclaration(), other.getDeclaration());
+         canBeOneView(own.declaration, other.declaration);
+}
+
+static bool meetRoundLoop(Access first, Access later, Operation *only) {
+  for (auto loop = first.getOperation()->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>())
+    if ((!only || loop == only) && loop->isAncestor(later.getOperation()) &&
+        !areApart(first, later, loop))
+      return true;
+  return false;
+}
+
+bool Access::mayMeet(Access later) const {
+  return (precedes(op, later.op) && !areApart(*this, later, nullptr)) ||
+         meetRoundLoop(*this, later, nullptr);
 }
 
 bool Access::conflictsWith(Access later) const {
-  return (mayShareMemory(*this, later) && precedes(op, later.op) &&
-          !areApart(*this, later, nullptr)) ||
-         conflictsRoundLoop(later);
+  return mayShareMemory(*this, later) && mayMeet(later);
 }
 
 bool Access::conflictsRoundLoop(Access later, Operation *only) const {
-  if (!mayShareMemory(*this, later))
-    return false;
-  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
-       loop = loop->getParentOfType<scf::ForOp>())
-    if ((!only || loop == only) && loop->isAncestor(later.op) &&
-        !areApart(*this, later, loop))
-      return true;
-  return false;
+  return mayShareMemory(*this, later) && meetRoundLoop(*this, later, only);
 }

@@ -1,1 +1,1 @@
-tilewright_add_library(TilewrightAnalysis Access.cpp Offsets.cpp LINK TilewrightIR)
+tilewright_add_library(TilewrightAnalysis Access.cpp InPlace.cpp Offsets.cpp LINK TilewrightIR)

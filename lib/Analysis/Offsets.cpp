@@ -179,7 +179,7 @@ static ValueRange getControls(Operation *op) {
 
 static SetVector<Value> findSources(Operation *op, ValueRange seeds) {
   SetVector<Value> reached(llvm::from_range, seeds);
-  while ((op = op->getParentOp()))
+  while (op && (op = op->getParentOp()))
     reached.insert_range(getControls(op));
   for (size_t i = 0; i < reached.size(); ++i) {
     Value next = reached[i];
@@ -200,6 +200,10 @@ SetVector<Value> tilewright::getControlSources(Operation *op) {
 
 SetVector<Value> tilewright::getSources(Operation *op) {
   return findSources(op, op->getOperands());
+}
+
+SetVector<Value> tilewright::getValueSources(Value value) {
+  return findSources(nullptr, value);
 }
 
 /// Adds `scale * value` to `sum`.
@@ -246,4 +250,15 @@ bool LinearSum::hasSameTerms(const LinearSum &other) const {
          llvm::all_of(terms, [&](auto term) {
            return other.terms.lookup(term.first) == term.second;
          });
+}
+
+AffineExpr tilewright::getHostSize(Value bound, tile::KernelOp kernel) {
+  if (std::optional<int64_t> constant = getConstantIntValue(bound))
+    return *constant >= 0 && *constant <= INT32_MAX
+               ? getAffineConstantExpr(*constant, kernel.getContext())
+               : AffineExpr();
+  for (unsigned i : llvm::seq<unsigned>(kernel.getDims().size()))
+    if (bound == kernel.getDimValue(i))
+      return getAffineSymbolExpr(i, kernel.getContext());
+  return {};
 }

@@ -1,82 +1,27 @@
-//===- Compile.cpp - Which variants a kernel gets, and making them --------===//
+//===- Compile.cpp - Which variants a module gets, in which order ---------===//
 
 #include "Variant.h"
-#include "tilewright/Lowering/Interface.h"
-#include "tilewright/Transforms/Passes.h"
+#include "runtime/src/capacity.h"
+#include "tilewright/IR/Cta.h"
+#include "tilewright/runtime.h"
 
-#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Process.h"
 
 using namespace mlir;
 using namespace tilewright;
 
-namespace {
-struct Recipe {
-  /// Tensors that are not listed are as the kernel declares them.
-  std::map<std::string, TensorFacts> facts;
-  /// Leaves out clusters, so that the variant fits any SM budget.
-  bool singleBlocks = false;
-  /// Lets a block have all the registers that it can use.
-  bool wholeSm = false;
-};
-} // namespace
+static_assert(tile::maxArguments == MAX_ARGUMENTS &&
+                  tile::maxDims == TW_MAX_DIMS &&
+                  tile::maxTensorRank == MAX_TENSOR_RANK,
+              "the runtime has to take what the verifier does");
 
-static std::string print(Operation *op) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  op->print(out, OpPrintingFlags().assumeVerified());
-  return text;
-}
+/// How often the cost model may choose again, when a choice spills or does not
+/// fit.
+static constexpr int maxRetries = 3;
 
-static void applyRecipe(tile::KernelOp kernel, const Recipe &recipe) {
-  MLIRContext *context = kernel.getContext();
-  NamedAttrList facts;
-  for (const auto &[name, known] : recipe.facts)
-    facts.set(name, tile::FactsAttr::get(context, known.contiguousAxis,
-                                         known.aligned, known.wholeRows));
-  kernel.setFactsAttr(facts.empty() ? nullptr : facts.getDictionary(context));
-  kernel.walk([&](tile::GridOp grid) {
-    auto schedule = tile::Schedule::of(grid.getScheduleAttr());
-    if (recipe.singleBlocks) {
-      schedule.cluster.assign(grid.getSteps().size(), 1);
-      schedule.split = 0;
-    }
-    if (recipe.wholeSm)
-      schedule.occupancy = 1;
-    grid.setScheduleAttr(schedule.toAttribute(context));
-  });
-}
-
-static FailureOr<Variant> lower(tile::KernelOp source, const Recipe &recipe,
-                                const Target &target, bool keepNvvm) {
-  MLIRContext *context = source.getContext();
-  context->loadDialect<cta::CtaDialect>();
-  Variant variant;
-  variant.cta = ModuleOp::create(source.getLoc());
-  variant.cta->push_back(source.clone());
-  applyRecipe(variant.getKernel(), recipe);
-  variant.getKernel()->setAttr(Target::attrName,
-                               StringAttr::get(context, target.name));
-  PassManager toCta(context), toNvvm(context);
-  addTileToCtaPasses(toCta);
-  toNvvm.addPass(createLowerToNvvmPass());
-  if (failed(toCta.run(*variant.cta)))
-    return failure();
-
-  OwningOpRef<ModuleOp> nvvm = variant.cta->clone();
-  if (failed(toNvvm.run(*nvvm)))
-    return failure();
-  if (keepNvvm)
-    variant.nvvm = print(*nvvm);
-  Operation *module = &nvvm->getBody()->front();
-  variant.launch = module->getAttrOfType<DictionaryAttr>(launchAttrName);
-  StringRef version = target.ptxVersion;
-  variant.cta->walk(
-      [&](cta::CombineOp) { version = target.combiningPtxVersion; });
-  FailureOr<std::string> ptx = emitPtx(module, target, version);
-  if (failed(ptx))
-    return failure();
-  variant.ptx = std::move(*ptx);
-  return variant;
+/// Text for no particular launch shows the defaults.
+static bool choosesBySize(const CompileOptions &options) {
+  return options.output == OutputKind::Module || options.dims;
 }
 
 /// The tensors whose tiles go straight from memory to the tensor cores.
@@ -97,13 +42,27 @@ static DenseSet<unsigned> findOperands(tile::KernelOp kernel) {
   return operands;
 }
 
-/// From the most demanding to one that takes anything. In between, an awkward
-/// output or bias does not cost the operands their TMA.
-static SmallVector<Recipe> chooseRecipes(tile::KernelOp kernel,
-                                         const CompileOptions &options) {
+static bool asksForCluster(tile::KernelOp kernel, const Target *target) {
+  if (target->maxClusterSize == 1)
+    return false;
+  bool asks = false;
+  kernel.walk([&](tile::GridOp grid) {
+    asks = tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() > 1;
+  });
+  return asks;
+}
+
+/// For what the expected tensors' variants do not take, down to one that takes
+/// anything. In between, an awkward output or bias does not cost the operands
+/// their TMA.
+static SmallVector<Recipe, 2> listFallbacks(tile::KernelOp kernel,
+                                            const CompileOptions &options,
+                                            const Target *target) {
+  if (options.facts && asksForCluster(kernel, target))
+    return {{target, *options.facts, {}, /*singleBlocks=*/true}};
   if (options.facts)
-    return {{*options.facts, false}, {*options.facts, true}};
-  Recipe operandsOnly, general = {{}, true};
+    return {};
+  Recipe operandsOnly = {target}, general = {target, {}, {}, true};
   DenseSet<unsigned> operands = findOperands(kernel);
   for (unsigned i : llvm::seq(kernel.getNumArguments())) {
     if (!kernel.getArgument(i).isTensor())
@@ -113,110 +72,292 @@ static SmallVector<Recipe> chooseRecipes(tile::KernelOp kernel,
     if (!operands.contains(i))
       operandsOnly.facts[name] = {};
   }
-  bool hasCluster = false;
-  kernel.walk([&](tile::GridOp grid) {
-    hasCluster =
-        tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() > 1;
-  });
-  if (operands.empty() && !hasCluster)
-    return {{}, general};
-  return {{}, operandsOnly, general};
-}
-
-static int64_t getClusterSize(const Variant &variant) {
-  return variant.launch.getAs<IntegerAttr>("cluster").getInt();
+  if (operands.empty() && !asksForCluster(kernel, target))
+    return {general};
+  return {operandsOnly, general};
 }
 
 /// Whether `variant` takes every launch that `recipe` would.
-static bool covers(const Variant &variant, const Recipe &made,
-                   const Recipe &recipe) {
-  auto same = [](const auto &a, const auto &b) {
-    return a.first == b.first &&
-           a.second.contiguousAxis == b.second.contiguousAxis;
-  };
-  return getClusterSize(variant) == 1 &&
+static bool covers(const Variant &variant, const Recipe &recipe) {
+  return variant.getNumber("cluster") == 1 &&
          (variant.launch.getAs<ArrayAttr>("facts").empty() ||
-          llvm::equal(made.facts, recipe.facts, same));
+          variant.recipe.facts == recipe.facts);
 }
 
-/// Where to report an error from ptxas: only inline PTX should cause one.
-static Location findSuspect(tile::KernelOp kernel) {
-  SmallVector<Location> suspects;
-  kernel.walk([&](tile::PtxOp ptx) { suspects.push_back(ptx.getLoc()); });
-  return suspects.size() == 1 ? suspects[0] : kernel.getLoc();
-}
-
-static FailureOr<Variant> build(tile::KernelOp kernel, Recipe recipe,
-                                const Target &target,
-                                const CompileOptions &options) {
-  FailureOr<Variant> variant =
-      lower(kernel, recipe, target, options.output == OutputKind::Nvvm);
-  if (failed(variant))
-    return failure();
-  FailureOr<Assembly> assembly =
-      assemble(variant->ptx, target, findSuspect(kernel));
-  if (failed(assembly))
-    return failure();
-  variant->assembly = std::move(*assembly);
-  // A print needs a stack, and says itself that it is slow.
-  kernel.walk([&](tile::PrintOp) { variant->assembly.complaints.clear(); });
-
-  // Left to itself, ptxas may spill to fit more blocks on an SM, which seldom
-  // pays. An occupancy that was asked for is meant for aligned tensors.
-  int64_t occupancy = cta::getSchedule(variant->getKernel()).occupancy;
-  bool isFallback = llvm::any_of(recipe.facts, [](const auto &tensor) {
-    return !tensor.second.aligned || !tensor.second.wholeRows;
-  });
-  if (variant->assembly.complaints.empty() || occupancy == 1 ||
-      recipe.wholeSm || (occupancy != 0 && !isFallback))
-    return variant;
-  recipe.wholeSm = true;
-  return build(kernel, recipe, target, options);
-}
-
-FailureOr<Compilation> tilewright::compile(tile::KernelOp kernel,
-                                           const CompileOptions &options) {
-  const Target *target = Target::find(options.target);
-  if (!target) {
-    InFlightDiagnostic error = emitError(UnknownLoc::get(kernel.getContext()));
-    error << "unknown target '" << options.target << "'; the targets are:";
-    for (const Target &known : Target::getAll())
-      error << " " << known.name;
-    return error;
+static SmallVector<Recipe, 0> listTuned(tile::KernelOp kernel,
+                                        const CompileOptions &options,
+                                        const Target *target) {
+  SmallVector<Recipe, 0> recipes;
+  for (const TunedChoice &tuned : options.tuned) {
+    bool applies = tuned.target == target->name && choosesBySize(options) &&
+                   options.facts.value_or(tuned.facts) == tuned.facts;
+    for (auto [dim, size] :
+         llvm::enumerate(options.dims.value_or(SmallVector<int64_t>())))
+      if (auto range = tuned.sizes.find(kernel.getDimName(dim).str());
+          range != tuned.sizes.end())
+        applies &= range->second.first <= size && size <= range->second.second;
+    if (applies)
+      recipes.push_back(
+          {target, tuned.facts, tuned.choice, false, tuned.sizes});
   }
+  return recipes;
+}
 
-  SmallVector<Recipe> recipes = chooseRecipes(kernel, options);
-  if (options.output != OutputKind::Module)
-    recipes.truncate(1);
-  std::vector<Variant> variants;
-  const Recipe *made = nullptr;
-  for (const Recipe &recipe : recipes) {
-    if (made && covers(variants.back(), *made, recipe))
-      continue;
-    made = &recipe;
-    FailureOr<Variant> variant = build(kernel, recipe, *target, options);
-    if (failed(variant))
+namespace {
+/// Makes one target's variants.
+class TargetCompiler {
+public:
+  TargetCompiler(const KernelSource &source, const CompileOptions &options,
+                 const Target *target);
+
+  /// Appends them, in the order in which a launch should try them.
+  LogicalResult compile(Variants &variants, std::string &explanation);
+
+private:
+  /// The defaults first, unless only one size's variant is wanted.
+  SmallVector<Recipe, 0> choose();
+  /// Builds what `choose` gives, beside `others`, and chooses again without
+  /// those that turn out badly.
+  Variants buildChoices(ArrayRef<Recipe> others, Variants &builtOthers);
+  /// Corrects the cost of defaults that had to shrink.
+  void price(Recipe &recipe) const;
+
+  const KernelSource &source;
+  const CompileOptions &options;
+  Recipe defaults;
+  std::vector<Candidate> candidates;
+  std::vector<Problem> problems;
+  std::string reasons;
+};
+} // namespace
+
+TargetCompiler::TargetCompiler(const KernelSource &source,
+                               const CompileOptions &options,
+                               const Target *target)
+    : source(source), options(options),
+      defaults{target, options.facts.value_or(Facts())} {
+  if (choosesBySize(options) && options.variants > 1)
+    candidates = listCandidates(source, defaults.facts, *target);
+  if (candidates.size() < 2 || !candidates[0].cost)
+    return;
+  problems = sampleProblems(source.getKernel());
+  // Defaults that do not fit are still built, and shrink.
+  if (!candidates[0].choice.empty()) {
+    candidates.insert(candidates.begin(), Candidate(candidates[0]));
+    candidates[0].choice = {};
+  }
+}
+
+SmallVector<Recipe, 0> TargetCompiler::choose() {
+  if (problems.empty())
+    return {defaults};
+  const Target &target = *defaults.target;
+  SmallVector<Recipe, 0> recipes;
+  for (size_t i : chooseFew(candidates, problems, target, options.variants))
+    recipes.push_back({&target, defaults.facts, candidates[i].choice, false,
+                       std::nullopt, candidates[i].cost});
+  if (!options.dims) {
+    reasons =
+        explainChoice(source.getKernel(), candidates.size(), recipes, problems);
+    return recipes;
+  }
+  Problem problem = Problem::of(source.getKernel(), *options.dims);
+  problem.smBudget = options.smBudget;
+  llvm::stable_sort(recipes, [&](const Recipe &a, const Recipe &b) {
+    return a.cost->estimate(problem, target) <
+           b.cost->estimate(problem, target);
+  });
+  reasons =
+      explainChoice(source.getKernel(), candidates.size(), recipes, problem);
+  return {recipes[0]};
+}
+
+Variants TargetCompiler::buildChoices(ArrayRef<Recipe> others,
+                                      Variants &builtOthers) {
+  std::map<Settings, std::unique_ptr<Variant>> built;
+  for (int round = 0;; ++round) {
+    SmallVector<Recipe, 0> chosen = choose(), wanted(others);
+    llvm::copy_if(chosen, std::back_inserter(wanted), [&](const Recipe &each) {
+      return !built.count(each.choice);
+    });
+    Variants made = build(source, wanted, options.output == OutputKind::Nvvm);
+    for (auto [i, variant] : llvm::enumerate(made))
+      (i < others.size() ? builtOthers.emplace_back()
+                         : built[wanted[i].choice]) = std::move(variant);
+    others = {};
+
+    // The defaults have to work, and say so if they do not.
+    auto isBad = [&](const Settings &choice) {
+      auto found = built.find(choice);
+      return !choice.empty() && found != built.end() &&
+             !found->second->isClean();
+    };
+    if (llvm::none_of(chosen, [&](Recipe &r) { return isBad(r.choice); })) {
+      Variants variants;
+      for (const Recipe &recipe : chosen)
+        if (variants.empty() || variants[0]->recipe.choice != recipe.choice)
+          variants.push_back(std::move(built[recipe.choice]));
+      price(variants[0]->recipe);
+      return variants;
+    }
+    llvm::erase_if(candidates, [&](const Candidate &each) {
+      return isBad(each.choice) ||
+             (round == maxRetries && !each.choice.empty() &&
+              !built.count(each.choice));
+    });
+  }
+}
+
+void TargetCompiler::price(Recipe &recipe) const {
+  for (const Candidate &each : candidates)
+    if (each.choice == recipe.choice)
+      recipe.cost = each.cost;
+}
+
+LogicalResult TargetCompiler::compile(Variants &variants,
+                                      std::string &explanation) {
+  tile::KernelOp kernel = source.getKernel();
+  SmallVector<Recipe, 0> fixed = listTuned(kernel, options, defaults.target);
+  size_t tuned = fixed.size();
+  if (options.output == OutputKind::Module)
+    llvm::append_range(fixed, listFallbacks(kernel, options, defaults.target));
+  if (variants.size() + fixed.size() >= MAX_VARIANTS)
+    return kernel.emitError()
+           << "a module is limited to " << int(MAX_VARIANTS) << " variants, "
+           << "and the tuning results alone ask for " << tuned << " on "
+           << defaults.target->name;
+  Variants others, chosen = buildChoices(fixed, others);
+  if (chosen.size() == 1)
+    chosen[0]->recipe.cost.reset();
+  explanation += reasons;
+
+  auto append = [&](std::unique_ptr<Variant> &variant) {
+    source.getDiagnostics() << variant->diagnostics;
+    if (!variant->isValid)
       return failure();
     for (const std::string &complaint : variant->assembly.complaints)
       kernel.emitWarning() << "variant " << variants.size()
                            << " will be slow; ptxas says: " << complaint;
-    variants.push_back(std::move(*variant));
+    variants.push_back(std::move(variant));
+    return success();
+  };
+  for (std::unique_ptr<Variant> &variant :
+       MutableArrayRef(others).take_front(tuned)) {
+    bool keepsSignature =
+        !variant->source || haveSameSignature(*variant->source, source);
+    std::string choice = spellChoice(variant->recipe.choice);
+    if (!keepsSignature || failed(append(variant)))
+      return kernel.emitError()
+             << "the tuning results choose " << choice << ", which "
+             << (keepsSignature ? "does not compile" : "changes the signature")
+             << "; tune again, or remove that result";
   }
+  const Variant *widest = chosen[0].get();
+  for (std::unique_ptr<Variant> &variant : chosen)
+    if (failed(append(variant)))
+      return failure();
+  for (std::unique_ptr<Variant> &variant : llvm::drop_begin(others, tuned)) {
+    if (covers(*widest, variant->recipe))
+      continue;
+    widest = variant.get();
+    if (failed(append(variant)))
+      return failure();
+  }
+  return success();
+}
 
-  Compilation result = {"", explain(variants)};
+std::string tilewright::chooseTargets(StringRef asked, StringRef otherwise) {
+  std::string inherited =
+      llvm::sys::Process::GetEnv("TILEWRIGHT_TARGET").value_or("");
+  return (!asked.empty()       ? asked
+          : !inherited.empty() ? StringRef(inherited)
+                               : otherwise)
+      .str();
+}
+
+SmallVector<const Target *> tilewright::findTargets(const KernelSource &source,
+                                                    StringRef names) {
+  SmallVector<const Target *> targets;
+  for (StringRef name : llvm::split(names, ',')) {
+    targets.push_back(Target::find(name.trim()));
+    if (targets.back())
+      continue;
+    InFlightDiagnostic error =
+        emitError(UnknownLoc::get(source.getKernel().getContext()));
+    error << "unknown target '" << name.trim() << "'; the targets are:";
+    for (const Target &known : Target::getAll())
+      error << " " << known.name;
+    return {};
+  }
+  llvm::sort(targets, [](const Target *a, const Target *b) {
+    return std::pair(a->major, a->minor) > std::pair(b->major, b->minor);
+  });
+  targets.erase(llvm::unique(targets), targets.end());
+  return targets;
+}
+
+/// The runtime has the last word on a module's limits.
+static LogicalResult checkOpens(StringRef image, tile::KernelOp kernel) {
+  tw_module *module = nullptr;
+  if (tw_module_open(image.data(), image.size(), &module) != TW_OK)
+    return kernel.emitError() << "the runtime would refuse this kernel's "
+                              << "module: " << StringRef(tw_last_error());
+  tw_module_release(module);
+  return success();
+}
+
+FailureOr<Compilation> tilewright::compile(const KernelSource &source,
+                                           const CompileOptions &options) {
+  SmallVector<const Target *> targets = findTargets(source, options.target);
+  if (targets.empty())
+    return failure();
+  if (targets.size() > 1 && options.output != OutputKind::Module)
+    return emitError(UnknownLoc::get(source.getKernel().getContext()),
+                     "only a module can hold several targets");
+  Variants variants;
+  Compilation result;
+  for (const Target *target : targets)
+    if (failed(TargetCompiler(source, options, target)
+                   .compile(variants, result.explanation)))
+      return failure();
+
+  result.explanation += explain(variants);
   switch (options.output) {
   case OutputKind::Module:
-    result.output = writeModule(kernel, variants, options);
+    result.output = writeModule(source, variants);
+    if (failed(checkOpens(result.output, source.getKernel())))
+      return failure();
     break;
   case OutputKind::Ptx:
-    result.output = variants[0].ptx;
+    result.output = variants[0]->ptx;
     break;
   case OutputKind::Cta:
-    result.output = print(*variants[0].cta);
+  case OutputKind::LocatedCta:
+    result.output =
+        print(*variants[0]->cta, options.output == OutputKind::LocatedCta);
     break;
   case OutputKind::Nvvm:
-    result.output = variants[0].nvvm;
+    result.output = variants[0]->nvvm;
     break;
   }
   return result;
+}
+
+std::vector<llvm::Expected<std::string>>
+tilewright::compileEach(const KernelSource &source, const Facts &facts,
+                        const Target &target, ArrayRef<Settings> choices,
+                        bool withReference) {
+  auto recipes = llvm::map_to_vector<0>(choices, [&](const Settings &choice) {
+    return Recipe{&target, facts, choice};
+  });
+  if (withReference)
+    recipes.insert(recipes.begin(),
+                   {&target, facts, {}, /*singleBlocks=*/true});
+  std::vector<llvm::Expected<std::string>> modules;
+  for (const std::unique_ptr<Variant> &variant : build(source, recipes))
+    if (variant->isValid)
+      modules.emplace_back(writeModule(source, variant));
+    else
+      modules.emplace_back(llvm::createStringError(variant->diagnostics));
+  return modules;
 }

@@ -16,6 +16,17 @@ static unsigned getLine(Operation *op) {
 }
 
 static void explainFacts(raw_ostream &out, const Variant &variant) {
+  if (auto pairs = variant.launch.getAs<ArrayAttr>("distinct"))
+    for (auto pair : pairs.getAsRange<DictionaryAttr>()) {
+      auto name = [&](StringRef side) {
+        return variant.getKernel()
+            .getArgument(pair.getAs<IntegerAttr>(side).getInt())
+            .getName()
+            .getValue();
+      };
+      out << formatv("  needs {0} and {1} not to be one view\n", name("read"),
+                     name("written"));
+    }
   auto facts = variant.launch.getAs<ArrayAttr>("facts");
   if (facts.empty())
     out << "  takes any strides and alignment\n";
@@ -58,6 +69,7 @@ static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
               return load.getMulticast().empty() ? "TMA" : "TMA with multicast";
             })
             .Case([](cta::TmaStoreOp) { return "TMA"; })
+            .Case([](cta::AsyncCopyOp) { return "cp.async"; })
             .Case(
                 [](cta::CopyOp) { return "copied by the producer's threads"; })
             .Default(StringRef("direct"));
@@ -113,18 +125,86 @@ static void explainSharedMemory(raw_ostream &out, tile::KernelOp kernel) {
   }
 }
 
-std::string tilewright::explain(ArrayRef<Variant> variants) {
+std::string tilewright::spellChoice(const Settings &settings) {
+  SmallVector<std::string> items;
+  for (const auto &[name, value] : settings)
+    items.push_back(formatv("{0}={1}", name, value));
+  return items.empty() ? "the defaults" : llvm::join(items, " ");
+}
+
+static void explainRecipe(raw_ostream &out, const Recipe &recipe) {
+  if (recipe.sizes || recipe.cost || !recipe.choice.empty())
+    out << (recipe.sizes ? "  tuned: " : "  chosen: ")
+        << spellChoice(recipe.choice) << "\n";
+  for (const auto &[name, range] : recipe.sizes.value_or(SizeRanges()))
+    out << formatv("  needs {0} from {1} to {2}\n", name, range.first,
+                   range.second);
+}
+
+std::string tilewright::explain(ArrayRef<std::unique_ptr<Variant>> variants) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  for (auto [i, variant] : llvm::enumerate(variants)) {
+  for (auto [i, variant] :
+       llvm::enumerate(llvm::make_pointee_range(variants))) {
     tile::KernelOp kernel = variant.getKernel();
     out << kernel.getSymName() << ", variant " << i << ", for "
         << Target::of(kernel).name << "\n";
+    explainRecipe(out, variant.recipe);
     explainFacts(out, variant);
     explainSchedule(out, kernel);
     explainAccesses(out, kernel);
     explainRegisters(out, variant);
     explainSharedMemory(out, kernel);
+  }
+  return text;
+}
+
+static std::string describeWork(const Recipe &recipe, const Problem &problem) {
+  const Cost &cost = *recipe.cost;
+  double items = 1;
+  for (Count count : cost.grid)
+    items *= double(count.evaluate(problem.dims));
+  return formatv("{0:f1} µs, from {1:f0} x ({2} trips x {3} ns + {5} ns); "
+                 "a trip waits for {4}",
+                 cost.estimate(problem, *recipe.target), items,
+                 cost.trips.evaluate(problem.dims), cost.terms.trip / 1000,
+                 cost.limit, cost.terms.item / 1000);
+}
+
+static std::string spellSizes(tile::KernelOp kernel, const Problem &problem) {
+  SmallVector<std::string> items;
+  for (auto [dim, size] : llvm::enumerate(problem.dims))
+    items.push_back(formatv("{0}={1}", kernel.getDimName(dim), size));
+  return llvm::join(items, ",");
+}
+
+std::string tilewright::explainChoice(tile::KernelOp kernel, size_t considered,
+                                      ArrayRef<Recipe> chosen,
+                                      ArrayRef<Problem> problems) {
+  const Target &target = *chosen[0].target;
+  std::string text =
+      formatv("cost model, for {0}: {1} of {2} settings are kept\n",
+              target.name, chosen.size(), considered);
+  if (problems.size() == 1) {
+    for (const Recipe &recipe : chosen)
+      text += formatv("  {0}: {1}\n", spellChoice(recipe.choice),
+                      describeWork(recipe, problems[0]));
+    return text;
+  }
+  std::map<const Recipe *, SmallVector<const Problem *>> wins;
+  for (const Problem &problem : problems)
+    wins[llvm::min_element(chosen, [&](const Recipe &a, const Recipe &b) {
+      return a.cost->estimate(problem, target) <
+             b.cost->estimate(problem, target);
+    })].push_back(&problem);
+  for (auto &[recipe, won] : wins) {
+    llvm::sort(won, [](auto *a, auto *b) { return a->dims < b->dims; });
+    const Problem &typical = *won[won.size() / 2];
+    text +=
+        formatv("  {0}: best for {1:P0} of typical sizes\n    at {2}, {3}\n",
+                spellChoice(recipe->choice),
+                double(won.size()) / double(problems.size()),
+                spellSizes(kernel, typical), describeWork(*recipe, typical));
   }
   return text;
 }

@@ -3,12 +3,32 @@
 #ifndef TILEWRIGHT_LIB_DRIVER_VARIANT_H
 #define TILEWRIGHT_LIB_DRIVER_VARIANT_H
 
-#include "tilewright/Driver/Compile.h"
+#include "tilewright/Driver/Choices.h"
 #include "tilewright/Target/Ptx.h"
+
+#include "llvm/Support/JSON.h"
 
 namespace tilewright {
 
+/// What to compile, and which launches it is for.
+struct Recipe {
+  const Target *target = nullptr;
+  Facts facts = {};
+  Settings choice = {};
+  /// Leaves out clusters, so that the variant fits any SM budget.
+  bool singleBlocks = false;
+  /// Only for a choice that was tuned.
+  std::optional<SizeRanges> sizes = {};
+  std::optional<Cost> cost = {};
+};
+
 struct Variant {
+  Recipe recipe;
+  /// Errors, if it is not valid.
+  std::string diagnostics;
+  llvm::raw_string_ostream diagnosticStream{diagnostics};
+  /// Owns the context of what follows.
+  std::unique_ptr<KernelSource> source;
   /// A module that holds the kernel's finished `cta` code.
   mlir::OwningOpRef<mlir::ModuleOp> cta;
   /// See launchAttrName.
@@ -16,18 +36,49 @@ struct Variant {
   /// The NVVM code is kept only when it is the output.
   std::string nvvm, ptx;
   Assembly assembly;
+  bool isValid = false;
 
+  bool isClean() const { return isValid && assembly.complaints.empty(); }
   tile::KernelOp getKernel() const {
     return llvm::cast<tile::KernelOp>(cta.get().getBody()->front());
   }
+  int64_t getNumber(llvm::StringRef field) const {
+    return launch.getAs<mlir::IntegerAttr>(field).getInt();
+  }
 };
 
-/// The bytes of a .twm file.
-std::string writeModule(tile::KernelOp source, llvm::ArrayRef<Variant> variants,
-                        const CompileOptions &options);
+using Variants = std::vector<std::unique_ptr<Variant>>;
 
-/// What `--explain` prints.
-std::string explain(llvm::ArrayRef<Variant> variants);
+void setFactsAndTarget(tile::KernelOp kernel, const Facts &facts,
+                       const Target &target);
+
+/// Runs `task` on each number below `count`, on all the cores.
+void runSideBySide(size_t count, llvm::function_ref<void(size_t)> task);
+
+/// Settings of every declared choice that are nowhere above the defaults, the
+/// nearest first.
+std::vector<Settings> listSmallerChoices(const KernelSource &source);
+
+/// Compiles each recipe, side by side. One with no choice takes the defaults,
+/// or if those do not fit the target, the nearest smaller values that do.
+Variants build(const KernelSource &source, llvm::ArrayRef<Recipe> recipes,
+               bool keepNvvm = false);
+
+std::string print(mlir::Operation *op, bool withLocations = false);
+
+llvm::json::Object toObject(const Settings &settings);
+
+/// The bytes of a .twm file.
+std::string writeModule(const KernelSource &source,
+                        llvm::ArrayRef<std::unique_ptr<Variant>> variants);
+
+/// What `--explain` prints of the variants.
+std::string explain(llvm::ArrayRef<std::unique_ptr<Variant>> variants);
+
+/// What it prints of the cost model's choice among `considered` candidates.
+std::string explainChoice(tile::KernelOp kernel, size_t considered,
+                          llvm::ArrayRef<Recipe> chosen,
+                          llvm::ArrayRef<Problem> problems);
 
 } // namespace tilewright
 

@@ -1,8 +1,10 @@
 //===- WriteModule.cpp - The .twm file; see docs/module-format.md ---------===//
 
 #include "Variant.h"
-#include "tilewright/IR/Cta.h"
+#include "tilewright/Analysis/InPlace.h"
+#include "tilewright/Transforms/Passes.h"
 
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/CRC.h"
 #include "llvm/Support/EndianStream.h"
@@ -45,7 +47,9 @@ static json::Value toExpression(AffineExpr size, tile::KernelOp kernel) {
                      toExpression(binary.getRHS(), kernel)};
 }
 
-static json::Value describeArgument(tile::KernelOp kernel, unsigned index) {
+static json::Value describeArgument(ArrayRef<tile::KernelOp> choices,
+                                    unsigned index) {
+  tile::KernelOp kernel = choices[0];
   tile::ArgumentAttr argument = kernel.getArgument(index);
   json::Object object{{"name", argument.getName().getValue()},
                       {"type", debugString(argument.getElementType())}};
@@ -57,15 +61,69 @@ static json::Value describeArgument(tile::KernelOp kernel, unsigned index) {
   object["shape"] = std::move(shape);
   object["column_major"] = argument.getColumnMajor();
   object["out"] = argument.getOut();
-  object["read"] = tile::isRead(kernel, index);
-  object["written"] = tile::isWritten(kernel, index);
+  object["read"] = llvm::any_of(
+      choices, [&](auto each) { return tile::isRead(each, index); });
+  object["written"] = llvm::any_of(
+      choices, [&](auto each) { return tile::isWritten(each, index); });
   return object;
+}
+
+static auto findRaces(tile::KernelOp kernel) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
+  tile::KernelOp expanded = kernel.clone();
+  module->push_back(expanded);
+  auto passes = PassManager::on<tile::KernelOp>(kernel.getContext());
+  passes.addPass(createExpandPass());
+  [[maybe_unused]] LogicalResult result = passes.run(expanded);
+  assert(succeeded(result) && "it refuses only calls, which are inlined");
+  return findInPlaceRaces(expanded);
+}
+
+/// What holds for any of `choices`, which are one kernel with other settings.
+static json::Array describeArguments(ArrayRef<tile::KernelOp> choices) {
+  tile::KernelOp first = choices[0];
+  json::Array arguments;
+  for (unsigned i : llvm::seq(first.getNumArguments()))
+    arguments.push_back(describeArgument(choices, i));
+  std::map<unsigned, std::set<unsigned>> races;
+  for (tile::KernelOp kernel : choices)
+    for (auto &[written, others] : findRaces(kernel))
+      races[written].merge(others);
+  for (const auto &[written, others] : races)
+    (*arguments[written].getAsObject())["apart_from"] = json::Array(others);
+  return arguments;
 }
 
 static json::Value addBlob(std::string &payload, StringRef bytes) {
   json::Object blob{{"offset", payload.size()}, {"size", bytes.size()}};
   payload += bytes;
   return blob;
+}
+
+static json::Value describeCost(const Cost &cost, tile::KernelOp kernel) {
+  const Count &trips = cost.trips;
+  json::Object object{
+      {"trips",
+       json::Array{"ceildiv",
+                   trips.dim ? json::Value(kernel.getDimName(*trips.dim))
+                             : trips.constant,
+                   trips.step}}};
+#define WRITE(name) object[#name] = cost.terms.name;
+  TWI_COST_TERMS(WRITE)
+#undef WRITE
+  return object;
+}
+
+static json::Value describeSizes(const SizeRanges &sizes,
+                                 tile::KernelOp kernel) {
+  json::Array ranges;
+  for (unsigned dim : llvm::seq<unsigned>(kernel.getDims().size()))
+    if (auto range = sizes.find(kernel.getDimName(dim).str());
+        range != sizes.end())
+      ranges.push_back(json::Object{{"dim", dim},
+                                    {"min", range->second.first},
+                                    {"max", range->second.second}});
+  return ranges;
 }
 
 static json::Value describeVariant(const Variant &variant,
@@ -81,6 +139,13 @@ static json::Value describeVariant(const Variant &variant,
       product = json::Array{"mul", product, toExpression(count, kernel)};
     object["work"] = product;
   }
+  const Recipe &recipe = variant.recipe;
+  if (!recipe.choice.empty())
+    object["choice"] = toObject(recipe.choice);
+  if (recipe.sizes)
+    object["sizes"] = describeSizes(*recipe.sizes, kernel);
+  if (recipe.cost)
+    object["cost"] = describeCost(*recipe.cost, kernel);
   object["ptx"] = addBlob(payload, variant.ptx);
   if (!variant.assembly.cubin.empty()) {
     object["cubin"] = addBlob(payload, variant.assembly.cubin);
@@ -89,23 +154,23 @@ static json::Value describeVariant(const Variant &variant,
   return object;
 }
 
-std::string tilewright::writeModule(tile::KernelOp source,
-                                    ArrayRef<Variant> variants,
-                                    const CompileOptions &options) {
+std::string
+tilewright::writeModule(const KernelSource &source,
+                        ArrayRef<std::unique_ptr<Variant>> variants) {
+  tile::KernelOp kernel = source.getKernel();
   std::string payload;
-  json::Object manifest{{"kernel", source.getSymName()},
-                        {"source", addBlob(payload, options.source)},
-                        {"dims", toJson(source.getDims())}};
-  json::Object parameters;
-  for (const auto &[name, value] : options.parameters)
-    parameters[name] = value;
-  json::Array arguments, described;
-  for (unsigned i : llvm::seq(source.getNumArguments()))
-    arguments.push_back(describeArgument(source, i));
-  for (const Variant &variant : variants)
-    described.push_back(describeVariant(variant, payload));
-  manifest["parameters"] = std::move(parameters);
-  manifest["arguments"] = std::move(arguments);
+  json::Object manifest{{"kernel", kernel.getSymName()},
+                        {"source", addBlob(payload, source.getText())},
+                        {"parameters", toObject(source.getSettings())},
+                        {"dims", toJson(kernel.getDims())}};
+  json::Array described;
+  SmallVector<tile::KernelOp> choices = {kernel};
+  for (const std::unique_ptr<Variant> &variant : variants) {
+    described.push_back(describeVariant(*variant, payload));
+    if (!variant->recipe.choice.empty())
+      choices.push_back(variant->source->getKernel());
+  }
+  manifest["arguments"] = describeArguments(choices);
   manifest["variants"] = std::move(described);
 
   using llvm::support::endian::write;
@@ -120,4 +185,8 @@ std::string tilewright::writeModule(tile::KernelOp source,
       little);
   out << checked;
   return file;
+}
+
+std::string tilewright::describeSignature(const KernelSource &source) {
+  return writeModule(source, {});
 }

@@ -3,6 +3,7 @@ tilewright_add_library(TilewrightIR
   CtaDialect.cpp
   CtaOps.cpp
   Kernel.cpp
+  KernelQueries.cpp
   KernelRules.cpp
   Schedule.cpp
   SizeSyntax.cpp

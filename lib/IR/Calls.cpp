@@ -15,6 +15,10 @@ using namespace tilewright;
 /// A few functions that each call the next twice would fill any memory.
 static constexpr int64_t maxInlinedOps = 1 << 17;
 static constexpr size_t maxCallDepth = 64;
+/// Each function's regions add to those around its call.
+static constexpr unsigned maxRegionsAroundCall = 256;
+/// An op with more operands and results than this counts as several.
+static constexpr unsigned valuesPerOp = 16;
 
 namespace {
 class Inliner {
@@ -48,7 +52,14 @@ LogicalResult Inliner::inlineCall(func::CallOp call) {
     return error() << "must have a body of one block in this file";
   if (llvm::is_contained(active, callee))
     return error() << "calls itself, and a kernel cannot recurse";
-  callee.walk([&](Operation *) { ++ops; });
+  unsigned regions = 0;
+  for (Operation *around = call; (around = around->getParentOp());)
+    if (++regions > maxRegionsAroundCall)
+      return error() << "cannot be inlined: nesting is limited to "
+                     << maxRegionsAroundCall << " levels";
+  callee.walk([&](Operation *op) {
+    ops += 1 + (op->getNumOperands() + op->getNumResults()) / valuesPerOp;
+  });
   if (ops > maxInlinedOps || active.size() == maxCallDepth)
     return error() << "cannot be inlined: calls may add " << maxInlinedOps
                    << " ops to a kernel, and nest " << maxCallDepth << " deep";
@@ -77,6 +88,9 @@ LogicalResult Inliner::inlineCall(func::CallOp call) {
 }
 
 LogicalResult tile::inlineCalls(ModuleOp module) {
+  for (ModuleOp inner : module.getOps<ModuleOp>())
+    if (failed(inlineCalls(inner)))
+      return failure();
   Inliner inliner(module);
   for (KernelOp kernel : module.getOps<KernelOp>())
     if (failed(inliner.inlineWithin(kernel)))

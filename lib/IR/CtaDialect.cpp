@@ -42,6 +42,8 @@ LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
     valid = isa<StringAttr>(value) && Target::find(cast<StringAttr>(value));
   else if (name == attr::schedule)
     valid = isa<DictionaryAttr>(value);
+  else if (name == attr::distinct)
+    valid = isa<ArrayAttr>(value);
   else if (name == attr::work)
     valid = isa<AffineMapAttr>(value);
   else if (name == attr::sharedBytes || name == attr::contiguous)
@@ -146,8 +148,6 @@ RankedTensorType cta::withLayout(Type type, const Layout &layout) {
 // Buffers
 //===----------------------------------------------------------------------===//
 
-/// The swizzle pattern repeats after this many lines.
-static constexpr int64_t patternLines = 8;
 /// TMA reads and writes shared memory at multiples of this.
 static constexpr int64_t tmaAlignment = 128;
 
@@ -202,22 +202,22 @@ int64_t cta::getNaturalAlignment(int64_t bytes) {
 
 /// The longest equal pieces of `extent` that are a multiple of `unit`, unless
 /// it can stay whole.
-static int64_t cut(int64_t extent, int64_t maxExtent, int64_t unit) {
-  if (extent <= maxExtent)
+static int64_t cut(int64_t extent, int64_t unit) {
+  if (extent <= Target::tmaBoxExtent)
     return extent;
-  int64_t piece = maxExtent / unit * unit;
+  int64_t piece = Target::tmaBoxExtent / unit * unit;
   while (piece > 0 && extent % piece != 0)
     piece -= unit;
   return piece;
 }
 
-TmaBox cta::getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent) {
+TmaBox cta::getTmaBox(SmemType buffer, int64_t shares) {
   int64_t element = buffer.getElementBytes();
   if (buffer.getLineLength() * element % buffer.getSwizzle() != 0 ||
       (shares > 1 && buffer.getLineCount() % (shares * patternLines) != 0))
     return {};
-  int64_t length = buffer.isVector() ? cut(buffer.getLineLength(), maxExtent,
-                                           tmaAlignment / element)
-                                     : buffer.getSwizzle() / element;
-  return {length, cut(buffer.getLineCount() / shares, maxExtent, patternLines)};
+  int64_t length = buffer.isVector()
+                       ? cut(buffer.getLineLength(), tmaAlignment / element)
+                       : buffer.getSwizzle() / element;
+  return {length, cut(buffer.getLineCount() / shares, patternLines)};
 }

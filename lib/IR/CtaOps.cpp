@@ -22,9 +22,11 @@ int64_t RingOp::getSlotAlignment() {
 }
 
 LogicalResult RoleOp::verify() {
+  // The next op is not verified yet, so it may lack any attribute.
   auto next = dyn_cast_if_present<RoleOp>((*this)->getNextNode());
   if ((*this)->getNextNode() &&
-      (!next || next.getFirst() < getFirst() + getWarps()))
+      (!next || (next.getFirstAttr() &&
+                 next.getFirstAttr().getValue().ult(getFirst() + getWarps()))))
     return emitError("only a role for later warps may follow a role");
   if (auto parent = dyn_cast<RoleOp>((*this)->getParentOp());
       parent &&
@@ -101,16 +103,15 @@ LogicalResult BufferOp::verify() {
 static LogicalResult verifyAddress(Operation *op, Value address,
                                    OperandRange offsets, SmemType buffer) {
   auto tensor = tile::TensorArgument::of(address);
-  if (!tensor || tensor.getDeclaration().getRank() != offsets.size() ||
+  if (!tensor || tensor.declaration.getRank() != offsets.size() ||
       offsets.size() < buffer.getShape().size() ||
-      tensor.getDeclaration().getElementType() !=
-          buffer.getTile().getElementType())
+      tensor.declaration.getElementType() != buffer.getTile().getElementType())
     return op->emitError("the offsets and the buffer must match the tensor");
   return success();
 }
 
-static LogicalResult verifyTma(Operation *op, Value address,
-                               OperandRange offsets, SmemType buffer) {
+static LogicalResult verifyAligned(Operation *op, Value address,
+                                   OperandRange offsets, SmemType buffer) {
   if (failed(verifyAddress(op, address, offsets, buffer)))
     return failure();
   tile::FactsAttr facts = tile::TensorArgument::of(address).getFacts();
@@ -118,17 +119,43 @@ static LogicalResult verifyTma(Operation *op, Value address,
       offsets.size() - buffer.getShape().size() + buffer.getContiguous();
   if (!facts.getAligned() || facts.getContiguous() != int(axis) ||
       (isa<TmaStoreOp>(op) && !facts.getWholeRows()))
-    return op->emitError("the tensor's facts do not allow TMA for this buffer");
-  if (!getTmaBox(buffer, 1, Target::of(op).tmaBoxExtent))
+    return op->emitError() << "the tensor's facts do not allow "
+                           << (isa<AsyncCopyOp>(op) ? "cp.async" : "TMA")
+                           << " for this buffer";
+  return success();
+}
+
+static LogicalResult verifyTma(Operation *op, Value address,
+                               OperandRange offsets, SmemType buffer) {
+  if (!Target::of(op).hasTma)
+    return op->emitError() << "TMA is not used on " << Target::of(op).name;
+  if (failed(verifyAligned(op, address, offsets, buffer)))
+    return failure();
+  if (!getTmaBox(buffer, 1))
     return op->emitError("no TMA box tiles this buffer");
   return success();
 }
 
+static bool isAcquired(Value buffer) {
+  auto part = buffer.getDefiningOp<BufferOp>();
+  return part && part.getSlot().getDefiningOp<AcquireOp>();
+}
+
 LogicalResult TmaLoadOp::verify() {
-  auto buffer = getBuffer().getDefiningOp<BufferOp>();
-  if (!buffer || !buffer.getSlot().getDefiningOp<AcquireOp>())
+  if (!isAcquired(getBuffer()))
     return emitError("TMA fills a buffer of an acquired slot");
   return verifyTma(*this, getTensor(), getOffsets(), getBuffer().getType());
+}
+
+LogicalResult AsyncCopyOp::verify() {
+  SmemType buffer = getBuffer().getType();
+  if (Target::of(*this).hasTma)
+    return emitError() << Target::of(*this).name << " uses TMA instead";
+  if (!isAcquired(getBuffer()) ||
+      buffer.getLineLength() * buffer.getElementBytes() % 16 != 0)
+    return emitError("cp.async fills whole 16-byte units of a buffer of an "
+                     "acquired slot");
+  return verifyAligned(*this, getTensor(), getOffsets(), buffer);
 }
 
 LogicalResult CopyOp::verify() {
@@ -156,7 +183,7 @@ LogicalResult TmaStoreOp::verify() {
 static bool isLikeAccumulator(RankedTensorType tile, int64_t warps) {
   return hasLayout(tile) && tile.getRank() == 2 &&
          getLayout(tile) ==
-             Layout::accumulator(tile.getDimSize(0), tile.getDimSize(1), warps);
+             Layout::product(tile.getDimSize(0), tile.getDimSize(1), warps);
 }
 
 LogicalResult MmaOp::verify() {
@@ -170,11 +197,16 @@ LogicalResult MmaOp::verify() {
       result.getShape() != ArrayRef{lhs.getShape()[0], rhs.getShape()[1]} ||
       (getAcc() && getAcc().getType() != result))
     return emitError("the shapes do not form a matrix product");
+  if (failed(tile::verifyProductTypes(*this, lhs.getElementType(),
+                                      rhs.getTile().getElementType(),
+                                      result.getElementType())))
+    return failure();
   int64_t warps = hasLayout(result) ? getLayout(result).count(Digit::Warp) : 1;
   if (!isLikeAccumulator(result, warps))
     return emitError("the result must have the accumulator layout");
   bool is16Bit = tile::getElementBytes(lhs.getElementType()) == 2;
-  if (!buffer && (!is16Bit || !isLikeAccumulator(lhs, warps)))
+  if (!buffer && (!is16Bit || Layout::isSwapped(lhs.getDimSize(0)) ||
+                  !isLikeAccumulator(lhs, warps)))
     return emitError("an operand in registers must have 16 bits and the "
                      "accumulator layout");
   if (!is16Bit && (buffer.getContiguous() != 1 || rhs.getContiguous() != 0))

@@ -1,5 +1,6 @@
 //===- KernelRules.cpp - What a kernel's signature and body may hold ------===//
 
+#include "SizeSyntax.h"
 #include "tilewright/IR/Tile.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -7,9 +8,6 @@
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::tile;
-
-/// The runtime's limits.
-static constexpr size_t maxArguments = 64, maxDims = 64;
 
 /// Names become PTX symbols, C identifiers and file names.
 static bool isIdentifier(StringRef name) {
@@ -41,10 +39,13 @@ static LogicalResult verifyArgument(KernelOp kernel, unsigned index) {
   if (shape.getNumDims() != 0 || value.getType() != type ||
       shape.getNumSymbols() != kernel.getDims().size())
     return error() << "does not match the kernel's block or dimensions";
-  for (AffineExpr size : shape.getResults())
+  for (AffineExpr size : shape.getResults()) {
+    if (std::string fault = findSizeFault(size); !fault.empty())
+      return error() << "has an invalid size: " << fault;
     if (auto fixed = dyn_cast<AffineConstantExpr>(size);
         fixed && fixed.getValue() < 0)
       return error() << "has the negative size " << fixed.getValue();
+  }
   int axis = kernel.getFactsOf(index).getContiguous();
   if (axis < -1 || axis >= int(argument.getRank()))
     return error() << "has no axis " << axis << " to be contiguous";
@@ -55,12 +56,12 @@ LogicalResult KernelOp::verify() {
   if (getBody()->getNumArguments() != getNumArguments() + getDims().size())
     return emitOpError(
         "needs a block argument for each argument and dimension");
-  if (getNumArguments() > maxArguments)
-    return emitError() << "the kernel has " << getNumArguments()
-                       << " arguments; the limit is " << maxArguments;
-  if (getDims().size() > maxDims)
-    return emitError() << "the kernel has " << getDims().size()
-                       << " dimensions; the limit is " << maxDims;
+  for (Value dim : getBody()->getArguments().drop_front(getNumArguments()))
+    if (!dim.getType().isIndex())
+      return emitError() << "a dimension is an index, not " << dim.getType();
+  if (getNumArguments() > maxArguments || getDims().size() > maxDims)
+    return emitError() << "a kernel is limited to " << maxArguments
+                       << " arguments and " << maxDims << " dimensions";
   SmallVector<StringRef> names = {getSymName()};
   llvm::append_range(names, getDims().getAsValueRange<StringAttr>());
   DenseSet<AffineExpr> sizes;
@@ -82,6 +83,10 @@ LogicalResult KernelOp::verify() {
     if (!isIdentifier(name))
       return emitError() << "the name '" << name << "' must be a letter "
                          << "followed by letters, digits and underscores";
+  for (StringRef name : llvm::drop_begin(names))
+    if (llvm::count(llvm::drop_begin(names), name) > 1)
+      return emitError() << "the signature uses the name '" << name
+                         << "' twice";
   for (unsigned i : llvm::seq<unsigned>(getDims().size()))
     if (!sizes.contains(getAffineSymbolExpr(i, getContext())))
       return emitError() << "dimension '" << getDimName(i)

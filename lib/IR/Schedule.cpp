@@ -1,6 +1,7 @@
 //===- Schedule.cpp - How a grid maps to the GPU --------------------------===//
 
 #include "tilewright/IR/Schedule.h"
+#include "SizeSyntax.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -40,8 +41,8 @@ static std::optional<int64_t> getInRange(Attribute value, int64_t min,
   auto integer = dyn_cast<IntegerAttr>(value);
   if (!integer || isa<BoolAttr>(value))
     return std::nullopt;
-  std::optional<int64_t> number = integer.getValue().trySExtValue();
-  return number && *number >= min && *number <= max ? number : std::nullopt;
+  int64_t number = getWrittenNumber(integer);
+  return number >= min && number <= max ? std::optional(number) : std::nullopt;
 }
 
 /// Returns the first setting that is not valid, if there is one.

@@ -4,12 +4,12 @@
 #include "tilewright/IR/Tile.h"
 
 #include "mlir/IR/Builders.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tilewright::tile;
 
-/// Keeps every product of two constants within 64 bits.
-static constexpr int64_t maxConstant = int64_t(1) << 31;
 static constexpr unsigned maxAtoms = 64;
 
 namespace {
@@ -37,14 +37,32 @@ private:
 };
 } // namespace
 
-AffineExpr SizeParser::checkRange(SMLoc location, AffineExpr size) {
-  bool fits = true;
+std::string tilewright::tile::findSizeFault(AffineExpr size) {
+  std::string fault;
+  unsigned parts = 0;
   size.walk([&](AffineExpr part) {
-    if (auto constant = dyn_cast<AffineConstantExpr>(part))
-      fits &= constant.getValue() >= -maxConstant &&
-              constant.getValue() <= maxConstant;
+    ++parts;
+    if (auto constant = dyn_cast<AffineConstantExpr>(part);
+        constant && (constant.getValue() < -maxSizeConstant ||
+                     constant.getValue() > maxSizeConstant))
+      fault = "a number in a size is limited to 2^31";
+    auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+    if (!binary || part.getKind() == AffineExprKind::Add)
+      return;
+    auto right = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    if (!right ||
+        (part.getKind() != AffineExprKind::Mul && right.getValue() <= 0))
+      fault = "a size's factors must be constants, and its divisors positive "
+              "ones";
   });
-  return fits ? size : fail(location, "a number in a size is limited to 2^31");
+  if (parts > maxAtoms)
+    return llvm::formatv("a size is limited to {0} parts", maxAtoms);
+  return fault;
+}
+
+AffineExpr SizeParser::checkRange(SMLoc location, AffineExpr size) {
+  std::string fault = findSizeFault(size);
+  return fault.empty() ? size : fail(location, fault);
 }
 
 AffineExpr SizeParser::parseBytes() {
@@ -55,6 +73,15 @@ AffineExpr SizeParser::parseBytes() {
   if (!isElementType(type))
     return fail(location, "'bytes' takes one of " + elementTypeNames);
   return parser.getBuilder().getAffineConstantExpr(getElementBytes(type));
+}
+
+int64_t tilewright::tile::getWrittenNumber(IntegerAttr integer) {
+  APInt bits = integer.getValue();
+  // A boolean has no sign bit, and neither has an i0.
+  if (integer.getType().isUnsignedInteger() || isa<BoolAttr>(integer) ||
+      bits.getBitWidth() == 0)
+    return int64_t(bits.getLimitedValue(INT64_MAX));
+  return bits.trySExtValue().value_or(INT64_MAX);
 }
 
 AffineExpr SizeParser::parseAtom() {
@@ -75,6 +102,9 @@ AffineExpr SizeParser::parseAtom() {
                                 "'; a parameter is written #" + name);
     if (llvm::none_of(*dims, [&](DimName dim) { return dim.name == name; }))
       dims->push_back({name, location});
+    if (dims->size() > maxDims)
+      return fail(location,
+                  "a kernel is limited to " + Twine(maxDims) + " dimensions");
     auto *dim = llvm::find_if(*dims, [&](DimName d) { return d.name == name; });
     return getAffineSymbolExpr(dim - dims->begin(), parser.getContext());
   }
@@ -91,9 +121,7 @@ AffineExpr SizeParser::parseAtom() {
     auto integer = dyn_cast<IntegerAttr>(alias);
     if (!integer)
       return fail(location, "a size must be an integer");
-    value = isa<BoolAttr>(alias)
-                ? integer.getValue().getBoolValue()
-                : integer.getValue().trySExtValue().value_or(INT64_MAX);
+    value = getWrittenNumber(integer);
   }
   return checkRange(location, parser.getBuilder().getAffineConstantExpr(value));
 }
@@ -190,4 +218,28 @@ void tilewright::tile::printSize(raw_ostream &out, AffineExpr size,
           : kind == AffineExprKind::CeilDiv  ? " ceildiv "
                                              : " mod ");
   printSide(binary.getRHS());
+}
+
+std::optional<int64_t> tilewright::tile::evaluateSize(AffineExpr size,
+                                                      ArrayRef<int64_t> dims) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(size))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineSymbolExpr>(size))
+    return dims[dim.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(size);
+  std::optional<int64_t> a = evaluateSize(binary.getLHS(), dims),
+                         b = evaluateSize(binary.getRHS(), dims);
+  if (!a || !b)
+    return std::nullopt;
+  if (size.getKind() == AffineExprKind::Add)
+    return llvm::checkedAdd(*a, *b);
+  if (size.getKind() == AffineExprKind::Mul)
+    return llvm::checkedMul(*a, *b);
+  if (*b <= 0)
+    return std::nullopt;
+  if (size.getKind() == AffineExprKind::Mod)
+    return llvm::mod(*a, *b);
+  return size.getKind() == AffineExprKind::CeilDiv
+             ? llvm::divideCeilSigned(*a, *b)
+             : llvm::divideFloorSigned(*a, *b);
 }

@@ -25,6 +25,17 @@ struct DimName {
   llvm::SMLoc location;
 };
 
+/// The limit on a number in a size. It keeps the product of two within 64 bits.
+constexpr int64_t maxSizeConstant = int64_t(1) << 31;
+
+/// Why the grammar could not spell `size`, which came in generic form; or
+/// nothing.
+std::string findSizeFault(mlir::AffineExpr size);
+
+/// The number that `integer` was written as, whatever its type. One that is
+/// past 64 bits gives the largest that fits.
+int64_t getWrittenNumber(mlir::IntegerAttr integer);
+
 /// Parses a size whose symbols index `dims`, to which new names are added.
 mlir::ParseResult parseSize(mlir::AsmParser &parser, mlir::AffineExpr &size,
                             llvm::SmallVectorImpl<DimName> &dims);

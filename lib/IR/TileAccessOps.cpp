@@ -1,4 +1,4 @@
-//===- TileAccessOps.cpp - Addresses, and the dots that they feed ---------===//
+//===- TileAccessOps.cpp - Addresses, and the ops that take them ----------===//
 
 #include "AddressRules.h"
 #include "tilewright/IR/Tile.h"
@@ -61,7 +61,7 @@ static LogicalResult verifyTileOf(Operation *op, Value address,
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
     return verifyUntraced(op);
-  ArgumentAttr declared = tensor.getDeclaration();
+  ArgumentAttr declared = tensor.declaration;
   if (tile.getElementType() != declared.getElementType())
     return op->emitError() << "the tile holds " << tile.getElementType()
                            << ", but '" << tensor.getName() << "' holds "
@@ -83,7 +83,7 @@ static LogicalResult verifyOffsetCount(Operation *op, Value address,
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
     return verifyUntraced(op);
-  unsigned rank = tensor.getDeclaration().getRank();
+  unsigned rank = tensor.declaration.getRank();
   if (count != rank)
     return op->emitError() << "'" << tensor.getName() << "' needs an offset "
                            << "for each of its " << rank << " axes, but has "
@@ -108,10 +108,10 @@ static LogicalResult verifyAxis(Operation *op, Value address, uint64_t axis) {
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
     return verifyUntraced(op);
-  if (axis >= tensor.getDeclaration().getRank())
+  if (axis >= tensor.declaration.getRank())
     return op->emitError() << "'" << tensor.getName() << "' has no axis "
                            << int64_t(axis) << "; its axes count from 0 to "
-                           << tensor.getDeclaration().getRank() - 1;
+                           << tensor.declaration.getRank() - 1;
   return success();
 }
 
@@ -212,43 +212,9 @@ LogicalResult DescriptorOp::verify() {
   return verifyTileOf(*this, getTensor(), getTile());
 }
 
-static LogicalResult verifyProductTypes(Operation *op, Type lhs, Type rhs,
-                                        Type acc) {
-  if (lhs != rhs && !(isFp8(lhs) && isFp8(rhs)))
-    return op->emitError() << "a dot's operands must hold one type, not " << lhs
-                           << " and " << rhs;
-  if (!isa<FloatType>(lhs) && !lhs.isInteger(8))
-    return op->emitError() << "a dot takes floats or i8, not " << lhs;
-  Builder builder(op);
-  Type sum =
-      lhs.isInteger() ? Type(builder.getI32Type()) : Type(builder.getF32Type());
-  if (acc != sum)
-    return op->emitError() << "a dot of " << lhs << " sums in " << sum
-                           << ", not " << acc;
-  return success();
-}
-
-LogicalResult DotOp::verify() {
-  RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType(),
-                   acc = getAcc().getType();
-  if (lhs.getRank() != 2 || rhs.getRank() != 2 || acc.getRank() != 2)
-    return emitError("a dot takes tiles with two axes");
-  if (lhs.getDimSize(1) != rhs.getDimSize(0))
-    return emitError() << "the left tile has " << lhs.getDimSize(1)
-                       << " columns, but the right tile has "
-                       << rhs.getDimSize(0) << " rows";
-  if (acc.getDimSize(0) != lhs.getDimSize(0) ||
-      acc.getDimSize(1) != rhs.getDimSize(1))
-    return emitError() << "the product is " << lhs.getDimSize(0) << "x"
-                       << rhs.getDimSize(1) << ", but the accumulator is "
-                       << acc.getDimSize(0) << "x" << acc.getDimSize(1);
-  return verifyProductTypes(*this, lhs.getElementType(), rhs.getElementType(),
-                            acc.getElementType());
-}
-
 RankedTensorType MatmulOp::getLoadedType(unsigned side) {
   ArgumentAttr tensor =
-      TensorArgument::of(side ? getRhs() : getLhs()).getDeclaration();
+      TensorArgument::of(side ? getRhs() : getLhs()).declaration;
   SmallVector<int64_t, 2> shape = {getType().getDimSize(side),
                                    int64_t(getStep())};
   if ((side ? getRhsAxis() : getLhsAxis()) + 1 != tensor.getRank())

@@ -1,5 +1,6 @@
 //===- TileComputeOps.cpp - Rules of the ops from tiles to tiles ----------===//
 
+#include "SizeSyntax.h"
 #include "tilewright/IR/Tile.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -123,6 +124,8 @@ LogicalResult tile::verifySlice(Operation *op, RankedTensorType from,
                          "takes an offset and a step for each axis");
   for (auto [axis, offset, step] : llvm::enumerate(offsets, steps)) {
     int64_t size = from.getDimSize(axis), count = to.getDimSize(axis);
+    if (step > maxSizeConstant)
+      return op->emitError("a slice's step is limited to 2^31");
     if (offset < 0 || offset >= size || step < 1 ||
         count - 1 > (size - 1 - offset) / step)
       return op->emitError()
@@ -168,4 +171,38 @@ LogicalResult QuantizeOp::verify() {
       getType() != bytes)
     return emitError() << "quantising gives " << bytes << ", not " << getType();
   return verifyRepeated(*this, getAbsmax().getType(), getAxis(), tile);
+}
+
+LogicalResult tile::verifyProductTypes(Operation *op, Type lhs, Type rhs,
+                                       Type acc) {
+  if (lhs != rhs && !(isFp8(lhs) && isFp8(rhs)))
+    return op->emitError() << "a dot's operands must hold one type, not " << lhs
+                           << " and " << rhs;
+  if (!isa<FloatType>(lhs) && !lhs.isInteger(8))
+    return op->emitError() << "a dot takes floats or i8, not " << lhs;
+  Builder builder(op);
+  Type sum =
+      lhs.isInteger() ? Type(builder.getI32Type()) : Type(builder.getF32Type());
+  if (acc != sum)
+    return op->emitError() << "a dot of " << lhs << " sums in " << sum
+                           << ", not " << acc;
+  return success();
+}
+
+LogicalResult DotOp::verify() {
+  RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType(),
+                   acc = getAcc().getType();
+  if (lhs.getRank() != 2 || rhs.getRank() != 2 || acc.getRank() != 2)
+    return emitError("a dot takes tiles with two axes");
+  if (lhs.getDimSize(1) != rhs.getDimSize(0))
+    return emitError() << "the left tile has " << lhs.getDimSize(1)
+                       << " columns, but the right tile has "
+                       << rhs.getDimSize(0) << " rows";
+  if (acc.getDimSize(0) != lhs.getDimSize(0) ||
+      acc.getDimSize(1) != rhs.getDimSize(1))
+    return emitError() << "the product is " << lhs.getDimSize(0) << "x"
+                       << rhs.getDimSize(1) << ", but the accumulator is "
+                       << acc.getDimSize(0) << "x" << acc.getDimSize(1);
+  return verifyProductTypes(*this, lhs.getElementType(), rhs.getElementType(),
+                            acc.getElementType());
 }

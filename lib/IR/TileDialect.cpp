@@ -118,6 +118,18 @@ static Attribute parseMembership(AsmParser &parser, bool insist) {
   return {};
 }
 
+/// Parses the rest of `#tile.any_of<SIZE, ...>` to its first size. lib/Source
+/// finds the others.
+static Attribute parseChoices(AsmParser &parser) {
+  SmallVector<int64_t> sizes;
+  if (parser.parseLess() || parser.parseCommaSeparatedList([&] {
+        return parseConstantSize(parser, sizes.emplace_back());
+      }) ||
+      parser.parseGreater())
+    return {};
+  return parser.getBuilder().getIndexAttr(sizes[0]);
+}
+
 Type TileDialect::parseType(DialectAsmParser &parser) const {
   SMLoc location = parser.getCurrentLocation();
   StringRef mnemonic;
@@ -145,6 +157,8 @@ Attribute TileDialect::parseAttribute(DialectAsmParser &parser,
     return attribute;
   if (mnemonic == "is" || mnemonic == "one_of")
     return parseMembership(parser, /*insist=*/mnemonic == "one_of");
+  if (mnemonic == "any_of")
+    return parseChoices(parser);
   if (mnemonic != "index") {
     parser.emitError(location)
         << "unknown attribute '#tile." << mnemonic << "'";

@@ -169,8 +169,11 @@ LogicalResult GridOp::verify() {
                        << " and " << getSteps().size();
   if (!llvm::all_of(getBody()->getArgumentTypes(), llvm::IsaPred<IndexType>))
     return emitError("a grid counts in index");
-  for (int64_t step : getSteps())
+  for (int64_t step : getSteps()) {
+    if (step > maxSizeConstant)
+      return emitError("a grid's step is limited to 2^31");
     if (step <= 0)
       return emitError() << "a grid's step must be positive, but is " << step;
+  }
   return Schedule::parse(getScheduleAttr(), rank, [&] { return emitError(); });
 }

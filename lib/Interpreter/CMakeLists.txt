@@ -1,6 +1,7 @@
 tilewright_add_library(TilewrightInterpreter
   Dot.cpp
   Elementwise.cpp
+  Environment.cpp
   Evaluate.cpp
   Interpreter.cpp
   PerElement.cpp

@@ -2,9 +2,8 @@
 
 #include "tilewright/Interpreter/Evaluate.h"
 #include "Elementwise.h"
-#include "Reduce.h"
 #include "tilewright/IR/Tile.h"
-#include "tilewright/Interpreter/Dot.h"
+#include "tilewright/Interpreter/Reduce.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -26,11 +25,10 @@ const ElementType &interp::getElementType(Type type) {
   llvm_unreachable("the verifier admits only types that are in the table");
 }
 
-static Tile makeResult(Operation *op) {
-  Type type = op->getResult(0).getType();
-  auto shaped = dyn_cast<ShapedType>(type);
-  return Tile(getElementType(type),
-              shaped ? shaped.getShape() : ArrayRef<int64_t>());
+Tile interp::makeLike(Type type, Bits fill) {
+  auto tile = dyn_cast<ShapedType>(type);
+  return {getElementType(type), tile ? tile.getShape() : ArrayRef<int64_t>(),
+          fill};
 }
 
 static Bits getBits(Attribute number) {
@@ -40,7 +38,7 @@ static Bits getBits(Attribute number) {
 }
 
 static FailureOr<Tile> evaluateConstant(arith::ConstantOp op) {
-  Tile result = makeResult(op);
+  Tile result = makeLike(op->getResultTypes()[0]);
   Attribute value = op.getValue();
   if (auto splat = dyn_cast<SplatElementsAttr>(value))
     value = splat.getSplatValue<Attribute>();
@@ -55,7 +53,7 @@ static FailureOr<Tile> evaluateConstant(arith::ConstantOp op) {
 }
 
 static Tile evaluateIota(tile::IotaOp op) {
-  Tile result = makeResult(op);
+  Tile result = makeLike(op->getResultTypes()[0]);
   Bits mask = llvm::maskTrailingOnes<Bits>(result.type->width);
   for (auto [position, bits] : llvm::enumerate(result.elements))
     bits = (op.getStart() + position) & mask;
@@ -65,7 +63,7 @@ static Tile evaluateIota(tile::IotaOp op) {
 /// A scalar among the operands, as `arith.select` allows, serves every element.
 static Tile mapElements(Operation *op, const ElementFunction &function,
                         ArrayRef<const Tile *> operands) {
-  Tile result = makeResult(op);
+  Tile result = makeLike(op->getResultTypes()[0]);
   SmallVector<Bits, 3> inputs(operands.size());
   for (size_t i = 0; i < result.elements.size(); ++i) {
     for (size_t k = 0; k < operands.size(); ++k)
@@ -94,7 +92,7 @@ static Tile combine(tile::Combine how, Tile result, const Tile &operand,
 
 static Tile quantize(tile::QuantizeOp op, const Tile &source,
                      const Tile &absmax) {
-  Tile result = makeResult(op),
+  Tile result = makeLike(op->getResultTypes()[0]),
        tops = repeat(absmax, result.shape, op.getAxis());
   for (auto [bits, x, top] :
        zip_equal(result.elements, source.elements, tops.elements)) {
@@ -111,8 +109,6 @@ FailureOr<Tile> interp::evaluate(Operation *op,
     return evaluateConstant(constant);
   if (ElementFunction function = getElementFunction(op))
     return mapElements(op, function, operands);
-  if (isa<tile::DotOp>(op))
-    return dot(*operands[0], *operands[1], *operands[2]);
   if (auto reduction = dyn_cast<tile::ReduceOp>(op))
     return reduce(reduction.getKind(), *operands[0], reduction.getAxis());
   if (isa<tile::SqReduceOp>(op))
@@ -120,7 +116,7 @@ FailureOr<Tile> interp::evaluate(Operation *op,
   if (auto iota = dyn_cast<tile::IotaOp>(op))
     return evaluateIota(iota);
   if (isa<tile::ReshapeOp>(op)) {
-    Tile result = makeResult(op);
+    Tile result = makeLike(op->getResultTypes()[0]);
     result.elements = operands[0]->elements;
     return result;
   }

@@ -13,40 +13,11 @@ using namespace tilewright;
 using namespace tilewright::interp;
 using tile::Update;
 
-static Bits getElement(const Tile &tile, size_t position) {
-  return tile.elements[tile.shape.empty() ? 0 : position];
-}
-
-static Tile makeLike(Type type, Bits fill = 0) {
-  auto tile = dyn_cast<ShapedType>(type);
-  return {getElementType(type), tile ? tile.getShape() : ArrayRef<int64_t>(),
-          fill};
-}
-
-/// Calls `visit(position in the tile, element's offset in the tensor)` for each
-/// element that lies inside both the view and the mask.
-template <typename Op>
-static void forEachActive(Op op, size_t count, const View &view,
-                          TileLookup lookup,
-                          function_ref<void(size_t, int64_t)> visit) {
-  auto indices =
-      llvm::map_to_vector(op.getIndices(), [&](Value v) { return &lookup(v); });
-  const Tile *mask = op.getMask() ? &lookup(op.getMask()) : nullptr;
-  SmallVector<int64_t, tile::maxTensorRank> at(indices.size());
-  for (size_t i : llvm::seq(count)) {
-    for (auto [index, tile] : llvm::zip(at, indices))
-      index = llvm::SignExtend64(getElement(*tile, i), tile->type->width);
-    if (std::optional<int64_t> offset = view.locate(at);
-        offset && (!mask || getElement(*mask, i)))
-      visit(i, *offset);
-  }
-}
-
 Tile interp::gather(tile::GatherOp op, const View &view, TileLookup lookup) {
   Tile result =
       makeLike(op.getType(), op.getPad() ? lookup(op.getPad()).elements[0] : 0);
   forEachActive(op, result.elements.size(), view, lookup,
-                [&](size_t i, int64_t offset) {
+                [&](int64_t i, int64_t offset) {
                   result.elements[i] = view.getTensor().get(offset);
                 });
   return result;
@@ -55,7 +26,7 @@ Tile interp::gather(tile::GatherOp op, const View &view, TileLookup lookup) {
 void interp::scatter(tile::ScatterOp op, const View &view, TileLookup lookup) {
   const Tile &value = lookup(op.getValue());
   forEachActive(op, value.elements.size(), view, lookup,
-                [&](size_t i, int64_t offset) {
+                [&](int64_t i, int64_t offset) {
                   view.getTensor().set(offset, value.elements[i]);
                 });
 }
@@ -90,7 +61,7 @@ Tile interp::update(tile::AtomicOp op, const View &view, TileLookup lookup,
   const Tile &value = lookup(op.getValue());
   Tile before = makeLike(op.getType());
   forEachActive(
-      op, value.elements.size(), view, lookup, [&](size_t i, int64_t offset) {
+      op, value.elements.size(), view, lookup, [&](int64_t i, int64_t offset) {
         Bits old = before.elements[i] = view.getTensor().get(offset);
         if (op.getKind() == Update::Add && value.type->isFloat())
           ++sums[{&view.getTensor(), offset}];

@@ -1,6 +1,6 @@
 //===- Reduce.cpp - The meaning of reductions -----------------------------===//
 
-#include "Reduce.h"
+#include "tilewright/Interpreter/Reduce.h"
 #include "Elementwise.h"
 
 #include <cmath>

@@ -35,6 +35,12 @@ Layout Layout::accumulator(int64_t rows, int64_t columns, int64_t warps) {
                   {Digit::Register, divideCeilSigned(columns, 8)}}});
 }
 
+Layout Layout::product(int64_t rows, int64_t columns, int64_t warps) {
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): swapped on purpose.
+  return isSwapped(rows) ? accumulator(columns, rows, warps).transpose()
+                         : accumulator(rows, columns, warps);
+}
+
 Layout Layout::coalesced(ArrayRef<int64_t> shape, unsigned fastAxis,
                          int64_t run, int64_t warps, int64_t crossRun) {
   int64_t fast = shape[fastAxis];

@@ -246,6 +246,32 @@ SmallVector<Value> lowering::Builder::fromStruct(Value aggregate) {
   });
 }
 
+Value lowering::Builder::roundToInteger(Value real, unsigned bits) {
+  std::string text = "cvt.rni.s" + std::to_string(bits) + ".f32 $0, $1;";
+  Value whole = wrap(purePtx(text, getI32Type(), real)).toWidth(bits);
+  if (bits == 8)
+    roundedBytes[whole] = real;
+  return whole;
+}
+
+Value lowering::Builder::packWord(ValueRange elements) {
+  auto reals = llvm::map_to_vector(
+      elements, [&](Value element) { return roundedBytes.lookup(element); });
+  if (reals.size() != 4 || llvm::is_contained(reals, Value()))
+    return bitcast(
+        toVector(elements),
+        getIntegerType(elements.size() *
+                       elements[0].getType().getIntOrFloatBitWidth()));
+  // ptxas makes this two instructions. One conversion at a time takes seven.
+  Value word = i32(0);
+  for (size_t low : {2, 0})
+    word = purePtx("{\n\t.reg .s32 high, low;\n\tcvt.rni.s32.f32 high, $1;\n\t"
+                   "cvt.rni.s32.f32 low, $2;\n\t"
+                   "cvt.pack.sat.s8.s32.b32 $0, high, low, $3;\n\t}",
+                   getI32Type(), {reals[low + 1], reals[low], word});
+  return word;
+}
+
 SmallVector<Value> lowering::Builder::pack(ValueRange elements) {
   size_t bits = elements[0].getType().getIntOrFloatBitWidth();
   if (bits > 32)
@@ -253,8 +279,7 @@ SmallVector<Value> lowering::Builder::pack(ValueRange elements) {
   size_t perWord = std::min(32 / bits, elements.size());
   SmallVector<Value> words;
   for (size_t i = 0; i < elements.size(); i += perWord)
-    words.push_back(bitcast(toVector(elements.slice(i, perWord)),
-                            getIntegerType(perWord * bits)));
+    words.push_back(packWord(elements.slice(i, perWord)));
   return words;
 }
 

@@ -106,6 +106,8 @@ public:
 
   /// Joins elements into 32-bit words, or into one narrower integer.
   SmallVector<Value> pack(ValueRange elements);
+  /// An f32, rounded to nearest even and clamped to a signed integer's range.
+  Value roundToInteger(Value real, unsigned bits);
   SmallVector<Value> unpack(ValueRange words, Type element, size_t count);
   Value toVector(ValueRange elements);
   SmallVector<Value> fromVector(Value vector);
@@ -126,7 +128,11 @@ private:
   Value createPtx(llvm::StringRef text, mlir::TypeRange results,
                   ValueRange inputs, ValueRange tied, bool hasEffects);
 
+  Value packWord(ValueRange elements);
+
   llvm::DenseMap<mlir::Attribute, Value> constants;
+  /// The f32 that each result of `roundToInteger` with 8 bits came from.
+  llvm::DenseMap<Value, Value> roundedBytes;
 };
 
 } // namespace tilewright::lowering

@@ -1,4 +1,6 @@
 tilewright_add_library(TilewrightLowering
+  AsyncCopy.cpp
+  Banks.cpp
   Builder.cpp
   ControlFlow.cpp
   Elementwise.cpp
@@ -9,7 +11,9 @@ tilewright_add_library(TilewrightLowering
   LowerToNvvm.cpp
   Math.cpp
   Mma.cpp
+  MmaSync.cpp
   Print.cpp
+  Rearrange.cpp
   Reduce.cpp
   Rings.cpp
   SharedAccess.cpp
@@ -18,4 +22,5 @@ tilewright_add_library(TilewrightLowering
   TensorMap.cpp
   TileLoop.cpp
   Tma.cpp
+  Wgmma.cpp
   LINK TilewrightAnalysis)

@@ -111,12 +111,20 @@ static void emitRoleBody(Emitter &e, cta::RoleOp role) {
                                        : NVVM::SetMaxRegisterAction::increase);
   }
   llvm::SaveAndRestore inRole(e.team, team);
-  auto body = [&] { emitBlock(e, *role.getBody()); };
-  if (role.getElected())
+  auto body = [&] {
+    emitBlock(e, *role.getBody());
+    drainRings(e, role);
+  };
+  if (!role.getElected())
+    body();
+  else if (e.target.hasHopperExtras)
     e.when(NVVM::ElectSyncOp::create(e, e.getI1Type(), Value()), body);
   else
-    body();
-  // Shared memory has to outlive the stores that read it.
+    e.when(e.lane.equals(0), body);
+  // Threads have to outlive their copies, and shared memory the stores that
+  // read it.
+  if (contains<cta::AsyncCopyOp>(role))
+    e.update("cp.async.wait_all;", {});
   if (contains<cta::TmaStoreOp>(role))
     NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, e.getUnitAttr());
 }
@@ -153,10 +161,7 @@ static void emitOp(Emitter &e, Operation *op) {
       })
       .Case([&](cta::BarrierOp) { emitBarrier(e); })
       .Case([&](cta::FenceOp) { e.fenceAsync(); })
-      .Case([&](cta::RankOp rank) {
-        e.bind(rank,
-               e.wrap(NVVM::ClusterId::create(e, e.getI32Type())).toWidth(64));
-      })
+      .Case([&](cta::RankOp rank) { e.bind(rank, e.getRank().toWidth(64)); })
       .Case([&](cta::TransposeOp view) {
         e.bind(view, e.lookup(view.getBuffer()));
       })
@@ -167,8 +172,8 @@ static void emitOp(Emitter &e, Operation *op) {
             cta::DispatchOp, cta::WarpReduceOp, tile::LoadOp, tile::StoreOp,
             cta::ReadOp, cta::WriteOp, cta::AcquireOp, cta::CommitOp,
             cta::WaitOp, cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp,
-            cta::BufferOp, cta::TmaLoadOp, cta::TmaStoreOp, cta::CopyOp,
-            cta::MmaOp, cta::MmaWaitOp, cta::PinOp, cta::CombineOp,
+            cta::BufferOp, cta::TmaLoadOp, cta::TmaStoreOp, cta::AsyncCopyOp,
+            cta::CopyOp, cta::MmaOp, cta::MmaWaitOp, cta::PinOp, cta::CombineOp,
             tile::GatherOp, tile::ScatterOp, tile::AtomicOp, tile::PtxOp,
             tile::PrintOp>([&](auto typed) { emit(e, typed); })
       .Default([&](Operation *) { emitElementwise(e, op); });

@@ -1,4 +1,4 @@
-//===- Elementwise.cpp - Ops that stay within a thread --------------------===//
+//===- Elementwise.cpp - Arithmetic on each element -----------------------===//
 //
 // Where LLVM leaves a case undefined, the code gives what the interpreter does.
 //
@@ -157,6 +157,20 @@ static Value narrow(Emitter &e, Value x, Type type) {
   return x.getType() == type ? x : LLVM::FPTruncOp::create(e, type, x);
 }
 
+/// An integer as an f32 that is odd if it is inexact, so that rounding it again
+/// gives what rounding the integer would.
+static Value roundToOdd(Emitter &e, Int x, bool isSigned) {
+  std::string integer = (isSigned ? "s" : "u") +
+                        std::to_string(x.getType().getIntOrFloatBitWidth());
+  Value cut =
+      e.purePtx("cvt.rz.f32." + integer + " $0, $1;", e.getF32Type(), x);
+  Value back =
+      e.purePtx("cvt.rzi." + integer + ".f32 $0, $1;", x.getType(), cut);
+  return e.bitcast(e.wrap(e.bitcast(cut, e.getI32Type())) |
+                       x.differs(back).toWidth(32),
+                   e.getF32Type());
+}
+
 static Value emitCast(Emitter &e, Operation *op, Value x, Type source,
                       Type result) {
   Type type = getRegisterType(result);
@@ -166,6 +180,10 @@ static Value emitCast(Emitter &e, Operation *op, Value x, Type source,
     return e.bitcast(x, type);
   if (isa<FloatType>(source))
     x = widen(e, x, source);
+  // With no instruction for this, LLVM rounds twice.
+  else if (result.isBF16() && from >= 32 && !e.target.hasHopperExtras)
+    return narrow(e, roundToOdd(e, e.wrap(x), isa<arith::SIToFPOp>(op)),
+                  result);
   // An integer that f32 would round is far beyond fp8's range.
   Type converted = tile::isFp8(result) ? e.getF32Type() : type;
   if (isa<arith::SIToFPOp>(op))
@@ -215,11 +233,10 @@ static bool emitRoundedCast(Emitter &e, Operation *op) {
   if (!isa<arith::FPToSIOp>(op) || !rounded ||
       !getElementTypeOrSelf(rounded.getType()).isF32() || bits < 8 || bits > 32)
     return false;
-  std::string text = "cvt.rni.s" + std::to_string(bits) + ".f32 $0, $1;";
-  e.bind(
-      result, llvm::map_to_vector(e.lookup(rounded.getOperand()), [&](Value x) {
-        return Value(e.wrap(e.purePtx(text, e.getI32Type(), x)).toWidth(bits));
-      }));
+  e.bind(result,
+         llvm::map_to_vector(e.lookup(rounded.getOperand()), [&](Value x) {
+           return e.roundToInteger(x, bits);
+         }));
   return true;
 }
 
@@ -248,65 +265,4 @@ void lowering::emitElementwise(Emitter &e, Operation *op) {
     previous = x;
   }
   e.bind(result, parts);
-}
-
-void lowering::emit(Emitter &e, arith::ConstantOp op) {
-  TypedAttr value = op.getValue();
-  if (auto splat = dyn_cast<SplatElementsAttr>(value))
-    value = splat.getSplatValue<TypedAttr>();
-  if (tile::isFp8(value.getType()))
-    value = e.getIntegerAttr(
-        e.getI8Type(), cast<FloatAttr>(value).getValue().bitcastToAPInt());
-  if (value.getType().isIndex())
-    value = e.getI64IntegerAttr(cast<IntegerAttr>(value).getInt());
-  e.bind(op,
-         SmallVector<Value>(countRegisters(op.getType()), e.constant(value)));
-}
-
-/// Gives each register of the result the source's at the position `map` names.
-static void rearrange(Emitter &e, Operation *op,
-                      function_ref<Position(Position)> map) {
-  Value source = op->getOperand(0), result = op->getResult(0);
-  SmallVector<Value> from = e.lookup(source), parts;
-  const Layout &layout = cta::getLayout(source.getType());
-  for (const Position &position :
-       cta::getLayout(result.getType()).getRegisterPositions())
-    parts.push_back(from[layout.getRegisterAt(map(position))]);
-  e.bind(result, parts);
-}
-
-void lowering::emit(Emitter &e, tile::BroadcastOp op) {
-  if (std::optional<tile::Axis> axis = op.getAxis())
-    return rearrange(e, op,
-                     [&](Position p) { return Position{p[unsigned(*axis)]}; });
-  e.bind(op, SmallVector<Value>(countRegisters(op.getType()),
-                                e.lookup(op.getSource())[0]));
-}
-
-void lowering::emit(Emitter &e, tile::TransposeOp op) {
-  rearrange(e, op, [](Position p) { return Position{p[1], p[0]}; });
-}
-
-void lowering::emit(Emitter &e, tile::SliceOp op) {
-  rearrange(e, op, [&](Position p) {
-    for (auto [at, offset, step] : llvm::zip(p, op.getOffsets(), op.getSteps()))
-      at = offset + at * step;
-    return p;
-  });
-}
-
-/// Registers are numbered in row-major order, which a reshape keeps.
-void lowering::emit(Emitter &e, tile::ReshapeOp op) {
-  e.bind(op, e.lookup(op.getSource()));
-}
-
-void lowering::emit(Emitter &e, tile::IotaOp op) {
-  const Layout &layout = cta::getLayout(op.getType());
-  Int own =
-      e.opaque(e.getThreadPosition(layout, 0, e.lane, e.team.warp))
-          .toWidth(getRegisterType(op.getType()).getIntOrFloatBitWidth()) +
-      int64_t(op.getStart());
-  e.bind(op, llvm::map_to_vector(
-                 layout.getRegisterPositions(),
-                 [&](const Position &at) -> Value { return own + at[0]; }));
 }

@@ -37,8 +37,7 @@ Int Emitter::makeUniform(Int value) {
 
 SmallVector<Value> Emitter::lookup(Value value) {
   if (auto alloc = value.getDefiningOp<cta::AllocOp>())
-    return {team.number * int64_t(alloc.getStride().value_or(
-                              alloc.getType().getBytes())) +
+    return {team.number * alloc.getTeamStride() +
             alloc.getOffsetAttr().getInt()};
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument || argument.getOwner() != kernel.getBody())
@@ -86,7 +85,7 @@ SmallVector<Extent> Emitter::getExtents(Value address) {
     return extents;
   }
   AffineMap shape =
-      tile::TensorArgument::of(address).getDeclaration().getShape().getValue();
+      tile::TensorArgument::of(address).declaration.getShape().getValue();
   return llvm::map_to_vector(shape.getResults(), [&](AffineExpr size) {
     return Extent{i64(0), evaluate(*this, size)};
   });
@@ -150,6 +149,12 @@ SmallVector<Int> Emitter::findOwned(RankedTensorType type) {
       });
 }
 
+Int Emitter::getRank() {
+  if (schedule.getClusterSize() == 1)
+    return i32(0);
+  return wrap(NVVM::ClusterId::create(*this, getI32Type()));
+}
+
 void Emitter::inLeader(function_ref<void()> body) {
   if (team.role.getElected())
     return body();
@@ -159,9 +164,10 @@ void Emitter::inLeader(function_ref<void()> body) {
 void Emitter::syncWarp() { NVVM::SyncWarpOp::create(*this, i32(-1)); }
 
 void Emitter::fenceAsync() {
-  NVVM::FenceProxyOp::create(
-      *this, NVVM::ProxyKind::async_shared,
-      getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+  if (target.hasTma || target.hasWgmma)
+    NVVM::FenceProxyOp::create(
+        *this, NVVM::ProxyKind::async_shared,
+        getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
   syncWarp();
 }
 

@@ -85,6 +85,9 @@ public:
   /// Reads `value` from another lane, 32 bits at a time.
   Value shuffle(Value value, mlir::NVVM::ShflKind kind, int64_t operand);
 
+  /// The block's number within its cluster.
+  Int getRank();
+
   /// Runs `body` in one thread of the team.
   void inLeader(llvm::function_ref<void()> body);
   void syncWarp();
@@ -158,6 +161,8 @@ Value getFullBarrier(Emitter &e, Value buffer);
 /// of its data, and its full barrier.
 std::pair<Int, Value> takeSlot(Emitter &e, cta::RingOp ring, bool toFill);
 void releaseSlot(Emitter &e, cta::RingOp ring);
+/// Waits for every signal that other blocks owe the rings that `role` fills.
+void drainRings(Emitter &e, cta::RoleOp role);
 /// All blocks of the cluster `write` the one slot of their own ring, and then
 /// may `read` any block's. Both get the slot's offset. `read` returns values
 /// that depend on all that it read.
@@ -179,6 +184,9 @@ void emit(Emitter &e, cta::DispatchOp op);
 // Tma.cpp
 void emit(Emitter &e, cta::TmaLoadOp op);
 void emit(Emitter &e, cta::TmaStoreOp op);
+
+// AsyncCopy.cpp
+void emit(Emitter &e, cta::AsyncCopyOp op);
 
 // ThreadCopy.cpp
 void emit(Emitter &e, cta::CopyOp op);

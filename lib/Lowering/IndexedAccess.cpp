@@ -15,8 +15,7 @@ template <typename Op>
 static void forEachElement(Emitter &e, Op op,
                            function_ref<void(size_t, Int, Int)> visit) {
   auto tensor = tile::TensorArgument::of(op.getTensor());
-  int64_t bytes =
-      tile::getElementBytes(tensor.getDeclaration().getElementType());
+  int64_t bytes = tile::getElementBytes(tensor.declaration.getElementType());
   SmallVector<Extent> extents = e.getExtents(op.getTensor());
   auto strides =
       llvm::map_to_vector(llvm::seq(extents.size()), [&](size_t axis) {
@@ -63,7 +62,7 @@ void lowering::emit(Emitter &e, tile::ScatterOp op) {
 
 /// In the text, $0 is the old value. The predicate, the address, the value and
 /// any expected value follow.
-static std::string describeAtomic(tile::AtomicOp op) {
+static std::string describeAtomic(tile::AtomicOp op, const Target &target) {
   Type type = getRegisterType(op.getType());
   unsigned bits = type.getIntOrFloatBitWidth();
   Update kind = op.getKind();
@@ -77,15 +76,20 @@ static std::string describeAtomic(tile::AtomicOp op) {
                        std::to_string(bits);
   std::string start = llvm::formatv("mov.b{0} $0, 0;\n\t", bits);
 
-  // No instruction orders floats, so swap the winner in until none intervenes.
+  // Where there is no instruction, swap the result in until none intervenes.
+  std::string step;
   if (isOrdering && !type.isInteger())
+    step = llvm::formatv("{0}.NaN.{1} best, $0, $3;", name, suffix);
+  else if (kind == Update::Add && type.isBF16() && !target.hasHopperExtras)
+    step = "mov.b16 best, 0x3F80;\n\tfma.rn.bf16 best, best, $0, $3;";
+  if (!step.empty())
     return start + llvm::formatv(R"({{
 	.reg .pred done;
 	.reg .b{0} best, seen;
 	@!$1 bra DONE;
 	ld.relaxed.gpu.global.b{0} $0, [$2];
 AGAIN:
-	{1}.NaN.{2} best, $0, $3;
+	{1}
 	setp.eq.b{0} done, best, $0;
 	@done bra DONE;
 	atom.relaxed.gpu.global.cas.b{0} seen, [$2], $0, best;
@@ -94,7 +98,7 @@ AGAIN:
 	@!done bra AGAIN;
 DONE:
 	})",
-                                 bits, name, suffix)
+                                 bits, step)
                        .str();
   bool givesNothing =
       op->use_empty() && kind != Update::Exchange && kind != Update::Cas;
@@ -110,7 +114,7 @@ DONE:
 void lowering::emit(Emitter &e, tile::AtomicOp op) {
   Type type = getRegisterType(op.getType());
   Type word = e.getIntegerType(type.getIntOrFloatBitWidth());
-  std::string text = describeAtomic(op);
+  std::string text = describeAtomic(op, e.target);
   SmallVector<Value> parts;
   forEachElement(e, op, [&](size_t i, Int address, Int active) {
     SmallVector<Value> inputs = {active, address,

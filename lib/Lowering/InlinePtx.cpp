@@ -1,6 +1,7 @@
 //===- InlinePtx.cpp - A kernel's own lines of PTX ------------------------===//
 
 #include "Emitter.h"
+#include "tilewright/Lowering/Interface.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,9 +15,15 @@ static Type getWordType(Type type) {
                           getRegisterType(type).getIntOrFloatBitWidth());
 }
 
+std::string tilewright::getPtxMarker(Location location) {
+  auto place = location->findInstanceOf<FileLineColLoc>();
+  return llvm::formatv("// tile.ptx at {0}:{1}\n", place ? place.getLine() : 0,
+                       place ? place.getColumn() : 0);
+}
+
 void lowering::emit(Emitter &e, tile::PtxOp op) {
   std::string text =
-      "{\n\t" +
+      getPtxMarker(op.getLoc()) + "\t{\n\t" +
       llvm::join(op.getLines().getAsValueRange<StringAttr>(), "\n\t") + "\n\t}";
   // An effect happens once, and never for padding. The predicate comes last.
   if (!op.getPure())

@@ -73,7 +73,7 @@ static void emitKernel(Emitter &e) {
   e.when((e.warpInBlock | e.lane).equals(0), [&] {
     for (cta::RingOp ring : rings)
       initializeRing(e, ring);
-    if (!rings.empty())
+    if (!rings.empty() && e.target.hasTma)
       NVVM::FenceMbarrierInitOp::create(e);
     prefetches = e.saveInsertionPoint();
   });
@@ -84,13 +84,16 @@ static void emitKernel(Emitter &e) {
     NVVM::ClusterWaitOp::create(e, UnitAttr());
   }
   // All of the above overlaps the end of the previous kernel on the stream.
-  NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::wait);
-  NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::launch_dependents);
+  using Action = NVVM::GridDepActionKind;
+  if (e.target.hasHopperExtras)
+    for (Action action : {Action::wait, Action::launch_dependents})
+      NVVM::GriddepcontrolOp::create(e, action);
 
   emitBlock(e, *e.kernel.getBody());
-  // No block may exit while another can still signal it. A relaxed arrival
-  // could overtake a signal that is on its way.
-  if (multicasts) {
+  // No block may exit while another can still signal it. Roles drain their own
+  // rings, but only one block fills a queue of tiles. A relaxed arrival could
+  // overtake a signal that is on its way.
+  if (multicasts && contains<cta::DispatchOp>(e.kernel)) {
     NVVM::ClusterArriveOp::create(e, UnitAttr());
     NVVM::ClusterWaitOp::create(e, UnitAttr());
   }
@@ -118,7 +121,8 @@ static void lowerKernel(tile::KernelOp kernel) {
   Emitter e(kernel, function.addEntryBlock(builder), sharedMemory);
   auto last = cast<cta::RoleOp>(kernel.getBody()->back());
   auto warps = int64_t(last.getFirst() + last.getWarps());
-  e.team.registers = e.target.getRegistersAtLaunch(warps * warpSize);
+  e.team.registers = e.target.getRegistersAtLaunch(
+      warps * warpSize * std::max<int64_t>(e.schedule.occupancy, 1));
   emitKernel(e);
 
   using NVVM::NVVMDialect;
@@ -129,7 +133,8 @@ static void lowerKernel(tile::KernelOp kernel) {
                     e.getDenseI32ArrayAttr(threads));
   // Without this, ptxas ignores changes of registers, and makes its own trade
   // of registers for blocks.
-  if (int64_t blocks = last.getRegisters() ? 1 : e.schedule.occupancy)
+  if (int64_t blocks =
+          std::max<int64_t>(e.schedule.occupancy, last.getRegisters() ? 1 : 0))
     function->setAttr(NVVMDialect::getMinctasmAttrName(),
                       e.getI32IntegerAttr(int32_t(blocks)));
   if (cluster > 1)
@@ -141,7 +146,7 @@ static void lowerKernel(tile::KernelOp kernel) {
   launch.set("threads", e.getI64IntegerAttr(threads));
   launch.set("shared_bytes", kernel->getAttr(cta::attr::sharedBytes));
   launch.set("cluster", e.getI64IntegerAttr(cluster));
-  launch.set("early_launch", e.getBoolAttr(true));
+  launch.set("early_launch", e.getBoolAttr(e.target.hasHopperExtras));
   launch.set("persistent", e.getBoolAttr(e.schedule.persistent.value_or(true)));
   module->setAttr(launchAttrName, launch.getDictionary(e.getContext()));
   kernel.erase();

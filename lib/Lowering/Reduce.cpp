@@ -7,6 +7,8 @@
 
 #include "SharedAccess.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
@@ -91,11 +93,26 @@ void lowering::emit(Emitter &e, cta::WarpReduceOp op) {
                           acrossLanes));
 }
 
+/// How a tile passes between blocks. The same threads hold it in each, so if
+/// there is room it goes in the order of their registers, 16 bytes at a time.
+static RankedTensorType getTravellingType(Emitter &e, RankedTensorType tile) {
+  int64_t registers = countRegisters(tile), warps = e.team.getWarps();
+  if (registers * warps * warpSize != tile.getNumElements())
+    return tile;
+  int64_t run = std::gcd(
+      registers, int64_t(16 / tile::getElementBytes(tile.getElementType())));
+  return cta::withLayout(tile.clone({tile.getNumElements()}),
+                         Layout({{{Digit::Register, run},
+                                  {Digit::Lane, warpSize, 1},
+                                  {Digit::Warp, warps, 1},
+                                  {Digit::Register, registers / run}}}));
+}
+
 static SmallVector<Value> readAndCombine(Emitter &e, cta::CombineOp op,
                                          Int slot) {
   // Up to this many registers, all blocks' parts are in flight together.
   constexpr int64_t maxInFlight = 64;
-  RankedTensorType tile = op.getType();
+  RankedTensorType tile = getTravellingType(e, op.getType());
   int64_t blocks = e.schedule.getClusterSize();
   auto add = [&](ValueRange sofar, Int rank) {
     SmallVector<Value> parts =
@@ -104,8 +121,9 @@ static SmallVector<Value> readAndCombine(Emitter &e, cta::CombineOp op,
       part = combine(e, op.getKind(), earlier, part);
     return parts;
   };
-  SmallVector<Value> all = add({}, e.i32(0));
-  if (blocks * countRegisters(tile) <= maxInFlight) {
+  SmallVector<Value> all =
+      op.getForLeader() ? e.lookup(op.getInput()) : add({}, e.i32(0));
+  if (blocks == 2 || blocks * countRegisters(tile) <= maxInFlight) {
     for (int64_t rank : llvm::seq<int64_t>(1, blocks))
       all = add(all, e.i32(rank));
     return all;
@@ -120,15 +138,17 @@ static SmallVector<Value> readAndCombine(Emitter &e, cta::CombineOp op,
 
 void lowering::emit(Emitter &e, cta::CombineOp op) {
   SmallVector<Value> own = e.lookup(op.getInput());
+  RankedTensorType tile = getTravellingType(e, op.getType());
+  Int rank = e.getRank();
   auto write = [&](Int slot) {
-    writeShared(e, cta::CombineOp::getBufferType(op.getType()), slot,
-                op.getType(), own);
+    e.when(op.getForLeader() ? rank.differs(0) : e.truth(true), [&] {
+      writeShared(e, cta::CombineOp::getBufferType(tile), slot, tile, own);
+    });
   };
   SmallVector<Value> all;
   auto read = [&](Int slot) {
     if (!op.getForLeader())
       return all = readAndCombine(e, op, slot);
-    Int rank = e.wrap(NVVM::ClusterId::create(e, e.getI32Type()));
     auto branch = scf::IfOp::create(e, ValueRange(own).getTypes(),
                                     rank.equals(0), /*withElseRegion=*/true);
     OpBuilder::InsertionGuard guard(e);

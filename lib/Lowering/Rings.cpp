@@ -1,9 +1,10 @@
 //===- Rings.cpp - Rings as mbarriers -------------------------------------===//
 //
 // A slot's full barrier counts the producer's warps and the bytes that TMA
-// brings; its empty barrier counts the consumers' warps. A thread waits for the
-// barrier's phase with the parity of its own lap. The producer waits for the
-// lap before, which a new barrier reports as complete.
+// brings, or with cp.async, each thread whose copies are done. Its empty
+// barrier counts the consumers' warps. A thread waits for the barrier's phase
+// with the parity of its own lap. The producer waits for the lap before, which
+// a new barrier reports as complete.
 //
 // A slot becomes the offset of its data and, for a producer, its full barrier.
 //
@@ -21,6 +22,8 @@ enum class Word : uint8_t { Full, Empty, Turn, Position };
 
 /// How long a waiting thread may sleep before it looks again, in nanoseconds.
 static constexpr int64_t patience = 10'000'000;
+/// The same, where no barrier can wake it.
+static constexpr int64_t nap = 64;
 
 static int64_t getDepth(cta::RingOp ring) {
   return ring.getDepthAttr().getInt();
@@ -34,8 +37,27 @@ static Value getWord(Emitter &e, cta::RingOp ring, Word word, Int index) {
                             ring.getBarriersAttr().getInt());
 }
 
-static void waitFor(Emitter &e, Value barrier, Int parity) {
-  NVVM::MBarrierTryWaitParityOp::create(e, barrier, parity, e.i32(patience));
+static Value getAddress(Emitter &e, Value pointer) {
+  return LLVM::PtrToIntOp::create(e, e.getI32Type(), pointer);
+}
+
+/// Polling takes shared memory's time from other warps, so one that `isAhead`
+/// of them sleeps in between.
+static void waitFor(Emitter &e, Value barrier, Int parity, bool isAhead) {
+  if (e.target.hasHopperExtras) {
+    NVVM::MBarrierTryWaitParityOp::create(e, barrier, parity, e.i32(patience));
+    return;
+  }
+  // Each loop with its parity in a register would cost ptxas that register for
+  // the whole kernel.
+  std::string text =
+      "{\n\t.reg .pred done;\nWAIT:\n\t"
+      "@!$1 mbarrier.test_wait.parity.shared.b64 done, [$0], 0;\n\t"
+      "@$1 mbarrier.test_wait.parity.shared.b64 done, [$0], 1;\n\t";
+  if (isAhead)
+    text += "@!done nanosleep.u32 " + std::to_string(nap) + ";\n\t";
+  e.update(text + "@!done bra WAIT;\n\t}", {},
+           {getAddress(e, barrier), parity.differs(0)});
 }
 
 static void arriveOncePerWarp(Emitter &e, Value barrier) {
@@ -48,13 +70,21 @@ static int64_t countBlocks(Emitter &e, cta::RingOp ring) {
   return ring.getMulticast() ? e.schedule.getClusterSize() : 1;
 }
 
+/// Whether each of a producer's warps says when it has filled a slot. On Ampere
+/// that takes a fence, which cp.async should not have to wait for.
+static bool warpsCommit(cta::RoleOp role) {
+  return contains<cta::CopyOp>(role) || !contains<cta::AsyncCopyOp>(role);
+}
+
 void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
   int64_t producers = 1, consumers = 0;
   bool hasTurns = false;
   for (Operation *user : ring->getUsers()) {
     auto role = user->getParentOfType<cta::RoleOp>();
     if (isa<cta::AcquireOp>(user))
-      producers = role.getTeamWarps();
+      producers = role.getTeamWarps() *
+                  (int(contains<cta::AsyncCopyOp>(role)) * warpSize +
+                   int(warpsCommit(role)));
     else if (isa<cta::WaitOp>(user))
       consumers = role.getTeamWarps();
     // Every warp of every role reads each slot of a queue of tiles.
@@ -94,9 +124,10 @@ std::pair<Int, Value> lowering::takeSlot(Emitter &e, cta::RingOp ring,
   Int index = e.get(cursor.next), phase = e.get(cursor.phase);
   Value full = getWord(e, ring, Word::Full, index);
   if (toFill)
-    waitFor(e, getWord(e, ring, Word::Empty, index), phase ^ 1);
+    waitFor(e, getWord(e, ring, Word::Empty, index), phase ^ 1,
+            /*isAhead=*/true);
   else
-    waitFor(e, full, phase);
+    waitFor(e, full, phase, /*isAhead=*/false);
   e.set(cursor.phase, phase ^ advance(e, ring, cursor.next).toWidth(32));
   return {index * ring.getSlotBytesAttr().getInt() +
               ring.getOffsetAttr().getInt(),
@@ -121,10 +152,21 @@ Value lowering::getFullBarrier(Emitter &e, Value buffer) {
 }
 
 void lowering::emit(Emitter &e, cta::CommitOp op) {
+  Value full = e.lookup(op.getSlot())[1];
+  if (contains<cta::AsyncCopyOp>(e.team.role))
+    e.update("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", {},
+             getAddress(e, full));
+  if (!warpsCommit(e.team.role))
+    return;
+  if (!e.target.hasTma) {
+    if (!e.team.role.getElected())
+      e.syncWarp();
+    return arriveOncePerWarp(e, full);
+  }
   auto arrive = [&](Int bytes) {
-    NVVM::MBarrierArriveExpectTxOp::create(
-        e, e.getI64Type(), e.lookup(op.getSlot())[1], bytes,
-        NVVM::MemScopeKind::CTA, /*relaxed=*/false, Value());
+    NVVM::MBarrierArriveExpectTxOp::create(e, e.getI64Type(), full, bytes,
+                                           NVVM::MemScopeKind::CTA,
+                                           /*relaxed=*/false, Value());
   };
   Int bytes = e.i32(op.getBytesAttr().getInt());
   if (e.team.role.getElected())
@@ -156,6 +198,18 @@ void lowering::emit(Emitter &e, cta::ReleaseOp op) {
   releaseSlot(e, op.getRing().getDefiningOp<cta::RingOp>());
 }
 
+void lowering::drainRings(Emitter &e, cta::RoleOp role) {
+  for (auto ring : e.kernel.getBody()->getOps<cta::RingOp>()) {
+    bool fills = llvm::any_of(ring->getUsers(), [&](Operation *user) {
+      return isa<cta::AcquireOp, cta::CombineOp>(user) &&
+             user->getParentOfType<cta::RoleOp>() == role;
+    });
+    if (fills && countBlocks(e, ring) > 1)
+      e.loop(e.i32(0), e.i32(getDepth(ring)), e.i32(1),
+             [&](Int) { takeSlot(e, ring, /*toFill=*/true); });
+  }
+}
+
 void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
                         function_ref<void(Int)> write,
                         function_ref<SmallVector<Value>(Int)> read) {
@@ -164,22 +218,19 @@ void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
     e.update(ordersGlobal ? "fence.acq_rel.cluster;" : restricted, {});
   };
   auto at = [&](Word word) { return getWord(e, ring, word, e.i32(0)); };
-  auto locate = [&](Value pointer) -> Value {
-    return LLVM::PtrToIntOp::create(e, e.getI32Type(), pointer);
-  };
   auto tellAll = [&](Word barrier) {
     e.syncWarp();
     fence("fence.release.sync_restrict::shared::cta.cluster;");
     e.when(e.lane.below(countBlocks(e, ring)), [&] {
       e.update("mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [$0];",
-               {}, locate(e.getRemotePointer(at(barrier), e.lane)));
+               {}, getAddress(e, e.getRemotePointer(at(barrier), e.lane)));
     });
   };
   auto waitForAll = [&](Word barrier, Int parity) {
     e.update("{\n\t.reg .pred done;\nWAIT:\n\t"
              "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 "
              "done, [$0], $1;\n\t@!done bra WAIT;\n\t}",
-             {}, {locate(at(barrier)), parity});
+             {}, {getAddress(e, at(barrier)), parity});
     fence("fence.acquire.sync_restrict::shared::cluster.cluster;");
   };
 
@@ -198,7 +249,7 @@ void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
     digest = e.wrap(e.bitcast(value, bits)).toWidth(32) ^ digest;
   }
   e.update("st.volatile.shared.b32 [$0], $1;", {},
-           {locate(at(Word::Position)), digest});
+           {getAddress(e, at(Word::Position)), digest});
   tellAll(Word::Empty);
 }
 
@@ -208,7 +259,7 @@ void lowering::emit(Emitter &e, cta::TakeTurnOp op) {
   // The first team's first turn is free, like the producer's first lap.
   Int turns = e.get(cursor.turns);
   waitFor(e, getWord(e, ring, Word::Turn, e.team.number),
-          turns ^ e.team.number ^ 1);
+          turns ^ e.team.number ^ 1, /*isAhead=*/true);
   e.set(cursor.turns, turns ^ 1);
   Value stored = LLVM::LoadOp::create(
       e, e.getI32Type(), getWord(e, ring, Word::Position, e.team.number));

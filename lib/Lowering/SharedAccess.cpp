@@ -7,6 +7,9 @@
 
 #include "SharedAccess.h"
 
+#include "Banks.h"
+
+#include <map>
 #include <numeric>
 
 using namespace mlir;
@@ -22,6 +25,11 @@ static T swizzle(cta::SmemType buffer, T line, T byte) {
 }
 
 Int lowering::getSwizzledOffset(cta::SmemType buffer, Int line, Int byte) {
+  return swizzle(buffer, line, byte);
+}
+
+int64_t lowering::getSwizzledOffset(cta::SmemType buffer, int64_t line,
+                                    int64_t byte) {
   return swizzle(buffer, line, byte);
 }
 
@@ -43,6 +51,7 @@ struct ThreadPart {
 /// of its matrices.
 struct Transfer {
   SmallVector<int64_t> registers;
+  Position position;
   Value pointer;
   /// Null if all threads' elements are within the tile.
   Int inside;
@@ -52,10 +61,14 @@ struct Transfer {
 class TransferPlan {
 public:
   TransferPlan(Emitter &e, cta::SmemType buffer, Int base, const Layout &layout,
-               ArrayRef<int64_t> shape, ArrayRef<int64_t> offsets = {},
-               ArrayRef<int64_t> steps = {}, Int rank = {});
+               ArrayRef<int64_t> shape, bool hasMatrices,
+               ArrayRef<int64_t> offsets = {}, ArrayRef<int64_t> steps = {},
+               Int rank = {});
 
   SmallVector<Value> read(Type element);
+  /// Turns the words of each transfer from the registers' order to the one in
+  /// which this lane moves them, or back.
+  void applySkews(MutableArrayRef<SmallVector<Value>> words);
 
   SmallVector<Transfer> transfers;
   std::optional<NVVM::MMALayout> matrices;
@@ -64,7 +77,9 @@ private:
   std::optional<unsigned> findPairAxis();
   void planMatrices(unsigned pairAxis);
   void planRuns();
+  void planSkews(int64_t width);
   void addDigits(Digit::Owner owner, Int number);
+  bool isCarryFree(int64_t line, int64_t byte);
   Value getPointer(const Position &position);
 
   Emitter &e;
@@ -76,19 +91,21 @@ private:
   Position shape, offsets, steps;
   SmallVector<ThreadPart, 2> threads;
   Int threadOffset;
+  SmallVector<Skew, 3> skews;
 };
 } // namespace
 
 TransferPlan::TransferPlan(Emitter &e, cta::SmemType buffer, Int base,
                            const Layout &layout, ArrayRef<int64_t> shape,
-                           ArrayRef<int64_t> offsets, ArrayRef<int64_t> steps,
-                           Int rank)
+                           bool hasMatrices, ArrayRef<int64_t> offsets,
+                           ArrayRef<int64_t> steps, Int rank)
     : e(e), buffer(buffer), base(base), rank(rank), layout(layout),
       shape(shape), offsets(offsets), steps(steps), threads(2, {e.i32(0)}) {
   this->offsets.resize(shape.size(), 0);
   this->steps.resize(shape.size(), 1);
   addDigits(Digit::Warp, e.team.warp);
-  if (std::optional<unsigned> pairAxis = findPairAxis())
+  if (std::optional<unsigned> pairAxis =
+          hasMatrices ? findPairAxis() : std::nullopt)
     planMatrices(*pairAxis);
   else
     planRuns();
@@ -106,6 +123,18 @@ void TransferPlan::addDigits(Digit::Owner owner, Int number) {
   }
 }
 
+/// Whether a register's part of a position shares no bit with any thread's,
+/// within one period of the swizzle.
+bool TransferPlan::isCarryFree(int64_t line, int64_t byte) {
+  unsigned along = buffer.getContiguous();
+  return llvm::none_of(threads[1 - along].possible,
+                       [&](int64_t own) { return own & line & 7; }) &&
+         llvm::none_of(threads[along].possible, [&](int64_t own) {
+           return (own * buffer.getElementBytes()) & byte &
+                  (buffer.getSwizzle() - 1);
+         });
+}
+
 Value TransferPlan::getPointer(const Position &position) {
   auto place = [&](unsigned axis) {
     return offsets[axis] + position[axis] * steps[axis];
@@ -121,30 +150,30 @@ Value TransferPlan::getPointer(const Position &position) {
   }
   unsigned along = buffer.getContiguous(), across = 1 - along;
   int64_t line = place(across), byte = place(along) * element;
-  if (!threadOffset)
-    threadOffset =
-        swizzle(buffer, threads[across].value, threads[along].value * element);
+  Int ownLine = threads[across].value;
+  if (!threadOffset) {
+    threadOffset = swizzle(buffer, ownLine, threads[along].value * element);
+    for (Skew skew : skews)
+      threadOffset =
+          threadOffset ^ e.i32(swizzle<int64_t>(buffer, skew.line, 0))
+                             .onlyIf((e.lane & skew.lane).differs(0), 0);
+  }
 
-  // If the two parts share no bit within one period of the swizzle, nothing
-  // carries, and all registers use a few addresses with constant offsets.
-  int64_t period = buffer.getAlignment(), width = buffer.getSwizzle();
-  if (llvm::none_of(threads[across].possible,
-                    [&](int64_t own) { return own & line & 7; }) &&
-      llvm::none_of(threads[along].possible, [&](int64_t own) {
-        return (own * element) & byte & (width - 1);
-      })) {
+  // With no carries, all registers use a few addresses with constant offsets.
+  int64_t period = buffer.getAlignment();
+  if (isCarryFree(line, byte)) {
     int64_t fixed = swizzle(buffer, line, byte);
     return e.getSharedPointer(base + (threadOffset ^ (fixed % period)) +
                               (fixed - fixed % period));
   }
-  return e.getSharedPointer(base +
-                            swizzle(buffer, threads[across].value + line,
-                                    threads[along].value * element + byte));
+  return e.getSharedPointer(
+      base +
+      swizzle(buffer, ownLine + line, threads[along].value * element + byte));
 }
 
 /// The axis along which a thread holds pairs, if each warp holds 8x8 matrices.
 std::optional<unsigned> TransferPlan::findPairAxis() {
-  if (rank || buffer.isVector() || buffer.getElementBytes() != 2)
+  if (buffer.isVector() || buffer.getElementBytes() != 2)
     return std::nullopt;
   for (unsigned axis : {0, 1})
     if (steps[axis] != 1 || offsets[axis] % 8 != 0 ||
@@ -205,11 +234,13 @@ void TransferPlan::planRuns() {
   int64_t width = steps[along] == 1 ? 16 / buffer.getElementBytes() : 1;
   for (int64_t multiple : {layout.getRun(along), shape[along], offsets[along]})
     width = std::gcd(width, multiple);
+  planSkews(width);
 
   for (Position position : layout.getRegisterPositions()) {
     if (position[along] % width != 0)
       continue;
     Transfer &transfer = transfers.emplace_back();
+    transfer.position = position;
     transfer.pointer = getPointer(position);
     for (auto [at, size, step, thread] :
          llvm::zip(position, shape, steps, threads))
@@ -222,16 +253,75 @@ void TransferPlan::planRuns() {
   }
 }
 
+/// `width` elements move at once.
+void TransferPlan::planSkews(int64_t width) {
+  int64_t element = buffer.getElementBytes();
+  // Selects between parts of words would cost more than they save.
+  if (buffer.isVector() || width * element < 4)
+    return;
+  unsigned along = buffer.getContiguous(), across = 1 - along;
+  for (unsigned axis : {0, 1})
+    if (steps[axis] != 1 || layout.getCapacity(axis) != shape[axis])
+      return;
+  if (offsets[across] % 8 != 0 ||
+      !llvm::all_of(layout.getRegisterPositions(), [&](const Position &at) {
+        return isCarryFree(offsets[across] + at[across],
+                           (offsets[along] + at[along]) * element);
+      }))
+    return;
+  auto locate = [&](unsigned axis, int64_t lane) {
+    int64_t position = 0, weight = 1;
+    for (Digit digit : layout.getDigits(axis)) {
+      if (digit.owner == Digit::Lane)
+        position += lane / digit.stride % digit.size * weight;
+      weight *= digit.size;
+    }
+    return position;
+  };
+  skews = chooseSkews(width * element, layout.getRun(across),
+                      [&](int64_t lane, int64_t line) {
+                        return swizzle(buffer, locate(across, lane) + line,
+                                       locate(along, lane) * element);
+                      });
+}
+
+void TransferPlan::applySkews(MutableArrayRef<SmallVector<Value>> words) {
+  if (skews.empty())
+    return;
+  std::map<Position, size_t> numbers;
+  for (auto [i, transfer] : llvm::enumerate(transfers))
+    numbers[transfer.position] = i;
+  unsigned across = 1 - buffer.getContiguous();
+  for (Skew skew : skews) {
+    Int swaps = (e.lane & skew.lane).differs(0);
+    for (const auto &[position, i] : numbers) {
+      Position partner = position;
+      partner[across] |= skew.line;
+      if (partner == position)
+        continue;
+      for (auto [a, b] : llvm::zip(words[i], words[numbers[partner]]))
+        std::tie(a, b) =
+            std::pair{e.select(swaps, b, a), e.select(swaps, a, b)};
+    }
+  }
+}
+
 static NVVM::LdStMatrixShapeAttr getMatrixShape(Emitter &e) {
   return e.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8);
 }
 
 void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
                            RankedTensorType tile, ArrayRef<Value> parts) {
-  TransferPlan plan(e, buffer, base, cta::getLayout(tile), tile.getShape());
-  for (const Transfer &transfer : plan.transfers) {
-    SmallVector<Value> words = e.pack(llvm::map_to_vector(
-        transfer.registers, [&](int64_t i) { return e.toMemory(parts[i]); }));
+  TransferPlan plan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
+                    /*hasMatrices=*/e.target.hasHopperExtras);
+  SmallVector<SmallVector<Value>> packed;
+  for (const Transfer &transfer : plan.transfers)
+    packed.push_back(e.pack(llvm::map_to_vector(
+        transfer.registers, [&](int64_t i) { return e.toMemory(parts[i]); })));
+  plan.applySkews(packed);
+  for (size_t i : llvm::seq(packed.size())) {
+    const Transfer &transfer = plan.transfers[i];
+    ArrayRef<Value> words = packed[i];
     auto store = [&] {
       LLVM::StoreOp::create(e, e.toVector(words), transfer.pointer,
                             transfer.registers.size() *
@@ -254,12 +344,12 @@ void lowering::emit(Emitter &e, cta::WriteOp op) {
 
 SmallVector<Value> TransferPlan::read(Type element) {
   Type stored = getMemoryType(element);
-  SmallVector<Value> parts(layout.count(Digit::Register));
+  SmallVector<SmallVector<Value>> fetched;
   for (const Transfer &transfer : transfers) {
     size_t count = transfer.registers.size();
     SmallVector<Value> like =
         e.pack(SmallVector<Value>(count, e.constant(e.getZeroAttr(stored))));
-    SmallVector<Value> words;
+    SmallVector<Value> &words = fetched.emplace_back();
     if (matrices) {
       Type type = (like.size() == 1 ? like[0] : e.toStruct(like)).getType();
       words = e.fromStruct(NVVM::LdMatrixOp::create(
@@ -277,10 +367,14 @@ SmallVector<Value> TransferPlan::read(Type element) {
           LLVM::LoadOp::create(e, e.toVector(like).getType(), pointer,
                                count * buffer.getElementBytes()));
     }
-    for (auto [i, value] :
-         llvm::zip(transfer.registers, e.unpack(words, stored, count)))
-      parts[i] = e.fromMemory(value, element);
   }
+  applySkews(fetched);
+  SmallVector<Value> parts(layout.count(Digit::Register));
+  for (auto [transfer, words] : llvm::zip(transfers, fetched))
+    for (auto [i, value] :
+         llvm::zip(transfer.registers,
+                   e.unpack(words, stored, transfer.registers.size())))
+      parts[i] = e.fromMemory(value, element);
   return parts;
 }
 
@@ -288,14 +382,14 @@ SmallVector<Value> lowering::readRemote(Emitter &e, cta::SmemType buffer,
                                         Int base, RankedTensorType tile,
                                         Int rank) {
   return TransferPlan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
-                      {}, {}, rank)
+                      /*hasMatrices=*/false, {}, {}, rank)
       .read(tile.getElementType());
 }
 
 void lowering::emit(Emitter &e, cta::ReadOp op) {
   RankedTensorType tile = op.getType();
   TransferPlan plan(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
-                    cta::getLayout(tile), tile.getShape(),
+                    cta::getLayout(tile), tile.getShape(), /*hasMatrices=*/true,
                     op.getOffsets().value_or(ArrayRef<int64_t>()),
                     op.getSteps().value_or(ArrayRef<int64_t>()));
   e.bind(op, plan.read(tile.getElementType()));

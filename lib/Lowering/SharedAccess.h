@@ -9,6 +9,7 @@ namespace tilewright::lowering {
 
 /// The offset in `buffer` of byte `byte` of line `line`.
 Int getSwizzledOffset(cta::SmemType buffer, Int line, Int byte);
+int64_t getSwizzledOffset(cta::SmemType buffer, int64_t line, int64_t byte);
 
 /// Writes a whole tile, held as `parts`, to the buffer at `base`.
 void writeShared(Emitter &e, cta::SmemType buffer, Int base,

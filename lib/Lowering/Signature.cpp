@@ -1,6 +1,7 @@
 //===- Signature.cpp - The entry point's parameters and facts -------------===//
 
 #include "Signature.h"
+#include "tilewright/IR/Cta.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -63,13 +64,16 @@ int64_t Signature::reserveDescriptors(int64_t count) {
 }
 
 Value Signature::getTensorMap(unsigned argument, ArrayRef<int64_t> axes,
-                              ArrayRef<int64_t> box, int64_t swizzle) {
+                              ArrayRef<int64_t> box, int64_t swizzle,
+                              bool remainder) {
   relyOn(argument, Reliance::Aligned);
-  Value map =
-      get("tensor_map", builder.getType<LLVM::LLVMPointerType>(),
-          {{"argument", argument}, {"swizzle", swizzle}},
-          ArrayRef<NamedAttribute>{{"axes", builder.getI64ArrayAttr(axes)},
-                                   {"box", builder.getI64ArrayAttr(box)}});
+  NamedAttrList shape;
+  shape.set("axes", builder.getI64ArrayAttr(axes));
+  shape.set("box", builder.getI64ArrayAttr(box));
+  if (remainder)
+    shape.set("remainder", builder.getBoolAttr(true));
+  Value map = get("tensor_map", builder.getType<LLVM::LLVMPointerType>(),
+                  {{"argument", argument}, {"swizzle", swizzle}}, shape);
   if (!llvm::is_contained(tensorMaps, map))
     tensorMaps.push_back(map);
   return map;
@@ -105,6 +109,8 @@ NamedAttrList Signature::finish(LLVM::LLVMFuncOp function) {
   NamedAttrList fields;
   fields.set("params", builder.getArrayAttr(parameters));
   fields.set("facts", builder.getArrayAttr(facts));
+  if (Attribute pairs = kernel->getAttr(cta::attr::distinct))
+    fields.set("distinct", pairs);
   if (hasWorkspace)
     fields.set("workspace",
                builder.getDictionaryAttr(

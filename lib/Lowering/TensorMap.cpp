@@ -8,20 +8,19 @@ using namespace tilewright::lowering;
 
 TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
                      cta::SmemType buffer, int64_t length, int64_t lines)
-    : e(e), address(address) {
+    : e(e), address(address),
+      swizzle(buffer.getSwizzle() > 16 ? buffer.getSwizzle() : 0) {
   auto tensor = tile::TensorArgument::of(address);
   auto rank = int64_t(offsets.size());
   axes = {tensor.getFacts().getContiguous()};
   for (int64_t axis : llvm::reverse(llvm::seq(rank)))
     if (axis != axes[0])
       axes.push_back(axis);
-  SmallVector<int64_t> box(rank, 1);
+  box.assign(rank, 1);
   box[0] = length;
   if (!buffer.isVector())
     box[1] = lines;
-  encoded = e.signature.getTensorMap(
-      tensor.index, axes, box,
-      buffer.getSwizzle() > 16 ? buffer.getSwizzle() : 0);
+  encoded = e.signature.getTensorMap(tensor.index, axes, box, swizzle);
   SmallVector<Extent> extents = e.getExtents(address);
   for (int64_t axis : axes) {
     origin.push_back(e.lookupInt(offsets[axis]));
@@ -50,21 +49,25 @@ void TensorMap::edit(Int descriptor) {
   }
 
   auto tensor = tile::TensorArgument::of(address);
-  int64_t element =
-      tile::getElementBytes(tensor.getDeclaration().getElementType());
+  int64_t element = tile::getElementBytes(tensor.declaration.getElementType());
   SmallVector<Extent> extents = e.getExtents(address);
-  Int base = e.wrap(e.signature.getPointer(tensor.index));
+  Int offset = e.i64(0);
   for (int64_t axis : getNarrowedAxes(address)) {
     Int stride = axis == axes[0]
                      ? e.i64(1)
                      : e.wrap(e.signature.getStride(tensor.index, axis));
-    base = base + extents[axis].start * stride * element;
+    offset = offset + extents[axis].start * stride;
     // A descriptor cannot be empty, but no copy goes near an empty view.
     e.update("tensormap.replace.tile.global_dim.global.b1024.b32 [$0], " +
                  std::to_string(llvm::find(axes, axis) - axes.begin()) +
                  ", $1;",
              {}, {descriptor, extents[axis].size.max(1).toWidth(32)});
   }
+  // TMA needs a base that it can read, even to pad. Past the pointer that the
+  // runtime gives for an empty tensor, there may be no memory.
+  for (Extent extent : extents)
+    offset = offset.onlyIf(extent.size.differs(0), 0);
+  Int base = e.wrap(e.signature.getPointer(tensor.index)) + offset * element;
   e.update("tensormap.replace.tile.global_address.global.b1024.b64 [$0], $1;",
            {}, {descriptor, base});
   e.update("fence.proxy.tensormap::generic.release.gpu;\n\t"
@@ -124,4 +127,9 @@ Value TensorMap::getForStores() {
       encoded.getAsOpaquePointer(), e.team.role.getWarpsAttr().getInt(),
       e.team.number * e.team.getWarps() + e.team.warp, 1,
       [&] { NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, UnitAttr()); });
+}
+
+Value TensorMap::getForRemainder() {
+  return e.signature.getTensorMap(tile::TensorArgument::of(address).index, axes,
+                                  box, swizzle, /*remainder=*/true);
 }

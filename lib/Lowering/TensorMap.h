@@ -22,6 +22,9 @@ public:
   /// theirs. Call these two in the one thread that starts the copy.
   Value getForLoads(mlir::Operation *load, int64_t inFlight);
   Value getForStores();
+  /// The descriptor of an argument, with a box of as many lines as are left
+  /// after the last whole box.
+  Value getForRemainder();
 
   /// The tile's offsets and the tensor's sizes, in TMA's order.
   SmallVector<Int> origin, sizes;
@@ -33,7 +36,8 @@ private:
 
   Emitter &e;
   Value address, encoded;
-  SmallVector<int64_t> axes;
+  SmallVector<int64_t> axes, box;
+  int64_t swizzle;
 };
 
 } // namespace tilewright::lowering

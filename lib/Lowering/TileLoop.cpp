@@ -103,7 +103,7 @@ void lowering::emit(Emitter &e, cta::DispatchOp op) {
     publish(e, item, e.getSharedPointer(slot), barrier);
     return item;
   };
-  e.when(e.wrap(NVVM::ClusterId::create(e, e.getI32Type())).equals(0), [&] {
+  e.when(e.getRank().equals(0), [&] {
     whileBelow(e, count, next, [&](Int) { e.set(started, e.i32(1)); });
   });
 }

@@ -7,6 +7,9 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
+/// TMA pads this many lines as quickly as it takes one more instruction.
+static constexpr int64_t fewPaddedLines = 8;
+
 /// The tile's corner in TMA's 32 bits. A tile that misses the tensor moves to
 /// just before it, which is outside the stand-in map of an empty tensor too.
 static SmallVector<Int> getLoadCorner(Emitter &e, TensorMap &tensor,
@@ -35,7 +38,7 @@ static Sharers findSharers(Emitter &e, ArrayRef<int64_t> axes) {
   Sharers sharers = {1, e.i32(0), Int()};
   if (axes.empty())
     return sharers;
-  Int rank = e.wrap(NVVM::ClusterId::create(e, e.getI32Type())), lowest = rank;
+  Int rank = e.getRank(), lowest = rank;
   int64_t pattern = 1, weight = 1;
   for (size_t axis : llvm::reverse(llvm::seq(e.schedule.cluster.size()))) {
     int64_t blocks = e.schedule.cluster[axis];
@@ -53,11 +56,84 @@ static Sharers findSharers(Emitter &e, ArrayRef<int64_t> axes) {
   return sharers;
 }
 
+/// TMA takes four times as long to pad a line as to fetch one. That sets the
+/// pace where every trip of a loop of dots meets the same edge.
+static bool avoidsPadding(Emitter &e, cta::TmaLoadOp op, cta::RingOp ring,
+                          cta::TmaBox box) {
+  constexpr size_t mostMaps = 12;
+  cta::SmemType buffer = op.getBuffer().getType();
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  auto fillsInLoop = [&](Operation *user) {
+    return isa<cta::AcquireOp>(user) && loop->isAncestor(user);
+  };
+  // A producer that also searches for its tile has no registers for this.
+  return loop && e.kernel->hasAttr(cta::attr::work) &&
+         !loop->hasAttr(cta::attr::backwards) &&
+         box.lines > 2 * fewPaddedLines && box.lines == buffer.getLineCount() &&
+         !op.getTensor().getDefiningOp<tile::ViewOp>() &&
+         loop.isDefinedOutsideOfLoop(
+             op.getOffsets().take_back(2)[1 - buffer.getContiguous()]) &&
+         llvm::count_if(ring->getUsers(), fillsInLoop) == 1 &&
+         e.signature.getTensorMaps().size() < mostMaps &&
+         contains<cta::MmaOp>(e.kernel);
+}
+
+/// Global memory that holds enough zeros for any box. Blocks start at different
+/// places, or they would all queue at one slice of L2.
+static Value getZeros(Emitter &e) {
+  constexpr int64_t starts = 32, spacing = 2048;
+  constexpr StringLiteral name = "_zeros";
+  Operation *module =
+      SymbolTable::getNearestSymbolTable(e.getBlock()->getParentOp());
+  auto zeros = cast_if_present<LLVM::GlobalOp>(
+      SymbolTable::lookupSymbolIn(module, name));
+  if (!zeros) {
+    auto top = OpBuilder::atBlockBegin(&module->getRegion(0).front());
+    zeros = LLVM::GlobalOp::create(
+        top, e.getLoc(),
+        LLVM::LLVMArrayType::get(e.getI8Type(),
+                                 starts * spacing + Target::tmaBoxExtent * 128),
+        /*isConstant=*/false, LLVM::Linkage::Internal, name,
+        e.getAttr<LLVM::ZeroAttr>(), /*alignment=*/128,
+        unsigned(NVVM::NVVMMemorySpace::Global));
+  }
+  Value base = LLVM::AddressOfOp::create(e, zeros);
+  Int block = e.opaque(e.wrap(NVVM::BlockIdXOp::create(e, e.getI32Type())));
+  return LLVM::GEPOp::create(e, base.getType(), e.getI8Type(), base,
+                             ValueRange(block % starts * spacing));
+}
+
+/// Makes `bytes` zero at each of `places`. Once the ring has gone round within
+/// the loop they still are, and only the barrier has to be told.
+static void pad(Emitter &e, cta::TmaLoadOp op, cta::RingOp ring,
+                ValueRange places, Int bytes) {
+  auto loop = cast<scf::ForOp>(op->getParentOp());
+  auto wide = [&](Value value) { return e.lookupInt(value).signExtendTo64(); };
+  Value barrier = getFullBarrier(e, op.getBuffer());
+  // With a huge step the product could wrap round.
+  Int lap = wide(loop.getStep()) * ring.getDepthAttr().getInt();
+  Int isFirstLap =
+      (wide(loop.getInductionVar()) - wide(loop.getLowerBound())).below(lap) |
+      wide(loop.getStep()).atLeast(INT32_MAX);
+  e.when(
+      isFirstLap,
+      [&] {
+        for (Value place : places)
+          NVVM::CpAsyncBulkGlobalToSharedClusterOp::create(
+              e, place, getZeros(e), barrier, bytes, Value(), Value());
+      },
+      [&] {
+        e.update("mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [$0], $1;",
+                 {},
+                 {LLVM::PtrToIntOp::create(e, e.getI32Type(), barrier),
+                  bytes * int64_t(places.size())});
+      });
+}
+
 void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
   cta::SmemType buffer = op.getBuffer().getType();
   Sharers sharers = findSharers(e, op.getMulticast());
-  cta::TmaBox box =
-      cta::getTmaBox(buffer, sharers.count, e.target.tmaBoxExtent);
+  cta::TmaBox box = cta::getTmaBox(buffer, sharers.count);
   TensorMap tensor(e, op.getTensor(), op.getOffsets(), buffer, box.length,
                    box.lines);
   int64_t share = buffer.getLineCount() / sharers.count;
@@ -65,30 +141,49 @@ void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
       unsigned(NVVM::NVVMMemorySpace::SharedCluster));
 
   SmallVector<Int> corner = getLoadCorner(e, tensor, buffer);
-  auto copyBox = [&](Value map, int64_t along, Int line) {
-    SmallVector<Value> coordinates(corner.begin(), corner.end());
-    coordinates[0] = corner[0] + along;
-    if (!buffer.isVector())
-      coordinates[1] = corner[1] + line;
-    // Boxes start where the swizzle's pattern does, so it moves nothing.
+  Value barrier = getFullBarrier(e, op.getBuffer());
+  // Boxes start where the swizzle's pattern does, so it moves nothing.
+  auto locate = [&](int64_t along, Int line) -> Value {
     Int offset = e.lookupInt(op.getBuffer()) + line * buffer.getSwizzle() +
                  along / box.length *
                      (buffer.isVector() ? box.length * buffer.getElementBytes()
                                         : buffer.getPanelBytes());
-    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-        e, LLVM::AddrSpaceCastOp::create(e, remote, e.getSharedPointer(offset)),
-        map, coordinates, getFullBarrier(e, op.getBuffer()), ValueRange(),
-        sharers.mask, Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
-        NVVM::CTAGroupKindAttr(), Value());
+    return LLVM::AddrSpaceCastOp::create(e, remote, e.getSharedPointer(offset));
+  };
+  auto copyBoxes = [&](Value map) {
+    for (int64_t along = 0; along < buffer.getLineLength(); along += box.length)
+      for (int64_t own = 0; own < share; own += box.lines) {
+        Int line = sharers.number * share + own;
+        SmallVector<Value> coordinates(corner.begin(), corner.end());
+        coordinates[0] = corner[0] + along;
+        if (!buffer.isVector())
+          coordinates[1] = corner[1] + line;
+        NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+            e, locate(along, line), map, coordinates, barrier, ValueRange(),
+            sharers.mask, Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+            NVVM::CTAGroupKindAttr(), Value());
+      }
   };
   e.inLeader([&] {
     // By the time a ring has gone round, the copies of the lap before are done.
     cta::RingOp ring =
         cta::getRing(op.getBuffer().getDefiningOp<cta::BufferOp>().getSlot());
     Value map = tensor.getForLoads(op, ring.getDepthAttr().getInt());
-    for (int64_t along = 0; along < buffer.getLineLength(); along += box.length)
-      for (int64_t line = 0; line < share; line += box.lines)
-        copyBox(map, along, sharers.number * share + line);
+    if (!avoidsPadding(e, op, ring, box))
+      return copyBoxes(map);
+    Int size = tensor.sizes[1].toWidth(32), rest = size % box.lines;
+    auto copyEdge = [&] {
+      copyBoxes(tensor.getForRemainder());
+      // A producer has no registers to keep this rare path's values in.
+      Int left = e.opaque(size) % box.lines;
+      SmallVector<Value> places;
+      for (int64_t at = 0; at < buffer.getLineLength(); at += box.length)
+        places.push_back(locate(at, left));
+      pad(e, op, ring, places, (e.i32(box.lines) - left) * buffer.getSwizzle());
+    };
+    e.when((rest - 1).below(box.lines - fewPaddedLines) &
+               corner[1].equals(size - rest),
+           copyEdge, [&] { copyBoxes(map); });
   });
 }
 

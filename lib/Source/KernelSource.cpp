@@ -6,17 +6,21 @@
 //   #BM = 64 : index #BM$default = 128 : index
 //
 // In `#tile.one_of<X, ...>` it replaces X instead, so the choices still bind.
+// A `#tile.any_of` that is not set gets a list in front of it in the same way.
 // Every line keeps its number, so diagnostics can quote the user's own text.
 //
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Source/KernelSource.h"
 #include "Parameters.h"
-#include "Text.h"
+#include "Screen.h"
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Source/Text.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/VirtualFileSystem.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -26,6 +30,8 @@ using llvm::Expected;
 static constexpr StringLiteral schedulePrefix = "schedule.";
 static constexpr StringLiteral layoutPrefix = "layout.";
 static constexpr StringLiteral replacedSuffix = "$default";
+static constexpr StringLiteral choicesSuffix = "$choices";
+static constexpr size_t maxFileMiB = 4;
 
 Expected<Settings>
 tilewright::parseSettings(ArrayRef<std::string> definitions) {
@@ -46,11 +52,15 @@ tilewright::parseSettings(ArrayRef<std::string> definitions) {
 }
 
 KernelSource::KernelSource(StringRef fileName, const Settings &settings,
-                           raw_ostream &diagnostics)
+                           raw_ostream &diagnostics,
+                           std::shared_ptr<MLIRContext> shared)
     : fileName(fileName), settings(settings), diagnostics(diagnostics),
-      handler(sourceManager, &context, diagnostics) {
-  context.printOpOnDiagnostic(false);
-  context.loadDialect<tile::TileDialect>();
+      context(shared ? std::move(shared)
+                     : std::make_shared<MLIRContext>(
+                           MLIRContext::Threading::DISABLED)),
+      handler(sourceManager, context.get(), diagnostics) {
+  context->printOpOnDiagnostic(false);
+  context->loadDialect<tile::TileDialect, cta::CtaDialect>();
 }
 
 LogicalResult KernelSource::fail(const Twine &message) {
@@ -60,18 +70,41 @@ LogicalResult KernelSource::fail(const Twine &message) {
 }
 
 LogicalResult KernelSource::readText(StringRef bytes) {
+  if (bytes.size() > maxFileMiB << 20)
+    return fail("a kernel file is limited to " + Twine(maxFileMiB) + " MiB");
+  // A diagnostic would otherwise open any file that a `loc(...)` names.
+  sourceManager.setVirtualFileSystem(
+      llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>());
   Expected<std::string> normalized = normalizeText(bytes);
   if (!normalized)
     return fail(toString(normalized.takeError()));
   text = std::move(*normalized);
   sourceManager.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBuffer(text, fileName), SMLoc());
-  const char *tooDeep = findExcessNesting(text);
-  if (tooDeep)
-    sourceManager.PrintMessage(
-        diagnostics, SMLoc::getFromPointer(tooDeep), llvm::SourceMgr::DK_Error,
-        "nesting is limited to " + Twine(maxNesting) + " levels");
-  return failure(tooDeep);
+  std::optional<Hazard> hazard = findHazard(text);
+  if (hazard)
+    sourceManager.PrintMessage(diagnostics,
+                               SMLoc::getFromPointer(hazard->where),
+                               llvm::SourceMgr::DK_Error, hazard->message);
+  return failure(hazard.has_value());
+}
+
+/// Rewords MLIR's error for an op that is written with no dialect. Fails, so
+/// that the next handler prints the diagnostic.
+static LogicalResult rewordBareName(Diagnostic &diagnostic) {
+  std::string said = diagnostic.str();
+  StringRef name = said;
+  if (!name.consume_front("Dialect `' not found for custom op '"))
+    return failure();
+  name = name.split('\'').first;
+  diagnostic = Diagnostic(diagnostic.getLocation(), diagnostic.getSeverity());
+  if (name == "return")
+    diagnostic << "'return' can only end a func.func; a kernel ends with its "
+                  "body, and skips work with scf.if";
+  else
+    diagnostic << "'" << name.str() << "' needs its dialect's name in front: "
+               << "tile, arith, math, scf or func";
+  return failure();
 }
 
 namespace {
@@ -83,6 +116,7 @@ struct Parse {
                                SMLoc());
     Block block;
     AsmParserState state;
+    ScopedDiagnosticHandler reword(&context, rewordBareName);
     ParserConfig config(&context, /*verifyAfterParse=*/false);
     if (succeeded(parseAsmSourceFile(buffers, &block, config, &state))) {
       module = ModuleOp::create(FileLineColLoc::get(&context, fileName, 1, 1));
@@ -90,11 +124,23 @@ struct Parse {
                                                 block.getOperations());
     }
     parameters = getParameters(state);
+    for (const auto &alias : state.getAttributeAliasDefs()) {
+      StringRef name = alias.name;
+      auto list = dyn_cast_if_present<ArrayAttr>(alias.value);
+      if (!list || !name.consume_back(choicesSuffix))
+        continue;
+      SmallVector<int64_t> &values = choices[name.str()];
+      for (Attribute each : SetVector<Attribute>(list.begin(), list.end()))
+        if (auto size = dyn_cast<IntegerAttr>(each);
+            size && size.getType().isIndex())
+          values.push_back(size.getInt());
+    }
   }
 
   /// Null if the parse failed.
   OwningOpRef<ModuleOp> module;
   SmallVector<Parameter> parameters;
+  std::map<std::string, SmallVector<int64_t>> choices;
 };
 } // namespace
 
@@ -114,9 +160,11 @@ static llvm::Error checkName(StringRef name, ArrayRef<Parameter> parameters) {
 
 LogicalResult KernelSource::parseWithParameters() {
   Parse defaults = [&] {
-    ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
-    return Parse(text, fileName, context);
+    ScopedDiagnosticHandler silence(context.get(), [](Diagnostic &) {});
+    return Parse(text, fileName, *context);
   }();
+  if (!defaults.choices.empty())
+    return fail("the name of an alias cannot end in " + choicesSuffix);
   for (const auto &[name, value] : settings) {
     if (StringRef(name).starts_with(schedulePrefix) ||
         StringRef(name).starts_with(layoutPrefix))
@@ -126,7 +174,7 @@ LogicalResult KernelSource::parseWithParameters() {
       continue;
     // A syntax error or a missing kernel may be why the name was not found.
     std::string message = toString(std::move(error));
-    module = std::move(Parse(text, fileName, context).module);
+    module = std::move(Parse(text, fileName, *context).module);
     return module && succeeded(findKernel()) ? fail(message) : failure();
   }
 
@@ -134,8 +182,17 @@ LogicalResult KernelSource::parseWithParameters() {
   const char *copied = text.data();
   for (const Parameter &parameter : defaults.parameters) {
     auto setting = settings.find(parameter.getName().str());
-    if (setting == settings.end())
+    if (setting == settings.end()) {
+      SmallVector<std::string> sizes = findAnyOfSizes(parameter.alias.end());
+      if (sizes.empty())
+        continue;
+      edited.append(copied, parameter.alias.end());
+      edited += (choicesSuffix + " = [#tile.index<" +
+                 llvm::join(sizes, ">, #tile.index<") + ">] " + parameter.alias)
+                    .str();
+      copied = parameter.alias.end();
       continue;
+    }
     Expected<std::string> value = parameter.toSource(setting->second);
     if (!value) {
       sourceManager.PrintMessage(
@@ -158,11 +215,12 @@ LogicalResult KernelSource::parseWithParameters() {
   }
   edited += copied;
 
-  Parse parse(edited, fileName, context);
+  Parse parse(edited, fileName, *context);
   for (const Parameter &parameter : parse.parameters)
     if (!parameter.alias.ends_with(replacedSuffix))
       parameters.emplace(parameter.getName(), parameter.formatValue());
   module = std::move(parse.module);
+  choices = std::move(parse.choices);
   return success(bool(module));
 }
 
@@ -189,8 +247,8 @@ LogicalResult KernelSource::applySchedule() {
       return kernel.emitError()
              << "-D " << name << " needs a tile.grid, and this kernel has none";
     NamedAttrList schedule(grid.getScheduleAttr());
-    schedule.set(key, parseScheduleValue(value, &context));
-    grid.setScheduleAttr(schedule.getDictionary(&context));
+    schedule.set(key, parseScheduleValue(value, context.get()));
+    grid.setScheduleAttr(schedule.getDictionary(context.get()));
   }
   return success();
 }
@@ -237,17 +295,35 @@ LogicalResult KernelSource::applyLayouts() {
   return success();
 }
 
+LogicalResult KernelSource::read(StringRef bytes, bool takesCta) {
+  if (failed(readText(bytes)) || failed(parseWithParameters()) ||
+      failed(findKernel()))
+    return failure();
+  if (!(takesCta && contains<cta::RoleOp>(kernel)) &&
+      failed(refuseCta(*module)))
+    return failure();
+  return failure(failed(applySchedule()) || failed(verifyOrder(*module)) ||
+                 failed(verify(*module)) ||
+                 failed(tile::inlineCalls(*module)) ||
+                 failed(verify(*module)) || failed(applyLayouts()));
+}
+
 std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,
                                                   StringRef bytes,
                                                   const Settings &settings,
-                                                  raw_ostream &diagnostics) {
-  std::unique_ptr<KernelSource> source(
-      new KernelSource(fileName, settings, diagnostics));
-  if (failed(source->readText(bytes)) ||
-      failed(source->parseWithParameters()) || failed(source->findKernel()) ||
-      failed(source->applySchedule()) || failed(verify(*source->module)) ||
-      failed(tile::inlineCalls(*source->module)) ||
-      failed(verify(*source->module)) || failed(source->applyLayouts()))
-    return nullptr;
-  return source;
+                                                  raw_ostream &diagnostics,
+                                                  ParseOptions options) {
+  std::unique_ptr<KernelSource> source(new KernelSource(
+      fileName, settings, diagnostics, std::move(options.context)));
+  return succeeded(source->read(bytes, options.takesCta)) ? std::move(source)
+                                                          : nullptr;
+}
+
+std::unique_ptr<KernelSource> KernelSource::with(const Settings &more,
+                                                 raw_ostream &diagnostics,
+                                                 bool shareContext) const {
+  Settings all = more;
+  all.insert(settings.begin(), settings.end());
+  return parse(fileName, text, all, diagnostics,
+               {/*takesCta=*/false, shareContext ? context : nullptr});
 }

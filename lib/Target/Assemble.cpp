@@ -1,5 +1,6 @@
 //===- Assemble.cpp - Run ptxas, and read what it reports -----------------===//
 
+#include "tilewright/Support/ReplaceFile.h"
 #include "tilewright/Target/Ptx.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -12,7 +13,7 @@ using namespace mlir;
 using namespace tilewright;
 namespace sys = llvm::sys;
 
-static llvm::ErrorOr<std::string> findPtxas() {
+llvm::ErrorOr<std::string> tilewright::findPtxas() {
   llvm::ErrorOr<std::string> path = sys::findProgramByName("ptxas");
   std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME");
   if (path || !home)
@@ -37,25 +38,30 @@ static void readReport(StringRef report, Assembly &assembly) {
 }
 
 /// Replaces each reference to a line of `file`, which will be gone, by its
-/// text.
-static std::string quoteLines(StringRef report, StringRef file, StringRef ptx) {
+/// text. Sets `before` to the PTX up to the first such line.
+static std::string quoteLines(StringRef report, StringRef file, StringRef ptx,
+                              StringRef &before) {
   auto lines = llvm::to_vector(llvm::split(ptx, '\n'));
   std::string quoted;
   for (StringRef line : llvm::split(report.trim(), '\n')) {
     StringRef rest = line.split((file + ", line ").str()).second;
     size_t number = 0;
-    if (!rest.consumeInteger(10, number) && number - 1 < lines.size())
-      quoted +=
-          ("\n  " + lines[number - 1].trim() + "\n    " + rest.ltrim("; "))
-              .str();
-    else
+    if (rest.consumeInteger(10, number) || number - 1 >= lines.size()) {
       quoted += ("\n  " + line).str();
+      continue;
+    }
+    StringRef refused = lines[number - 1];
+    quoted += ("\n  " + refused.trim() + "\n    " + rest.ltrim("; ")).str();
+    if (before.empty())
+      before = ptx.take_front(refused.end() - ptx.begin());
   }
   return quoted;
 }
 
-FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
-                                         Location location) {
+FailureOr<Assembly>
+tilewright::assemble(StringRef ptx, const Target &target,
+                     function_ref<Location(StringRef)> blame) {
+  Location location = blame("");
   Assembly assembly;
   llvm::ErrorOr<std::string> ptxas = findPtxas();
   if (!ptxas)
@@ -71,12 +77,9 @@ FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
   std::string input = (folder + "/kernel.ptx").str();
   std::string output = (folder + "/kernel.cubin").str();
   std::string log = (folder + "/log").str();
-  if (llvm::Error error = llvm::writeToOutput(input, [&](raw_ostream &out) {
-        out << ptx;
-        return llvm::Error::success();
-      }))
-    return emitError(location) << "cannot write the input of ptxas: "
-                               << llvm::toString(std::move(error));
+  if (std::error_code error = replaceFile(input, ptx))
+    return emitError(location)
+           << "cannot write the input of ptxas: " << error.message();
 
   std::string why;
   int status = sys::ExecuteAndWait(
@@ -84,9 +87,11 @@ FailureOr<Assembly> tilewright::assemble(StringRef ptx, const Target &target,
       std::nullopt, {StringRef(""), StringRef(log), StringRef(log)}, 0, 0,
       &why);
   assembly.cubin = readFile(output);
-  if (status != 0 || assembly.cubin.empty())
-    return emitError(location) << *ptxas << " failed: " << why
-                               << quoteLines(readFile(log), input, ptx);
+  if (status != 0 || assembly.cubin.empty()) {
+    StringRef before;
+    std::string report = quoteLines(readFile(log), input, ptx, before);
+    return emitError(blame(before)) << *ptxas << " failed: " << why << report;
+  }
   readReport(readFile(log), assembly);
   return assembly;
 }

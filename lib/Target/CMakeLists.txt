@@ -1,2 +1,2 @@
 tilewright_add_library(TilewrightTarget Target.cpp)
-tilewright_add_library(TilewrightPtx Assemble.cpp EmitPtx.cpp LINK TilewrightTarget)
+tilewright_add_library(TilewrightPtx Assemble.cpp EmitPtx.cpp LINK TilewrightSupport TilewrightTarget)

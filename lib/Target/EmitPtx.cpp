@@ -18,6 +18,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
@@ -112,6 +113,19 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, modules);
 }
 
+namespace {
+/// Three of the back end's optional passes take quadratic time, so code that is
+/// several times as long as any shipped kernel's goes without them.
+struct LinearPassesOnly : llvm::OptPassGate {
+  static constexpr unsigned fromInstructions = 20'000;
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override {
+    return name != "Straight line strength reduction" &&
+           name != "Nary reassociation" && name != "CodeGen Prepare";
+  }
+};
+} // namespace
+
 FailureOr<std::string> tilewright::emitPtx(Operation *module,
                                            const Target &target,
                                            StringRef version) {
@@ -126,6 +140,7 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
       LLVM::LLVMDialect::getDataLayoutAttrName(),
       StringAttr::get(module->getContext(),
                       machine->createDataLayout().getStringRepresentation()));
+  LinearPassesOnly gate;
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> translated =
@@ -135,6 +150,8 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
   translated->setTargetTriple(machine->getTargetTriple());
   describeInlinePtx(*translated);
   optimize(*translated, *machine);
+  if (translated->getInstructionCount() >= LinearPassesOnly::fromInstructions)
+    context.setOptPassGate(gate);
 
   SmallString<0> ptx;
   llvm::raw_svector_ostream out(ptx);

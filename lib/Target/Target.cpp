@@ -5,7 +5,27 @@
 using namespace mlir;
 using namespace tilewright;
 
-static const Target targets[] = {{
+static constexpr Rates hopperRates = {
+    /*sms=*/132,
+    /*mmaClock=*/0.513,
+    /*sharedLine=*/0.375,
+    /*elementOp=*/0.0068,
+    /*epilogueByte=*/0.033,
+    /*latency=*/1030,
+    /*launch=*/1880,
+    /*secondTeam=*/150,
+    /*item=*/244,
+    /*combine=*/1020,
+    /*combinedByte=*/0.037,
+    /*sharedClock=*/8.2e-4,
+    /*loadedByte=*/3.5e-6,
+    /*streamedByte=*/6.1e-6,
+    /*memoryByte=*/2.28e-4,
+    /*cacheBytes=*/8.7e6,
+    /*unevenness=*/1.3,
+};
+
+static constexpr Target hopper = {
     /*name=*/"sm_90a",
     /*major=*/9,
     /*minor=*/0,
@@ -16,11 +36,68 @@ static const Target targets[] = {{
     /*registersPerSm=*/65536,
     /*registersPerThread=*/255,
     /*maxClusterSize=*/16,
-    /*mmaRows=*/64,
-    /*mmaColumns=*/256,
-    /*mmaDepthBytes=*/32,
-    /*tmaBoxExtent=*/256,
-}};
+    /*hasFp8=*/true,
+    /*hasTma=*/true,
+    /*hasWgmma=*/true,
+    /*movesRegisters=*/true,
+    /*hasHopperExtras=*/true,
+    hopperRates,
+};
+
+namespace {
+/// A typical device of a generation, as its data sheet has it.
+struct Device {
+  int64_t sms;
+  double gigahertz;
+  /// Of bf16, in one clock of one SM, with mma.sync.
+  double multiplies;
+  double terabytesPerSecond, cacheMiB;
+};
+} // namespace
+
+/// Rates that nobody has fitted: Hopper's, scaled by the data sheets.
+static constexpr Rates scaleRates(Device device) {
+  constexpr Device fitted = {132, 1.95, 2048, 4.8, 50};
+  double slower = fitted.gigahertz / device.gigahertz;
+  Rates rates = hopperRates;
+  rates.sms = device.sms;
+  rates.mmaClock *= slower * fitted.multiplies / device.multiplies;
+  rates.sharedLine = 1 / device.gigahertz;
+  rates.elementOp *= slower;
+  rates.epilogueByte *= 2 * slower;
+  rates.memoryByte *= fitted.terabytesPerSecond / device.terabytesPerSecond;
+  rates.cacheBytes *= device.cacheMiB / fitted.cacheMiB;
+  return rates;
+}
+
+/// A target that uses nothing later than Ampere's, but for fp8.
+static constexpr Target withMmaSync(StringRef name, int capability,
+                                    StringRef ptxVersion, int64_t sharedKiB,
+                                    int64_t threadsPerSm, Device device) {
+  Target target = hopper;
+  target.name = name;
+  target.major = capability / 10;
+  target.minor = capability % 10;
+  target.ptxVersion = target.combiningPtxVersion = ptxVersion;
+  target.sharedBytes = sharedKiB << 10;
+  target.threadsPerSm = threadsPerSm;
+  target.maxClusterSize = 1;
+  target.hasFp8 = capability >= 89;
+  target.hasTma = target.hasWgmma = false;
+  target.movesRegisters = target.hasHopperExtras = false;
+  target.rates = scaleRates(device);
+  return target;
+}
+
+/// The default first. The devices are the A100, A10, L40S, B200 and RTX 5090.
+static constexpr Target targets[] = {
+    hopper,
+    withMmaSync("sm_80", 80, "+ptx80", 163, 2048, {108, 1.41, 1024, 2.0, 40}),
+    withMmaSync("sm_86", 86, "+ptx80", 99, 1536, {72, 1.7, 512, 0.6, 6}),
+    withMmaSync("sm_89", 89, "+ptx84", 99, 1536, {142, 2.5, 512, 0.86, 96}),
+    withMmaSync("sm_100", 100, "+ptx86", 227, 2048, {148, 1.9, 1024, 8.0, 126}),
+    withMmaSync("sm_120", 120, "+ptx87", 99, 1536, {170, 2.4, 256, 1.8, 96}),
+};
 
 /// Registers are given out in eights.
 static int64_t roundDown(int64_t registers, const Target &target) {
@@ -37,11 +114,14 @@ int64_t Target::getRegistersAtLaunch(int64_t threads) const {
   return roundDown(registersPerSm / threads, *this);
 }
 
-RegisterSplit Target::splitRegisters(int64_t consumerGroups,
+RegisterSplit Target::splitRegisters(int64_t consumerGroups, int64_t blocks,
                                      int64_t producer) const {
   constexpr int64_t threadsPerGroup = 128;
   int64_t groups = consumerGroups + 1;
-  int64_t atLaunch = getRegistersAtLaunch(groups * threadsPerGroup);
+  int64_t atLaunch = getRegistersAtLaunch(groups * threadsPerGroup *
+                                          std::max<int64_t>(blocks, 1));
+  if (!movesRegisters)
+    return {atLaunch, atLaunch, atLaunch};
   if (producer == 0)
     producer = consumerGroups <= 2 ? 40 : 32;
   return {atLaunch, producer,
@@ -55,6 +135,17 @@ const Target *Target::find(StringRef name) {
     if (target.name == name)
       return &target;
   return nullptr;
+}
+
+const Target *Target::forDevice(int major, int minor) {
+  const Target *best = nullptr;
+  for (const Target &target : targets) {
+    std::pair own(target.major, target.minor), device(major, minor);
+    if ((target.name.ends_with("a") ? own == device : own <= device) &&
+        (!best || own > std::pair(best->major, best->minor)))
+      best = &target;
+  }
+  return best;
 }
 
 const Target &Target::of(Operation *op) {

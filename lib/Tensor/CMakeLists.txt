@@ -1,4 +1,5 @@
 tilewright_add_library(TilewrightTensor
+  Compare.cpp
   ElementType.cpp
   HostTensor.cpp
   Npy.cpp

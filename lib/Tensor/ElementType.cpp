@@ -9,7 +9,8 @@
 using namespace llvm;
 using namespace tilewright;
 
-// A file's code reads as the first type that has it, so i64 precedes index.
+// In the order of tw_dtype, which starts at 1. A file's code reads as the first
+// type that has it, so i64 precedes index.
 static const ElementType types[] = {
     {"i1", 1, nullptr, "b1", "BOOL"},
     {"i8", 8, nullptr, "i1", "I8"},

@@ -39,11 +39,38 @@ Expected<HostTensor> HostTensor::zeros(const ElementType &type,
   return tensor;
 }
 
+static void keep(void *) {}
+
+HostTensor HostTensor::borrow(const ElementType &type, void *data,
+                              ArrayRef<int64_t> sizes,
+                              ArrayRef<int64_t> strides) {
+  HostTensor tensor;
+  tensor.type = &type;
+  tensor.sizes.assign(sizes);
+  tensor.strides.assign(strides);
+  tensor.numElements = countBytes(type, sizes).value_or(0) / type.getBytes();
+  tensor.data = {static_cast<char *>(data), keep};
+  return tensor;
+}
+
 Expected<HostTensor> HostTensor::clone() const {
   Expected<HostTensor> copy = zeros(*type, sizes);
-  if (copy) {
+  if (!copy)
+    return copy;
+  if (data.get_deleter() != keep) {
     copy->strides = strides;
     std::memcpy(copy->getData(), getData(), getNumBytes());
+    return copy;
+  }
+  SmallVector<int64_t, 5> indices(getRank());
+  for (int64_t i = 0, offset = 0; i < numElements; ++i) {
+    copy->set(i, get(offset));
+    for (size_t axis = getRank(); axis-- > 0; indices[axis] = 0) {
+      offset += strides[axis];
+      if (++indices[axis] < sizes[axis])
+        break;
+      offset -= sizes[axis] * strides[axis];
+    }
   }
   return copy;
 }

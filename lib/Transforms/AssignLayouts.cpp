@@ -215,8 +215,8 @@ Layout LayoutSolver::chooseForMemory(Value value) {
 
 void LayoutSolver::solve() {
   grid.walk([&](tile::DotOp dot) {
-    assign(dot, Layout::accumulator(dot.getType().getDimSize(0),
-                                    dot.getType().getDimSize(1), warps));
+    assign(dot, Layout::product(dot.getType().getDimSize(0),
+                                dot.getType().getDimSize(1), warps));
   });
   propagate();
   // Vectors wait for the matrices, which are dearer to move.

@@ -107,12 +107,16 @@ static void findGroups(Block &block, bool kernelHasDot,
 
 /// Starts filling `buffer`, and returns the bytes that TMA will bring.
 static int64_t fill(OpBuilder &builder, tile::LoadOp load, Value buffer) {
-  bool byTma = load->getAttrOfType<StringAttr>(cta::attr::path) == "tma";
+  StringRef path = load->getAttrOfType<StringAttr>(cta::attr::path);
+  bool byTma = path == "tma";
   Operation *op = nullptr;
   if (byTma) {
     auto axes = load->getAttrOfType<DenseI64ArrayAttr>(cta::attr::multicast);
     op = cta::TmaLoadOp::create(builder, load.getLoc(), load.getAddress(),
                                 load.getOffsets(), buffer, axes);
+  } else if (path == "async") {
+    op = cta::AsyncCopyOp::create(builder, load.getLoc(), load.getAddress(),
+                                  load.getOffsets(), buffer);
   } else {
     op = cta::CopyOp::create(builder, load.getLoc(), load.getAddress(),
                              load.getOffsets(), buffer);

@@ -11,6 +11,7 @@ tilewright_add_library(TilewrightTransforms
   Plan.cpp
   Reductions.cpp
   ReleaseSlots.cpp
+  Results.cpp
   Rewrite.cpp
   RouteLoads.cpp
   RouteStores.cpp

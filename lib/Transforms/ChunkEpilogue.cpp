@@ -13,6 +13,7 @@
 #include "Rewrite.h"
 #include "WindowBuilder.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -34,8 +35,6 @@ struct ChunkEpiloguePass
 static constexpr int64_t defaultChunk = 64;
 /// An accumulator can be cut at multiples of this.
 static constexpr int64_t columnUnit = 8;
-/// Past this many registers of accumulator, chunks have to be small.
-static constexpr int64_t roomyAccumulator = 128;
 
 namespace {
 /// Stores and row reductions that can all be done, in chunks, where the last of
@@ -65,7 +64,8 @@ static SmallVector<Window> cut(TypedValue<RankedTensorType> tile,
   int64_t height = tile.getType().getDimSize(0), rows = height;
   int64_t width = tile.getType().getDimSize(1);
   if (ArrayRef<Digit> digits = layout.getDigits(0);
-      cutRows && !digits.empty() && digits.back().owner == Digit::Register)
+      cutRows && !digits.empty() && digits.back().owner == Digit::Register &&
+      llvm::any_of(digits, [](Digit d) { return d.owner == Digit::Warp; }))
     rows = layout.getCapacity(0) / digits.back().size;
   SmallVector<Window> windows;
   for (int64_t column = 0; column < width; column += columns)
@@ -230,9 +230,10 @@ static int64_t chooseChunk(tile::GridOp grid, ArrayRef<Run> runs) {
   bool isDirect = llvm::any_of(Access::collect(grid), [](Access access) {
     return cta::hasLayout(access.getType()) &&
            access.getType().getShape().back() >= columnUnit &&
-           access.findTmaObstacle();
+           access.findAsyncObstacle();
   });
   int64_t chunk = defaultChunk;
+  int64_t roomyAccumulator = Target::of(grid).getRoomyAccumulator();
   for (const Run &run : runs)
     for (Operation *root : run.roots) {
       const Layout &layout = cta::getLayout(getInput(root).getType());

@@ -118,7 +118,7 @@ static bool isPointer(Value value) {
 }
 
 static unsigned getTensorRank(Value pointer) {
-  return tile::TensorArgument::of(pointer).getDeclaration().getRank();
+  return tile::TensorArgument::of(pointer).declaration.getRank();
 }
 
 /// The offsets of all pointers among `values`, end to end.

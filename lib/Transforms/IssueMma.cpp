@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -59,6 +60,7 @@ static bool canStayInRegisters(tile::DotOp dot) {
   Operation *source = dot.getLhs().getDefiningOp();
   return !isa_and_present<cta::ReadOp, tile::TransposeOp>(source) &&
          tile::getElementBytes(type.getElementType()) == 2 &&
+         !Layout::isSwapped(type.getDimSize(0)) &&
          cta::getLayout(type) ==
              Layout::accumulator(
                  type.getDimSize(0), type.getDimSize(1),
@@ -133,8 +135,10 @@ void IssueMmaPass::runOnOperation() {
         dot, dot.getType(), lhs, rhs, fromZero ? Value() : dot.getAcc()));
   });
 
-  // Overlap holds two slots at once, which one stage cannot give.
-  bool mayOverlap = cta::getSchedule(kernel).stages != 1;
+  // Overlap holds two slots at once, which one stage cannot give. mma.sync
+  // has read its operands by the time that it is waited for.
+  bool mayOverlap =
+      cta::getSchedule(kernel).stages != 1 && Target::of(kernel).hasWgmma;
   for (scf::ForOp loop : collect<scf::ForOp>(grid)) {
     pinAccumulators(loop);
     SmallVector<cta::MmaOp> mmas = findOverlappable(loop);

@@ -42,8 +42,7 @@ static Value broadcast(OpsBuilder &b, Value source,
 static Value getSize(OpsBuilder &b, Value address, unsigned axis) {
   Value tensor = tile::getTensorOf(address);
   auto argument = tile::TensorArgument::of(tensor);
-  AffineExpr size =
-      argument.getDeclaration().getShape().getValue().getResult(axis);
+  AffineExpr size = argument.declaration.getShape().getValue().getResult(axis);
   if (auto name = dyn_cast<AffineSymbolExpr>(size);
       name && isa<BlockArgument>(tensor))
     return argument.kernel.getDimValue(name.getPosition());
@@ -193,22 +192,25 @@ static Value expand(OpsBuilder &b, tile::QuantizeOp op) {
   Type element = op.getTile().getType().getElementType();
   bool isNarrow = element.getIntOrFloatBitWidth() == 16 &&
                   getElementTypeOrSelf(op.getAbsmax()) == element;
+  // What depends on the absmax alone stays out of the loops that it does.
+  OpsBuilder early(op.getLoc(), op);
+  early.setInsertionPointAfterValue(op.getAbsmax());
   Value x = convertFloat(b, op.getTile(), b.getF32Type());
-  Value top = convertFloat(b, op.getAbsmax(), b.getF32Type());
+  Value top = convertFloat(early, op.getAbsmax(), b.getF32Type());
   auto spread = [&](Value v) {
     return broadcast(b, v, op.getAxis(), op.getType());
   };
   if (isNarrow && element.isBF16()) {
-    Value factor = chooseRescaling(b, top);
-    top = MulFOp::create(b, top, factor);
+    Value factor = chooseRescaling(early, top);
+    top = MulFOp::create(early, top, factor);
     x = MulFOp::create(b, x, spread(factor));
   }
   Value quotient;
   if (isNarrow) {
     // With so few bits in both, one correction of the product with a rough
     // reciprocal gives the rounded quotient. The tests try every pair.
-    Value reciprocal = spread(
-        DivFOp::create(b, createFloat(b, top, 1), top, FastMathFlags::afn));
+    Value reciprocal = spread(DivFOp::create(early, createFloat(early, top, 1),
+                                             top, FastMathFlags::afn));
     Value guess = MulFOp::create(b, x, reciprocal);
     Value rest =
         math::FmaOp::create(b, guess, spread(NegFOp::create(b, top)), x);

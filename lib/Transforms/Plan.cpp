@@ -9,6 +9,8 @@
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 namespace tilewright {
 #define GEN_PASS_DEF_PLANPASS
 #include "tilewright/Transforms/Passes.h.inc"
@@ -26,21 +28,23 @@ struct PlanPass : tilewright::impl::PlanPassBase<PlanPass> {
 /// What a thread needs beside its accumulators: addresses, counters and the
 /// chunk of an epilogue that it is working on.
 static constexpr int64_t workingRegisters = 24;
-/// The accumulator registers that still leave a team room for its epilogue.
-static constexpr int64_t teamAccumulators = 128;
 /// Two buffers of this size still leave room for four stages of operands.
 static constexpr int64_t maxTeamScratchBytes = 32 << 10;
 /// Tiles past the register file spill, but only so far.
 static constexpr int64_t maxElementsPerThread = 1024;
+/// The lowering writes each op once for each element that a thread holds.
+static constexpr int64_t maxUnrolledOps = 1 << 17;
 /// Without a dot, a thread takes up to this much of a tile, times the block's
 /// warpgroups: large blocks are few on an SM, and cannot hide their barriers.
 static constexpr int64_t idealElementsPerThread = 32;
+/// With more, a thread has under 80 registers.
+static constexpr int64_t maxGroupsPerSm = 6;
 static constexpr int64_t threadsPerGroup = warpsPerGroup * warpSize;
 
 static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
   RankedTensorType lhs = dot.getLhs().getType();
   int64_t depth =
-      target.mmaDepthBytes / tile::getElementBytes(lhs.getElementType());
+      Target::mmaDepthBytes / tile::getElementBytes(lhs.getElementType());
   auto require = [&](StringRef axis, int64_t size, int64_t unit) {
     if (size % unit == 0)
       return success();
@@ -50,15 +54,24 @@ static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
                          << axis << " is a multiple of " << unit << ", not "
                          << size);
   };
-  return failure(failed(require("M", lhs.getDimSize(0), target.mmaRows)) ||
-                 failed(require("N", dot.getType().getDimSize(1), 8)) ||
-                 failed(require("K", lhs.getDimSize(1), depth)));
+  int64_t rows = lhs.getDimSize(0), columns = dot.getType().getDimSize(1);
+  if (failed(require("M", rows, 8)) || failed(require("N", columns, 8)) ||
+      failed(require("K", lhs.getDimSize(1), depth)))
+    return failure();
+  if (rows % Target::mmaRows == 0 || columns % Target::mmaRows == 0)
+    return success();
+  return dot.emitError()
+         << "on " << target.name
+         << ", a dot needs a tile whose M or N is a multiple of "
+         << Target::mmaRows << ", not " << rows << "x" << columns;
 }
 
-static bool dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups,
-                        const Target &target) {
+static bool dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups) {
   return llvm::all_of(dots, [&](tile::DotOp dot) {
-    return dot.getType().getDimSize(0) % (warpgroups * target.mmaRows) == 0;
+    ArrayRef<int64_t> shape = dot.getType().getShape();
+    return shape[Layout::isSwapped(shape[0])] %
+               (warpgroups * Target::mmaRows) ==
+           0;
   });
 }
 
@@ -94,8 +107,8 @@ static bool needsLargeScratch(Operation *op) {
           maxTeamScratchBytes)
     return false;
   if (auto slice = dyn_cast<tile::SliceOp>(op))
-    return !Layout::accumulator(type.getDimSize(0), type.getDimSize(1),
-                                warpsPerGroup)
+    return !Layout::product(type.getDimSize(0), type.getDimSize(1),
+                            warpsPerGroup)
                 .slice(type.getShape(), slice.getOffsets(),
                        slice.getType().getShape(), slice.getSteps());
   return !isLoaded(op->getResult(0));
@@ -104,24 +117,28 @@ static bool needsLargeScratch(Operation *op) {
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
 /// hold the accumulators, and has nothing to do between its dots.
 static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
-                           const tile::Schedule &schedule) {
+                           const tile::Schedule &schedule,
+                           const Target &target) {
   return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
+         schedule.occupancy <= 1 &&
          llvm::none_of(collect<Operation *>(grid), needsLargeScratch) &&
          schedule.persistent.value_or(true) &&
-         llvm::all_of(dots, [](tile::DotOp dot) {
+         llvm::all_of(dots, [&](tile::DotOp dot) {
            return isLoaded(dot.getLhs()) && isLoaded(dot.getRhs()) &&
-                  countAccumulators(dot) <= teamAccumulators * threadsPerGroup;
+                  countAccumulators(dot) <=
+                      target.getRoomyAccumulator() * threadsPerGroup;
          });
 }
 
 static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
-                                const tile::Schedule &schedule,
-                                const Target &target) {
+                                const tile::Schedule &schedule) {
   if (schedule.getTeams() > 1)
+    return 1;
+  if (!dots.empty() && schedule.occupancy > 1)
     return 1;
   if (!dots.empty()) {
     for (int64_t warpgroups : {2, 3})
-      if (dividesRows(dots, warpgroups, target))
+      if (dividesRows(dots, warpgroups))
         return warpgroups;
     return 1;
   }
@@ -153,6 +170,10 @@ static LogicalResult checkSchedule(tile::GridOp grid,
            << "'split' gives a whole cluster one tile at a time, so it cannot "
            << "go with '" << (schedule.getTeams() > 1 ? "pingpong" : "cluster")
            << "'";
+  if (schedule.getClusterSize() > 1 && target.maxClusterSize == 1)
+    return grid.emitError() << "'" << (schedule.split > 1 ? "split" : "cluster")
+                            << "' needs a cluster of blocks, and code for "
+                            << target.name << " has none";
   if (schedule.getClusterSize() > target.maxClusterSize)
     return grid.emitError()
            << "the cluster has " << schedule.getClusterSize() << " blocks; "
@@ -160,11 +181,12 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   if (schedule.getTeams() > 1 && schedule.warpgroups > 2)
     return grid.emitError() << "'pingpong' takes teams of 1 or 2 warpgroups, "
                             << "not " << schedule.warpgroups;
-  if (!dividesRows(dots, schedule.warpgroups, target))
+  if (!dividesRows(dots, schedule.warpgroups))
     return grid.emitError()
            << schedule.warpgroups << " warpgroups need each dot's tile to have "
-           << "a multiple of " << schedule.warpgroups * target.mmaRows
-           << " rows";
+           << "a multiple of " << schedule.warpgroups * Target::mmaRows
+           << " rows, or columns if its rows are not a multiple of "
+           << Target::mmaRows;
   if (schedule.persistent == false &&
       (schedule.getTeams() > 1 || schedule.dynamic == true))
     return grid.emitError()
@@ -172,22 +194,28 @@ static LogicalResult checkSchedule(tile::GridOp grid,
            << "' needs a persistent grid, whose blocks take more than one tile";
   if (schedule.swizzle && grid.getSteps().size() < 2)
     return grid.emitError("'swizzle' needs a grid with two or more axes");
-  if (schedule.occupancy > 1 && !dots.empty())
-    return grid.emitError("a kernel with a dot takes a whole SM, so its "
-                          "'occupancy' is 1");
+  if (!dots.empty() && schedule.occupancy > 1 &&
+      schedule.occupancy * (schedule.warpgroups * schedule.getTeams() + 1) >
+          maxGroupsPerSm)
+    return grid.emitError()
+           << "with a dot, an SM has registers for " << maxGroupsPerSm
+           << " warpgroups, counting a producer in each block, so 'occupancy' "
+           << "cannot be " << schedule.occupancy;
   if (!dots.empty())
     return success();
   if (schedule.getTeams() > 1 || schedule.chunk)
     return grid.emitError() << "'" << (schedule.chunk ? "chunk" : "pingpong")
                             << "' needs a kernel with a dot";
   bool prefetches = hasPrefetch(grid);
-  int64_t groups =
-      schedule.warpgroups + (prefetches || schedule.dynamic == true);
-  if (schedule.occupancy * groups * threadsPerGroup > target.threadsPerSm)
+  int64_t helpers = prefetches && !target.hasTma
+                        ? warpsPerGroup
+                        : int(prefetches) + int(schedule.dynamic == true);
+  int64_t threads = schedule.warpgroups * threadsPerGroup + helpers * warpSize;
+  if (schedule.occupancy * threads > target.threadsPerSm)
     return grid.emitError()
            << "'occupancy' asks for " << schedule.occupancy << " blocks of "
-           << groups * threadsPerGroup << " threads; an SM of " << target.name
-           << " holds " << target.threadsPerSm << " threads";
+           << threads << " threads; an SM of " << target.name << " holds "
+           << target.threadsPerSm << " threads";
   if (schedule.stages && !prefetches)
     return grid.emitError(
         "'stages' needs a kernel with a dot or a load through a descriptor");
@@ -198,7 +226,8 @@ static LogicalResult checkAccumulators(tile::DotOp dot,
                                        const tile::Schedule &schedule,
                                        const Target &target) {
   int64_t groups = schedule.warpgroups * schedule.getTeams();
-  int64_t room = target.splitRegisters(groups).consumer - workingRegisters;
+  int64_t room = target.splitRegisters(groups, schedule.occupancy).consumer -
+                 workingRegisters;
   int64_t need =
       countAccumulators(dot) / (schedule.warpgroups * threadsPerGroup);
   if (need <= room)
@@ -211,6 +240,20 @@ static LogicalResult checkAccumulators(tile::DotOp dot,
                      << room * schedule.warpgroups * threadsPerGroup
                      << " elements in all would fit";
   return error;
+}
+
+static LogicalResult checkLength(tile::KernelOp kernel, int64_t threads) {
+  int64_t ops = 0;
+  kernel.walk([&](Operation *op) {
+    RankedTensorType type = tile::findTileType(op);
+    ops += type ? llvm::divideCeilSigned(type.getNumElements(), threads) : 1;
+  });
+  if (ops > maxUnrolledOps)
+    return kernel.emitError()
+           << "the kernel is too long: it has " << ops << " ops, counting each "
+           << "once for every element that a thread holds, and the limit is "
+           << maxUnrolledOps << "; use a loop, or smaller tiles";
+  return success();
 }
 
 static LogicalResult checkTiles(Operation *op, tile::GridOp grid,
@@ -234,11 +277,30 @@ static LogicalResult checkTiles(Operation *op, tile::GridOp grid,
   return success();
 }
 
+/// Without the hardware, fp8 can only be moved about.
+static LogicalResult checkFp8(Operation *op, const Target &target) {
+  auto isFp8 = [](Type type) {
+    return tile::isFp8(getElementTypeOrSelf(type));
+  };
+  bool computes =
+      isa<tile::DotOp>(op) ||
+      (tile::isElementwise(op) && !isa<arith::SelectOp, arith::BitcastOp>(op));
+  if (target.hasFp8 || !computes ||
+      (llvm::none_of(op->getOperandTypes(), isFp8) &&
+       llvm::none_of(op->getResultTypes(), isFp8)))
+    return success();
+  return op->emitError() << target.name
+                         << " has no fp8 arithmetic; that needs sm_89 or later";
+}
+
 static LogicalResult plan(tile::KernelOp kernel) {
   tile::GridOp grid = findGrid(kernel);
   if (!grid)
     return failure();
   const Target &target = Target::of(kernel);
+  for (Operation *op : collect<Operation *>(kernel))
+    if (failed(checkFp8(op, target)))
+      return failure();
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
   for (tile::DotOp dot : dots)
     if (failed(checkDotShape(dot, target)))
@@ -246,16 +308,16 @@ static LogicalResult plan(tile::KernelOp kernel) {
 
   auto schedule = tile::Schedule::of(grid.getScheduleAttr());
   schedule.pingpong =
-      schedule.pingpong.value_or(choosePingpong(grid, dots, schedule));
+      schedule.pingpong.value_or(choosePingpong(grid, dots, schedule, target));
   // A block with no producer has nothing to overlap between its tiles.
   if (!dots.empty() || hasPrefetch(grid) || schedule.dynamic == true)
     schedule.persistent = schedule.persistent.value_or(true);
   schedule.dynamic = schedule.dynamic.value_or(false);
   if (!schedule.warpgroups)
-    schedule.warpgroups = chooseWarpgroups(grid, dots, schedule, target);
+    schedule.warpgroups = chooseWarpgroups(grid, dots, schedule);
   if (failed(checkSchedule(grid, dots, schedule, target)))
     return failure();
-  if (!dots.empty())
+  if (!dots.empty() && !schedule.occupancy)
     schedule.occupancy = 1;
   // L2 keeps up with tiles of the usual sizes, and blocks that share loads wait
   // for each other, so a cluster has to be asked for.
@@ -266,7 +328,8 @@ static LogicalResult plan(tile::KernelOp kernel) {
   WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
     return checkTiles(op, grid, schedule.warpgroups * threadsPerGroup);
   });
-  if (walk.wasInterrupted())
+  if (walk.wasInterrupted() ||
+      failed(checkLength(kernel, schedule.warpgroups * threadsPerGroup)))
     return failure();
 
   grid.removeScheduleAttr();

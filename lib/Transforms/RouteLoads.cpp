@@ -80,12 +80,14 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
                    [&](Value v) { return needsConsumers(v, accesses); }))
     return {"", "its address, or whether it runs, depends on a result"};
 
-  std::optional<std::string> obstacle = access.findTmaObstacle();
+  std::optional<std::string> obstacle = access.findAsyncObstacle();
   std::optional<unsigned> depthAxis = findDepthAxis(load);
   unsigned contiguous =
       access.getContiguousAxis().value_or(depthAxis.value_or(0));
   cta::SmemType buffer = getBufferType(load, contiguous);
-  if (!obstacle && !cta::getTmaBox(buffer, 1, Target::of(load).tmaBoxExtent))
+  bool hasTma = Target::of(load).hasTma;
+  StringRef path = hasTma ? "tma" : "async";
+  if (!obstacle && hasTma && !cta::getTmaBox(buffer, 1))
     obstacle = "no TMA box divides the tile";
   if (depthAxis && *depthAxis != contiguous && buffer.getElementBytes() != 2)
     return {"copy",
@@ -95,7 +97,7 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
   if (obstacle)
     return {depthAxis ? "copy" : "", *obstacle, contiguous};
   if (depthAxis)
-    return {"tma", "an aligned operand of a dot", contiguous};
+    return {path, "an aligned operand of a dot", contiguous};
   if (buffer.getBytes() > maxPrefetchBytes)
     return {"", "the tile is too large to prefetch"};
   // The chunks of an epilogue take turns in their buffers.
@@ -104,7 +106,7 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
       return {"", "earlier tiles have taken the room for prefetching"};
     room -= buffer.getBytes();
   }
-  return {"tma", "aligned, so it is fetched ahead of its use", contiguous};
+  return {path, "aligned, so it is fetched ahead of its use", contiguous};
 }
 
 static StringRef getPath(tile::LoadOp load) {
@@ -124,8 +126,7 @@ static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
   for (BlockArgument index : grid.getBody()->getArguments()) {
     int64_t extent = cluster[index.getArgNumber()];
     if (extent > 1 && !getSources(load).contains(index) &&
-        cta::getTmaBox(buffer, shares * extent,
-                       Target::of(load).tmaBoxExtent)) {
+        cta::getTmaBox(buffer, shares * extent)) {
       axes.push_back(index.getArgNumber());
       shares *= extent;
     }
@@ -169,7 +170,9 @@ void RouteLoadsPass::runOnOperation() {
   SmallVector<Access, 8> accesses = Access::collect(grid);
   bool hasDot = contains<tile::DotOp>(grid);
   SmallVector<tile::LoadOp> buffered;
-  int64_t room = hasDot ? maxPrefetchBytes : 3 * maxPrefetchBytes;
+  int64_t room =
+      std::min(maxPrefetchBytes, Target::of(kernel).sharedBytes / 7) *
+      (hasDot ? 1 : 3);
   grid.walk([&](tile::LoadOp load) {
     Route route = chooseRoute(load, accesses, hasDot, room);
     load->removeAttr(cta::attr::prefetch);
@@ -185,11 +188,12 @@ void RouteLoadsPass::runOnOperation() {
   for (Access access : accesses)
     if (access.isIndexed())
       access.getOperation()->setAttr(
-          cta::attr::reason, builder.getStringAttr(*access.findTmaObstacle()));
+          cta::attr::reason,
+          builder.getStringAttr(*access.findAsyncObstacle()));
 
   tile::Schedule schedule = cta::getSchedule(kernel);
   // A variant for awkward tensors may have no ring where the first has one.
-  if (schedule.stages && buffered.empty() && !kernel.getFactsAttr()) {
+  if (schedule.stages && buffered.empty() && kernel.hasExpectedFacts()) {
     grid.emitError("'stages' needs a load that goes through shared memory, and "
                    "none does; without it, --explain says why");
     return signalPassFailure();

@@ -84,8 +84,7 @@ static cta::SmemType choosePiece(Access store, unsigned contiguous,
   }
   int64_t lineBytes = piece[contiguous] * element;
   auto buffer = cta::SmemType::get(piece, type.getElementType(), contiguous);
-  if (lineBytes % 16 != 0 ||
-      piece[1 - contiguous] > Target::of(store.getOperation()).tmaBoxExtent)
+  if (lineBytes % 16 != 0 || piece[1 - contiguous] > Target::tmaBoxExtent)
     return {};
   return buffer;
 }
@@ -124,7 +123,7 @@ void RouteStoresPass::runOnOperation() {
     if (after)
       cta::BarrierOp::create(builder, store->getLoc());
 
-    std::optional<std::string> obstacle = access.findTmaObstacle();
+    std::optional<std::string> obstacle = access.findAsyncObstacle();
     if (!obstacle && (ordered || after))
       obstacle = "it has to stay in order with another access";
     if (!obstacle) {

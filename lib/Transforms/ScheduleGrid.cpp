@@ -9,9 +9,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Transforms/Passes.h"
-
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_SCHEDULEGRIDPASS
@@ -35,18 +34,6 @@ static constexpr int64_t defaultBandTiles = 16;
 /// even.
 static constexpr int64_t queueDepth = 2;
 static constexpr int64_t queueSlotBytes = 16;
-
-/// `bound` in terms of the kernel's dimensions, or null. It is never negative.
-static AffineExpr getHostSize(Value bound, tile::KernelOp kernel) {
-  if (std::optional<int64_t> constant = getConstantIntValue(bound))
-    return *constant >= 0 && *constant <= INT32_MAX
-               ? getAffineConstantExpr(*constant, kernel.getContext())
-               : AffineExpr();
-  for (unsigned i : llvm::seq<unsigned>(kernel.getDims().size()))
-    if (bound == kernel.getDimValue(i))
-      return getAffineSymbolExpr(i, kernel.getContext());
-  return {};
-}
 
 /// Records the count of work items, and returns whether the host can know it.
 static bool recordWork(tile::KernelOp kernel, tile::GridOp grid,

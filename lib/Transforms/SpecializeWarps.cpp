@@ -43,7 +43,7 @@ static cta::RingOp getFilledRing(Operation *op) {
     return cta::getRing(op->getResult(0));
   if (auto commit = dyn_cast<cta::CommitOp>(op))
     return cta::getRing(commit.getSlot());
-  if (isa<cta::TmaLoadOp, cta::CopyOp>(op))
+  if (isa<cta::TmaLoadOp, cta::AsyncCopyOp, cta::CopyOp>(op))
     if (auto buffer = op->getOperands().back().getDefiningOp<cta::BufferOp>())
       return cta::getRing(buffer.getSlot());
   return {};
@@ -71,13 +71,13 @@ static void addProducerLoop(cta::RoleOp role, cta::TileLoopOp loop,
 static void addProducers(cta::RoleOp producers, cta::TileLoopOp loop,
                          ArrayRef<cta::RingOp> rings) {
   auto builder = OpBuilder::atBlockEnd(producers.getBody());
-  int64_t warps = warpsPerGroup - (loop.getQueue() ? 1 : 0);
+  int64_t warps = int64_t(producers.getWarps()) - (loop.getQueue() ? 1 : 0);
   auto addThread = [&](int64_t warp) {
     cta::RoleOp role = createRole(builder, loop.getLoc(), warp, 1);
     role.setElected(true);
     return role;
   };
-  if (contains<cta::CopyOp>(loop)) {
+  if (contains<cta::CopyOp, cta::AsyncCopyOp>(loop)) {
     addProducerLoop(createRole(builder, loop.getLoc(), 0, warps), loop, rings);
   } else {
     for (int64_t warp : llvm::seq(std::min(int64_t(rings.size()), warps))) {
@@ -108,7 +108,8 @@ static void addTurns(cta::TileLoopOp loop, cta::RingOp ring) {
 }
 
 /// Moves registers from the producers to the warps that hold accumulators.
-static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers) {
+static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers,
+                           int64_t blocks) {
   int64_t accumulators = 0;
   consumers.walk([&](cta::MmaWaitOp wait) {
     int64_t live = 0;
@@ -118,11 +119,11 @@ static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers) {
   });
   const Target &target = Target::of(consumers);
   int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
-  RegisterSplit split = target.splitRegisters(groups);
+  RegisterSplit split = target.splitRegisters(groups, blocks);
   RegisterBargain bargain =
       contains<cta::CopyOp>(producers) ? forCopies : forTma;
   for (int64_t count = split.producer; count <= bargain.wanted; count += 8)
-    if (RegisterSplit other = target.splitRegisters(groups, count);
+    if (RegisterSplit other = target.splitRegisters(groups, blocks, count);
         other.consumer >= accumulators + bargain.kept)
       split = other;
   if (accumulators == 0 || split.consumer <= split.atLaunch)
@@ -151,12 +152,19 @@ void SpecializeWarpsPass::runOnOperation() {
 
   OpBuilder builder(loop);
   cta::RoleOp producers;
-  if (!rings.empty() || loop.getQueue()) {
-    producers = createRole(builder, loop.getLoc(), 0, warpsPerGroup);
+  // The tensor cores need their warps to start at a whole warpgroup, and
+  // cp.async keeps one busy. Elsewhere, idle warps would only take registers
+  // from other blocks.
+  int64_t helpers = std::min(int64_t(rings.size()) + (loop.getQueue() ? 1 : 0),
+                             warpsPerGroup);
+  if (helpers != 0 && contains<cta::MmaOp, cta::AsyncCopyOp>(loop))
+    helpers = warpsPerGroup;
+  if (helpers != 0) {
+    producers = createRole(builder, loop.getLoc(), 0, helpers);
     addProducers(producers, loop, rings);
   }
   cta::RoleOp consumers =
-      createRole(builder, loop.getLoc(), producers ? warpsPerGroup : 0,
+      createRole(builder, loop.getLoc(), helpers,
                  schedule.getTeams() * schedule.warpgroups * warpsPerGroup);
   loop->moveBefore(consumers.getBody(), consumers.getBody()->end());
   if (schedule.getTeams() > 1) {
@@ -169,5 +177,5 @@ void SpecializeWarpsPass::runOnOperation() {
            (tilewright::hasEffect(op) && !getFilledRing(op));
   });
   if (producers)
-    shareRegisters(producers, consumers);
+    shareRegisters(producers, consumers, schedule.occupancy);
 }

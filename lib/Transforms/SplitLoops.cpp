@@ -33,40 +33,6 @@ struct SplitLoopsPass : tilewright::impl::SplitLoopsPassBase<SplitLoopsPass> {
 };
 } // namespace
 
-/// Computes from the loop's own counter each index that only keeps step with
-/// it, as a block pointer's offsets do.
-static void deriveCounters(scf::ForOp loop) {
-  for (auto [carried, init, result] : llvm::zip(
-           loop.getRegionIterArgs(), loop.getInitArgs(), loop.getResults())) {
-    Value yielded = loop.getTiedLoopYieldedValue(carried)->get();
-    if (yielded == carried) {
-      carried.replaceAllUsesWith(init);
-      result.replaceAllUsesWith(init);
-    }
-    auto next = yielded.getDefiningOp<arith::AddIOp>();
-    if (!next || !llvm::is_contained(next->getOperands(), carried) ||
-        !carried.getType().isIndex() || !result.use_empty())
-      continue;
-    Value advance = next->getOperand(next.getLhs() == carried);
-    std::optional<int64_t> constant = getConstantIntValue(advance);
-    if (!constant && !loop.isDefinedOutsideOfLoop(advance))
-      continue;
-    using namespace arith;
-    auto b = ImplicitLocOpBuilder::atBlockBegin(loop.getLoc(), loop.getBody());
-    Value count =
-        SubIOp::create(b, loop.getInductionVar(), loop.getLowerBound());
-    // Without a division, the offsets of different trips are seen to differ.
-    int64_t step = loop.getConstantStep()->getSExtValue();
-    bool divides = constant && *constant % step == 0;
-    if (!divides)
-      count = DivUIOp::create(b, count, loop.getStep());
-    if (constant)
-      advance = ConstantIndexOp::create(b, *constant / (divides ? step : 1));
-    carried.replaceAllUsesWith(
-        AddIOp::create(b, init, MulIOp::create(b, count, advance)));
-  }
-}
-
 static std::optional<Reduction> getKind(OpOperand &use) {
   if (isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() == 2)
     return Reduction::Sum;
@@ -93,6 +59,65 @@ static std::optional<Reduction> classify(scf::ForOp loop,
   return std::nullopt;
 }
 
+/// What a counter that starts at `init` holds once the loop's own has gone
+/// `distance`, a multiple of `step`.
+static Value createCounter(ImplicitLocOpBuilder &b, Value init, Value advance,
+                           Value distance, int64_t step) {
+  using namespace arith;
+  std::optional<int64_t> constant = getConstantIntValue(advance);
+  Type type = init.getType();
+  // Without a division, the offsets of different trips are seen to differ.
+  bool divides = constant && *constant % step == 0;
+  if (!divides)
+    distance = DivUIOp::create(b, distance, ConstantIndexOp::create(b, step));
+  if (constant)
+    advance = ConstantOp::create(
+        b, b.getIntegerAttr(type, *constant / (divides ? step : 1)));
+  if (!type.isIndex())
+    distance = IndexCastOp::create(b, type, distance);
+  return AddIOp::create(b, init, MulIOp::create(b, distance, advance));
+}
+
+/// How far the counter of `loop` has gone when it ends.
+static Value createSpan(ImplicitLocOpBuilder &b, scf::ForOp loop) {
+  using namespace arith;
+  Value lower = loop.getLowerBound(), step = loop.getStep();
+  Value length =
+      SubIOp::create(b, MaxSIOp::create(b, loop.getUpperBound(), lower), lower);
+  Value spare = SubIOp::create(b, step, ConstantIndexOp::create(b, 1));
+  return MulIOp::create(
+      b, DivUIOp::create(b, AddIOp::create(b, length, spare), step), step);
+}
+
+/// Computes from the loop's own counter each integer that only keeps step with
+/// it, as a block pointer's offsets do.
+static void deriveCounters(scf::ForOp loop) {
+  int64_t step = loop.getConstantStep()->getSExtValue();
+  for (auto [carried, init, result] : llvm::zip(
+           loop.getRegionIterArgs(), loop.getInitArgs(), loop.getResults())) {
+    Value yielded = loop.getTiedLoopYieldedValue(carried)->get();
+    if (yielded == carried) {
+      carried.replaceAllUsesWith(init);
+      result.replaceAllUsesWith(init);
+    }
+    // A plain sum is still combined, since accesses may rely on that wait.
+    auto next = yielded.getDefiningOp<arith::AddIOp>();
+    if (!next || !llvm::is_contained(next->getOperands(), carried) ||
+        !carried.getType().isIntOrIndex() || classify(loop, carried))
+      continue;
+    Value advance = next->getOperand(next.getLhs() == carried);
+    if (!getConstantIntValue(advance) && !loop.isDefinedOutsideOfLoop(advance))
+      continue;
+    ImplicitLocOpBuilder b(loop.getLoc(), loop);
+    result.replaceAllUsesWith(
+        createCounter(b, init, advance, createSpan(b, loop), step));
+    b.setInsertionPointToStart(loop.getBody());
+    Value distance =
+        arith::SubIOp::create(b, loop.getInductionVar(), loop.getLowerBound());
+    carried.replaceAllUsesWith(createCounter(b, init, advance, distance, step));
+  }
+}
+
 static bool commute(Access first, Access second) {
   auto a = dyn_cast<tile::AtomicOp>(first.getOperation());
   auto b = dyn_cast<tile::AtomicOp>(second.getOperation());
@@ -102,7 +127,8 @@ static bool commute(Access first, Access second) {
 }
 
 /// Blocks wait for each other only where they combine a value. Returns whether
-/// any two accesses rely on that.
+/// any two accesses rely on that. If two tensors would race as one view, such a
+/// launch is left to another variant.
 static FailureOr<bool> checkOrder(tile::GridOp grid,
                                   ArrayRef<scf::ForOp> loops) {
   auto getTop = [&](Access access) {
@@ -121,26 +147,36 @@ static FailureOr<bool> checkOrder(tile::GridOp grid,
       return llvm::is_contained(loops, from) &&
              (!first.conflictsRoundLoop(second, from) ||
               commute(first, second));
-    relies = true;
-    return llvm::any_of(loops, [&](scf::ForOp loop) {
+    bool meet = llvm::any_of(loops, [&](scf::ForOp loop) {
       return loop.getNumResults() != 0 && !loop->isBeforeInBlock(from) &&
              loop->isBeforeInBlock(to);
     });
+    relies |= meet;
+    return meet;
   };
+  Builder b(grid);
+  SetVector<Attribute> distinct;
   SmallVector<Access, 8> accesses = Access::collect(grid);
   for (Access first : accesses)
-    for (Access second : accesses)
-      if (first.conflictsWith(second) && !isOrdered(first, second)) {
-        InFlightDiagnostic error = second.getOperation()->emitError(
-            "with 'split', this access may overtake one that another block "
-            "has to make first");
-        error.attachNote(first.getOperation()->getLoc())
-            << "the other access"
-            << (first.getTensor().index == second.getTensor().index
-                    ? ""
-                    : "; a launch may pass one view for both tensors");
-        return LogicalResult(error);
+    for (Access second : accesses) {
+      if (!first.conflictsWith(second) || isOrdered(first, second))
+        continue;
+      int64_t own = first.getTensor().index, other = second.getTensor().index;
+      if (own != other) {
+        distinct.insert(
+            b.getDictionaryAttr({{"read", b.getI64IntegerAttr(own)},
+                                 {"written", b.getI64IntegerAttr(other)}}));
+        continue;
       }
+      InFlightDiagnostic error = second.getOperation()->emitError(
+          "with 'split', this access may overtake one that another block "
+          "has to make first");
+      error.attachNote(first.getOperation()->getLoc()) << "the other access";
+      return LogicalResult(error);
+    }
+  if (!distinct.empty())
+    grid->getParentOp()->setAttr(cta::attr::distinct,
+                                 b.getArrayAttr(distinct.getArrayRef()));
   return relies;
 }
 

@@ -1,12 +1,13 @@
-# tilewright_add_kernel(TARGET K.mlir [NAME name] [GPU sm_90a] [DEFINES NAME=VALUE...])
+# tilewright_add_kernel(TARGET K.mlir [NAME name] [GPU sm_90a...] [VARIANTS n] [TUNING file]
+#                       [DEFINES NAME=VALUE...])
 #
 # Compiles the kernel when TARGET is built, embeds the module in it, and links the static runtime.
 # TARGET's sources can then include "name.h". The name defaults to the file's.
 function(tilewright_add_kernel target source)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "NAME;GPU" "DEFINES")
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "NAME;TUNING;VARIANTS" "DEFINES;GPU")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
-    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU and DEFINES, each with a value, "
-                        "not: ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
+    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU, VARIANTS, TUNING and DEFINES, "
+                        "each with a value, not: ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
   endif()
   if(NOT TARGET Tilewright::tilewright)
     message(FATAL_ERROR "tilewright_add_kernel needs Tilewright's compiler, and only its runtime "
@@ -33,7 +34,17 @@ function(tilewright_add_kernel target source)
   set(flags ${ARG_DEFINES})
   list(TRANSFORM flags PREPEND -D)
   if(DEFINED ARG_GPU)
-    list(APPEND flags --target ${ARG_GPU})
+    list(JOIN ARG_GPU "," targets)
+    list(APPEND flags --target ${targets})
+  endif()
+  if(DEFINED ARG_VARIANTS)
+    list(APPEND flags --variants ${ARG_VARIANTS})
+  endif()
+  string(REGEX REPLACE "\\.mlir$" "" tuning "${source}")
+  file(GLOB tuning CONFIGURE_DEPENDS "${tuning}.tuning.json")
+  if(DEFINED ARG_TUNING)
+    get_filename_component(tuning "${ARG_TUNING}" ABSOLUTE)
+    list(APPEND flags --tuning "${tuning}")
   endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/tilewright/${target}")
   set(stem "${folder}/${name}")
@@ -42,7 +53,7 @@ function(tilewright_add_kernel target source)
     OUTPUT "${stem}.twm" "${stem}.h" "${stem}.c"
     COMMAND Tilewright::tilewright compile "${source}" ${flags} -o "${stem}.twm"
     COMMAND Tilewright::tilewright embed "${stem}.twm" --name "${name}" --out "${folder}"
-    DEPENDS "${source}" Tilewright::tilewright
+    DEPENDS "${source}" ${tuning} Tilewright::tilewright
     COMMENT "Compiling the kernel ${name}"
     VERBATIM)
 

@@ -167,8 +167,14 @@ static tw_status check_overlaps(const Manifest *m, const tw_arg *args,
                     m->arguments[i].name);
     for (int j = 0; j < m->argument_count; ++j) {
       const tw_tensor *other = in_memory(&args[j]);
-      if (other && !is_same_view(written, other) &&
-          twi_overlap(written, extents[i], other, extents[j]))
+      if (!other || j == i)
+        continue;
+      bool same = is_same_view(written, other);
+      if (same && (m->arguments[i].apart_from >> j & 1))
+        return REFUSE("%s is written, but is the same view as %s, which %s "
+                      "may still be reading; give it memory of its own",
+                      m->arguments[i].name, m->arguments[j].name, m->kernel);
+      if (!same && twi_overlap(written, extents[i], other, extents[j]))
         return REFUSE(
             "%s is written, but overlaps %s without being the same view",
             m->arguments[i].name, m->arguments[j].name);

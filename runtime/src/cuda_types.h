@@ -83,6 +83,7 @@ typedef enum CUtensorMapSwizzle {
 } CUtensorMapSwizzle;
 
 typedef enum CUtensorMapL2promotion {
+  CU_TENSOR_MAP_L2_PROMOTION_L2_128B = 2,
   CU_TENSOR_MAP_L2_PROMOTION_L2_256B = 3
 } CUtensorMapL2promotion;
 

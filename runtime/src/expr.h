@@ -5,7 +5,7 @@
 
 #include "json.h"
 
-enum { MAX_DIMS = 64 };
+enum { MAX_DIMS = TW_MAX_DIMS };
 
 typedef struct DimNames {
   int count;

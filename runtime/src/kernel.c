@@ -102,12 +102,15 @@ static tw_status try_blob(const tw_module *module, Blob blob,
   return TW_OK;
 }
 
-static tw_status load_code(const tw_module *module, const Variant *variant,
+static tw_status load_code(const tw_kernel *kernel, const Variant *variant,
                            LoadedVariant *out) {
+  const tw_module *module = kernel->module;
   LoadAttempt attempt;
-  if (variant->cubin.size) {
+  // A cubin runs only within its own generation.
+  if (variant->cubin.size &&
+      variant->target.capability / 10 == kernel->device.capability / 10) {
     TWI_TRY(try_blob(module, variant->cubin, &attempt, &out->code));
-    // Drivers refuse a cubin of another generation or toolkit with several
+    // Drivers refuse a cubin of another toolkit with several
     // different codes. PTX may serve for all of those, but not for memory.
     if (attempt.result == CUDA_SUCCESS ||
         attempt.result == CUDA_ERROR_OUT_OF_MEMORY)
@@ -145,7 +148,7 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
   if (!runs_target(&kernel->device, &variant->target) ||
       variant->shared_bytes > kernel->device.max_shared_bytes)
     return TW_OK;
-  TWI_TRY(load_code(kernel->module, variant, out));
+  TWI_TRY(load_code(kernel, variant, out));
   TWI_TRY(
       TWI_CUDA(cuModuleGetFunction, &out->function, out->code, variant->entry));
   TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
@@ -157,16 +160,44 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
   return measure_residency(&kernel->device, variant, out);
 }
 
+static bool takes_everything(const Variant *variant) {
+  return variant->fact_count == 0 && variant->range_count == 0 &&
+         variant->distinct_count == 0 && variant->cluster == 1 &&
+         !variant->cost;
+}
+
+static tw_status check_targets(const Manifest *m, const Device *device) {
+  for (int i = 0; i < m->variant_count; ++i)
+    if (runs_target(device, &m->variants[i].target))
+      return TW_OK;
+  twi_error_set("%s is compiled for", m->kernel);
+  for (int i = 0; i < m->variant_count; ++i) {
+    const char *name = m->variants[i].target.name;
+    if (i == 0 || strcmp(name, m->variants[i - 1].target.name) != 0)
+      twi_error_append(" %s,", name);
+  }
+  twi_error_append("%s but the device needs sm_%d%s",
+                   m->variant_count ? "" : " no GPU,", device->capability,
+                   device->capability == 90 ? "a" : "");
+  return TW_UNSUPPORTED;
+}
+
 static tw_status load_variants(tw_kernel *kernel) {
   const Manifest *m = &kernel->module->manifest;
   bool any_runs = false;
   for (int i = 0; i < m->variant_count; ++i) {
     TWI_TRY_IN(load_variant(kernel, &m->variants[i], &kernel->variants[i]),
                "cannot load variant %d of %s: ", i, m->kernel);
-    any_runs |= kernel->variants[i].resident_clusters > 0;
+    if (kernel->variants[i].resident_clusters == 0)
+      continue;
+    any_runs = true;
+    // What follows is for older devices, and might have to be compiled.
+    if (takes_everything(&m->variants[i]))
+      break;
   }
   if (any_runs)
     return TW_OK;
+  TWI_TRY(check_targets(m, &kernel->device));
   twi_error_set("no variant of %s runs on this device", m->kernel);
   for (int i = 0; i < m->variant_count; ++i) {
     twi_error_append("\n  variant %d: ", i);

@@ -23,12 +23,16 @@ typedef struct LoadedVariant {
   int resident_clusters;
 } LoadedVariant;
 
-/// Never changes between load and release, so launches need no lock.
+enum { REMEMBERED_CHOICES = 256 };
+
+/// Only `choices` changes between load and release, so launches need no lock.
 struct tw_kernel {
   tw_module *module;
   Device device;
   CUcontext context;
   bool retains_primary_context;
+  /// The variants that were cheapest at recent sizes; see select.c.
+  _Atomic uint64_t choices[REMEMBERED_CHOICES];
   /// One for each of the manifest's variants.
   LoadedVariant variants[];
 };

@@ -15,6 +15,8 @@ typedef struct Launch {
   tw_launch_options options;
   Binding binding;
   Selection selection;
+  /// The address that the kernel is given for an empty tensor.
+  void *stand_in;
   uint32_t blocks;
   uint64_t workspace_bytes;
 } Launch;
@@ -45,6 +47,13 @@ static tw_status read_options(const tw_launch_options *given,
   return TW_OK;
 }
 
+static bool has_tensor_map(const Variant *variant) {
+  for (int i = 0; i < variant->param_count; ++i)
+    if (variant->params[i].kind == PARAM_TENSOR_MAP)
+      return true;
+  return false;
+}
+
 static tw_status prepare(const tw_kernel *kernel, const tw_arg *args,
                          size_t count, const tw_launch_options *options,
                          Launch *out) {
@@ -54,6 +63,10 @@ static tw_status prepare(const tw_kernel *kernel, const tw_arg *args,
                      &out->selection));
   const Variant *variant =
       &kernel->module->manifest.variants[out->selection.variant];
+  out->stand_in = twi_find_stand_in(args, count);
+  // No map can be made then, and there is no element to compute.
+  if (!out->stand_in && has_tensor_map(variant))
+    out->selection.clusters = 0;
   out->blocks = out->selection.clusters * variant->cluster;
   out->workspace_bytes =
       out->blocks == 0
@@ -89,12 +102,14 @@ static tw_status gather_params(const Manifest *m, const Variant *variant,
     const tw_tensor *tensor = &binding->args[param->argument].as.tensor;
     switch (param->kind) {
     case PARAM_TENSOR_MAP:
-      TWI_TRY_IN(twi_encode_tensor_map(param, tensor, maps),
+      TWI_TRY_IN(twi_encode_tensor_map(param, tensor, launch->stand_in, maps),
                  "%s: ", m->arguments[param->argument].name);
       values[i] = maps++;
       break;
     case PARAM_POINTER:
-      values[i] = (const void *)&tensor->data;
+      // A kernel makes a view's map from this.
+      values[i] = (const void *)(twi_is_empty(tensor) ? &launch->stand_in
+                                                      : &tensor->data);
       break;
     case PARAM_STRIDE:
       values[i] = &tensor->strides[param->axis];

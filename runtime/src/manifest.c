@@ -58,9 +58,10 @@ static tw_status read_dims(const Json *root, DimNames *out) {
 static tw_status read_argument(const Reader *r, const Json *json,
                                Argument *out) {
   bool is_tensor = twi_find(json, "shape") != NULL;
-  TWI_TRY(is_tensor ? TWI_CHECK_FIELDS(json, "name", "type", "shape",
-                                       "column_major", "out", "read", "written")
-                    : TWI_CHECK_FIELDS(json, "name", "type"));
+  TWI_TRY(is_tensor
+              ? TWI_CHECK_FIELDS(json, "name", "type", "shape", "column_major",
+                                 "out", "read", "written", "apart_from")
+              : TWI_CHECK_FIELDS(json, "name", "type"));
   const char *type;
   TWI_TRY(twi_get_name(json, "name", &out->name));
   TWI_TRY(twi_get_name(json, "type", &type));
@@ -83,6 +84,20 @@ static tw_status read_argument(const Reader *r, const Json *json,
   return TW_OK;
 }
 
+static tw_status read_apart_from(const Json *json, int arguments,
+                                 Argument *out) {
+  const Json *list;
+  int others[MAX_ARGUMENTS];
+  if (!twi_find(json, "apart_from"))
+    return TW_OK;
+  TWI_TRY(twi_get_array(json, "apart_from", 0, MAX_ARGUMENTS, &list));
+  TWI_TRY(
+      twi_get_ints(json, "apart_from", list->count, 0, arguments - 1, others));
+  for (int i = 0; i < list->count; ++i)
+    out->apart_from |= (uint64_t)1 << others[i];
+  return TW_OK;
+}
+
 static tw_status read_arguments(const Reader *r, const Json *root) {
   Manifest *m = r->manifest;
   const Json *json;
@@ -93,6 +108,8 @@ static tw_status read_arguments(const Reader *r, const Json *root) {
   for (const Json *item = json->first; item; item = item->next) {
     int i = m->argument_count++;
     TWI_TRY_IN(read_argument(r, item, &m->arguments[i]), "arguments[%d]: ", i);
+    TWI_TRY_IN(read_apart_from(item, json->count, &m->arguments[i]),
+               "arguments[%d]: ", i);
     for (int j = 0; j < i; ++j)
       if (strcmp(m->arguments[j].name, m->arguments[i].name) == 0)
         return TWI_MALFORMED("two arguments are named '%s'",
@@ -169,13 +186,16 @@ static tw_status check_map_has_fact(const Variant *variant, const Param *map) {
 
 static tw_status read_tensor_map(const Manifest *m, const Json *json,
                                  Param *out) {
-  TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument", "axes", "box", "swizzle"));
+  TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument", "axes", "box", "swizzle",
+                           "remainder"));
   TWI_TRY(read_reference(m, json, true, &out->argument));
   const Argument *tensor = &m->arguments[out->argument];
   TWI_TRY(
       twi_get_ints(json, "axes", tensor->rank, 0, tensor->rank - 1, out->axes));
   TWI_TRY(twi_get_ints(json, "box", tensor->rank, 1, 256, out->box));
   TWI_TRY(twi_get_int(json, "swizzle", 0, 128, &out->swizzle));
+  if (twi_find(json, "remainder"))
+    TWI_TRY(twi_get_bool(json, "remainder", &out->remainder));
   for (int i = 0; i < tensor->rank; ++i)
     for (int j = 0; j < i; ++j)
       if (out->axes[i] == out->axes[j])
@@ -283,11 +303,81 @@ static tw_status read_workspace(const Json *json, Workspace *out) {
   return twi_get_int(json, "per_block", 0, INT_MAX, &out->per_block);
 }
 
+static tw_status read_range(const Manifest *m, const Json *json,
+                            SizeRange *out) {
+  const Json *min;
+  const Json *max;
+  TWI_TRY(TWI_CHECK_FIELDS(json, "dim", "min", "max"));
+  TWI_TRY(twi_get(json, "min", JSON_INTEGER, &min));
+  TWI_TRY(twi_get(json, "max", JSON_INTEGER, &max));
+  *out = (SizeRange){.min = min->integer, .max = max->integer};
+  return twi_get_int(json, "dim", 0, m->dims.count - 1, &out->dim);
+}
+
+static tw_status read_ranges(const Reader *r, const Json *variant,
+                             Variant *out) {
+  const Json *json;
+  TWI_TRY(twi_get_array(variant, "sizes", 0, MAX_DIMS, &json));
+  out->ranges = twi_arena_alloc(r->arena, json->count, sizeof(SizeRange));
+  if (!out->ranges)
+    return TWI_OUT_OF_MEMORY();
+  for (const Json *item = json->first; item; item = item->next) {
+    int i = out->range_count++;
+    TWI_TRY_IN(read_range(r->manifest, item, &out->ranges[i]),
+               "sizes[%d]: ", i);
+  }
+  return TW_OK;
+}
+
+static tw_status read_pair(const Manifest *m, const Json *json, Distinct *out) {
+  int last = m->argument_count - 1;
+  TWI_TRY(TWI_CHECK_FIELDS(json, "read", "written"));
+  TWI_TRY(twi_get_int(json, "read", 0, last, &out->read));
+  TWI_TRY(twi_get_int(json, "written", 0, last, &out->written));
+  if (!m->arguments[out->read].rank || !m->arguments[out->written].rank)
+    return TWI_MALFORMED("both must be tensors");
+  return TW_OK;
+}
+
+static tw_status read_distinct(const Reader *r, const Json *variant,
+                               Variant *out) {
+  const Json *json;
+  TWI_TRY(twi_get_array(variant, "distinct", 0, MAX_ARGUMENTS * MAX_ARGUMENTS,
+                        &json));
+  out->distinct = twi_arena_alloc(r->arena, json->count, sizeof(Distinct));
+  if (!out->distinct)
+    return TWI_OUT_OF_MEMORY();
+  for (const Json *item = json->first; item; item = item->next) {
+    int i = out->distinct_count++;
+    TWI_TRY_IN(read_pair(r->manifest, item, &out->distinct[i]),
+               "distinct[%d]: ", i);
+  }
+  return TW_OK;
+}
+
+static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
+#define NAME(name) #name,
+  TWI_TRY(TWI_CHECK_FIELDS(json, TWI_COST_TERMS(NAME) "trips"));
+#undef NAME
+  const Json *trips = twi_find(json, "trips");
+  if (!trips || !out->has_work)
+    return TWI_MALFORMED("it needs 'trips', and the variant needs 'work'");
+  out->cost = twi_arena_alloc(r->arena, 1, sizeof(Cost));
+  if (!out->cost)
+    return TWI_OUT_OF_MEMORY();
+#define READ(name)                                                             \
+  TWI_TRY(twi_get_int(json, #name, 0, INT_MAX, &out->cost->terms.name));
+  TWI_COST_TERMS(READ)
+#undef READ
+  return twi_expr_read(r->arena, trips, &r->manifest->dims, &out->cost->trips);
+}
+
 static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
   TWI_TRY(TWI_CHECK_FIELDS(json, "target", "entry", "threads", "shared_bytes",
                            "cluster", "early_launch", "persistent", "work",
                            "workspace", "facts", "params", "schedule",
-                           "registers", "ptx", "cubin"));
+                           "registers", "ptx", "cubin", "sizes", "cost",
+                           "choice", "distinct"));
   TWI_TRY(read_target(json, &out->target));
   TWI_TRY(twi_get_name(json, "entry", &out->entry));
   TWI_TRY(twi_get_int(json, "threads", 1, 1024, &out->threads));
@@ -300,10 +390,19 @@ static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
     TWI_TRY_IN(read_workspace(workspace, &out->workspace), "workspace: ");
   TWI_TRY(read_facts(r, json, out));
   TWI_TRY(read_params(r, json, out));
+  if (twi_find(json, "distinct"))
+    TWI_TRY(read_distinct(r, json, out));
+  if (twi_find(json, "sizes"))
+    TWI_TRY(read_ranges(r, json, out));
+  const Json *cost = twi_find(json, "cost");
+  if (cost)
+    TWI_TRY_IN(read_cost(r, cost, out), "cost: ");
 
   const Json *for_tools;
   if (twi_find(json, "schedule"))
     TWI_TRY(twi_get(json, "schedule", JSON_OBJECT, &for_tools));
+  if (twi_find(json, "choice"))
+    TWI_TRY(twi_get(json, "choice", JSON_OBJECT, &for_tools));
   if (twi_find(json, "registers"))
     TWI_TRY(twi_get(json, "registers", JSON_INTEGER, &for_tools));
   if (twi_find(json, "cubin"))
@@ -314,7 +413,7 @@ static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
 static tw_status read_variants(const Reader *r, const Json *root) {
   Manifest *m = r->manifest;
   const Json *json;
-  TWI_TRY(twi_get_array(root, "variants", 1, MAX_VARIANTS, &json));
+  TWI_TRY(twi_get_array(root, "variants", 0, MAX_VARIANTS, &json));
   m->variants = twi_arena_alloc(r->arena, json->count, sizeof(Variant));
   if (!m->variants)
     return TWI_OUT_OF_MEMORY();

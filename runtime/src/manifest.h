@@ -5,18 +5,11 @@
 #ifndef TILEWRIGHT_RUNTIME_MANIFEST_H
 #define TILEWRIGHT_RUNTIME_MANIFEST_H
 
+#include "capacity.h"
+#include "cost.h"
 #include "expr.h"
 
 #include <stdbool.h>
-
-/// A launch keeps its state on the stack, in arrays of these sizes.
-enum {
-  MAX_TENSOR_RANK = 5,
-  MAX_ARGUMENTS = 64,
-  MAX_PARAMS = 256,
-  MAX_TENSOR_MAPS = 32,
-  MAX_VARIANTS = 1024
-};
 
 typedef struct Blob {
   int offset;
@@ -30,6 +23,8 @@ typedef struct Argument {
   int rank;
   Expr shape[MAX_TENSOR_RANK];
   bool written;
+  /// A bit for each argument that may not be the same view as this one.
+  uint64_t apart_from;
 } Argument;
 
 /// The axis that gives a dimension its value: the first that names it alone.
@@ -44,6 +39,23 @@ typedef struct Fact {
   bool aligned;
   bool whole_rows;
 } Fact;
+
+/// Two tensor arguments that a variant takes not to be one view.
+typedef struct Distinct {
+  int read;
+  int written;
+} Distinct;
+
+typedef struct SizeRange {
+  int dim;
+  int64_t min;
+  int64_t max;
+} SizeRange;
+
+typedef struct Cost {
+  Expr trips;
+  struct CostTerms terms;
+} Cost;
 
 typedef enum ParamKind {
   PARAM_TENSOR_MAP,
@@ -63,6 +75,7 @@ typedef struct Param {
   int axes[MAX_TENSOR_RANK];
   int box[MAX_TENSOR_RANK];
   int swizzle;
+  bool remainder;
 } Param;
 
 typedef struct Target {
@@ -92,6 +105,12 @@ typedef struct Variant {
   Workspace workspace;
   int fact_count;
   Fact *facts;
+  int distinct_count;
+  Distinct *distinct;
+  int range_count;
+  SizeRange *ranges;
+  /// Null if there is none.
+  Cost *cost;
   int param_count;
   Param *params;
   Blob ptx;

@@ -2,6 +2,7 @@
 
 #include "module.h"
 
+#include "arguments.h"
 #include "fields.h"
 
 #include <errno.h>
@@ -191,6 +192,18 @@ const char *tw_module_source(const tw_module *module, size_t *size) {
   if (size)
     *size = module ? module->manifest.source.size : 0;
   return module ? module->source : NULL;
+}
+
+tw_status tw_module_bind(const tw_module *module, const tw_arg *args,
+                         size_t count, int64_t *dims) {
+  TWI_REQUIRE(module);
+  if (count)
+    TWI_REQUIRE(args);
+  Binding binding;
+  TWI_TRY(twi_bind(&module->manifest, args, count, &binding));
+  if (dims)
+    memcpy(dims, binding.dims, module->manifest.dims.count * sizeof *dims);
+  return TW_OK;
 }
 
 void tw_module_release(tw_module *module) {

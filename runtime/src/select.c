@@ -5,7 +5,9 @@
 #include "dtype.h"
 #include "tensor_map.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 
 /// Yields false. Formatting is too slow for a launch that goes on to succeed
 /// with a later variant, so reasons are given on a second pass.
@@ -68,11 +70,28 @@ static bool applies(const tw_kernel *kernel, int index, const Binding *binding,
       twi_error_append_misfit(&kernel->device, variant);
     return false;
   }
+  for (int i = 0; i < variant->range_count; ++i) {
+    SizeRange range = variant->ranges[i];
+    int64_t size = binding->dims[range.dim];
+    if (size < range.min || size > range.max)
+      return REJECT(explain,
+                    "%s must be from %" PRId64 " to %" PRId64
+                    ", but is %" PRId64,
+                    m->dims.names[range.dim], range.min, range.max, size);
+  }
   for (int i = 0; i < variant->fact_count; ++i) {
     const Fact *fact = &variant->facts[i];
     if (!holds(fact, m->arguments[fact->argument].name,
                &binding->args[fact->argument].as.tensor, explain))
       return false;
+  }
+  for (int i = 0; i < variant->distinct_count; ++i) {
+    Distinct pair = variant->distinct[i];
+    if (binding->args[pair.read].as.tensor.data ==
+        binding->args[pair.written].as.tensor.data)
+      return REJECT(explain, "%s and %s must not be one view",
+                    m->arguments[pair.read].name,
+                    m->arguments[pair.written].name);
   }
   if (sm_budget && sm_budget < (uint32_t)variant->cluster)
     return REJECT(explain,
@@ -106,12 +125,89 @@ static tw_status size_grid(const tw_kernel *kernel, const Binding *binding,
   return TW_OK;
 }
 
+static double count_bytes(const Manifest *m, const Binding *binding) {
+  double total = 0;
+  for (int i = 0; i < m->argument_count; ++i) {
+    const Argument *formal = &m->arguments[i];
+    double bytes = formal->rank ? twi_dtype(formal->dtype)->bytes : 0;
+    for (int axis = 0; axis < formal->rank; ++axis)
+      bytes *= (double)binding->args[i].as.tensor.sizes[axis];
+    total += bytes;
+  }
+  return total;
+}
+
+/// Among `first`, which applies, and those of its target that follow it with
+/// costs. Unless `must_apply`, only the sizes and the budget matter.
+static int find_cheapest(const tw_kernel *kernel, const Binding *binding,
+                         uint32_t sm_budget, int first, bool must_apply) {
+  const Manifest *m = &kernel->module->manifest;
+  struct Workload load = {.bytes = count_bytes(m, binding)};
+  int cheapest = first;
+  double least = DBL_MAX;
+  for (int i = first; i < m->variant_count && m->variants[i].cost; ++i) {
+    const Variant *variant = &m->variants[i];
+    if (variant->target.capability != m->variants[first].target.capability)
+      break;
+    load.blocks = variant->cluster;
+    load.clusters = kernel->variants[i].resident_clusters;
+    if (sm_budget && sm_budget / variant->cluster < load.clusters)
+      load.clusters = sm_budget / variant->cluster;
+    if (load.clusters == 0 ||
+        twi_expr_evaluate(&variant->work, binding->dims, &load.items) !=
+            TW_OK ||
+        twi_expr_evaluate(&variant->cost->trips, binding->dims, &load.trips) !=
+            TW_OK)
+      continue;
+    double time = twi_estimate(&variant->cost->terms, &load);
+    if (time < least && load.items <= INT32_MAX &&
+        (!must_apply || applies(kernel, i, binding, sm_budget, false))) {
+      least = time;
+      cheapest = i;
+    }
+  }
+  return cheapest;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+  return hash ^ hash >> 32;
+}
+
+/// Pricing a module's variants takes a microsecond, so the winner is kept: in
+/// one word, under the high bits of a hash of all that the prices depend on.
+static int choose(const tw_kernel *kernel, const Binding *binding,
+                  uint32_t sm_budget, int first) {
+  const Manifest *m = &kernel->module->manifest;
+  if (!m->variants[first].cost)
+    return first;
+  uint64_t hash = mix(1, (uint64_t)sm_budget << 32 | first);
+  for (int i = 0; i < m->dims.count; ++i)
+    hash = mix(hash, binding->dims[i]);
+  _Atomic uint64_t *place =
+      &((tw_kernel *)kernel)->choices[hash % REMEMBERED_CHOICES];
+  uint64_t word = atomic_load_explicit(place, memory_order_relaxed);
+  if (word / MAX_VARIANTS != hash / MAX_VARIANTS) {
+    word = hash - hash % MAX_VARIANTS +
+           find_cheapest(kernel, binding, sm_budget, first, false);
+    atomic_store_explicit(place, word, memory_order_relaxed);
+  }
+  int cheapest = (int)(word % MAX_VARIANTS);
+  return applies(kernel, cheapest, binding, sm_budget, false)
+             ? cheapest
+             : find_cheapest(kernel, binding, sm_budget, first, true);
+}
+
 tw_status twi_select(const tw_kernel *kernel, const Binding *binding,
                      uint32_t sm_budget, Selection *out) {
   const Manifest *m = &kernel->module->manifest;
-  for (out->variant = 0; out->variant < m->variant_count; ++out->variant)
-    if (applies(kernel, out->variant, binding, sm_budget, false))
-      return size_grid(kernel, binding, sm_budget, out);
+  for (int i = 0; i < m->variant_count; ++i) {
+    if (!applies(kernel, i, binding, sm_budget, false))
+      continue;
+    out->variant = choose(kernel, binding, sm_budget, i);
+    return size_grid(kernel, binding, sm_budget, out);
+  }
   twi_error_set("no variant of %s takes this launch", m->kernel);
   for (int i = 0; i < m->variant_count; ++i) {
     twi_error_append("\n  variant %d: ", i);

@@ -12,7 +12,8 @@ typedef struct Selection {
   unsigned clusters;
 } Selection;
 
-/// Takes the first variant that applies, or says why each does not.
+/// Takes the first variant that applies, or a cheaper one that follows it. If
+/// there is none, it says why each does not apply.
 /// An `sm_budget` of zero is no limit.
 tw_status twi_select(const tw_kernel *kernel, const Binding *binding,
                      uint32_t sm_budget, Selection *out);

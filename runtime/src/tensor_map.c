@@ -5,8 +5,14 @@
 #include "arguments.h"
 #include "dtype.h"
 
-/// An empty tensor may have no address, and its map is never followed.
-#define UNUSED_BASE ((void *)4096)
+void *twi_find_stand_in(const tw_arg *args, size_t count) {
+  for (size_t i = 0; i < count; ++i)
+    if (args[i].kind == TW_ARG_TENSOR && !twi_is_empty(&args[i].as.tensor)) {
+      char *data = args[i].as.tensor.data;
+      return data - (uintptr_t)data % TMA_ALIGNMENT;
+    }
+  return NULL;
+}
 
 /// TMA only moves bits and pads with zero, so the width is all that matters.
 static CUtensorMapDataType unsigned_type(int bytes) {
@@ -44,7 +50,7 @@ static uint64_t made_up_stride(uint64_t inner_stride, uint64_t inner_size) {
 }
 
 tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
-                                CUtensorMap *out) {
+                                void *stand_in, CUtensorMap *out) {
   static const uint32_t every_element[MAX_TENSOR_RANK] = {1, 1, 1, 1, 1};
   int bytes = twi_dtype(tensor->dtype)->bytes;
   bool empty = twi_is_empty(tensor);
@@ -55,15 +61,20 @@ tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
     int axis = param->axes[i];
     sizes[i] = empty ? 1 : tensor->sizes[axis];
     box[i] = param->box[i];
+    if (i == 1 && param->remainder && sizes[i] % box[i] != 0)
+      box[i] = sizes[i] % box[i];
     if (i > 0)
       strides[i] = sizes[i] == 1 ? made_up_stride(strides[i - 1], sizes[i - 1])
                                  : (uint64_t)tensor->strides[axis] * bytes;
   }
+  // What lies beside a narrow box is another block's, which may run much later.
+  CUtensorMapL2promotion promotion = param->box[0] * bytes < 128
+                                         ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                         : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
   // The driver takes no stride for the first axis.
   return TWI_CUDA(cuTensorMapEncodeTiled, out, unsigned_type(bytes),
-                  tensor->rank, empty ? UNUSED_BASE : tensor->data, sizes,
+                  tensor->rank, empty ? stand_in : tensor->data, sizes,
                   strides + 1, box, every_element,
                   CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(param->swizzle),
-                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+                  promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }

@@ -108,3 +108,12 @@ tile.kernel @switch(%n: index) {
   // expected-error @+1 {{schedule setting 'pingpong' must be true or false, but is 2}}
   tile.grid (%i) to (%n) step (1) schedule {pingpong = 2} {}
 }
+
+// -----
+
+tile.kernel @huge_step(%n: index) {
+  // expected-error @+1 {{a grid's step is limited to 2^31}}
+  "tile.grid"(%n) <{steps = array<i64: 4294967296>}> ({
+  ^bb0(%i: index):
+  }) : (index) -> ()
+}

@@ -244,3 +244,40 @@ tile.kernel @dropped_dimension(%b: f32[P] if false, %a: f32[N]) {
   // expected-error @+1 {{a parameter has dropped 'P'}}
   %x = arith.addi %P, %N : index
 }
+
+// -----
+
+// Only the generic form can say this.
+#k = #tile.argument<name = "K", elementType = f32, shape = affine_map<()[s0] -> (s0)>,
+                    out = false, columnMajor = false>
+// expected-error @+1 {{the signature uses the name 'K' twice}}
+"tile.kernel"() <{dims = ["K"], signature = [#k], sym_name = "twice"}> ({
+^bb0(%x: !tile.ref, %k: index):
+}) : () -> ()
+
+// -----
+
+#x = #tile.argument<name = "x", elementType = f32, shape = affine_map<() -> (4294967296)>,
+                    out = false, columnMajor = false>
+"tile.kernel"() <{dims = [], signature = [#x], sym_name = "huge"}> ({
+// expected-error @+1 {{argument 'x' has an invalid size: a number in a size is limited to 2^31}}
+^bb0(%x: !tile.ref):
+}) : () -> ()
+
+// -----
+
+#x = #tile.argument<name = "x", elementType = f32, shape = affine_map<()[s0] -> (s0, s0 * s0)>,
+                    out = false, columnMajor = false>
+"tile.kernel"() <{dims = ["N"], signature = [#x], sym_name = "square"}> ({
+// expected-error @+1 {{argument 'x' has an invalid size: a size's factors must be constants}}
+^bb0(%x: !tile.ref, %n: index):
+}) : () -> ()
+
+// -----
+
+#x = #tile.argument<name = "x", elementType = f32, shape = affine_map<()[s0] -> (s0)>,
+                    out = false, columnMajor = false>
+// expected-error @+1 {{a dimension is an index, not 'i1'}}
+"tile.kernel"() <{dims = ["N"], signature = [#x], sym_name = "narrow"}> ({
+^bb0(%x: !tile.ref, %n: i1):
+}) : () -> ()

@@ -52,3 +52,13 @@ tile.kernel @choices(%taken: !tile.if<#tile.is<!T, f16, bf16>, f16, f32>,
   // CHECK: arith.constant 64 : index
   %depth = arith.constant #tile.index<128 floordiv bytes(!T)>
 }
+
+#Unsigned = 200 : ui8
+#Signed = -3 : si8
+#NoBits = 0 : i0
+
+// CHECK-LABEL: @integer_types
+tile.kernel @integer_types() {
+  // CHECK: arith.constant 197 : index
+  %sum = arith.constant #tile.index<#Unsigned + #Signed + #NoBits>
+}

@@ -3,7 +3,7 @@
 
 !V = tensor<128xf32>
 
-// Barriers are ready across the cluster before any copy, and outlive the last one.
+// Barriers are ready across the cluster before any copy, and the producer waits for its last slots.
 // CHECK-LABEL: gpu.module @gemm
 // CHECK-SAME: tilewright.launch = {cluster = 2 :
 // CHECK-SAME: entry = "tw_gemm"
@@ -17,13 +17,13 @@
 // CHECK: nvvm.griddepcontrol wait
 // CHECK: nvvm.setmaxregister decrease
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK: nvvm.mbarrier.try_wait.parity
 // CHECK: nvvm.setmaxregister increase
 // CHECK: nvvm.wgmma.fence.aligned
 // CHECK-COUNT-4: nvvm.wgmma.mma_async
 // CHECK: nvvm.wgmma.commit.group
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
-// CHECK: nvvm.cluster.wait
-// CHECK-NEXT: llvm.return
+// CHECK: llvm.return
 tile.kernel @gemm(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {cluster = [2, 1]} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>

@@ -1,8 +1,8 @@
 // RUN: tilewright-opt %s --tile-to-cta --split-input-file --verify-diagnostics
 
 tile.kernel @dot(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  // expected-error @below {{a kernel with a dot takes a whole SM, so its 'occupancy' is 1}}
-  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {occupancy = 2} {
+  // expected-error @below {{an SM has registers for 6 warpgroups, counting a producer in each block, so 'occupancy' cannot be 4}}
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {occupancy = 4} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
     tile.store %c[%m, %n], %r : tensor<64x64xf32>
   }
@@ -22,8 +22,8 @@ tile.kernel @threads(%a: f32[N]) {
 
 tile.kernel @producers_count(%a: f32[N]) {
   %d = tile.descriptor %a : tensor<128xf32>
-  // expected-error @below {{'occupancy' asks for 9 blocks of 256 threads}}
-  tile.grid (%n) to (%N) step (128) schedule {occupancy = 9} {
+  // expected-error @below {{'occupancy' asks for 13 blocks of 160 threads}}
+  tile.grid (%n) to (%N) step (128) schedule {occupancy = 13} {
     %x = tile.load %d[%n] : tensor<128xf32>
     tile.store %a[%n], %x : tensor<128xf32>
   }

@@ -2,10 +2,10 @@
 // RUN:   --split-input-file --verify-diagnostics
 
 tile.kernel @rows(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (32, 64) {
-    // expected-error @below {{on sm_90a, a dot of 'f16' needs a tile whose M is a multiple of 64, not 32}}
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<32x64xf32>
-    tile.store %c[%m, %n], %r : tensor<32x64xf32>
+  tile.grid (%m, %n) to (%M, %N) step (32, 96) {
+    // expected-error @below {{on sm_90a, a dot needs a tile whose M or N is a multiple of 64, not 32x96}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<32x96xf32>
+    tile.store %c[%m, %n], %r : tensor<32x96xf32>
   }
 }
 

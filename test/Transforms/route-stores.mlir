@@ -48,13 +48,13 @@ tile.kernel @arguments_may_coincide(%a: f32[M, N], %c: f32[M, N]) {
 // CHECK: tile.store %c{{.*}} {cta.reason = "it has to stay in order with another access"}
 // CHECK-NEXT: cta.barrier
 // CHECK-NEXT: tile.load %c
-tile.kernel @store_then_load(%a: f32[N], %c: f32[N], %d: i32[N]) {
+tile.kernel @store_then_load(%a: f32[N], %c: f32[N], %d: f16[N]) {
   tile.grid (%n) to (%N) step (128) {
     %x = tile.load %a[%n] : !V
     tile.store %c[%n], %x : !V
     %y = tile.load %c[%n] : tensor<64xf32>
-    %bits = arith.bitcast %y : tensor<64xf32> to tensor<64xi32>
-    tile.store %d[%n], %bits : tensor<64xi32>
+    %half = arith.truncf %y : tensor<64xf32> to tensor<64xf16>
+    tile.store %d[%n], %half : tensor<64xf16>
   }
 }
 
@@ -109,5 +109,21 @@ tile.kernel @transposed_bytes_fill_sectors(%x: f16[M, N], %q: i8[N, M]) {
     %bytes = arith.fptosi %t : tensor<256x32xf16> to tensor<256x32xi8>
     %turned = tile.transpose %bytes : tensor<256x32xi8> to tensor<32x256xi8>
     tile.store %q[%n, %m], %turned : tensor<32x256xi8>
+  }
+}
+
+// A launch may give one view for both, since their elements have one size.
+// CHECK-LABEL: @in_place_as_another_type
+// CHECK: tile.load
+// CHECK: cta.barrier
+// CHECK-NEXT: tile.store
+tile.kernel @in_place_as_another_type(%x: f32[M, 128], out %y: i32[M, 128]) {
+  %c0 = arith.constant 0 : index
+  tile.grid (%m) to (%M) step (1) {
+    %first = tile.load_scalar %x[%m, %c0] : f32
+    %t = tile.load %x[%m, %c0] : !V
+    %scaled = tile.scale %t by %first : !V, f32
+    %bits = arith.bitcast %scaled : !V to tensor<128xi32>
+    tile.store %y[%m, %c0], %bits : tensor<128xi32>
   }
 }

@@ -236,3 +236,36 @@ tile.kernel @result_before_the_loop(%x: f32[M, N]) {
     }
   }
 }
+
+// -----
+
+tile.kernel @two_trips_share_a_quotient(%x: f32[M, N]) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %one = arith.constant 1.0 : f32
+  tile.grid (%m) to (%M) step (1) schedule {split = 2} {
+    scf.for %n = %c0 to %N step %c2 {
+      %part = arith.divsi %n, %c3 : index
+      // expected-error @+2 {{this access may overtake}}
+      // expected-note @+1 {{the other access}}
+      tile.scatter %x[%m, %part], %one : f32 at index, index
+    }
+  }
+}
+
+// -----
+
+// Both -1 and 1 give the quotient 0.
+tile.kernel @quotient_of_a_negative_counter(%x: f32[M, N], %first: index) {
+  %c2 = arith.constant 2 : index
+  %one = arith.constant 1.0 : f32
+  tile.grid (%m) to (%M) step (1) schedule {split = 2} {
+    scf.for %n = %first to %N step %c2 {
+      %part = arith.divsi %n, %c2 : index
+      // expected-error @+2 {{this access may overtake}}
+      // expected-note @+1 {{the other access}}
+      tile.scatter %x[%m, %part], %one : f32 at index, index
+    }
+  }
+}

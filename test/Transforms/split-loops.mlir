@@ -141,3 +141,18 @@ tile.kernel @a_second_pass_runs_backwards(%x: f32[M, N]) {
     }
   }
 }
+
+// As one view, a trip's store would overtake the next trip's load.
+// CHECK-LABEL: @would_race_in_place
+// CHECK-SAME: cta.distinct = [{read = 0 : i64, written = 1 : i64}]
+tile.kernel @would_race_in_place(%x: f32[M, N], %y: f32[M, N]) {
+  %c0 = arith.constant 0 : index
+  %c8 = arith.constant 8 : index
+  tile.grid (%m) to (%M) step (1) schedule {split = 2} {
+    scf.for %n = %c0 to %N step %c8 {
+      %next = arith.addi %n, %c8 : index
+      %t = tile.load %x[%m, %next] : tensor<8xf32>
+      tile.store %y[%m, %n], %t : tensor<8xf32>
+    }
+  }
+}

@@ -1,14 +1,16 @@
 """The GPU path of `tilewright run`, against the fake driver, whose launches compute nothing."""
 
 import ctypes
+import itertools
 import json
+import re
 import struct
 import sys
 
 import numpy as np
 import pytest
 from locations import BUILD, ROOT
-from tool import ACCUMULATE, COPY
+from tool import ACCUMULATE, COPY, GEMM
 
 sys.path.append(str(ROOT / "test" / "runtime"))
 import twm
@@ -190,30 +192,66 @@ def test_check_allows_for_what_fp8_sums_lose(tool, gpu, fast, got, status):
     assert "with fp8 sums in f32, or truncated" in done.stdout + done.stderr
 
 
-def test_each_driver_failure_is_reported_and_leaks_nothing(tool, gpu, accumulate):
-    words = [*accumulate, "--device", "cuda", "--out", "out"]
-    tool.ok(*words)
+@pytest.mark.parametrize(
+    "setting", ["cluster=2,2", "split=3", "stages=1", "pingpong=true", "dynamic=true", "chunk=8"]
+)
+def test_a_schedule_runs_on_inputs_that_tma_and_clusters_cannot_use(tool, gpu, setting):
+    words = ["--random", "M=131,N=67,K=33", "--sms", "1", "--device", "cuda", "--out", "out"]
+    tool.ok("run", GEMM, "-D", f"schedule.{setting}", *words)
+    assert [launch["blocks"] for launch in gpu.records("entry")] == [1]
+
+
+def fail_call(tool, gpu, words, number, held):
+    """Returns the exit status, unless the call gives something back: that may fail in silence."""
+    gpu.set(fail_call=number)
+    done = tool.start(*words)
     calls = gpu.calls()
-    # The runtime answers a failed cubin with the PTX, and its own tests cover its calls.
-    ours = ["cuInit", "cuDeviceGetName", "cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2"]
-    ours += ["cuMemAlloc_v2", "cuMemcpyHtoD_v2", "cuLaunchKernelEx"]
-    for name in [*ours, "cuCtxSynchronize", "cuMemcpyDtoH_v2"]:
-        gpu.set(fail_call=calls.index(name) + 1)
-        error = tool.error(*words)
-        assert name in error
-        assert "out of memory" in error
-        count = gpu.calls().count
-        for take, give in [
-            ("cuMemAlloc_v2", "cuMemFree_v2"),
-            ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease_v2"),
-        ]:
-            assert count(take) - (name == take) == count(give)
+    assert done.returncode in (0, 1), done.stderr
+    # How many launches a tuner makes depends on how long they take.
+    if number > len(calls):
+        return None
+    name = calls[number - 1]
+    if re.search("Free|Destroy|Unload|Release|Pop", name):
+        return None
+    assert gpu.records("held")[0]["held"] in held, name
+    if (name, calls[number:][:1]) == ("cuCtxPushCurrent_v2", ["cuModuleUnload"]):
+        return None
+    assert re.search(f"{name} failed.*out of memory", done.stdout + done.stderr), name
+    return done.returncode
+
+
+def test_each_driver_failure_in_a_run_is_reported_and_leaks_nothing(tool, gpu):
+    fields = {"workspace": {"fixed": 128, "per_block": 0}, "params": [{"kind": "workspace"}]}
+    words = [*copy(tool, gpu, np.ones((3, 5), "f4"), **fields), "--device", "cuda", "--out", "out"]
+    tool.ok(*words)
+    result, count = tool.folder / "out" / "y.npy", len(gpu.calls())
+    assert gpu.records("held") == [{"held": [0, 0, 0, 0]}]
+    statuses = []
+    for number in range(1, count + 1):
+        result.unlink(missing_ok=True)
+        statuses.append(fail_call(tool, gpu, words, number, held=[[0, 0, 0, 0]]))
+        assert statuses[-1] is None or not result.exists()
+    assert set(statuses) == {1, None} and statuses.count(1) > 30
+
+
+def test_each_driver_failure_in_tuning_is_reported_and_leaks_nothing(tool, gpu):
+    """It makes thousands of calls, so this fails the first of each that follows each other one."""
+    words = ["tune", tool.write("k.mlir", COPY), "--random", "M=8,N=8", "--repeats", "1"]
+    words += ["--warmup", "0", "--only", "schedule.warpgroups=1", "-D", "schedule.dynamic=true"]
+    tool.ok(*words)
+    pairs = list(itertools.pairwise(["", *gpu.calls()]))
+    # A device's primary context stays retained until the process ends.
+    held = [[0, 0, 0, 0], [0, 1, 0, 0]]
+    statuses = [
+        fail_call(tool, gpu, words, pairs.index(pair) + 1, held) for pair in dict.fromkeys(pairs)
+    ]
+    assert statuses.count(1) > 30
 
 
 @pytest.mark.parametrize(
     ("settings", "cause", "explained"),
     [
-        ({"capability": 80}, "Fake GPU has compute capability 8.0", True),
+        ({"capability": 75}, "Fake GPU has compute capability 7.5", True),
         ({"device_count": 0}, "finds no GPU", False),
     ],
 )

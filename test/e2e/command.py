@@ -39,6 +39,9 @@ def define_flags(defines):
 def compile_once(kernel, defines, cache):
     """Returns the module's path. Several processes may share `cache`."""
     flags = define_flags(dict(sorted(defines.items())))
+    # A case that sets a tile or a schedule is about that one, and no other may stand in.
+    if any(name in {"BM", "BN", "BK"} or name.startswith("schedule.") for name in defines):
+        flags += ["--variants", "1"]
     key = hashlib.sha256(kernel.read_bytes() + " ".join(flags).encode()).hexdigest()[:16]
     module = cache / f"{kernel.stem}-{key}.twm"
     with module.with_suffix(".lock").open("w") as lock:

@@ -75,7 +75,7 @@ def test_ops(check, rng, tmp_path, element):
 
 
 def test_every_admitted_op_is_tested_and_documented(rng):
-    source = (ROOT / "lib" / "IR" / "Kernel.cpp").read_text()
+    source = (ROOT / "lib" / "IR" / "KernelQueries.cpp").read_text()
     rule = re.search(r"bool tile::isElementwise.*?\n}", source, re.DOTALL)[0]
     admitted = {name.lower() for name in re.findall(r"(\w+)Op\b", rule)}
     tested = {

@@ -1,5 +1,7 @@
 """The GEMM with fp8 and TF32 operands, and with an output type of its own."""
 
+import os
+
 import numpy as np
 import pytest
 from gemms import GEMM, gemm
@@ -58,6 +60,9 @@ def test_accurate_fp8_keeps_more_than_13_bits(check, rng, element, layout):
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif(
+    os.getenv("TILEWRIGHT_TARGET", "sm_90a") != "sm_90a", reason="only wgmma is known to lose them"
+)
 @pytest.mark.parametrize("device", ["cuda"])
 def test_fast_fp8_loses_those_bits(check, rng):
     """Shows that the test above tells the two modes apart."""

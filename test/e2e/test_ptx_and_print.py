@@ -1,5 +1,7 @@
 """Inline PTX, which runs only on a GPU, and prints."""
 
+import re
+
 import numpy as np
 import pytest
 from command import compile_once, cuda_tool, save_argument, tilewright
@@ -138,6 +140,27 @@ def test_an_error_from_ptxas_points_at_the_op(kernel_file, tmp_path):
     assert "kernel.mlir:4:14: error:" in said
     assert "Not a name of any known instruction: 'cosine'" in said
     assert not (tmp_path / "bad.twm").exists()
+
+
+@pytest.mark.skipif(not cuda_tool("ptxas"), reason="ptxas is not installed")
+@pytest.mark.parametrize("purity", ["pure", ""])
+@pytest.mark.parametrize("bad", [0, 1, 2])
+def test_an_error_from_ptxas_points_at_the_one_bad_op_of_several(kernel_file, purity, bad):
+    names = ["cosine" if i == bad else "neg" for i in range(3)]
+    ops = "\n".join(
+        f'%t{i + 1} = tile.ptx {purity} ["{name}.f32 $0, $1;"] (%t{i}) : (!X) -> !X'
+        for i, name in enumerate(names)
+    )
+    text = f"""tile.kernel @three(%x: f32[N]) {{
+      tile.grid (%n) to (%N) step (512) {{
+        %t0 = tile.load %x[%n] : !X
+        {ops}
+        tile.store %x[%n], %t3 : !X
+      }}
+    }}"""
+    path = kernel_file(text, X="tensor<512xf32>")
+    said = tilewright("compile", path, "--emit", "ptx", "-o", "-", succeeds=False)
+    assert re.search(r"kernel.mlir:(\d+):\d+: error:", said)[1] == str(5 + bad)
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from gemms import GEMM, INT_MATMUL, schedule
 @pytest.mark.parametrize(
     ("kernel", "defines", "rule"),
     [
-        (GEMM, {"BM": 96}, r"multiple of 64"),
+        (GEMM, {"BM": 96, "BN": 96}, r"multiple of 64"),
+        (GEMM, {"BM": 20}, r"multiple of 8"),
         (GEMM, {"BN": 20}, r"multiple of 8"),
         (GEMM, {"BK": 24}, r"multiple of 16"),
         (GEMM, {"T": "f16", "BK": 24}, r"multiple of 16"),
@@ -38,14 +39,14 @@ def test_refusal(tmp_path, kernel, defines, rule):
 
 
 @pytest.mark.parametrize(
-    ("entry", "most", "excess"),
-    [("%x{0}: f32", 64, "65 arguments"), ("%x{0}: f32[M{0}, N{0}]", 32, "66 dimensions")],
+    ("entry", "most", "limit"),
+    [("%x{0}: f32", 64, "64 arguments"), ("%x{0}: f32[M{0}, N{0}]", 32, "64 dimensions")],
 )
-def test_no_module_is_made_that_the_runtime_would_refuse(tmp_path, entry, most, excess):
+def test_no_module_is_made_that_the_runtime_would_refuse(tmp_path, entry, most, limit):
     kernel, module = tmp_path / "wide.mlir", tmp_path / "wide.twm"
     kernel.write_text(f"tile.kernel @wide({', '.join(map(entry.format, range(most)))}) {{}}")
     tilewright("compile", kernel, "-o", module)
     assert f"x{most - 1}:" in tilewright("inspect", module)
     kernel.write_text(f"tile.kernel @wide({', '.join(map(entry.format, range(most + 1)))}) {{}}")
     output = tilewright("compile", kernel, "-o", module, succeeds=False)
-    assert f"has {excess}; the limit is 64" in output
+    assert f"a kernel is limited to {limit}" in output

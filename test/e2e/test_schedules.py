@@ -75,6 +75,20 @@ def test_tile_counts_round_the_sm_count(check, rng, device, request, cluster):
         check(*gemm(rng, tiles * 128, 16, 16, **SMALL_TILE, **schedule(cluster=cluster)))
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"])
+@pytest.mark.parametrize(
+    "settings",
+    [SMALL_TILE, schedule(dynamic="true", pingpong="true"), schedule(persistent="false")],
+    ids=["static", "dynamic", "plain"],
+)
+def test_budgets_that_bind_a_cluster(check, rng, settings):
+    """There are more tiles than any of these budgets, and 1 has no room for a cluster."""
+    case = gemm(rng, 269 * 128, 16, 16, **settings, **schedule(cluster="2,1"))
+    for sms in [1, 7, 131, 133]:
+        check(*case, sms=sms)
+
+
 def test_wide_pingpong(check, rng):
     """Each team holds 192 accumulators in a thread, which leaves its epilogue the least room."""
     defines = {"BN": 192} | schedule(pingpong="true", cluster="2,1")

@@ -257,3 +257,55 @@ def test_no_block_exits_while_a_signal_to_it_is_on_its_way(gpu, torch):
     gpu.wait()
     workspace.check()
     assert torch.equal(arguments[2], x.abs().amax(0))
+
+
+@pytest.mark.parametrize("element", ["index", "i32", "i8"])
+@pytest.mark.parametrize("first", [0, 5, 47, 50, 90])
+def test_a_counter_is_used_in_its_loop_and_after_it(check, kernel_file, element, first):
+    text = """
+        tile.kernel @counts(%first: index, %by: !T, %each: !T[G, N], out %last: !T[G, 2]) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %c4 = arith.constant 4 : index
+          %seven = arith.constant 7 : !T
+          %twenty = arith.constant 20 : !T
+          tile.grid (%g) to (%G) step (1) schedule {split = 3} {
+            %a, %b = scf.for %n = %first to %N step %c4
+                iter_args(%i = %seven, %j = %seven) -> (!T, !T) {
+              %both = arith.xori %i, %j : !T
+              tile.scatter %each[%g, %n], %both : !T at index, index
+              %next_i = arith.addi %i, %twenty : !T
+              %next_j = arith.addi %by, %j : !T
+              scf.yield %next_i, %next_j : !T, !T
+            }
+            %x = tile.broadcast %a : !T to tensor<1x!T>
+            %y = tile.broadcast %b : !T to tensor<1x!T>
+            tile.store %last[%g, %c0], %x : tensor<1x!T>
+            tile.store %last[%g, %c1], %y : tensor<1x!T>
+          }
+        }"""
+    each = np.zeros((3, 50), DTYPES[element])
+    trips = np.arange(len(range(first, 50, 4)) + 1)
+    i, j = ((7 + by * trips).astype(each.dtype) for by in (20, -3))
+    expected = {"each": each.copy(), "last": np.tile([i[-1], j[-1]], (3, 1))}
+    expected["each"][:, first::4] = (i ^ j)[:-1]
+    check(kernel_file(text, T=element), {"first": first, "by": -3, "each": each}, expected)
+
+
+def test_each_trip_stores_a_part_of_its_own(check, kernel_file, rng):
+    path = kernel_file("""
+        tile.kernel @parts(%x: i32[M, N], out %sums: i64[M, N ceildiv 128]) {
+          %c0 = arith.constant 0 : index
+          %width = arith.constant 128 : index
+          tile.grid (%m) to (%M) step (1) schedule {split = 2} {
+            scf.for %n = %c0 to %N step %width {
+              %t = tile.load %x[%m, %n] : tensor<128xi32>
+              %sum = tile.reduce sum %t : tensor<128xi32> to i32
+              %wide = arith.extsi %sum : i32 to i64
+              %part = arith.divsi %n, %width : index
+              tile.scatter %sums[%m, %part], %wide : i64 at index, index
+            }
+          }
+        }""")
+    x = integers(rng, "i32", 5, 600, limit=99)
+    check(path, {"x": x}, {"sums": np.add.reduceat(x, range(0, 600, 128), 1, np.int64)})

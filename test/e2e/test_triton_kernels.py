@@ -179,7 +179,7 @@ def test_tuning_takes_effect(explain, tuning):
 
 
 def test_add_kernel_autotuned_with_unsupported_args(check, rng, tmp_path):
-    """There is no hook that prunes settings. The compiler refuses, and names one that fits."""
+    """The tuner passes over such a setting. The compiler refuses it, and names one that fits."""
     name, greedy = "add_kernel_autotuned", {"BLOCK": 4096, "schedule.stages": 32}
     said = tilewright(*compile_flags(name, greedy), "-o", tmp_path / "out.ptx", succeeds=False)
     stages = int(re.search(r"stages = (\d+) would fit", said)[1])
@@ -228,6 +228,33 @@ def test_strange_config_matmul_kernel(check, rng, tuning, rows):
     for layout in ["aligned", "swapped_odd"]:
         path = kernel("strange_config_matmul_kernel")
         check(path, inputs, expected, tuning, layouts={"*": layout})
+
+
+def tunable(rng):
+    x, y = operands(rng, 150 * 70)
+    a, b = integers(rng, "f16", 256, 40), integers(rng, "f16", 40, 72)
+    return {
+        "add_kernel_autotuned": ([x, y], x + y),
+        "sub_kernel_autotuned": ([x, y], x - y),
+        "add_kernel_autotuned_weird_param_order": ([x, y], x + y),
+        "add_kernel_2d_autotuned": ([x, None, 150, 70], x + x.reshape(150, 70).T.ravel()),
+        "strange_config_matmul_kernel": ([a, b, None, np.zeros(1, np.int64)], matmul(a, b)),
+    }
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", tunable(np.random.default_rng(0)))
+def test_the_tuner_tries_each_declared_value(torch, rng, name):
+    from tilewright import load
+
+    inputs, answer = tunable(rng)[name]
+    args = [torch.from_numpy(x).cuda() if isinstance(x, np.ndarray) else x for x in inputs]
+    tuned = load(kernel(name).read_text())
+    trials = tuned.tune(*args, progress=None, repeats=1)
+    declared = {str({k: v for k, v in t.choice.items() if "." not in k}) for t in trials}
+    assert len(declared) == (2 if "matmul" in name else 4)
+    assert not [t for t in trials if "with the defaults" in (t.fault or "")]
+    np.testing.assert_array_equal(tuned(*args).cpu().numpy(), answer)
 
 
 # TMA. Triton's two APIs are one here: the old ones' kernels take f32, the new ones' any type.

@@ -43,6 +43,29 @@ def test_loads_and_stores(check, each_way, rng, name, pointers):
         check(*case, layouts={"*": layout}, sms=2, runs=3)
 
 
+FROM_EMPTY = """
+!X = tensor<32x64xf16>
+tile.kernel @from_empty(%x: f16[R, C], %start: index, %y: f16[M, N], %z: f16[M, N]) {
+  %band = tile.view %x along 0 from %start size %M
+  %whole_tma = tile.descriptor %x : !X
+  %band_tma = tile.descriptor %band : !X
+  tile.grid (%m, %n) to (%M, %N) step (32, 64) {
+    %whole = tile.load %whole_tma[%m, %n] : !X
+    %part = tile.load %band_tma[%m, %n] : !X
+    tile.store %y[%m, %n], %whole : !X
+    tile.store %z[%m, %n], %part : !X
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("shape", [(0, 64), (96, 0), (0, 0)])
+def test_an_empty_tensor_and_its_views_load_as_padding(check, kernel, shape):
+    ones = np.ones((40, 128), np.float16)
+    inputs = {"x": np.zeros(shape, np.float16), "start": 50, "y": ones, "z": ones}
+    check(kernel(FROM_EMPTY), inputs, {"y": 0 * ones, "z": 0 * ones})
+
+
 @pytest.mark.parametrize(
     "bounds", [(10, 80, 5, 40), (10, 80, 50, 99), (10, 80, 80, 5), (10, 80, -1, 9), (-1, 80, 5, 9)]
 )

@@ -108,7 +108,15 @@ def test_refusal_writes_nothing(embed, tmp_path, signature, flags, message):
 
 def test_the_manuals_example(call, build, on_fake_driver, tmp_path):
     module = tmp_path / "gemm.twm"
-    call(TILEWRIGHT, "compile", ROOT / "kernels" / "gemm.mlir", "-DT=f16", "-o", module)
+    call(
+        TILEWRIGHT,
+        "compile",
+        ROOT / "kernels" / "gemm.mlir",
+        "-DT=f16",
+        "--variants=1",
+        "-o",
+        module,
+    )
     call(TILEWRIGHT, "embed", module, "--name", "gemm_f16", "--out", tmp_path / "c")
     [example] = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "embedding.md").read_text(), re.S)
     main = """
@@ -119,3 +127,21 @@ def test_the_manuals_example(call, build, on_fake_driver, tmp_path):
         }"""
     [launch] = on_fake_driver(build(COMPILERS[0], example + main))[1]
     assert launch["blocks"] == 3 * 5
+
+
+def test_the_readmes_example(call, build, on_fake_driver, tmp_path):
+    readme = (ROOT / "README.md").read_text()
+    kernel, example = (
+        re.search(rf"```{kind}\n(.*?)```", readme, re.S)[1] for kind in ("mlir", "c")
+    )
+    (tmp_path / "linear.mlir").write_text(kernel)
+    call(TILEWRIGHT, "compile", tmp_path / "linear.mlir", "-o", tmp_path / "linear.twm")
+    call(TILEWRIGHT, "embed", tmp_path / "linear.twm", "--out", tmp_path / "c")
+    main = """
+        int main(void) {
+          tw_kernel *kernel;
+          char *p = (char *)0x10000000;
+          return linear_load(0, &kernel) || apply(kernel, p, p, p, p + 0x200000);
+        }"""
+    [launch] = on_fake_driver(build(COMPILERS[0], example + main))[1]
+    assert launch["entry"] == "tw_linear"

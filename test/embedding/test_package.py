@@ -43,7 +43,7 @@ def test_the_example_application(call, configure, prefix, on_fake_driver, tmp_pa
     # The fake driver computes nothing, and gives back the result that it is handed.
     said, [launch] = on_fake_driver(program, succeeds=False)
     assert "the product is wrong" in said
-    assert (launch["entry"], launch["blocks"]) == ("tw_int_matmul", 3)
+    assert launch["entry"] == "tw_int_matmul"
     m, n, k = np.arange(300)[:, None], np.arange(200)[:, None], np.arange(80)
     product = ((m + 3 * k) % 255 - 127) @ ((5 * n + k) % 255 - 127).T
     product.astype(np.int32).tofile(tmp_path / "product")
@@ -69,7 +69,8 @@ def test_cxx_library_with_two_settings_of_a_kernel(
         find_package(Tilewright REQUIRED)
         add_library(fills STATIC fills.cpp)
         tilewright_add_kernel(fills my-fill.mlir)
-        tilewright_add_kernel(fills my-fill.mlir NAME wide GPU sm_90a DEFINES BN=512)
+        tilewright_add_kernel(fills my-fill.mlir NAME wide
+                              GPU sm_80 sm_90a VARIANTS 1 DEFINES BN=512)
         add_executable(app main.cpp)
         target_link_libraries(app fills)"""
     library = """
@@ -99,7 +100,7 @@ def test_cxx_library_with_two_settings_of_a_kernel(
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("tilewright_add_kernel(app k.mlir T=f16)", "takes NAME, GPU and DEFINES"),
+        ("tilewright_add_kernel(app k.mlir T=f16)", "takes NAME, GPU, VARIANTS"),
         ("tilewright_add_kernel(app k.mlir)\n" * 2, "already has a kernel called k"),
     ],
 )
@@ -139,3 +140,9 @@ def test_pkg_config(call, prefix, tmp_path):
     assert call(tmp_path / "app", LD_LIBRARY_PATH=folder.parent) == ""
     version = call("pkg-config", "--modversion", "tilewright", PKG_CONFIG_PATH=folder).strip()
     assert f"tilewright {version} " in call(prefix / "bin" / "tilewright", "--version")
+
+
+def test_a_build_with_no_llvm_says_how_to_install_it(call, tmp_path):
+    hidden = "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
+    said = call("cmake", "-S", ROOT, "-B", tmp_path, hidden, succeeds=False)
+    assert "sudo apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev" in said

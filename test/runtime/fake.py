@@ -33,6 +33,7 @@ class State(ctypes.Structure):
             "calls",
             "live_modules",
             "retained_contexts",
+            "live_objects",
         )
     )
 

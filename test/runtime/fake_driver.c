@@ -31,6 +31,7 @@ enum {
 };
 
 enum { MAX_DEVICES = 4, MAX_DEPTH = 16, MAX_PARAMS = 256 };
+enum { MAX_LOG_PIECE = 512 };
 
 /// What tests set and read. fake.py mirrors it.
 struct Fake {
@@ -47,6 +48,8 @@ struct Fake {
   atomic_int calls;
   atomic_int live_modules;
   atomic_int retained_contexts;
+  /// Allocations, pools, streams and graphs.
+  atomic_int live_objects;
 } fake;
 
 struct CUctx_st {
@@ -88,6 +91,9 @@ static size_t log_size;
 static CUcontext current(void) { return depth ? stack[depth - 1] : NULL; }
 
 static void log_printf(const char *format, ...) {
+  // A long run fills the log, and then spends no more time on it.
+  if (sizeof log_text - log_size < MAX_LOG_PIECE)
+    return;
   va_list values;
   va_start(values, format);
   size_t room = sizeof log_text - log_size;
@@ -152,6 +158,8 @@ __attribute__((destructor)) static void save_log(void) {
   FILE *file = path ? fopen(path, "w") : NULL;
   if (file) {
     fputs(log_text, file);
+    fprintf(file, "{\"held\": [%d, %d, %d, %d]}\n", fake.live_modules,
+            fake.retained_contexts, fake.live_objects, depth);
     fclose(file);
   }
 }
@@ -162,6 +170,8 @@ CUresult fake_enter_context(const char *name) {
   REQUIRE(current(), INVALID_CONTEXT);
   return CUDA_SUCCESS;
 }
+
+void fake_count_objects(int change) { fake.live_objects += change; }
 
 const char *fake_log(void) { return log_text; }
 int fake_context_depth(void) { return depth; }

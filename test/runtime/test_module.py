@@ -9,7 +9,7 @@ import struct
 
 import pytest
 import twm
-from tilewright_ctypes import Module, Status, TilewrightError, check, library
+from tilewright_ctypes import Kernel, Module, Status, TilewrightError, check, library
 from twm import refused
 
 MANIFEST, PAYLOAD = twm.link(twm.gemm())
@@ -72,6 +72,17 @@ def test_file_errors_name_the_file(tmp_path):
     os.truncate(tmp_path / "cut", (1 << 30) + 1)
     with refused(Status.INVALID_MODULE, "larger than the limit of 1024 MiB"):
         Module.open(tmp_path / "cut")
+
+
+def test_binding_needs_no_driver():
+    module, dims = Module.from_bytes(IMAGE), (ctypes.c_int64 * 64)()
+    args = Kernel(ctypes.c_void_p(), 0, ["a", "b", "c", "alpha", "beta"]).pack(
+        twm.gemm_args(m=300, n=520, k=80)
+    )
+    check(library().tw_module_bind(module.handle, args, len(args), dims))
+    assert dims[:3] == [300, 80, 520]
+    with refused(Status.INVALID_ARGUMENT, "5 arguments"):
+        check(library().tw_module_bind(module.handle, args, 4, None))
 
 
 def test_null_pointers():
@@ -219,10 +230,13 @@ def test_only_optional_fields_may_be_absent():
         ("arguments", [{}] * 65, "'arguments' has 65 items"),
         ("arguments.1.name", "a", "two arguments are named 'a'"),
         ("arguments.1.type", "f64", "arguments[1]: 'f64' is not a type"),
+        ("arguments.2.apart_from", [0, 5], "arguments[2]: 'apart_from'"),
+        ("arguments.2.apart_from", [-1], "arguments[2]: 'apart_from'"),
+        ("arguments.2.apart_from", 0, "arguments[2]: 'apart_from'"),
         ("arguments.1.shape", [], "'shape' has 0 items"),
         ("arguments.1.shape", [1] * 6, "'shape' has 6 items"),
         ("arguments.1.shape.0", "Q", "'Q' is not a dimension"),
-        ("variants", [], "'variants' has 0 items"),
+        ("variants", MANIFEST["variants"] * 1025, "'variants' has 1025 items"),
         ("variants.0.target", "sm_90b", "'sm_90b' is not a target"),
         ("variants.0.threads", 1025, "variants[0]: 'threads' is 1025"),
         ("variants.0.cluster", 0, "'cluster' is 0"),
@@ -234,6 +248,9 @@ def test_only_optional_fields_may_be_absent():
         ("variants.0.workspace", {"fixed": 128}, "workspace: 'per_block' is missing"),
         ("variants.0.workspace", {"fixed": -1, "per_block": 0}, "workspace: 'fixed' is -1"),
         ("variants.0.params.2", {"kind": "workspace"}, "the variant has no workspace to pass"),
+        ("variants.0.sizes", [{"dim": 3, "min": 0, "max": 1}], "'dim' is 3"),
+        ("variants.0.sizes", [{"dim": 0, "min": 2}], "'max' is missing"),
+        ("variants.0.cost", {"trips": 1}, "cost: 'start' is missing"),
         ("variants.0.ptx.size", 0, "ptx: 'size' is 0"),
         ("variants.0.cubin.offset", len(PAYLOAD) - 1, "cubin: 'size' is"),
         ("variants.0.facts.0.argument", 3, "facts[0]: 'alpha' is not a tensor"),

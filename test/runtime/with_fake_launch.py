@@ -19,9 +19,10 @@ def test_everything_that_is_passed(driver):
     assert (launch.entry, launch.blocks, launch.threads) == ("fast", 2 * 2 * 3, 384)
     assert (launch.shared_bytes, launch.stream, launch.early) == (229504, 0x1234_5678_9ABC, True)
     a, b, *rest = launch.params
-    common = {"strides": [160], "type": 1, "promotion": 3}
-    assert tensor_map(a) == {"base": A, "sizes": [80, 300], "box": [64, 128], "swizzle": 3} | common
-    assert tensor_map(b) == {"base": B, "sizes": [80, 520], "box": [32, 256], "swizzle": 2} | common
+    common = {"strides": [160], "type": 1}
+    wide, narrow = {"swizzle": 3, "promotion": 3} | common, {"swizzle": 2, "promotion": 2} | common
+    assert tensor_map(a) == {"base": A, "sizes": [80, 300], "box": [64, 128]} | wide
+    assert tensor_map(b) == {"base": B, "sizes": [80, 520], "box": [32, 256]} | narrow
     assert b"".join(rest) == struct.pack("<Qqqf", C, 520, 80, 0.5)
 
 
@@ -184,6 +185,27 @@ def test_empty_operands_still_launch(driver):
     [launch] = driver.launches()
     assert tensor_map(launch.params[0])["sizes"] == [1, 1]
     assert launch.params[4] == bytes(8)
+
+
+def launch_with_a_map_of(driver, x, other):
+    params = [map_param(0, [0], [8], 0), {"kind": "pointer", "argument": 0}]
+    arguments = [tensor("x", "f32", ["M"]), tensor("other", "f32", ["N"])]
+    kernel = load(manifest(arguments, variant(facts=[fact(0, 0)], params=params)))
+    kernel.launch(x, other)
+    assert bool(kernel.plan(x, other).blocks) == bool(driver.launches())
+    return driver.launches()
+
+
+@pytest.mark.parametrize("address", [0, A + 2])
+def test_an_empty_tensor_borrows_a_readable_base(driver, address):
+    x, other = View(address, "f32", [0], [1]), View(B + 20, "f32", [1], [1])
+    [launch] = launch_with_a_map_of(driver, x, other)
+    assert tensor_map(launch.params[0])["base"] == B + 16
+    assert launch.params[1] == (B + 16).to_bytes(8, "little")
+
+
+def test_no_map_is_made_if_every_tensor_is_empty(driver):
+    assert launch_with_a_map_of(driver, *[View(0, "f32", [0], [1])] * 2) == []
 
 
 def mapped(driver, view, axes, swizzle=0):

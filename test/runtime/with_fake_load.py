@@ -98,13 +98,22 @@ def test_targets(driver, capability, taken):
     driver.state.capability = capability
     kernel = load(gemm(variant(target="sm_89"), variant(target="sm_80")))
     assert kernel.plan(*gemm_args()).variant == taken
-    assert driver.state.live_modules == 3 - taken
+    # Nothing is loaded past a variant that takes every launch.
+    assert driver.state.live_modules == 1 + (taken == 0)
+
+
+@pytest.mark.parametrize(("capability", "needed"), [(86, "sm_86"), (90, "sm_90a")])
+def test_no_target_for_the_device(driver, capability, needed):
+    driver.state.capability = capability
+    variants = [variant(target=name) for name in ["sm_120", "sm_120", "sm_100"]]
+    with refused(Status.UNSUPPORTED, f"compiled for sm_120, sm_100, but the device needs {needed}"):
+        load(twm.manifest([], *variants))
 
 
 @pytest.mark.parametrize(
     ("field", "value", "message"),
     [
-        ("capability", 120, "it is compiled for sm_90a, but the device needs sm_120"),
+        ("capability", 120, "gemm is compiled for sm_90a, but the device needs sm_120"),
         ("max_shared_bytes", 1000, "229504 bytes of shared memory, but the device allows 1000"),
         ("max_clusters", 0, "no room for a cluster of 2 x 384 threads"),
     ],

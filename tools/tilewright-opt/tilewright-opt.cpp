@@ -1,5 +1,6 @@
 //===- tilewright-opt.cpp - Run passes by name ----------------------------===//
 
+#include "../main.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -15,7 +16,7 @@ namespace tilewright {
 using namespace mlir;
 using namespace tilewright;
 
-int main(int argc, char **argv) {
+int tilewright_opt_main(int argc, char **argv) {
   registerTilewrightPasses();
   PassPipelineRegistration<> toCta(
       "tile-to-cta", "Run all passes from a kernel to finished cta code",

@@ -1,18 +1,18 @@
 tilewright_add_tool(tilewright
   Arguments.cpp
   CBindings.cpp
-  Check.cpp
+  CheckCommand.cpp
   CompileCommand.cpp
   Dimensions.cpp
   EmbedCommand.cpp
-  Facts.cpp
   Files.cpp
-  Gpu.cpp
   GpuLaunch.cpp
   InspectCommand.cpp
+  LaunchOptions.cpp
   Program.cpp
+  Reference.cpp
   RunCommand.cpp
   Timing.cpp
+  TuneCommand.cpp
   tilewright.cpp
-  LINK TilewrightCompile TilewrightInterpreter TilewrightSource
-       tilewright_runtime_static)
+  LINK TilewrightChecker TilewrightJit)

@@ -23,6 +23,13 @@ struct CommandLine {
                                                &llvm::errs()));
   }
 
+  static constexpr StringLiteral tuningHelp =
+      "Tuning results to use; by default K.tuning.json, if it exists";
+  static constexpr StringLiteral explainHelp =
+      "Print the schedule, each access's path and the resources";
+  static constexpr StringLiteral definitionHelp =
+      "Set a parameter, schedule.KEY or layout.TENSOR; may be repeated";
+
   cl::SubCommand command;
   cl::sub in{command};
   cl::extrahelp examples;
@@ -31,6 +38,8 @@ struct CommandLine {
 /// Each takes the whole command line.
 LogicalResult compileCommand(ArrayRef<const char *> words);
 LogicalResult runCommand(ArrayRef<const char *> words);
+LogicalResult checkCommand(ArrayRef<const char *> words);
+LogicalResult tuneCommand(ArrayRef<const char *> words);
 LogicalResult embedCommand(ArrayRef<const char *> words);
 LogicalResult inspectCommand(ArrayRef<const char *> words);
 

@@ -22,13 +22,12 @@ struct Options : CommandLine {
                     helpText) {}
 
   cl::opt<std::string> path{in, cl::Positional, cl::desc("K.mlir")};
-  cl::list<std::string> definitions{
-      "D", in, cl::Prefix, cl::value_desc("NAME=VALUE"),
-      cl::desc(
-          "Set a parameter, schedule.KEY or layout.TENSOR; may be repeated")};
-  cl::opt<std::string> target{"target", in, cl::value_desc("sm_90a"),
-                              cl::init(CompileOptions().target),
-                              cl::desc("The GPU to compile for")};
+  cl::list<std::string> definitions{"D", in, cl::Prefix,
+                                    cl::value_desc("NAME=VALUE"),
+                                    cl::desc(definitionHelp)};
+  cl::opt<std::string> target{
+      "target", in, cl::value_desc("sm_90a,..."),
+      cl::desc("The GPUs to compile for; by default sm_90a")};
   cl::opt<OutputKind> emit{
       "emit", in, cl::desc("Write text instead of a module"),
       cl::init(OutputKind::Module),
@@ -36,9 +35,12 @@ struct Options : CommandLine {
           clEnumValN(OutputKind::Ptx, "ptx", "PTX"),
           clEnumValN(OutputKind::Cta, "cta", "One block's program, scheduled"),
           clEnumValN(OutputKind::Nvvm, "nvvm", "One thread's program"))};
-  cl::opt<bool> explain{
-      "explain", in,
-      cl::desc("Print the schedule, each access's path and the resources")};
+  cl::opt<unsigned> variants{
+      "variants", in, cl::value_desc("N"), cl::init(CompileOptions().variants),
+      cl::desc("The most variants for different sizes; 1 takes the defaults")};
+  cl::opt<std::string> tuning{"tuning", in, cl::value_desc("FILE"),
+                              cl::desc(tuningHelp)};
+  cl::opt<bool> explain{"explain", in, cl::desc(explainHelp)};
   cl::opt<std::string> output{
       "o", in, cl::value_desc("OUT"),
       cl::desc("The file to write, or - to print the text of --emit")};
@@ -53,6 +55,8 @@ LogicalResult cli::compileCommand(ArrayRef<const char *> words) {
     return fail("compile needs a kernel file; see 'tilewright compile --help'");
   if (options.output.empty())
     return fail("compile needs -o OUT, the file to write");
+  if (options.variants == 0)
+    return fail("--variants must be at least 1");
   bool prints = options.output == "-";
   if (prints && options.emit == OutputKind::Module)
     return fail("a module is not text, so -o - needs --emit ptx, cta or nvvm");
@@ -70,11 +74,12 @@ LogicalResult cli::compileCommand(ArrayRef<const char *> words) {
     return failure();
 
   CompileOptions settings;
-  settings.target = options.target;
+  settings.target = chooseTargets(options.target, settings.target);
   settings.output = options.emit;
-  settings.source = program->source->getText();
-  settings.parameters = program->source->getSettings();
-  compiled = compile(program->source->getKernel(), settings);
+  settings.variants = options.variants;
+  if (failed(program->readTuning(options.path, options.tuning, settings)))
+    return failure();
+  compiled = compile(*program->source, settings);
   if (failed(compiled))
     return failure();
   if (options.explain)

@@ -2,8 +2,6 @@
 
 #include "Dimensions.h"
 
-#include "llvm/Support/CheckedArithmetic.h"
-
 using namespace tilewright;
 using namespace tilewright::cli;
 
@@ -57,34 +55,14 @@ FailureOr<SmallVector<int64_t>> Dimensions::getValues() const {
   return values;
 }
 
-std::optional<int64_t> Dimensions::evaluate(AffineExpr size) const {
-  if (auto constant = dyn_cast<AffineConstantExpr>(size))
-    return constant.getValue();
-  if (auto dim = dyn_cast<AffineSymbolExpr>(size))
-    return bindings[dim.getPosition()]->value;
-  auto binary = cast<AffineBinaryOpExpr>(size);
-  std::optional<int64_t> a = evaluate(binary.getLHS()),
-                         b = evaluate(binary.getRHS());
-  if (!a || !b)
-    return std::nullopt;
-  if (size.getKind() == AffineExprKind::Add)
-    return llvm::checkedAdd(*a, *b);
-  if (size.getKind() == AffineExprKind::Mul)
-    return llvm::checkedMul(*a, *b);
-  if (*b <= 0)
-    return std::nullopt;
-  if (size.getKind() == AffineExprKind::Mod)
-    return llvm::mod(*a, *b);
-  return size.getKind() == AffineExprKind::CeilDiv
-             ? llvm::divideCeilSigned(*a, *b)
-             : llvm::divideFloorSigned(*a, *b);
-}
-
 FailureOr<SmallVector<int64_t>>
 Dimensions::getSizes(tile::ArgumentAttr argument) const {
+  FailureOr<SmallVector<int64_t>> values = getValues();
+  if (failed(values))
+    return failure();
   SmallVector<int64_t> sizes;
   for (AffineExpr declared : getShape(argument)) {
-    std::optional<int64_t> size = evaluate(declared);
+    std::optional<int64_t> size = tile::evaluateSize(declared, *values);
     if (!size || *size < 0)
       return fail(formatv("{0} cannot have the size {1}, which {2}",
                           argument.getName().getValue(),

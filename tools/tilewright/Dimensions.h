@@ -34,8 +34,6 @@ private:
     StringRef origin;
   };
 
-  std::optional<int64_t> evaluate(AffineExpr size) const;
-
   tile::KernelOp kernel;
   SmallVector<StringRef> names;
   SmallVector<std::optional<Binding>> bindings;

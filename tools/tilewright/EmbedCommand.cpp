@@ -43,7 +43,7 @@ LogicalResult cli::embedCommand(ArrayRef<const char *> words) {
   if (failed(file))
     return failure();
   StringRef image = (*file)->getBuffer();
-  FailureOr<Module> module = Module::open(options.path, image);
+  FailureOr<Module> module = orFail(Module::open(options.path, image));
   std::unique_ptr<KernelSource> source =
       failed(module) ? nullptr : module->parseSource(llvm::errs());
   if (!source)

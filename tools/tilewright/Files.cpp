@@ -1,6 +1,7 @@
 //===- Files.cpp - Read inputs, and write outputs all or none -------------===//
 
 #include "Files.h"
+#include "tilewright/Support/ReplaceFile.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -43,12 +44,6 @@ static LogicalResult fill(const Output &output, llvm::raw_fd_ostream &stream) {
   return error ? cannotWrite(output.path, error.message()) : success();
 }
 
-/// A rename would replace a device or a pipe, such as /dev/null.
-static bool isSpecial(StringRef path) {
-  bool special = false;
-  return !fs::is_other(path, special) && special;
-}
-
 LogicalResult cli::writeOutputs(ArrayRef<Output> outputs) {
   std::vector<std::pair<std::string, fs::TempFile>> pending;
   llvm::scope_exit discard([&] {
@@ -56,7 +51,7 @@ LogicalResult cli::writeOutputs(ArrayRef<Output> outputs) {
       llvm::consumeError(file.discard());
   });
   for (const Output &output : outputs) {
-    if (isSpecial(output.path)) {
+    if (isSpecialFile(output.path)) {
       std::error_code error;
       llvm::raw_fd_ostream stream(output.path, error);
       if (failed(error ? cannotWrite(output.path, error.message())

@@ -3,17 +3,21 @@
 #ifndef TILEWRIGHT_TOOL_GPULAUNCH_H
 #define TILEWRIGHT_TOOL_GPULAUNCH_H
 
-#include "Gpu.h"
 #include "Program.h"
+#include "tilewright/Gpu/Gpu.h"
 #include "tilewright/Interpreter/Interpreter.h"
 
 namespace tilewright::cli {
+
+/// Copies every tensor to `gpu`.
+FailureOr<std::vector<tw_arg>> upload(GpuScope &gpu, tile::KernelOp kernel,
+                                      const interp::Arguments &arguments);
 
 class GpuLaunch {
 public:
   /// Loads the module, copies every tensor to `gpu` and makes any workspace
   /// there. `gpu` must outlive the result. `kernel` is the module's own.
-  static FailureOr<GpuLaunch> prepare(Gpu &gpu, const Module &module,
+  static FailureOr<GpuLaunch> prepare(GpuScope &gpu, const Module &module,
                                       tile::KernelOp kernel,
                                       const interp::Arguments &arguments,
                                       unsigned smBudget);
@@ -28,10 +32,9 @@ public:
 private:
   LogicalResult planWithWorkspace();
 
-  Gpu *gpu = nullptr;
+  GpuScope *gpu = nullptr;
   tile::KernelOp kernel;
-  std::unique_ptr<tw_kernel, void (*)(tw_kernel *)> loaded{nullptr,
-                                                           tw_kernel_release};
+  jit::LoadedKernel loaded{nullptr, tw_kernel_release};
   std::vector<tw_arg> args;
   tw_launch_options options{};
   tw_launch_plan plan{};

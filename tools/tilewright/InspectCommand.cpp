@@ -56,10 +56,15 @@ static std::string spellSize(const json::Value &size, bool nested = false) {
 }
 
 static std::string spellSettings(const Settings &settings) {
-  SmallVector<std::string> items;
-  for (const auto &[name, value] : settings)
-    items.push_back(name + "=" + value);
-  return items.empty() ? "none" : llvm::join(items, " ");
+  return settings.empty() ? "none" : spellChoice(settings);
+}
+
+static std::string spellSettings(const json::Object *object) {
+  Settings settings;
+  if (object)
+    for (const auto &[key, value] : *object)
+      settings.emplace(key.str(), spell(value));
+  return spellSettings(settings);
 }
 
 static void printArgument(const json::Object &argument) {
@@ -107,6 +112,20 @@ static std::string spellWorkspace(const json::Object &variant) {
                  spell(*workspace, "fixed"), spell(*workspace, "per_block"));
 }
 
+static void printPurpose(const json::Object &variant, const json::Array &dims) {
+  if (const json::Object *choice = variant.getObject("choice"))
+    outs() << "  choice: " << spellSettings(choice) << '\n';
+  if (variant.get("cost"))
+    outs() << "  sizes: those at which its cost is the least\n";
+  if (const json::Array *sizes = variant.getArray("sizes"))
+    for (const json::Value &each : *sizes) {
+      const json::Object &range = *each.getAsObject();
+      outs() << formatv("  size {0}: {1} to {2}\n",
+                        spell(dims[*range.getInteger("dim")]),
+                        spell(range, "min"), spell(range, "max"));
+    }
+}
+
 static void printVariant(const json::Object &variant,
                          const json::Array &arguments) {
   const json::Array *facts = variant.getArray("facts");
@@ -114,11 +133,7 @@ static void printVariant(const json::Object &variant,
   if (facts)
     for (const json::Value &each : *facts)
       printFacts(*each.getAsObject(), arguments);
-  Settings schedule;
-  if (const json::Object *settings = variant.getObject("schedule"))
-    for (const auto &[key, value] : *settings)
-      schedule.emplace(key.str(), spell(value));
-  outs() << "  schedule: " << spellSettings(schedule)
+  outs() << "  schedule: " << spellSettings(variant.getObject("schedule"))
          << "\n  threads: " << spell(variant, "threads")
          << "\n  blocks in a cluster: "
          << variant.getInteger("cluster").value_or(1) << "\n  shared memory: "
@@ -152,7 +167,8 @@ LogicalResult cli::inspectCommand(ArrayRef<const char *> words) {
   auto file = orFail(readFile(options.path));
   if (failed(file))
     return failure();
-  FailureOr<Module> module = Module::open(options.path, (*file)->getBuffer());
+  FailureOr<Module> module =
+      orFail(Module::open(options.path, (*file)->getBuffer()));
   if (failed(module))
     return failure();
 
@@ -165,6 +181,7 @@ LogicalResult cli::inspectCommand(ArrayRef<const char *> words) {
   for (auto [index, value] : llvm::enumerate(*manifest.getArray("variants"))) {
     const json::Object &variant = *value.getAsObject();
     outs() << "variant " << index << ": " << spell(variant, "target") << '\n';
+    printPurpose(variant, *manifest.getArray("dims"));
     printVariant(variant, arguments);
   }
   return success();

@@ -2,45 +2,14 @@
 
 #include "Program.h"
 #include "Files.h"
+#include "tilewright/Driver/TuningFile.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
-namespace json = llvm::json;
-
-FailureOr<Module> Module::open(StringRef name, StringRef bytes) {
-  tw_module *handle = nullptr;
-  if (tw_module_open(bytes.data(), bytes.size(), &handle) != TW_OK)
-    return fail(name + ": " + tw_last_error());
-  Module module;
-  module.name = name;
-  module.handle.reset(handle);
-  FailureOr<json::Value> manifest =
-      orFail(json::parse(tw_module_manifest(handle, nullptr)),
-             name + ": the manifest is not JSON: ");
-  if (failed(manifest))
-    return failure();
-  module.manifest = std::move(*manifest->getAsObject());
-  return module;
-}
-
-Settings Module::getSettings() const {
-  Settings settings;
-  if (const json::Object *parameters = manifest.getObject("parameters"))
-    for (const auto &[key, value] : *parameters)
-      settings.emplace(key.str(), value.getAsString().value_or(""));
-  return settings;
-}
-
-std::unique_ptr<KernelSource>
-Module::parseSource(raw_ostream &diagnostics) const {
-  size_t size = 0;
-  const char *text = tw_module_source(get(), &size);
-  return KernelSource::parse(name + "(source)", StringRef(text, size),
-                             getSettings(), diagnostics);
-}
 
 FailureOr<Program> Program::load(StringRef path,
-                                 ArrayRef<std::string> definitions) {
+                                 ArrayRef<std::string> definitions,
+                                 bool takesCta) {
   FailureOr<Settings> settings = orFail(parseSettings(definitions));
   if (failed(settings))
     return failure();
@@ -50,18 +19,31 @@ FailureOr<Program> Program::load(StringRef path,
   StringRef bytes = (*file)->getBuffer();
 
   Program program;
-  if (path.ends_with(".twm") || bytes.starts_with("TWMODULE")) {
+  if (Module::isOne(path, bytes)) {
     if (!settings->empty())
       return fail("-D cannot change " + path + ", which is already compiled; " +
                   "give it with the kernel's .mlir file");
-    program.module = Module::open(path, bytes);
+    program.module = orFail(Module::open(path, bytes));
     if (!program.module)
       return failure();
     program.source = program.module->parseSource(llvm::errs());
   } else {
-    program.source = KernelSource::parse(path, bytes, *settings, llvm::errs());
+    program.source = KernelSource::parse(path, bytes, *settings, llvm::errs(),
+                                         {takesCta, /*context=*/nullptr});
   }
   if (!program.source)
     return failure();
   return program;
+}
+
+LogicalResult Program::readTuning(StringRef path, StringRef named,
+                                  CompileOptions &options) const {
+  if (!named.empty() && failed(orFail(readFile(named))))
+    return failure();
+  FailureOr<std::vector<TunedChoice>> results = orFail(tilewright::readTuning(
+      named.empty() ? getTuningPath(path) : named.str(), *source));
+  if (failed(results))
+    return failure();
+  options.tuned = std::move(*results);
+  return success();
 }

@@ -1,11 +1,9 @@
 //===- RunCommand.cpp - tilewright run ------------------------------------===//
 
-#include "Arguments.h"
-#include "Check.h"
-#include "Commands.h"
-#include "Facts.h"
 #include "Files.h"
 #include "GpuLaunch.h"
+#include "LaunchOptions.h"
+#include "Reference.h"
 #include "Timing.h"
 #include "tilewright/Tensor/TensorFile.h"
 
@@ -35,17 +33,11 @@ Examples:
 namespace {
 enum class Device : uint8_t { Any, Cpu, Cuda };
 
-struct Options : CommandLine {
+struct Options : LaunchOptions {
   Options()
-      : CommandLine("run", "Run a kernel or a module, on the GPU or the CPU",
-                    helpText) {}
+      : LaunchOptions("run", "Run a kernel or a module, on the GPU or the CPU",
+                      helpText) {}
 
-  cl::opt<std::string> path{in, cl::Positional, cl::desc("K.mlir|K.twm")};
-  cl::list<std::string> bindings{in, cl::Positional, cl::desc("ARG...")};
-  cl::list<std::string> definitions{
-      "D", in, cl::Prefix, cl::value_desc("NAME=VALUE"),
-      cl::desc(
-          "Set a parameter, schedule.KEY or layout.TENSOR; may be repeated")};
   cl::opt<Device> device{
       "device", in, cl::init(Device::Any),
       cl::desc("Where to run; by default the GPU, if there is one"),
@@ -54,20 +46,12 @@ struct Options : CommandLine {
   cl::opt<std::string> directory{
       "out", in, cl::value_desc("DIR"),
       cl::desc("Where to save results; optional with --check or --time")};
-  cl::list<std::string> transposed{
-      "transpose", in, cl::value_desc("NAME"),
-      cl::desc("Swap the last two axes of NAME's file; may be repeated")};
-  cl::opt<std::string> random{
-      "random", in, cl::value_desc("M=...,N=..."),
-      cl::desc("Make the inputs that are not given, with these dimensions")};
+  cl::opt<std::string> tuning{"tuning", in, cl::value_desc("FILE"),
+                              cl::desc(tuningHelp)};
   cl::opt<bool> check{"check", in,
                       cl::desc("Compare the GPU with the interpreter")};
   cl::opt<bool> time{"time", in, cl::desc("Print µs, TFLOPS and GB/s")};
-  cl::opt<unsigned> sms{"sms", in, cl::value_desc("N"),
-                        cl::desc("Use at most N of the GPU's SMs")};
-  cl::opt<bool> explain{
-      "explain", in,
-      cl::desc("Print the schedule, each access's path and the resources")};
+  cl::opt<bool> explain{"explain", in, cl::desc(explainHelp)};
 };
 
 /// One run, from its bound arguments to its results, which replace them.
@@ -94,8 +78,6 @@ static LogicalResult checkOptions(const Options &options) {
   if (options.check && options.device == Device::Cpu)
     return fail("--check compares the GPU with the interpreter, so it cannot "
                 "take --device cpu");
-  if (options.sms.getNumOccurrences() && options.sms == 0)
-    return fail("--sms must be at least 1");
   return success();
 }
 
@@ -104,7 +86,7 @@ static FailureOr<std::unique_ptr<Gpu>> chooseDevice(const Options &options) {
   std::string reason;
   if (options.device != Device::Cpu) {
     bool present = false;
-    llvm::Expected<std::unique_ptr<Gpu>> gpu = Gpu::open(present);
+    llvm::Expected<std::unique_ptr<Gpu>> gpu = Gpu::openFirst(present);
     if (gpu) {
       outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
       return std::move(*gpu);
@@ -121,12 +103,10 @@ static FailureOr<std::unique_ptr<Gpu>> chooseDevice(const Options &options) {
 }
 
 FailureOr<Compilation> Run::compileFor(StringRef target) {
-  CompileOptions settings;
-  settings.target = target;
-  settings.facts = getFacts(kernel, arguments);
-  settings.source = program.source->getText();
-  settings.parameters = program.source->getSettings();
-  FailureOr<Compilation> compiled = compile(kernel, settings);
+  CompileOptions settings = options.specialize(kernel, arguments, target);
+  if (failed(program.readTuning(options.path, options.tuning, settings)))
+    return failure();
+  FailureOr<Compilation> compiled = compile(*program.source, settings);
   if (succeeded(compiled) && options.explain)
     outs() << compiled->explanation;
   return compiled;
@@ -156,26 +136,30 @@ LogicalResult Run::onCpu() {
 
 LogicalResult Run::onGpu(Gpu &gpu) {
   if (!program.module) {
-    FailureOr<Compilation> compiled = compileFor(gpu.getTarget());
+    FailureOr<Compilation> compiled = compileFor(gpu.getTarget().name);
     if (succeeded(compiled))
-      program.module = Module::open(options.path, compiled->output);
+      program.module = orFail(Module::open(options.path, compiled->output));
     if (!program.module)
       return failure();
   }
-  FailureOr<GpuLaunch> launch =
-      GpuLaunch::prepare(gpu, *program.module, kernel, arguments, options.sms);
+  FailureOr<std::unique_ptr<GpuScope>> scope = orFail(GpuScope::enter(gpu));
+  if (failed(scope))
+    return failure();
+  FailureOr<GpuLaunch> launch = GpuLaunch::prepare(
+      **scope, *program.module, kernel, arguments, options.sms);
   if (failed(launch))
     return failure();
   if (options.explain)
     launch->explain();
-  FailureOr<interp::Arguments> inputs;
-  if (options.check && failed(inputs = orFail(arguments.clone())))
+  FailureOr<Reference> reference;
+  if (options.check &&
+      failed(reference = Reference::compute(kernel, arguments)))
     return failure();
   // The results come back before timing runs the kernel again.
   if (failed(launch->run(1)) || failed(launch->download(arguments)))
     return failure();
   if (options.check &&
-      failed(checkResults(kernel, std::move(*inputs), arguments)))
+      failed(reference->compare(arguments, "on the GPU", outs())))
     return failure();
   if (!options.time)
     return success();
@@ -222,14 +206,16 @@ LogicalResult cli::runCommand(ArrayRef<const char *> words) {
   FailureOr<Program> program = Program::load(options.path, options.definitions);
   if (failed(program))
     return failure();
+  if (program->module && !(options.target.empty() && options.tuning.empty()))
+    return fail("--target and --tuning cannot change " + options.path +
+                ", which is already compiled");
+  if (!options.target.empty() &&
+      findTargets(*program->source, options.target).empty())
+    return failure();
   tile::KernelOp kernel = program->source->getKernel();
 
-  ArgumentRequest request{options.bindings, options.transposed, std::nullopt};
-  if (options.random.getNumOccurrences())
-    request.random = options.random;
-  std::vector<std::string> inputFiles = {options.path};
-  FailureOr<interp::Arguments> arguments =
-      bindArguments(kernel, request, inputFiles);
+  std::vector<std::string> inputFiles;
+  FailureOr<interp::Arguments> arguments = options.bind(kernel, inputFiles);
   if (failed(arguments))
     return failure();
 

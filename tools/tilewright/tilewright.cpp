@@ -1,5 +1,6 @@
 //===- tilewright.cpp - Compile, run and inspect kernels ------------------===//
 
+#include "../main.h"
 #include "Commands.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -13,6 +14,8 @@ Usage: tilewright COMMAND [OPTION]...
 
   compile   Compile a kernel to a module, or show its PTX
   run       Run a kernel or a module, on the GPU or the CPU
+  check     Look for races and deadlocks, on the CPU
+  tune      Find a kernel's quickest setting on the GPU
   inspect   Describe a module
   embed     Write a module as C source, with a typed header
 
@@ -39,6 +42,10 @@ static LogicalResult dispatch(ArrayRef<const char *> words) {
     return compileCommand(words);
   if (command == "run")
     return runCommand(words);
+  if (command == "check")
+    return checkCommand(words);
+  if (command == "tune")
+    return tuneCommand(words);
   if (command == "inspect")
     return inspectCommand(words);
   if (command == "embed")
@@ -48,16 +55,17 @@ static LogicalResult dispatch(ArrayRef<const char *> words) {
   else if (command == "--version")
     printVersion(outs());
   else
-    return fail("unknown command '" + command +
-                "'; the commands are compile, run, inspect and embed");
+    return fail(
+        "unknown command '" + command +
+        "'; the commands are compile, run, check, tune, inspect and embed");
   return success();
 }
 
-int main(int argc, const char **argv) {
+int tilewright_main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   llvm::setBugReportMsg("This crash is a bug in Tilewright.\n");
   cl::SetVersionPrinter(printVersion);
-  LogicalResult result = dispatch(ArrayRef(argv, argc));
+  LogicalResult result = dispatch(ArrayRef<const char *>(argv, argc));
   outs().flush();
   // Left set, a stream's error aborts the process as it exits.
   if (std::error_code error = outs().error()) {

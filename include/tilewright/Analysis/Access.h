@@ -38,8 +38,9 @@ public:
   /// The tile's axis that is known to be contiguous in memory.
   std::optional<unsigned> getContiguousAxis() const;
 
-  /// Says what keeps TMA from this access, or nothing if TMA is legal.
-  std::optional<std::string> findTmaObstacle() const;
+  /// Says what keeps this access from being an asynchronous copy, by TMA or by
+  /// cp.async, or nothing if that is legal.
+  std::optional<std::string> findAsyncObstacle() const;
 
   /// Whether both cover the same positions of their tensors.
   bool hasSamePlace(Access other) const;
@@ -50,12 +51,19 @@ public:
   bool conflictsWith(Access later) const;
   /// The same, where a loop goes round in between: `only`, or else any.
   bool conflictsRoundLoop(Access later, mlir::Operation *only = nullptr) const;
+  /// Whether `later` may run after this access and touch one of its elements,
+  /// supposing that their arguments are one view.
+  bool mayMeet(Access later) const;
 
 private:
   explicit Access(mlir::Operation *op) : op(op) {}
 
   mlir::Operation *op;
 };
+
+/// Whether two arguments agree in rank and in the size of an element. A launch
+/// may give one view for both, even if their types differ.
+bool haveSameForm(tile::ArgumentAttr a, tile::ArgumentAttr b);
 
 } // namespace tilewright
 

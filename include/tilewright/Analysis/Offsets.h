@@ -7,7 +7,8 @@
 #ifndef TILEWRIGHT_ANALYSIS_OFFSETS_H
 #define TILEWRIGHT_ANALYSIS_OFFSETS_H
 
-#include "mlir/IR/Value.h"
+#include "tilewright/IR/Tile.h"
+
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -18,11 +19,18 @@ bool isMultipleOf(mlir::Value value, int64_t factor);
 
 bool isNonNegative(mlir::Value value);
 
+/// `bound` as a constant or one of the kernel's dimensions, or null. It is
+/// never negative.
+mlir::AffineExpr getHostSize(mlir::Value bound, tile::KernelOp kernel);
+
 /// All values that may change how often `op` runs.
 llvm::SetVector<mlir::Value> getControlSources(mlir::Operation *op);
 
 /// Those, and all that may change its operands, through data or control flow.
 llvm::SetVector<mlir::Value> getSources(mlir::Operation *op);
+
+/// `value`, and all that may change it.
+llvm::SetVector<mlir::Value> getValueSources(mlir::Value value);
 
 /// An index as a constant plus multiples of values that are opaque.
 struct LinearSum {

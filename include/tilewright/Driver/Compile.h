@@ -3,9 +3,8 @@
 #ifndef TILEWRIGHT_DRIVER_COMPILE_H
 #define TILEWRIGHT_DRIVER_COMPILE_H
 
-#include "tilewright/IR/Tile.h"
-
-#include <map>
+#include "tilewright/Source/KernelSource.h"
+#include "tilewright/Target/Target.h"
 
 namespace tilewright {
 
@@ -14,33 +13,79 @@ struct TensorFacts {
   int contiguousAxis = -1;
   bool aligned = false;
   bool wholeRows = false;
+
+  bool operator==(const TensorFacts &other) const {
+    return contiguousAxis == other.contiguousAxis && aligned == other.aligned &&
+           wholeRows == other.wholeRows;
+  }
 };
 
-enum class OutputKind : uint8_t { Module, Ptx, Cta, Nvvm };
+/// By argument name. A tensor that is not listed is as the kernel declares it.
+using Facts = std::map<std::string, TensorFacts>;
+/// The least and the most that a dimension may be, by its name.
+using SizeRanges = std::map<std::string, std::pair<int64_t, int64_t>>;
+
+/// A setting that was measured to be the best for some launches.
+struct TunedChoice {
+  std::string target;
+  Facts facts;
+  SizeRanges sizes;
+  Settings choice;
+};
+
+/// `LocatedCta` gives each op the line of the source that it came from.
+enum class OutputKind : uint8_t { Module, Ptx, Cta, LocatedCta, Nvvm };
 
 struct CompileOptions {
+  /// Names, with commas between them.
   std::string target = "sm_90a";
+  /// Text shows the variant for the expected tensors, with the default choices.
   OutputKind output = OutputKind::Module;
-  /// Facts by argument name, to compile one variant for known tensors. Without
-  /// them a module gets the expected variant and general ones, and the other
-  /// outputs show the expected variant.
-  std::optional<std::map<std::string, TensorFacts>> facts;
-  /// The kernel's file and its `-D` settings, which a module records.
-  std::string source;
-  std::map<std::string, std::string> parameters;
+  /// Compiles for these tensors, with no variants for more awkward ones.
+  std::optional<Facts> facts;
+  /// Compiles only the variant that these values of the dimensions would take,
+  /// within `smBudget` unless that is zero.
+  std::optional<llvm::SmallVector<int64_t>> dims;
+  int64_t smBudget = 0;
+  /// The most variants that the cost model may make for different sizes.
+  unsigned variants = 16;
+  std::vector<TunedChoice> tuned;
 };
 
 struct Compilation {
   /// The bytes of the module, or the text that was asked for.
   std::string output;
-  /// The schedule, each access's path, registers and shared memory, as text.
+  /// The choices, each access's path, registers and shared memory, as text.
   std::string explanation;
 };
 
-/// Compiles `kernel` and leaves it unchanged. Errors and warnings go to its
-/// context's diagnostic handlers.
-mlir::FailureOr<Compilation> compile(tile::KernelOp kernel,
+/// What was `asked` for, or else what TILEWRIGHT_TARGET names, or `otherwise`.
+std::string chooseTargets(llvm::StringRef asked, llvm::StringRef otherwise);
+
+/// The targets in a list of names, from the newest. Empty after an error.
+llvm::SmallVector<const Target *> findTargets(const KernelSource &source,
+                                              llvm::StringRef names);
+
+/// Errors and warnings go to the source's diagnostics. It uses all the cores.
+mlir::FailureOr<Compilation> compile(const KernelSource &source,
                                      const CompileOptions &options);
+
+/// A module for each choice, with that one variant, or else the error.
+/// `withReference` puts one in front for the defaults with no cluster, which
+/// any SM budget allows.
+std::vector<llvm::Expected<std::string>>
+compileEach(const KernelSource &source, const Facts &facts,
+            const Target &target, llvm::ArrayRef<Settings> choices,
+            bool withReference);
+
+/// A module with no variants, which can check arguments but not run on a GPU.
+std::string describeSignature(const KernelSource &source);
+
+/// The two may be in different contexts.
+bool haveSameSignature(const KernelSource &a, const KernelSource &b);
+
+/// As they would be typed after `-D`, with spaces between; or "the defaults".
+std::string spellChoice(const Settings &settings);
 
 } // namespace tilewright
 

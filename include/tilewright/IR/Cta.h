@@ -25,9 +25,13 @@ constexpr llvm::StringLiteral schedule = "cta.schedule";
 constexpr llvm::StringLiteral work = "cta.work";
 /// On a kernel: the shared memory that it takes.
 constexpr llvm::StringLiteral sharedBytes = "cta.shared_bytes";
+/// On a kernel: pairs of arguments that it takes not to be one view, in the
+/// form of the manifest.
+constexpr llvm::StringLiteral distinct = "cta.distinct";
 /// On a load: it should go through shared memory, where that is possible.
 constexpr llvm::StringLiteral prefetch = "cta.prefetch";
-/// On a load: "tma" or "copy", the way in which it fills a shared buffer.
+/// On a load: "tma", "async" or "copy", the way in which it fills a shared
+/// buffer.
 constexpr llvm::StringLiteral path = "cta.path";
 /// On a load with a path: the contiguous axis of its buffer.
 constexpr llvm::StringLiteral contiguous = "cta.contiguous";
@@ -62,6 +66,9 @@ int64_t getNaturalAlignment(int64_t bytes);
 /// The ring that `slot` is from.
 RingOp getRing(mlir::Value slot);
 
+/// A swizzle repeats after this many lines.
+constexpr int64_t patternLines = 8;
+
 /// What one TMA instruction copies: `length` elements of each of `lines` lines.
 struct TmaBox {
   int64_t length = 0, lines = 0;
@@ -70,7 +77,7 @@ struct TmaBox {
 
 /// The box in which TMA fills `buffer` when `shares` blocks each fetch a part.
 /// Empty if no legal box tiles the buffer.
-TmaBox getTmaBox(SmemType buffer, int64_t shares, int64_t maxExtent);
+TmaBox getTmaBox(SmemType buffer, int64_t shares);
 
 } // namespace tilewright::cta
 

@@ -30,6 +30,9 @@ bool contains(mlir::Operation *root) {
 
 namespace tilewright::tile {
 
+/// The parser stops at these, and does not wait for the verifier, because its
+/// work grows with their product.
+constexpr size_t maxArguments = 64, maxDims = 64;
 /// The most axes that a tensor argument has. It is also TMA's limit.
 constexpr unsigned maxTensorRank = 5;
 /// The most elements that a tile has.
@@ -61,6 +64,10 @@ inline mlir::Type getMaskType(mlir::Type type) {
 void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
                mlir::ArrayAttr dims);
 
+/// The value of a size, given those of its symbols; none if it overflows.
+std::optional<int64_t> evaluateSize(mlir::AffineExpr size,
+                                    llvm::ArrayRef<int64_t> dims);
+
 } // namespace tilewright::tile
 
 #include "tilewright/IR/Tile.dialect.h.inc"
@@ -90,7 +97,6 @@ struct TensorArgument {
   static TensorArgument of(mlir::Value address);
 
   explicit operator bool() const { return kernel != nullptr; }
-  ArgumentAttr getDeclaration() { return declaration; }
   FactsAttr getFacts() { return kernel.getFactsOf(index); }
   llvm::StringRef getName() { return declaration.getName(); }
 };
@@ -109,6 +115,10 @@ mlir::LogicalResult verifySlice(mlir::Operation *op,
                                 mlir::RankedTensorType to,
                                 llvm::ArrayRef<int64_t> offsets,
                                 llvm::ArrayRef<int64_t> steps);
+
+/// Checks, on behalf of `op`, the element types of a dot.
+mlir::LogicalResult verifyProductTypes(mlir::Operation *op, mlir::Type lhs,
+                                       mlir::Type rhs, mlir::Type acc);
 
 /// Whether `op` is one of the `arith` and `math` ops that kernels may apply to
 /// scalars, or to each element of tiles.

@@ -12,8 +12,12 @@ namespace tilewright::interp {
 /// The table's row for a scalar type, or for a tile type's elements.
 const ElementType &getElementType(mlir::Type type);
 
-/// The result of a verified op that maps scalars and tiles to one scalar or
-/// tile, and touches no memory. Reports an error at any other op.
+/// A scalar or a tile of `type`, with `fill` in each element.
+Tile makeLike(mlir::Type type, Bits fill = 0);
+
+/// The result of a verified op, other than a dot, that maps scalars and tiles
+/// to one scalar or tile, and touches no memory. Reports an error at any other
+/// op.
 mlir::FailureOr<Tile> evaluate(mlir::Operation *op,
                                llvm::ArrayRef<const Tile *> operands);
 

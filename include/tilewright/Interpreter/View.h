@@ -8,6 +8,9 @@
 
 namespace tilewright::interp {
 
+/// Takes an element's position in its tile, and its offset in the tensor.
+using ElementVisitor = llvm::function_ref<void(int64_t, int64_t)>;
+
 /// A box within a tensor, which must outlive it. A tile is placed by one offset
 /// for each axis, counted from the box's corner, and covers the last axes.
 class View {
@@ -36,10 +39,15 @@ public:
   Tile getInside(llvm::ArrayRef<int64_t> offsets,
                  llvm::ArrayRef<int64_t> shape) const;
 
+  /// Visits the elements that `load` would read.
+  void forEachElement(llvm::ArrayRef<int64_t> offsets,
+                      llvm::ArrayRef<int64_t> shape,
+                      ElementVisitor visit) const;
+
 private:
   template <typename Visit>
-  void forEachInside(llvm::ArrayRef<int64_t> offsets, const Tile &tile,
-                     Visit visit) const;
+  void forEachInside(llvm::ArrayRef<int64_t> offsets,
+                     llvm::ArrayRef<int64_t> shape, Visit visit) const;
 
   HostTensor *tensor;
   llvm::SmallVector<int64_t, 5> sizes;

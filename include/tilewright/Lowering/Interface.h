@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_LOWERING_INTERFACE_H
 #define TILEWRIGHT_LOWERING_INTERFACE_H
 
-#include "llvm/ADT/StringRef.h"
+#include "mlir/IR/Location.h"
 
 namespace tilewright {
 
@@ -12,6 +12,9 @@ namespace tilewright {
 /// `entry`, `threads`, `shared_bytes`, `cluster`, `early_launch`, `persistent`,
 /// `facts`, `params` and, if it needs one, `workspace`.
 constexpr llvm::StringLiteral launchAttrName = "tilewright.launch";
+
+/// The comment that stands before the PTX of the `tile.ptx` at `location`.
+std::string getPtxMarker(mlir::Location location);
 
 } // namespace tilewright
 

@@ -19,6 +19,13 @@ using Settings = std::map<std::string, std::string>;
 /// Splits each NAME=VALUE. A name may appear once.
 llvm::Expected<Settings> parseSettings(llvm::ArrayRef<std::string> definitions);
 
+struct ParseOptions {
+  /// Whether the kernel may be `cta` code in roles.
+  bool takesCta = false;
+  /// With none, the source makes its own.
+  std::shared_ptr<mlir::MLIRContext> context;
+};
+
 /// A verified kernel, with the context that owns it. Diagnostics in that
 /// context are printed with the line of the file that they point at.
 class KernelSource {
@@ -28,7 +35,14 @@ public:
   static std::unique_ptr<KernelSource> parse(llvm::StringRef fileName,
                                              llvm::StringRef bytes,
                                              const Settings &settings,
-                                             llvm::raw_ostream &diagnostics);
+                                             llvm::raw_ostream &diagnostics,
+                                             ParseOptions options = {});
+
+  /// The same file with further settings. Sharing the context is quicker, but
+  /// the two must then stay on one thread, and the new one must end first.
+  std::unique_ptr<KernelSource> with(const Settings &more,
+                                     llvm::raw_ostream &diagnostics,
+                                     bool shareContext) const;
 
   tile::KernelOp getKernel() const { return kernel; }
   /// The file as UTF-8, with plain line ends and no byte-order mark.
@@ -36,11 +50,18 @@ public:
   const Settings &getSettings() const { return settings; }
   /// The value of every parameter, whether it was set or not.
   const Settings &getParameters() const { return parameters; }
+  /// The values of each `#tile.any_of` that was not set, the default first.
+  const std::map<std::string, llvm::SmallVector<int64_t>> &getChoices() const {
+    return choices;
+  }
+  llvm::raw_ostream &getDiagnostics() const { return diagnostics; }
 
 private:
   KernelSource(llvm::StringRef fileName, const Settings &settings,
-               llvm::raw_ostream &diagnostics);
+               llvm::raw_ostream &diagnostics,
+               std::shared_ptr<mlir::MLIRContext> context);
 
+  mlir::LogicalResult read(llvm::StringRef bytes, bool takesCta);
   mlir::LogicalResult readText(llvm::StringRef bytes);
   mlir::LogicalResult parseWithParameters();
   mlir::LogicalResult findKernel();
@@ -52,7 +73,8 @@ private:
   std::string fileName, text;
   Settings settings, parameters;
   llvm::raw_ostream &diagnostics;
-  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  std::map<std::string, llvm::SmallVector<int64_t>> choices;
+  std::shared_ptr<mlir::MLIRContext> context;
   llvm::SourceMgr sourceManager;
   mlir::SourceMgrDiagnosticHandler handler;
   mlir::OwningOpRef<mlir::ModuleOp> module;

@@ -20,9 +20,14 @@ struct Assembly {
   llvm::SmallVector<std::string> complaints;
 };
 
-/// Runs ptxas, from PATH or else from CUDA_HOME. Errors go to `location`.
-mlir::FailureOr<Assembly> assemble(llvm::StringRef ptx, const Target &target,
-                                   mlir::Location location);
+/// Looks in PATH, and then in CUDA_HOME.
+llvm::ErrorOr<std::string> findPtxas();
+
+/// Runs ptxas, if there is one. An error goes where `blame` says, given the PTX
+/// up to the first line that ptxas refused, if any.
+mlir::FailureOr<Assembly>
+assemble(llvm::StringRef ptx, const Target &target,
+         llvm::function_ref<mlir::Location(llvm::StringRef)> blame);
 
 } // namespace tilewright
 

@@ -12,10 +12,35 @@ struct RegisterSplit {
   int64_t atLaunch, producer, consumer;
 };
 
+/// What the cost model knows of a target's speed. Times are in nanoseconds;
+/// docs/cost-model.md says how they were fitted.
+struct Rates {
+  /// A typical device's, for choosing variants. A launch asks the real one.
+  int64_t sms;
+  /// For one SM: a clock of the tensor cores, 128 bytes of shared memory, an op
+  /// on one element, and a byte of an epilogue's accesses.
+  double mmaClock, sharedLine, elementOp, epilogueByte;
+  /// From starting a copy to reusing its slot.
+  double latency;
+  /// For a launch, for a second team, and for each work item.
+  double launch, secondTeam, item;
+  /// Combining across a cluster: once, and for each byte.
+  double combine, combinedByte;
+  /// What every SM's work takes from all the others, in power and in L2: for a
+  /// clock of the tensor cores, for a byte loaded, and more for a byte that
+  /// varies along the grid's last axis, which is seldom in L2 already.
+  double sharedClock, loadedByte, streamedByte;
+  /// A byte from memory, and how many bytes a second loop finds still in L2.
+  double memoryByte, cacheBytes;
+  /// How far the slowest blocks lag when some SMs have idle neighbours.
+  double unevenness;
+};
+
 /// Passes ask this table; they never test an architecture's name.
 struct Target {
   llvm::StringRef name;
-  /// The compute capability of the devices that run it.
+  /// The first compute capability that runs it. Later ones do too, unless the
+  /// name ends in "a".
   int major, minor;
   /// LLVM's features for the lowest PTX versions that have all that we emit:
   /// for most kernels, and for those that combine values across a cluster.
@@ -25,31 +50,49 @@ struct Target {
   int64_t threadsPerSm;
   int64_t registersPerSm;
   int64_t registersPerThread;
+  /// 1 where clusters are not used.
   int64_t maxClusterSize;
+  bool hasFp8;
+  /// Whether the code may use what Hopper brought. Without TMA, threads copy
+  /// with cp.async, and store directly. Without wgmma, warps use mma.sync.
+  bool hasTma, hasWgmma;
+  /// Whether warpgroups can give registers to each other.
+  bool movesRegisters;
+  /// Smaller things that came with it: stmatrix, elect, sleeping on a barrier,
+  /// an early launch, and more instructions on bf16.
+  bool hasHopperExtras;
 
-  /// One MMA instruction covers `mmaRows` rows, up to `mmaColumns` columns, and
-  /// `mmaDepthBytes` along K.
-  int64_t mmaRows;
-  int64_t mmaColumns;
-  int64_t mmaDepthBytes;
+  Rates rates;
 
+  /// A warpgroup multiplies `mmaRows` rows at a time, and `mmaDepthBytes` along
+  /// K. One wgmma takes up to `mmaColumns` columns.
+  static constexpr int64_t mmaRows = 64, mmaColumns = 256, mmaDepthBytes = 32;
   /// The most elements along one axis of a TMA box.
-  int64_t tmaBoxExtent;
+  static constexpr int64_t tmaBoxExtent = 256;
 
   /// Each block's shared memory when `blocks` share an SM.
   int64_t getSharedBytes(int64_t blocks) const;
 
-  /// Each thread's registers when one block of `threads` has the SM to itself.
+  /// Each thread's registers when an SM holds `threads`.
   int64_t getRegistersAtLaunch(int64_t threads) const;
 
   /// Gives `consumerGroups` warpgroups all that the producer leaves, which by
-  /// default has just enough to start TMA copies.
-  RegisterSplit splitRegisters(int64_t consumerGroups,
+  /// default has just enough to start TMA copies, unless registers cannot move.
+  /// `blocks` share an SM.
+  RegisterSplit splitRegisters(int64_t consumerGroups, int64_t blocks,
                                int64_t producer = 0) const;
+
+  /// The most registers of accumulator that leave each of two warpgroups room
+  /// for an epilogue at full speed.
+  int64_t getRoomyAccumulator() const {
+    return splitRegisters(2, 1).consumer - 104;
+  }
 
   static llvm::ArrayRef<Target> getAll();
   /// Returns null if there is no such target.
   static const Target *find(llvm::StringRef name);
+  /// The best target for a device of this compute capability, or null.
+  static const Target *forDevice(int major, int minor);
 
   /// The attribute that names the target of the ops inside its owner.
   static constexpr llvm::StringLiteral attrName = "cta.target";

@@ -12,14 +12,18 @@
 
 namespace tilewright {
 
-/// Owns its elements, which fill one block of memory with the axes in any
-/// order. A tensor with no axes is a scalar.
+/// Unless it is borrowed, a tensor owns its elements, which fill one block of
+/// memory with the axes in any order. A tensor with no axes is a scalar.
 class HostTensor {
 public:
   /// A tensor with the last axis contiguous. Fails if memory cannot hold it.
   static llvm::Expected<HostTensor> zeros(const ElementType &type,
                                           llvm::ArrayRef<int64_t> sizes);
   llvm::Expected<HostTensor> clone() const;
+  /// A view of the caller's memory, with any strides. Its clone is dense.
+  static HostTensor borrow(const ElementType &type, void *data,
+                           llvm::ArrayRef<int64_t> sizes,
+                           llvm::ArrayRef<int64_t> strides);
 
   /// The bytes that a tensor takes; none if a size is negative or the total is
   /// past 63 bits.

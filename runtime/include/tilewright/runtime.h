@@ -57,6 +57,7 @@ typedef enum tw_dtype {
 } tw_dtype;
 
 #define TW_MAX_RANK 8
+#define TW_MAX_DIMS 64
 
 /// A strided view of device memory.
 typedef struct tw_tensor {
@@ -155,6 +156,15 @@ TW_API const char *tw_module_manifest(const tw_module *module, size_t *size);
 /// As tw_module_manifest, for the source that the module was compiled from.
 TW_API const char *tw_module_source(const tw_module *module, size_t *size);
 
+/// Checks `args` against the kernel's signature, as a launch does, and reads no
+/// tensor. `dims`, unless null, receives the value of each of the manifest's
+/// "dims", of which there are at most TW_MAX_DIMS. Needs no driver.
+/// Ownership: `args` is borrowed for this call only.
+/// Threading: any thread, concurrently.
+/// Errors: TW_INVALID_ARGUMENT, arguments that break the signature or overlap.
+TW_API tw_status tw_module_bind(const tw_module *module, const tw_arg *args,
+                                size_t count, int64_t *dims);
+
 /// Gives up a module. Kernels loaded from it stay valid. Null is ignored.
 /// Threading: any thread, once no other call is using this handle.
 TW_API void tw_module_release(tw_module *module);
@@ -174,7 +184,7 @@ TW_API void tw_module_release(tw_module *module);
 ///   TW_DRIVER_ERROR otherwise.
 TW_API tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out);
 
-/// Checks `args`, which are in the kernel's order, and enqueues the first
+/// Checks `args`, which are in the kernel's order, and enqueues the best
 /// variant that applies. Never allocates or synchronises, so a graph can
 /// capture it. Null `options` are the defaults.
 /// Ownership: `args` and `options` are borrowed for this call only. The device

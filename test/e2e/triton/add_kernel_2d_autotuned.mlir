@@ -1,7 +1,7 @@
 // out[i + nx * j] = x[i + nx * j] + x[j + ny * i], for i < nx and j < ny.
 
-#BLOCK_X = 32 : index
-#BLOCK_Y = 64 : index
+#BLOCK_X = #tile.any_of<32, 16>
+#BLOCK_Y = #tile.any_of<64, 16>
 !Is   = !tile.of<index, #BLOCK_X>
 !Js   = !tile.of<index, #BLOCK_Y>
 !IsOk = !tile.of<i1, #BLOCK_X>

@@ -2,7 +2,7 @@
 // Parameters are not arguments here, so a dropped argument stands before `out` instead.
 
 #KEEP = false
-#BLOCK = 128 : index
+#BLOCK = #tile.any_of<128, 64, 1024, 4096>
 !X = !tile.of<f32, #BLOCK>
 
 tile.kernel @add_kernel_autotuned_weird_param_order(

@@ -1,12 +1,11 @@
 // c = a @ b, in the first rows[0] rows. Zero stands for 4096 if BM is over 32; otherwise the
 // kernel returns early.
 //
-// On the GPU a dot's rows are a multiple of 64. So that BM can be less, the dot computes the
-// transposed tile, where BM counts columns.
+// The dot computes the transposed tile, so BM counts its columns.
 
 #BM = 128 : index
 #BN = 64 : index
-#BK = 32 : index
+#BK = #tile.any_of<32, 16>
 !A   = !tile.of<f16, #BM, #BK>
 !B   = !tile.of<f16, #BK, #BN>
 !C   = !tile.of<f16, #BM, #BN>

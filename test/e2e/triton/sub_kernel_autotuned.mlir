@@ -1,6 +1,6 @@
 // out = x - y. The descriptors fetch tiles ahead, which gives `schedule.stages` a ring to size.
 
-#BLOCK = 128 : index
+#BLOCK = #tile.any_of<128, 64, 1024, 4096>
 !X = !tile.of<f32, #BLOCK>
 
 tile.kernel @sub_kernel_autotuned(%x: f32[N], %y: f32[N], out %out: f32[N]) {

@@ -1,0 +1,44 @@
+//===- Choices.h - Which settings are worth compiling -----------*- C++ -*-===//
+//
+// This is policy alone. A choice is applied as `-D` settings are, so the passes
+// only ever see one setting, and never know who made it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_DRIVER_CHOICES_H
+#define TILEWRIGHT_DRIVER_CHOICES_H
+
+#include "tilewright/Driver/Compile.h"
+#include "tilewright/Driver/Cost.h"
+#include "tilewright/IR/Schedule.h"
+
+namespace tilewright {
+
+/// One way to settle what a kernel and its settings leave open.
+struct Candidate {
+  /// As for `-D`. Empty for the defaults.
+  Settings choice;
+  std::optional<Cost> cost;
+  /// What planning made of it.
+  tile::Schedule schedule;
+};
+
+/// Each combination of declared values and open schedule settings that passes
+/// planning and keeps the signature. The defaults come first, if they pass.
+std::vector<Candidate> listCandidates(const KernelSource &source,
+                                      const Facts &facts, const Target &target);
+
+/// Launches that are typical of a model's layers. The kernel's first dimension
+/// that is not a batch is a count of tokens, of any size; the others are
+/// widths.
+std::vector<Problem> sampleProblems(tile::KernelOp kernel);
+
+/// The positions of up to `count` candidates, starting with the first, such
+/// that the best of them at each problem is nearly the best of all.
+llvm::SmallVector<size_t> chooseFew(llvm::ArrayRef<Candidate> candidates,
+                                    llvm::ArrayRef<Problem> problems,
+                                    const Target &target, size_t count);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_DRIVER_CHOICES_H

@@ -1,0 +1,120 @@
+//===- Kernel.h - A kernel that compiles when it is called ------*- C++ -*-===//
+//
+// This is all that the compiler's shared library shows to Python. It names
+// nothing of LLVM's, which stays hidden, so that another copy of LLVM can live
+// in the same process.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_JIT_KERNEL_H
+#define TILEWRIGHT_JIT_KERNEL_H
+
+#include "tilewright/runtime.h"
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#define TILEWRIGHT_EXPORT __attribute__((visibility("default")))
+
+namespace tilewright::jit {
+
+/// What a call has to say. Any of the texts may be empty.
+struct Report {
+  enum class Fault : uint8_t { None, Argument, Compile, Run };
+  Fault fault = Fault::None;
+  /// The fault's cause, the compiler's warnings, and what `tile.print` wrote.
+  std::string message, warnings, printed;
+};
+
+struct KernelOptions {
+  /// What `-D` takes.
+  std::vector<std::string> definitions;
+  /// Empty for the target of each device.
+  std::string target;
+  /// Empty for no cache on disk.
+  std::string cacheFolder;
+  /// The file of tuning results; empty for none.
+  std::string tuningPath;
+  /// The most variants for different sizes; zero for the default.
+  unsigned variants = 0;
+};
+
+/// One setting that the tuner tried.
+struct Trial {
+  /// As for `-D`.
+  std::map<std::string, std::string> choice;
+  /// As measured, and by the cost model. Zero where there is none.
+  double microseconds = 0, estimate = 0;
+  /// Why it was not timed: it was refused, or its result was wrong.
+  std::string fault;
+};
+
+/// What a filter is told of the schedule, beside each declared choice.
+constexpr const char *tunedScheduleKeys[] = {
+    "schedule.cluster", "schedule.pingpong", "schedule.split",
+    "schedule.stages",  "schedule.swizzle",  "schedule.warpgroups"};
+
+struct TuneOptions {
+  /// Given the value of each choice, says whether to try a setting.
+  std::function<bool(const std::map<std::string, std::string> &)> filter;
+  /// Given each trial, its number and how many there are so far, says whether
+  /// to go on. Neither function may call the kernel's methods.
+  std::function<bool(const Trial &, size_t, size_t)> progress;
+  /// How many of the cost model's best are tried, and how often each is run
+  /// before it is timed, and to time it.
+  unsigned candidates = 20, warmup = 1, repeats = 5;
+  /// The sizes that the result is for, by dimension; by default, only its own.
+  std::map<std::string, std::pair<int64_t, int64_t>> sizes;
+};
+
+/// Where a call's tensors are, and how to launch there.
+struct Placement {
+  /// A CUDA ordinal; negative for the host.
+  int device = -1;
+  void *stream = nullptr;
+  uint32_t smBudget = 0;
+};
+
+/// Any thread may call any method, concurrently.
+class TILEWRIGHT_EXPORT Kernel {
+public:
+  /// `bytes` is a kernel's source or a module, and `name` is for messages.
+  /// Returns null after a fault.
+  static std::unique_ptr<Kernel> open(const std::string &name,
+                                      const std::string &bytes,
+                                      const KernelOptions &options,
+                                      Report &report);
+  ~Kernel();
+
+  /// The signature, in the form of a module's manifest.
+  std::string getManifest() const;
+  /// The value of every parameter, whether it was set or not.
+  const std::map<std::string, std::string> &getParameters() const;
+
+  /// Runs the interpreter, or enqueues a launch. The first launch with a new
+  /// set of facts about its tensors compiles, unless the cache has the result.
+  void run(const tw_arg *args, size_t count, const Placement &placement,
+           Report &report);
+
+  /// Finds the quickest setting for these arguments, which it leaves as they
+  /// are. Later launches use it, and it is saved if there is a `tuningPath`.
+  /// Returns the trials, the best first.
+  std::vector<Trial> tune(const tw_arg *args, size_t count,
+                          const Placement &placement,
+                          const TuneOptions &options, Report &report);
+
+  /// The module that `tilewright compile` would write, and its explanation.
+  std::pair<std::string, std::string> compile(Report &report);
+
+private:
+  class __attribute__((visibility("hidden"))) State;
+  explicit Kernel(std::unique_ptr<State> state);
+  std::unique_ptr<State> state;
+};
+
+} // namespace tilewright::jit
+
+#endif // TILEWRIGHT_JIT_KERNEL_H

@@ -1,0 +1,46 @@
+//===- Module.h - A compiled kernel, opened by the runtime ------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_JIT_MODULE_H
+#define TILEWRIGHT_JIT_MODULE_H
+
+#include "tilewright/Source/KernelSource.h"
+#include "tilewright/runtime.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace tilewright::jit {
+
+using LoadedKernel = std::unique_ptr<tw_kernel, void (*)(tw_kernel *)>;
+
+/// Success, or the runtime's message.
+llvm::Error toError(tw_status status);
+
+/// A module that the runtime has verified.
+class Module {
+public:
+  /// Whether a file is meant as a module, rather than as a kernel's source.
+  static bool isOne(llvm::StringRef name, llvm::StringRef bytes);
+  /// `name` is for messages.
+  static llvm::Expected<Module> open(llvm::StringRef name,
+                                     llvm::StringRef bytes);
+
+  tw_module *get() const { return handle.get(); }
+  const llvm::json::Object &getManifest() const { return manifest; }
+  /// The `-D` settings that it was compiled with.
+  Settings getSettings() const;
+  /// Parses the source that it records; null after an error.
+  std::unique_ptr<KernelSource>
+  parseSource(llvm::raw_ostream &diagnostics) const;
+
+  llvm::Expected<LoadedKernel> load(int device) const;
+
+private:
+  std::string name;
+  std::unique_ptr<tw_module, void (*)(tw_module *)> handle{nullptr,
+                                                           tw_module_release};
+  llvm::json::Object manifest;
+};
+
+} // namespace tilewright::jit
+
+#endif // TILEWRIGHT_JIT_MODULE_H

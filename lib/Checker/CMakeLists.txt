@@ -1,0 +1,10 @@
+tilewright_add_library(TilewrightChecker
+  Accesses.cpp
+  Checker.cpp
+  Cluster.cpp
+  History.cpp
+  Reductions.cpp
+  Rings.cpp
+  Team.cpp
+  Validate.cpp
+  LINK TilewrightInterpreter)

@@ -1,0 +1,192 @@
+//===- Team.cpp - Control flow that can stop at any op --------------------===//
+
+#include "Team.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::checker;
+
+Team::Team(Cluster &cluster, int64_t rank, cta::RoleOp role, int64_t number)
+    : launch(cluster.launch), cluster(cluster), block(cluster.blocks[rank]),
+      rank(rank), role(role), number(number), isOneThread(role.getElected()),
+      values(launch.kernel, launch.arguments), agent(cluster.addAgents(3)) {
+  enter(*launch.kernel.getBody());
+}
+
+Clock Team::publish() {
+  Clock known = clock;
+  known.raise(agent, time++);
+  known.raise(agent + 1, fencedTime);
+  known.raise(agent + 2, finishedMmas);
+  return known;
+}
+
+void Team::fence() { fencedTime = time++; }
+
+Step Team::enter(Block &body) {
+  frames.push_back({body.begin(), body.end()});
+  return Step::Again;
+}
+
+Step Team::run(cta::RoleOp op, int64_t stage) {
+  if (stage == 0 && op->isAncestor(role))
+    return enter(*op.getBody());
+  return op == role ? leaveRings(stage - 1) : Step::Done;
+}
+
+Step Team::run(cta::TileLoopOp op, int64_t stage) {
+  auto teams = int64_t(role.getTeams());
+  int64_t item = (stage * teams + number) * launch.clusters + cluster.number;
+  point.reset();
+  if (Value queue = op.getQueue()) {
+    std::optional<int64_t> slot = takeSlot(queue, /*toFill=*/false);
+    if (!slot)
+      return Step::Blocked;
+    item = getRing(queue, block).items[*slot];
+    releaseSlot(queue, Clock());
+  }
+  if (item >= values.getInteger(op.getCount()))
+    return Step::Done;
+  if (op.getQueue() && stage % teams != number)
+    return Step::Again;
+  // With `split`, all blocks of a cluster work on one iteration.
+  point = item * int64_t(cluster.blocks.size()) +
+          (launch.schedule.split > 1 ? 0 : rank);
+  values.defineInteger(op.getBody()->getArgument(0), item);
+  return enter(*op.getBody());
+}
+
+Step Team::run(scf::ForOp op, int64_t stage) {
+  values.assign(op.getRegionIterArgs(), stage == 0
+                                            ? ValueRange(op.getInitArgs())
+                                            : op.getYieldedValues());
+  int64_t lower = values.getInteger(op.getLowerBound());
+  int64_t step = values.getInteger(op.getStep());
+  uint64_t trip = stage,
+           trips = interp::countTrips(
+               lower, values.getInteger(op.getUpperBound()), step);
+  scf::IfOp guard = cta::findGuard(op);
+  if (trip == trips || (guard && !values.getInteger(guard.getCondition()))) {
+    values.assign(op.getResults(), op.getRegionIterArgs());
+    return Step::Done;
+  }
+  if (op->hasAttr(cta::attr::backwards))
+    trip = trips - 1 - trip;
+  values.defineInteger(op.getInductionVar(), int64_t(lower + trip * step));
+  return enter(*op.getBody());
+}
+
+Step Team::run(scf::IfOp op, int64_t stage) {
+  Block *taken =
+      values.getInteger(op.getCondition()) ? op.thenBlock() : op.elseBlock();
+  if (taken && stage == 0)
+    return enter(*taken);
+  if (taken)
+    values.assign(op.getResults(), taken->getTerminator()->getOperands());
+  return Step::Done;
+}
+
+LogicalResult Team::checkSettled(Operation *op) {
+  if (unsettled.empty() || isa<scf::ForOp, scf::YieldOp, cta::MmaWaitOp>(op))
+    return success();
+  for (OpOperand &operand : op->getOpOperands())
+    if (llvm::is_contained(llvm::make_first_range(unsettled),
+                           values[operand.get()]) &&
+        !(isa<cta::MmaOp>(op) && operand.getOperandNumber() == 2))
+      return op->emitError()
+             << "'" << op->getName() << "' reads the result of an MMA that is "
+             << "in flight; it has to pass through a cta.mma_wait that covers "
+                "it";
+  return success();
+}
+
+Step Team::dispatch(Operation *op, int64_t stage) {
+  auto define = [&](int64_t integer) {
+    values.defineInteger(op->getResult(0), integer);
+    return Step::Done;
+  };
+  return llvm::TypeSwitch<Operation *, Step>(op)
+      .Case<cta::RoleOp, cta::TileLoopOp, scf::ForOp, scf::IfOp,
+            cta::DispatchOp, cta::CombineOp>(
+          [&](auto typed) { return run(typed, stage); })
+      .Case<cta::CommitOp, cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp,
+            cta::ReadOp, cta::CopyOp, cta::TmaStoreOp, cta::MmaOp,
+            cta::MmaWaitOp, cta::WarpReduceOp>(
+          [&](auto typed) { return run(typed); })
+      .Case<cta::AcquireOp, cta::WaitOp>([&](auto) { return runTake(op); })
+      .Case<tile::LoadOp, tile::LoadScalarOp, tile::StoreOp, tile::GatherOp,
+            tile::ScatterOp, tile::AtomicOp>(
+          [&](auto) { return runDirect(op); })
+      .Case([&](cta::TmaLoadOp load) {
+        return runAsyncFill(load, load.getTensor(), load.getOffsets(),
+                            load.getBuffer(), load.getMulticast());
+      })
+      .Case([&](cta::AsyncCopyOp load) {
+        return runAsyncFill(load, load.getTensor(), load.getOffsets(),
+                            load.getBuffer(), {});
+      })
+      .Case([&](cta::WriteOp write) {
+        return runWrite(write, values.getTile(write.getValue()),
+                        write.getValue().getType(), write.getBuffer());
+      })
+      .Case([&](cta::BarrierOp) {
+        clock = publish();
+        return Step::Done;
+      })
+      .Case([&](cta::FenceOp) {
+        fence();
+        return Step::Done;
+      })
+      .Case<cta::TransposeOp, cta::PinOp>([&](auto) {
+        values.assign(op->getResults(), op->getOperands());
+        return Step::Done;
+      })
+      .Case<cta::RingOp, cta::StagingOp>([](auto) { return Step::Done; })
+      .Case([&](cta::RankOp) { return define(rank); })
+      // A buffer is its offset in shared memory, and a slot its number.
+      .Case([&](cta::AllocOp alloc) {
+        return define(alloc.getOffsetAttr().getInt() +
+                      number * alloc.getTeamStride());
+      })
+      .Case([&](cta::BufferOp buffer) {
+        cta::RingOp ring = cta::getRing(buffer.getSlot());
+        return define(ring.getOffsetAttr().getInt() +
+                      ring.getSlotBytesAttr().getInt() *
+                          values.getInteger(buffer.getSlot()) +
+                      buffer.getOffsetAttr().getInt());
+      })
+      .Default([&](Operation *) { return toStep(values.run(op)); });
+}
+
+Step Team::step() {
+  size_t level = frames.size() - 1;
+  Operation *op = getNextOp();
+  Step result = succeeded(checkSettled(op)) ? dispatch(op, frames[level].stage)
+                                            : Step::Failed;
+  if (result == Step::Again)
+    ++frames[level].stage;
+  if (result == Step::Done) {
+    ++frames[level].next;
+    frames[level].stage = 0;
+  }
+  while (!frames.empty() && frames.back().next == frames.back().end)
+    frames.pop_back();
+  if (isOneThread && result != Step::Blocked)
+    clock = publish();
+  return result;
+}
+
+std::string Team::describeWait() const {
+  cta::RoleOp own = role;
+  Operation *op = getNextOp();
+  return llvm::formatv(
+      "warp {0} of block {1} waits {2}",
+      own.getFirstAttr().getInt() + number * own.getTeamWarps(),
+      cluster.number * int64_t(cluster.blocks.size()) + rank,
+      isa<cta::RoleOp>(op)
+          ? "for its last slots to be released"
+          : llvm::formatv("in this '{0}'", op->getName()).str());
+}

@@ -1,0 +1,176 @@
+//===- Validate.cpp - What the checker relies on --------------------------===//
+//
+// The compiler's own code passes by construction. These rules are for code that
+// was written or edited by hand.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Checker/Checker.h"
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Target/Target.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+namespace {
+struct Area {
+  Operation *op;
+  int64_t start, bytes;
+  /// Whether the history follows its accesses. Such areas may share memory.
+  bool isTraced;
+};
+} // namespace
+
+static cta::RoleOp getInnermostRole(Operation *op) {
+  auto role = op->getParentOfType<cta::RoleOp>();
+  return role && role.getBody()->getOps<cta::RoleOp>().empty() ? role : nullptr;
+}
+
+static LogicalResult validateRing(cta::RingOp ring) {
+  cta::RoleOp sides[2];
+  for (Operation *user : ring->getUsers()) {
+    if (isa<cta::TileLoopOp>(user))
+      continue;
+    cta::RoleOp &side = sides[isa<cta::AcquireOp, cta::DispatchOp>(user)];
+    if (side && side != getInnermostRole(user))
+      return user->emitError("each side of a ring belongs to one role");
+    side = getInnermostRole(user);
+  }
+  if (sides[0] && sides[0] == sides[1])
+    return ring.emitError("the two sides of a ring need different roles");
+  return success();
+}
+
+static bool coversTile(RankedTensorType tile) {
+  const Layout &layout = cta::getLayout(tile);
+  return layout.getRank() == tile.getRank() &&
+         llvm::all_of(llvm::seq(layout.getRank()), [&](unsigned axis) {
+           return layout.getCapacity(axis) >= tile.getDimSize(axis);
+         });
+}
+
+static LogicalResult validateOp(Operation *op) {
+  auto error = [&] { return op->emitError() << "'" << op->getName() << "' "; };
+  if (isa<tile::GridOp, scf::WhileOp, tile::DotOp, tile::MatmulOp>(op))
+    return error() << "cannot stand in cta code";
+  bool needsTeam = isa<cta::CtaDialect>(op->getDialect())
+                       ? !isa<cta::RoleOp, cta::RingOp, cta::StagingOp,
+                              cta::AllocOp, cta::RankOp>(op)
+                       : tile::isObservable(op);
+  if (needsTeam && !getInnermostRole(op))
+    return error() << "has to be in a role that holds no other";
+  for (Type type : op->getResultTypes()) {
+    if (tile::isTile(type) && !cta::hasLayout(type))
+      return error() << "makes a tile with no layout";
+    if (tile::isTile(type) && !coversTile(cast<RankedTensorType>(type)))
+      return error() << "makes a tile that its layout does not cover";
+    if (isa<cta::RingType, cta::SlotType, cta::StagingType>(type) &&
+        !isa<cta::CtaDialect>(op->getDialect()))
+      return error() << "cannot choose a ring or a slot at run time";
+  }
+  if (auto ring = dyn_cast<cta::RingOp>(op))
+    return validateRing(ring);
+  if (auto reduce = dyn_cast<cta::WarpReduceOp>(op)) {
+    ArrayRef<int64_t> from = reduce.getSource().getType().getShape(),
+                      to = reduce.getType().getShape();
+    if (reduce.getAxis() >= from.size() || from.size() != to.size() ||
+        (from.size() == 2 && from[1 - reduce.getAxis()] != to[1]))
+      return error() << "has to keep the axis that it does not reduce";
+  }
+  return success();
+}
+
+/// Adds what `op` takes of shared memory. Returns whether it has been placed.
+static bool addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
+  auto add = [&](std::optional<uint64_t> start, uint64_t count, uint64_t bytes,
+                 bool isTraced) {
+    areas.push_back({op, int64_t(start.value_or(0)),
+                     int64_t(std::min<uint64_t>(
+                         llvm::SaturatingMultiply(count, bytes), INT32_MAX)),
+                     isTraced});
+    return start && count != 0;
+  };
+  uint64_t teams = 1, warps = 1;
+  for (Operation *user : op->getUsers())
+    if (cta::RoleOp role = getInnermostRole(user)) {
+      teams = std::max(teams, role.getTeams());
+      warps = std::max(warps, role.getWarps());
+    }
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case([&](cta::RingOp ring) {
+        uint64_t depth =
+            std::min<uint64_t>(ring.getDepth().value_or(0), INT32_MAX);
+        return add(ring.getOffset(), depth, ring.getSlotBytes(),
+                   llvm::any_of(op->getUsers(), llvm::IsaPred<cta::WaitOp>)) &&
+               add(ring.getBarriers(), 1,
+                   cta::RingOp::getBarrierBytes(int64_t(depth)), false);
+      })
+      .Case([&](cta::StagingOp staging) {
+        return add(
+            staging.getOffset(),
+            llvm::SaturatingMultiply(warps, staging.getDepth().value_or(0)),
+            staging.getSlotBytes(), false);
+      })
+      .Case([&](cta::AllocOp alloc) {
+        return add(alloc.getOffset(), 1,
+                   (teams - 1) * alloc.getTeamStride() +
+                       alloc.getType().getBytes(),
+                   true);
+      })
+      .Default(true);
+}
+
+static LogicalResult validateSharedMemory(tile::KernelOp kernel) {
+  auto total = kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes);
+  int64_t most = Target::of(kernel).sharedBytes;
+  if (!total || total.getValue().ugt(most))
+    return kernel.emitError()
+           << "the kernel needs a '" << cta::attr::sharedBytes << "' from 0 to "
+           << most;
+  SmallVector<Area> areas;
+  for (Operation &op : *kernel.getBody())
+    if (!addAreas(&op, areas))
+      return op.emitError("this has no place in shared memory; give it one, or "
+                          "run cta-allocate-smem");
+  for (auto [index, area] : llvm::enumerate(areas)) {
+    if (area.start > total.getInt() - area.bytes)
+      return area.op->emitError()
+             << "this reaches past the kernel's " << total.getInt()
+             << " bytes of shared memory";
+    for (const Area &other : ArrayRef(areas).take_front(index)) {
+      if ((area.isTraced && other.isTraced) ||
+          area.start >= other.start + other.bytes ||
+          other.start >= area.start + area.bytes)
+        continue;
+      InFlightDiagnostic error =
+          area.op->emitError("this overlaps another area of shared memory");
+      error.attachNote(other.op->getLoc()) << "the other area";
+      return error;
+    }
+  }
+  return success();
+}
+
+LogicalResult checker::validate(tile::KernelOp kernel) {
+  // The dialect's verifier does not know how many axes the grid had.
+  auto settings = kernel->getAttrOfType<DictionaryAttr>(cta::attr::schedule);
+  auto cluster = settings ? settings.getAs<ArrayAttr>("cluster") : ArrayAttr();
+  if (failed(tile::Schedule::parse(settings, cluster ? cluster.size() : 1,
+                                   [&] { return kernel.emitError(); })))
+    return failure();
+  if (int64_t most = Target::of(kernel).maxClusterSize;
+      cta::getSchedule(kernel).getClusterSize() > most)
+    return kernel.emitError()
+           << "a cluster is limited to " << most << " blocks";
+  if (auto work = kernel->getAttrOfType<AffineMapAttr>(cta::attr::work);
+      work && (work.getValue().getNumDims() != 0 ||
+               work.getValue().getNumSymbols() != kernel.getDims().size()))
+    return kernel.emitError()
+           << "'" << cta::attr::work << "' needs a symbol for each dimension";
+  if (kernel.walk([](Operation *op) -> WalkResult { return validateOp(op); })
+          .wasInterrupted())
+    return failure();
+  return validateSharedMemory(kernel);
+}

@@ -1,0 +1,238 @@
+//===- Choices.cpp - Which settings are worth compiling -------------------===//
+
+#include "tilewright/Driver/Choices.h"
+#include "Variant.h"
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Transforms/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+#include <cmath>
+#include <random>
+
+using namespace mlir;
+using namespace tilewright;
+
+static constexpr size_t maxCombinations = 1024, sampleCount = 600;
+/// A further variant has to make the mean launch this much quicker.
+static constexpr double leastGain = 0.001;
+
+namespace {
+class Planner {
+public:
+  Planner(const KernelSource &source, const Facts &facts, const Target &target)
+      : source(source), facts(facts), target(target) {}
+
+  /// Adds the candidates that have these values of the parameters.
+  void addCandidates(const Settings &values);
+
+  std::vector<Candidate> candidates;
+
+private:
+  /// Leaves `expanded` as it is.
+  bool add(tile::KernelOp expanded, const tile::Schedule &schedule,
+           const Settings &choice);
+
+  const KernelSource &source;
+  const Facts &facts;
+  const Target &target;
+};
+} // namespace
+
+static LogicalResult run(std::unique_ptr<Pass> pass, tile::KernelOp kernel) {
+  auto passes = PassManager::on<tile::KernelOp>(kernel.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(std::move(pass));
+  return passes.run(kernel);
+}
+
+static tile::GridOp getGrid(tile::KernelOp expanded) {
+  return *expanded.getBody()->getOps<tile::GridOp>().begin();
+}
+
+bool Planner::add(tile::KernelOp expanded, const tile::Schedule &schedule,
+                  const Settings &choice) {
+  OwningOpRef<tile::KernelOp> kernel = expanded.clone();
+  getGrid(*kernel).setScheduleAttr(schedule.toAttribute(kernel->getContext()));
+  if (failed(run(createPlanPass(), *kernel)))
+    return false;
+  Candidate candidate = {choice, Cost::of(*kernel), cta::getSchedule(*kernel)};
+  if (schedule.split > 1 && failed(run(createSplitLoopsPass(), *kernel)))
+    return false;
+  candidates.push_back(std::move(candidate));
+  return true;
+}
+
+void Planner::addCandidates(const Settings &values) {
+  std::unique_ptr<KernelSource> set =
+      source.with(values, source.getDiagnostics(), /*shareContext=*/true);
+  if (!set ||
+      set->getKernel().getSignature() != source.getKernel().getSignature())
+    return;
+  ScopedDiagnosticHandler silence(set->getKernel().getContext(),
+                                  [](Diagnostic &) {});
+  tile::KernelOp kernel = set->getKernel();
+  bool hasGrid = contains<tile::GridOp>(kernel);
+  setFactsAndTarget(kernel, facts, target);
+  if (failed(run(createExpandPass(), kernel)))
+    return;
+  auto open = tile::Schedule::of(getGrid(kernel).getScheduleAttr());
+  if (!add(kernel, open, values) || !hasGrid || !contains<tile::DotOp>(kernel))
+    return;
+
+  auto tryWith = [&](const tile::Schedule &schedule, StringRef key,
+                     const std::string &value) {
+    Settings choice = values;
+    choice[("schedule." + key).str()] = value;
+    add(kernel, schedule, choice);
+  };
+  tile::Schedule planned = candidates.back().schedule;
+  // Fewer warps read the right operand fewer times, and have more registers.
+  if (!target.hasWgmma && !open.warpgroups && planned.warpgroups > 1) {
+    tile::Schedule schedule = open;
+    schedule.warpgroups = 1;
+    tryWith(schedule, "warpgroups", "1");
+  }
+  if (!open.pingpong && planned.getTeams() > 1) {
+    tile::Schedule schedule = open;
+    schedule.pingpong = false;
+    tryWith(schedule, "pingpong", "false");
+  }
+  for (int64_t split : {2, 4}) {
+    tile::Schedule schedule = open;
+    schedule.split = split;
+    if (!open.split)
+      tryWith(schedule, "split", std::to_string(split));
+  }
+}
+
+/// The defaults first. Past the limit, combinations are drawn at random.
+static std::vector<Settings> listCombinations(const KernelSource &source) {
+  size_t count = 1;
+  for (const auto &[name, values] : source.getChoices())
+    count = llvm::SaturatingMultiply(count, values.size());
+  std::vector<Settings> combinations(std::min(count, maxCombinations));
+  std::mt19937_64 random;
+  for (size_t i = 1; i < combinations.size(); ++i) {
+    size_t rest = i;
+    for (const auto &[name, listed] : source.getChoices()) {
+      size_t draw = count > maxCombinations ? random() : rest;
+      combinations[i][name] = std::to_string(listed[draw % listed.size()]);
+      rest /= listed.size();
+    }
+  }
+  return combinations;
+}
+
+std::vector<Settings>
+tilewright::listSmallerChoices(const KernelSource &source) {
+  constexpr size_t most = 32;
+  std::multimap<double, Settings> byShrinkage;
+  for (const Settings &values : listCombinations(source)) {
+    if (values.empty())
+      continue;
+    double shrinkage = 1;
+    for (const auto &[name, listed] : source.getChoices()) {
+      double ratio = double(listed[0]) / std::stod(values.at(name));
+      shrinkage *= ratio >= 1 ? ratio : NAN;
+    }
+    if (shrinkage > 1)
+      byShrinkage.emplace(shrinkage, values);
+  }
+  std::vector<Settings> choices;
+  llvm::append_range(choices, llvm::make_second_range(byShrinkage));
+  choices.resize(std::min(choices.size(), most));
+  return choices;
+}
+
+std::vector<Candidate> tilewright::listCandidates(const KernelSource &source,
+                                                  const Facts &facts,
+                                                  const Target &target) {
+  // A new context takes as long as planning a few combinations.
+  constexpr size_t batch = 8;
+  std::vector<Settings> combinations = listCombinations(source);
+  std::vector<std::vector<Candidate>> found(
+      llvm::divideCeil(combinations.size(), batch));
+  runSideBySide(found.size(), [&](size_t i) {
+    llvm::raw_null_ostream nowhere;
+    std::unique_ptr<KernelSource> own =
+        source.with({}, nowhere, /*shareContext=*/false);
+    Planner planner(*own, facts, target);
+    for (const Settings &values :
+         ArrayRef(combinations).drop_front(i * batch).take_front(batch))
+      planner.addCandidates(values);
+    found[i] = std::move(planner.candidates);
+  });
+  for (std::vector<Candidate> &more : llvm::drop_begin(found))
+    llvm::append_range(found[0], more);
+  return std::move(found[0]);
+}
+
+std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel) {
+  SmallVector<bool> isBatch(kernel.getDims().size());
+  kernel.walk([&](tile::GridOp grid) {
+    for (auto [bound, step] : llvm::zip(grid.getBounds(), grid.getSteps()))
+      for (unsigned dim : llvm::seq<unsigned>(isBatch.size()))
+        isBatch[dim] |= step == 1 && bound == kernel.getDimValue(dim);
+  });
+  // The standard fixes this engine's output, but not its distributions'.
+  std::mt19937_64 random;
+  auto draw = [&](double fewestBits, double mostBits) {
+    double share = std::ldexp(double(random() >> 11), -53);
+    return int64_t(std::exp2(fewestBits + share * (mostBits - fewestBits)));
+  };
+  std::vector<Problem> problems;
+  while (problems.size() < sampleCount) {
+    SmallVector<int64_t> dims;
+    bool hasTokens = false;
+    for (bool batch : isBatch)
+      dims.push_back(batch                            ? 1
+                     : std::exchange(hasTokens, true) ? 256 * draw(2, 7)
+                                                      : draw(3, 14));
+    problems.push_back(Problem::of(kernel, dims));
+  }
+  return problems;
+}
+
+SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
+                                          ArrayRef<Problem> problems,
+                                          const Target &target, size_t count) {
+  auto times = llvm::map_to_vector(candidates, [&](const Candidate &each) {
+    return llvm::map_to_vector<0>(problems, [&](const Problem &problem) {
+      return each.cost
+                 ? float(std::log(each.cost->estimate(problem, target) + 1e-9))
+                 : INFINITY;
+    });
+  });
+  // The candidate that gains the most beside `others`, and its mean gain.
+  auto findBest = [&](ArrayRef<size_t> others) {
+    SmallVector<float, 0> least = times[0];
+    for (size_t other : others)
+      for (auto [sofar, time] : llvm::zip(least, times[other]))
+        sofar = std::min(sofar, time);
+    std::pair<size_t, double> best = {0, 0};
+    for (auto [i, own] : llvm::enumerate(times)) {
+      double gain = 0;
+      for (auto [sofar, time] : llvm::zip(least, own))
+        gain += time < sofar ? (sofar - time) / double(problems.size()) : 0;
+      if (gain > best.second)
+        best = {i, gain};
+    }
+    return best;
+  };
+  SmallVector<size_t> chosen = {0};
+  while (chosen.size() < count) {
+    auto [best, gain] = findBest(chosen);
+    if (gain < leastGain)
+      break;
+    chosen.push_back(best);
+  }
+  // An early pick was a compromise, which the later ones may have made
+  // needless.
+  for (size_t &pick : llvm::drop_begin(chosen)) {
+    size_t old = std::exchange(pick, 0);
+    auto [best, gain] = findBest(chosen);
+    pick = gain > 0 ? best : old;
+  }
+  return chosen;
+}

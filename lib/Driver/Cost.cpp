@@ -1,0 +1,259 @@
+//===- Cost.cpp - How long a setting of a kernel should take --------------===//
+
+#include "tilewright/Driver/Cost.h"
+#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Offsets.h"
+#include "tilewright/IR/Cta.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tilewright;
+
+/// What allocation leaves beside the operands' ring, and the most slots that it
+/// gives one.
+static constexpr double otherSharedBytes = 16 << 10, mostStages = 8;
+/// A `math` op, or a division, as a number of simple ones.
+static constexpr double slowOp = 4;
+/// Paces that overlap add up by this norm: to a little over the slowest.
+static constexpr double paceNorm = 16;
+/// The most that one SM takes in, in a nanosecond.
+static constexpr double bytesIntoSm = 125;
+
+int64_t Count::evaluate(ArrayRef<int64_t> dims) const {
+  return llvm::divideCeilSigned(dim ? dims[*dim] : constant, step);
+}
+
+Problem Problem::of(tile::KernelOp kernel, ArrayRef<int64_t> dims) {
+  Problem problem{SmallVector<int64_t>(dims)};
+  for (auto argument : kernel.getSignature().getAsRange<tile::ArgumentAttr>()) {
+    if (!argument.isTensor())
+      continue;
+    double bytes = tile::getElementBytes(argument.getElementType());
+    for (AffineExpr size : argument.getShape().getValue().getResults())
+      bytes *= double(tile::evaluateSize(size, dims).value_or(0));
+    problem.bytes += bytes;
+  }
+  return problem;
+}
+
+static std::optional<Count> getCount(Value bound, int64_t step,
+                                     tile::KernelOp kernel) {
+  AffineExpr size = getHostSize(bound, kernel);
+  if (!size || !llvm::isInt<32>(step))
+    return std::nullopt;
+  if (auto dim = dyn_cast<AffineSymbolExpr>(size))
+    return Count{dim.getPosition(), 0, step};
+  return Count{std::nullopt, cast<AffineConstantExpr>(size).getValue(), step};
+}
+
+static std::optional<Count> countTrips(scf::ForOp loop, int64_t split,
+                                       tile::KernelOp kernel) {
+  std::optional<int64_t> step = getConstantIntValue(loop.getStep());
+  if (!step || !llvm::isInt<32>(*step) ||
+      !isConstantIntValue(loop.getLowerBound(), 0))
+    return std::nullopt;
+  return getCount(loop.getUpperBound(), *step * split, kernel);
+}
+
+static double getBytes(Type type) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return double(tile ? tile.getNumElements() : 1) *
+         tile::getElementBytes(getElementTypeOrSelf(type));
+}
+
+namespace {
+/// What some code does for one block.
+struct Tally {
+  double mmaClocks = 0, sharedLines = 0, elementOps = 0;
+  double loaded = 0, streamed = 0, stored = 0;
+
+  /// Either arm of a branch counts half.
+  void add(Operation *op, tile::GridOp grid, double weight = 1);
+};
+} // namespace
+
+void Tally::add(Operation *op, tile::GridOp grid, double weight) {
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      add(&inner, grid, isa<scf::IfOp>(op) ? weight / 2 : weight);
+  if (auto dot = dyn_cast<tile::DotOp>(op)) {
+    ArrayRef<int64_t> shape = dot.getType().getShape();
+    bool isSwapped = Layout::isSwapped(shape[0]);
+    double instructions =
+        weight * getBytes(dot.getLhs().getType()) * double(shape[isSwapped]) /
+        double(shape[0] * Target::mmaDepthBytes * Target::mmaRows);
+    mmaClocks += instructions * double(shape[!isSwapped]) / 2;
+    // With mma.sync, each warp reads the right operand for itself, but only
+    // once for all its rows.
+    int64_t warps =
+        cta::getSchedule(grid->getParentOfType<tile::KernelOp>()).warpgroups *
+        warpsPerGroup;
+    double reads = Target::of(op).hasWgmma ? 1
+                                           : double(warps * Target::mmaRows) /
+                                                 double(shape[isSwapped]);
+    sharedLines += instructions *
+                   (Target::mmaRows + reads * double(shape[!isSwapped])) / 4;
+  } else if (std::optional<Access> access = Access::of(op)) {
+    double bytes = weight * getBytes(access->getType());
+    (access->isStore() ? stored : loaded) += bytes;
+    if (!access->isStore() &&
+        getSources(op).contains(grid.getBody()->getArguments().back()))
+      streamed += bytes;
+  } else if ((tile::isElementwise(op) || isa<tile::ReduceOp>(op)) &&
+             op->getNumOperands() != 0) {
+    bool isSlow = isa<arith::DivFOp, math::ExpOp, math::Exp2Op, math::LogOp,
+                      math::Log2Op, math::TanhOp, math::ErfOp>(op);
+    if (auto tile =
+            dyn_cast<RankedTensorType>(op->getOperands().back().getType()))
+      elementOps +=
+          weight * double(tile.getNumElements()) * (isSlow ? slowOp : 1);
+  }
+}
+
+/// Whether the producer can fetch the load with an asynchronous copy.
+static bool isFetchedAhead(tile::LoadOp load, bool kernelHasDot) {
+  Access access(load);
+  if (access.findAsyncObstacle() || load.getPad())
+    return false;
+  if (!kernelHasDot)
+    return load->hasAttr(cta::attr::prefetch);
+  // Only 16-bit operands may be contiguous across the loop's axis.
+  auto loop = load->getParentOfType<scf::ForOp>();
+  Value along = access.getOffsets()[access.getFacts().getContiguous()];
+  return tile::getElementBytes(access.getType().getElementType()) == 2 ||
+         !loop.isDefinedOutsideOfLoop(along);
+}
+
+/// The bytes of one trip that an earlier loop has already read.
+static double countRereads(ArrayRef<scf::ForOp> loops) {
+  DenseSet<unsigned> earlier;
+  double bytes = 0;
+  for (scf::ForOp loop : loops) {
+    SmallVector<unsigned> own;
+    loop.walk([&](tile::LoadOp load) {
+      own.push_back(Access(load).getTensor().index);
+      bytes += earlier.contains(own.back()) ? getBytes(load.getType()) : 0;
+    });
+    earlier.insert_range(own);
+  }
+  return bytes;
+}
+
+static int toTerm(double value) {
+  return int(std::min<double>(std::round(value), INT_MAX));
+}
+
+static void price(Cost &cost, tile::GridOp grid, ArrayRef<scf::ForOp> loops,
+                  const tile::Schedule &schedule) {
+  const Target &target = Target::of(grid);
+  const Rates &rates = target.rates;
+  Tally trip, rest;
+  for (Operation &op : *grid.getBody())
+    (llvm::is_contained(loops, &op) ? trip : rest).add(&op, grid);
+  double combined = 0;
+  for (scf::ForOp loop : loops)
+    for (Type type : loop.getResultTypes())
+      combined += schedule.split > 1 ? getBytes(type) : 0;
+
+  auto count = double(loops.size());
+  double stages = schedule.stages
+                      ? double(schedule.stages)
+                      : std::min(std::floor((double(target.sharedBytes) -
+                                             otherSharedBytes - combined) /
+                                            (trip.loaded / count)),
+                                 mostStages);
+  std::pair<double, StringRef> paces[] = {
+      {rates.mmaClock * trip.mmaClocks + rates.elementOp * trip.elementOps,
+       trip.mmaClocks > 0 ? "the tensor cores" : "arithmetic"},
+      {rates.sharedLine * (trip.sharedLines + trip.loaded / 128),
+       "shared memory"},
+      // A dot holds its slot into the next trip, so two slots hardly overlap.
+      {rates.latency * count / (stages > 2 ? stages - 1 : 0.5), "latency"}};
+  double powers = 0;
+  for (auto [time, name] : paces)
+    powers += std::pow(time, paceNorm);
+  double pace = std::pow(powers, 1 / paceNorm);
+  cost.limit = llvm::max_element(paces)->second;
+  if (double arrival = trip.loaded / bytesIntoSm; arrival > pace) {
+    pace = arrival;
+    cost.limit = "the path from L2";
+  }
+
+  double epilogue = (rates.elementOp * rest.elementOps +
+                     rates.epilogueByte * (rest.stored + rest.loaded / 8)) /
+                    double(std::min<int64_t>(schedule.warpgroups, 2));
+  // A second team hides all epilogues but the last.
+  bool hides = schedule.getTeams() > 1;
+  double combining = schedule.split > 1
+                         ? rates.combine + rates.combinedByte * combined *
+                                               double(cost.blocks - 1)
+                         : 0;
+  constexpr double ps = 1000;
+  cost.terms.start =
+      toTerm(ps * (rates.launch + (hides ? rates.secondTeam + epilogue : 0)));
+  cost.terms.item =
+      toTerm(ps * (rates.item + combining + (hides ? 0 : epilogue)));
+  cost.terms.trip = toTerm(ps * pace);
+  cost.terms.least = toTerm(ps * (hides ? epilogue / 2 : 0));
+  cost.terms.shared = toTerm(ps * double(cost.blocks) *
+                             (rates.sharedClock * trip.mmaClocks +
+                              rates.loadedByte * trip.loaded +
+                              rates.streamedByte * trip.streamed));
+  cost.terms.kib = toTerm(ps * 1024 * rates.memoryByte);
+  cost.terms.uneven = toTerm(100 * rates.unevenness);
+  cost.terms.held = toTerm(countRereads(loops) * double(cost.blocks));
+  cost.terms.cache = toTerm(rates.cacheBytes);
+}
+
+std::optional<Cost> Cost::of(tile::KernelOp kernel) {
+  tile::GridOp grid = *kernel.getBody()->getOps<tile::GridOp>().begin();
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  if (schedule.occupancy != 1 || schedule.persistent != true)
+    return std::nullopt;
+  Cost cost;
+  cost.blocks = schedule.getClusterSize();
+  for (auto [bound, step, blocks] :
+       llvm::zip(grid.getBounds(), grid.getSteps(), schedule.cluster)) {
+    std::optional<Count> count = getCount(bound, step * blocks, kernel);
+    if (!count)
+      return std::nullopt;
+    cost.grid.push_back(*count);
+  }
+
+  // Every loop has to be at the top of the grid's body, and equally long.
+  SmallVector<scf::ForOp> loops;
+  bool hasDot = contains<tile::DotOp>(grid), isKnown = true, loads = false;
+  grid.walk([&](scf::ForOp loop) {
+    std::optional<Count> trips =
+        countTrips(loop, std::max<int64_t>(schedule.split, 1), kernel);
+    auto tie = [](Count c) { return std::tuple(c.dim, c.constant, c.step); };
+    isKnown &= trips && loop->getParentOp() == grid &&
+               (loops.empty() || tie(*trips) == tie(cost.trips));
+    cost.trips = trips.value_or(Count());
+    loops.push_back(loop);
+    loop.walk([&](tile::LoadOp load) {
+      loads = true;
+      isKnown &= load.getType().getRank() == 1 || isFetchedAhead(load, hasDot);
+    });
+  });
+  if (!isKnown || !loads)
+    return std::nullopt;
+  price(cost, grid, loops, schedule);
+  return cost;
+}
+
+double Cost::estimate(const Problem &problem, const Target &target) const {
+  // A cluster cannot span two groups of SMs, so large ones leave some idle.
+  int64_t sms = blocks > 2 ? target.rates.sms * 10 / 11 : target.rates.sms;
+  if (problem.smBudget)
+    sms = std::min(sms, problem.smBudget);
+  Workload load = {1, trips.evaluate(problem.dims), sms / blocks, blocks,
+                   problem.bytes};
+  for (Count count : grid)
+    if (llvm::MulOverflow(load.items, count.evaluate(problem.dims), load.items))
+      return INFINITY;
+  return load.clusters == 0 ? INFINITY : twi_estimate(&terms, &load) / 1e6;
+}

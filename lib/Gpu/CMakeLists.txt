@@ -1,0 +1,4 @@
+tilewright_add_library(TilewrightGpu
+  CudaDriver.cpp
+  Gpu.cpp
+  LINK TilewrightTarget TilewrightTensor)

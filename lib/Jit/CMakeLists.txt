@@ -1,0 +1,11 @@
+# Objects, since the compiler's library exports from these, and hides what archives hold.
+tilewright_add_library(TilewrightJit OBJECT
+  Arguments.cpp
+  Cache.cpp
+  Facts.cpp
+  Kernel.cpp
+  Module.cpp
+  Testbed.cpp
+  Tune.cpp
+  LINK TilewrightCompile TilewrightGpu TilewrightInterpreter TilewrightSource
+       tilewright_runtime_static)

@@ -1,0 +1,87 @@
+//===- Cache.cpp - Compiled modules on disk -------------------------------===//
+
+#include "Cache.h"
+#include "tilewright/Support/ReplaceFile.h"
+#include "tilewright/Target/Ptx.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SHA256.h"
+
+#include <link.h>
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::jit;
+namespace fs = llvm::sys::fs;
+
+// NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming): the linker's name.
+extern "C" const ElfW(Ehdr) __ehdr_start;
+
+/// The ELF notes of the library that holds the compiler. Among them is its
+/// build ID, a hash of all its code.
+static std::string identifyCompiler() {
+  const auto *base = reinterpret_cast<const char *>(&__ehdr_start);
+  std::string notes;
+  for (const ElfW(Phdr) &segment : ArrayRef(
+           reinterpret_cast<const ElfW(Phdr) *>(base + __ehdr_start.e_phoff),
+           __ehdr_start.e_phnum))
+    if (segment.p_type == PT_NOTE)
+      notes.append(base + segment.p_vaddr, segment.p_memsz);
+  return llvm::toHex(notes);
+}
+
+static std::string identifyPtxas() {
+  llvm::ErrorOr<std::string> path = findPtxas();
+  fs::file_status status;
+  if (!path || fs::status(*path, status))
+    return "";
+  return llvm::formatv(
+      "{0} {1}", status.getSize(),
+      status.getLastModificationTime().time_since_epoch().count());
+}
+
+CacheEntry::CacheEntry(StringRef folder, const KernelSource &source,
+                       const CompileOptions &options)
+    : folder(folder) {
+  llvm::SHA256 hash;
+  auto add = [&](const std::string &part) {
+    hash.update(std::to_string(part.size()) + ":" + part);
+  };
+  auto addFacts = [&](const Facts &facts) {
+    for (const auto &[name, known] : facts)
+      add(llvm::formatv("{0}:{1},{2},{3}", name, known.contiguousAxis,
+                        known.aligned, known.wholeRows));
+  };
+  for (const std::string &part :
+       {identifyCompiler(), identifyPtxas(), options.target,
+        std::to_string(options.variants), source.getText().str()})
+    add(part);
+  for (const auto &[name, value] : source.getSettings())
+    add(llvm::formatv("{0}={1}", name, value));
+  addFacts(options.facts.value_or(Facts()));
+  for (const TunedChoice &tuned : options.tuned) {
+    add(tuned.target + " " + spellChoice(tuned.choice));
+    addFacts(tuned.facts);
+    for (const auto &[name, range] : tuned.sizes)
+      add(llvm::formatv("{0}:{1}-{2}", name, range.first, range.second));
+  }
+  StringRef kernel = source.getKernel().getSymName();
+  path = llvm::formatv("{0}/{1}-{2}.twm", folder, kernel.take_front(64),
+                       llvm::toHex(hash.final(), /*LowerCase=*/true));
+}
+
+std::optional<Module> CacheEntry::read() const {
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false,
+                                          /*IsVolatile=*/true);
+  if (!file)
+    return std::nullopt;
+  return llvm::expectedToOptional(Module::open(path, (*file)->getBuffer()));
+}
+
+std::error_code CacheEntry::write(StringRef module) const {
+  if (std::error_code error = fs::create_directories(folder))
+    return error;
+  return replaceFile(path, module);
+}

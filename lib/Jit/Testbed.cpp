@@ -1,0 +1,212 @@
+//===- Testbed.cpp - Trying kernels on copies of a call's tensors ---------===//
+
+#include "Testbed.h"
+#include "tilewright/Jit/Arguments.h"
+#include "tilewright/Tensor/Compare.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::jit;
+using llvm::Error;
+using llvm::Expected;
+
+/// Four times an H100's L2.
+static constexpr size_t coldBytes = 200 << 20, mostCopies = 32;
+static constexpr size_t allocationAlignment = 256;
+/// Waiting for a graph takes some microseconds, the same for every kernel.
+static constexpr double replayMicroseconds = 1000;
+/// Tensor cores lose bits of an fp8 sum, and how many depends on the tiles.
+static constexpr double fp8Error = 0x1p-7;
+/// The errors of longer sums mostly cancel, and their bound would pass
+/// anything.
+static constexpr int64_t longestSum = 1 << 16;
+
+static bool hasElements(const tw_arg &arg) {
+  return arg.kind == TW_ARG_TENSOR &&
+         !llvm::is_contained(ArrayRef(arg.as.tensor.sizes, arg.as.tensor.rank),
+                             0);
+}
+
+Testbed::Span Testbed::getSpan(const tw_tensor &tensor) {
+  int64_t bytes = getElementType(tensor.dtype).getBytes();
+  auto *data = static_cast<char *>(tensor.data);
+  Span span = {data, data + bytes};
+  for (int axis : llvm::seq(tensor.rank)) {
+    int64_t reach = (tensor.sizes[axis] - 1) * tensor.strides[axis] * bytes;
+    (reach < 0 ? span.start : span.end) += reach;
+  }
+  return span;
+}
+
+/// Tensors keep their alignment, and any memory that they share.
+Error Testbed::addCopy() {
+  SmallVector<tw_arg, 0> args(originals);
+  for (Span span : spans) {
+    size_t skew = uintptr_t(span.start) % allocationAlignment;
+    size_t bytes = span.end - span.start;
+    Expected<void *> memory = gpu.allocateZeros(skew + bytes);
+    if (!memory)
+      return memory.takeError();
+    char *start = static_cast<char *>(*memory) + skew;
+    if (Error error = gpu.copy(start, span.start, bytes))
+      return error;
+    for (auto [arg, original] : llvm::zip(args, originals))
+      if (auto *data = static_cast<char *>(original.as.tensor.data);
+          hasElements(original) && data >= span.start && data < span.end)
+        arg.as.tensor.data = start + (data - span.start);
+  }
+  copies.push_back(std::move(args));
+  return Error::success();
+}
+
+Error Testbed::prepare() {
+  SmallVector<Span> all;
+  for (const tw_arg &arg : llvm::make_filter_range(originals, hasElements))
+    all.push_back(getSpan(arg.as.tensor));
+  llvm::sort(all, [](Span a, Span b) { return a.start < b.start; });
+  size_t bytes = 1;
+  for (Span span : all) {
+    if (spans.empty() || spans.back().end <= span.start)
+      spans.push_back(span);
+    spans.back().end = std::max(spans.back().end, span.end);
+    bytes += span.end - span.start;
+  }
+  // The caller's work on any stream comes first.
+  if (Error error = gpu.synchronize())
+    return error;
+  while (copies.size() < std::min(coldBytes / bytes + 1, mostCopies))
+    if (Error error = addCopy())
+      return error;
+  return gpu.synchronize();
+}
+
+Error Testbed::restore() {
+  for (auto [index, original] : llvm::enumerate(originals)) {
+    if (!hasElements(original) || !tile::isWritten(kernel, index))
+      continue;
+    Span from = getSpan(original.as.tensor);
+    if (Error error = gpu.copy(getSpan(copies[0][index].as.tensor).start,
+                               from.start, from.end - from.start))
+      return error;
+  }
+  return Error::success();
+}
+
+Error Testbed::provideWorkspace(uint64_t bytes) {
+  if (bytes <= workspaceBytes)
+    return Error::success();
+  workspaceBytes = bytes;
+  return gpu.allocateZeros(workspaceBytes).moveInto(workspace);
+}
+
+Error Testbed::launch(const tw_kernel *code, size_t copy, void *stream) {
+  tw_launch_options options = {sizeof options, smBudget, stream, workspace,
+                               workspaceBytes};
+  return toError(
+      tw_kernel_launch(code, copies[copy].data(), originals.size(), &options));
+}
+
+Expected<std::string> Testbed::compare(unsigned argument, HostTensor &bytes) {
+  HostTensor &known = reference.at(argument);
+  if (std::memcmp(bytes.getData(), known.getData(), bytes.getNumBytes()) == 0)
+    return "";
+  const tw_tensor &tensor = originals[argument].as.tensor;
+  const ElementType &type = getElementType(tensor.dtype);
+  auto gather = [&](HostTensor &span) {
+    auto first = static_cast<char *>(tensor.data) - getSpan(tensor).start;
+    return HostTensor::borrow(type, span.getData() + first,
+                              ArrayRef(tensor.sizes, tensor.rank),
+                              ArrayRef(tensor.strides, tensor.rank))
+        .clone();
+  };
+  Expected<HostTensor> got = gather(bytes);
+  if (!got)
+    return got.takeError();
+  Expected<HostTensor> wanted = gather(known);
+  if (!wanted)
+    return wanted.takeError();
+
+  // No sum is taken to be longer than the longest axis.
+  double error = 0;
+  for (const tw_arg &arg : llvm::make_filter_range(originals, hasElements))
+    for (int64_t size : ArrayRef(arg.as.tensor.sizes, arg.as.tensor.rank))
+      error = std::max(
+          {error, getSumError(std::min(2 * size, longestSum)),
+           getElementType(arg.as.tensor.dtype).isFp8() ? fp8Error : 0});
+  double slack = type.isFloat() ? getLargestFinite(*wanted) * error : 0;
+  for (int64_t i = 0; i < wanted->getNumElements(); ++i)
+    if (!agree(type, got->get(i), wanted->get(i), slack)) {
+      SmallVector<int64_t> indices = wanted->getIndices(i);
+      return llvm::formatv("{0}[{1}] is {2}, but {3} with the defaults",
+                           kernel.getArgument(argument).getName().getValue(),
+                           llvm::iterator_range(indices),
+                           type.format(got->get(i)),
+                           type.format(wanted->get(i)));
+    }
+  return "";
+}
+
+Expected<std::string> Testbed::check(const tw_kernel *code) {
+  tw_launch_options options = {sizeof options, smBudget, nullptr, nullptr, 0};
+  tw_launch_plan plan = {sizeof plan, 0, 0, 0, 0};
+  tw_status status =
+      tw_kernel_plan(code, copies[0].data(), originals.size(), &options, &plan);
+  if (status == TW_UNSUPPORTED)
+    return StringRef(tw_last_error()).rsplit(": ").second.str();
+  if (Error error = toError(status))
+    return error;
+  if (Error error = provideWorkspace(plan.workspace_bytes))
+    return error;
+  if (Error error = restore())
+    return error;
+  if (Error error = launch(code, 0, nullptr))
+    return error;
+  if (Error error = gpu.synchronize())
+    return error;
+  for (auto [index, arg] : llvm::enumerate(copies[0])) {
+    if (!hasElements(arg) || !tile::isWritten(kernel, index))
+      continue;
+    Span span = getSpan(arg.as.tensor);
+    Expected<HostTensor> bytes =
+        HostTensor::zeros(getElementType(TW_I8), span.end - span.start);
+    if (Error error =
+            bytes ? gpu.download(span.start, *bytes) : bytes.takeError())
+      return error;
+    if (!reference.count(index))
+      reference.emplace(index, std::move(*bytes));
+    else if (Expected<std::string> fault = compare(index, *bytes);
+             !fault || !fault->empty())
+      return fault;
+  }
+  return "";
+}
+
+Expected<Testbed::Replay> Testbed::capture(const tw_kernel *code) {
+  auto captureRounds = [&](size_t rounds) -> Expected<Replay> {
+    size_t launches = rounds * copies.size();
+    Expected<void *> graph = gpu.captureGraph([&](void *stream) -> Error {
+      for (size_t i : llvm::seq(launches))
+        if (Error error = launch(code, i % copies.size(), stream))
+          return error;
+      return Error::success();
+    });
+    if (!graph)
+      return graph.takeError();
+    return Replay{*graph, launches};
+  };
+  Expected<Replay> once = captureRounds(1);
+  Expected<double> taken = once ? gpu.timeGraph(once->graph) : once.takeError();
+  if (!taken)
+    return taken.takeError();
+  auto rounds = size_t(std::min(replayMicroseconds / *taken, 16.0));
+  if (rounds > 1)
+    return captureRounds(rounds);
+  return once;
+}
+
+Expected<double> Testbed::time(Replay replay) {
+  Expected<double> taken = gpu.timeGraph(replay.graph);
+  if (!taken)
+    return taken;
+  return *taken / double(replay.launches);
+}

@@ -1,0 +1,64 @@
+//===- Testbed.h - Trying kernels on copies of a call's tensors -*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_JIT_TESTBED_H
+#define TILEWRIGHT_LIB_JIT_TESTBED_H
+
+#include "tilewright/Gpu/Gpu.h"
+#include "tilewright/Jit/Module.h"
+
+namespace tilewright::jit {
+
+/// The caller's own tensors are only ever read.
+class Testbed {
+public:
+  /// `args` is in device memory and fits the kernel's signature.
+  Testbed(GpuScope &gpu, tile::KernelOp kernel, llvm::ArrayRef<tw_arg> args,
+          uint32_t smBudget)
+      : gpu(gpu), kernel(kernel), originals(args), smBudget(smBudget) {}
+
+  /// Makes enough copies that a launch finds no large tensors in L2.
+  llvm::Error prepare();
+
+  /// Runs `code` once. The first call's results are the reference. A later one
+  /// says how its own differ, by more than the order of sums can explain.
+  /// Any call says why, if the SM budget does not allow `code`.
+  llvm::Expected<std::string> check(const tw_kernel *code);
+
+  struct Replay {
+    void *graph = nullptr;
+    size_t launches = 0;
+  };
+  /// A graph that goes round the copies, for long enough to time.
+  llvm::Expected<Replay> capture(const tw_kernel *code);
+  /// Microseconds for each launch.
+  llvm::Expected<double> time(Replay replay);
+
+private:
+  /// Bytes that some of the tensors cover.
+  struct Span {
+    char *start, *end;
+  };
+  static Span getSpan(const tw_tensor &tensor);
+  llvm::Error addCopy();
+  /// Gives the first copy the caller's values again.
+  llvm::Error restore();
+  llvm::Error launch(const tw_kernel *code, size_t copy, void *stream);
+  llvm::Error provideWorkspace(uint64_t bytes);
+  llvm::Expected<std::string> compare(unsigned argument, HostTensor &bytes);
+
+  GpuScope &gpu;
+  tile::KernelOp kernel;
+  llvm::ArrayRef<tw_arg> originals;
+  uint32_t smBudget;
+  /// They are apart, and in order.
+  llvm::SmallVector<Span> spans;
+  std::vector<llvm::SmallVector<tw_arg, 0>> copies;
+  void *workspace = nullptr;
+  uint64_t workspaceBytes = 0;
+  /// The bytes of each written argument's span.
+  std::map<unsigned, HostTensor> reference;
+};
+
+} // namespace tilewright::jit
+
+#endif // TILEWRIGHT_LIB_JIT_TESTBED_H

@@ -1,0 +1,21 @@
+//===- Tune.h - Finding the quickest setting by measuring -------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_LIB_JIT_TUNE_H
+#define TILEWRIGHT_LIB_JIT_TUNE_H
+
+#include "Testbed.h"
+#include "tilewright/Driver/Compile.h"
+#include "tilewright/Driver/Cost.h"
+#include "tilewright/Jit/Kernel.h"
+
+namespace tilewright::jit {
+
+/// Every setting that was tried, the quickest first. The first has a time.
+llvm::Expected<std::vector<Trial>>
+tune(const KernelSource &source, const Facts &facts, const Problem &problem,
+     const Target &target, int device, Testbed &testbed,
+     const TuneOptions &options);
+
+} // namespace tilewright::jit
+
+#endif // TILEWRIGHT_LIB_JIT_TUNE_H

@@ -1,0 +1,91 @@
+//===- AsyncCopy.cpp - Filling a buffer with cp.async ---------------------===//
+//
+// Neighbouring threads take neighbouring units of 16 bytes. At an edge, each
+// copy says how many of them are in the tensor, and the hardware makes the rest
+// zero. That takes five times the instructions, and would leave the dots
+// waiting, so a tile that lies wholly inside has code of its own.
+//
+//===----------------------------------------------------------------------===//
+
+#include "GlobalAccess.h"
+#include "SharedAccess.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::lowering;
+
+static constexpr int64_t unitBytes = 16;
+/// How many lines are unrolled. Each may get registers for its address.
+static constexpr int64_t wholeBatch = 16, edgeBatch = 4;
+
+void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
+  cta::SmemType buffer = op.getBuffer().getType();
+  GlobalTile tile(e, op.getTensor(), op.getOffsets(), buffer.getTile(),
+                  /*useFacts=*/true);
+  e.signature.relyOn(tile::TensorArgument::of(op.getTensor()).index,
+                     Signature::Reliance::Aligned);
+  GlobalTile::Axis along = tile.axes[buffer.getContiguous()];
+  GlobalTile::Axis across = buffer.isVector()
+                                ? GlobalTile::Axis{e.i64(0), e.i32(0), e.i32(1)}
+                                : tile.axes[1 - buffer.getContiguous()];
+  int64_t element = buffer.getElementBytes(), lines = buffer.getLineCount();
+  int64_t lineBytes = buffer.getLineLength() * element;
+  int64_t threads = e.team.getWarps() * warpSize;
+  int64_t sideBySide =
+      lines == 1 ? threads : std::gcd(lineBytes / unitBytes, threads);
+  int64_t lineStep = threads / sideBySide;
+  Int thread = e.opaque(e.team.warp * warpSize + e.lane);
+  Int base = e.getSharedAddress(e.lookupInt(op.getBuffer()));
+  Int count = (across.high - across.low).max(0);
+
+  auto copyBatch = [&](Int first, Int byte, int64_t batch, bool isWhole) {
+    Int size = (along.high * element - byte)
+                   .max(0)
+                   .min(unitBytes)
+                   .onlyIf(byte.atLeast(along.low * element), 0);
+    Int address =
+        tile.origin + first.toWidth(64) * across.stride + byte.toWidth(64);
+    Int start =
+        buffer.isVector() ? byte : getSwizzledOffset(buffer, first, byte);
+    for (int64_t line = 0; line < batch * lineStep; line += lineStep) {
+      // A step of 8 lines keeps the place in the swizzle's pattern.
+      Int offset = line % 8 == 0
+                       ? start + line * buffer.getSwizzle()
+                       : getSwizzledOffset(buffer, first + line, byte);
+      Int exists =
+          lines % lineStep == 0 ? e.truth(true) : first.less(lines - line);
+      constexpr StringLiteral copy =
+          "@$0 cp.async.cg.shared.global.L2::128B [$1], [$2], 16";
+      // Outside the tensor, nothing is known of the address's alignment.
+      if (isWhole)
+        e.update((copy + ";").str(), {}, {exists, base + offset, address});
+      else
+        e.update((copy + ", $3;").str(), {},
+                 {exists, base + offset, address & -unitBytes,
+                  size.onlyIf((first + line - across.low).below(count), 0)});
+      address = e.opaque(address + across.stride * lineStep);
+    }
+  };
+  // A loop, unless each thread has exactly one trip.
+  auto repeat = [&](Int from, int64_t to, int64_t step,
+                    function_ref<void(Int)> body) {
+    to == step ? body(from) : e.loop(from, e.i32(to), e.i32(step), body);
+  };
+  auto copyAll = [&](bool isWhole) {
+    int64_t steps = llvm::divideCeilSigned(lines, lineStep);
+    int64_t batch = isWhole ? wholeBatch : edgeBatch;
+    while (steps % batch != 0)
+      --batch;
+    repeat(thread % sideBySide * unitBytes, lineBytes, sideBySide * unitBytes,
+           [&](Int byte) {
+             repeat(thread / sideBySide, lines, batch * lineStep,
+                    [&](Int first) { copyBatch(first, byte, batch, isWhole); });
+           });
+  };
+  e.when(
+      count.equals(lines) &
+          (along.high - along.low).equals(buffer.getLineLength()),
+      [&] { copyAll(/*isWhole=*/true); }, [&] { copyAll(/*isWhole=*/false); });
+}

@@ -1,0 +1,42 @@
+//===- cost.c - How long a launch should take -----------------------------===//
+
+#include "cost.h"
+
+#include <stdbool.h>
+
+static double smaller(double a, double b) { return a < b ? a : b; }
+static double larger(double a, double b) { return a < b ? b : a; }
+static double fourth_power(double x) { return (x * x) * (x * x); }
+
+/// The time for two things that overlap: a little over the longer one's, where
+/// they are close. This is the 8-norm. Its roots need no math library.
+static double overlapped(double a, double b) {
+  return __builtin_sqrt(__builtin_sqrt(
+      __builtin_sqrt(fourth_power(a * a) + fourth_power(b * b))));
+}
+
+double twi_estimate(const struct CostTerms *terms,
+                    const struct Workload *load) {
+  if (load->items <= 0)
+    return 0;
+  int64_t full_waves = (load->items - 1) / load->clusters;
+  double items = (double)load->items;
+  double trips = (double)load->trips;
+  double clusters = (double)load->clusters;
+  double last = items - (double)full_waves * clusters;
+
+  // For one item: the time of its SMs, and that of memory.
+  double own = larger(terms->item + trips * terms->trip, terms->least);
+  double reread =
+      larger(trips * terms->held - terms->cache / smaller(items, clusters), 0);
+  double memory = (load->bytes / items + reread) * terms->kib / 1024;
+
+  double last_wave = larger(overlapped(own, last * memory), 1);
+  bool is_uneven = load->blocks > 1 || 2 * last > clusters;
+  double stragglers = is_uneven * (terms->uneven / 100.0) *
+                      (1 - last / clusters) * smaller(own, last * memory) *
+                      fourth_power(last * memory / last_wave);
+  return terms->start + items * trips * terms->shared +
+         (double)full_waves * overlapped(own, clusters * memory) + last_wave +
+         stragglers;
+}

@@ -1,0 +1,93 @@
+"""#tile.any_of, and what the cost model makes of it. Launches go to the fake driver."""
+
+import re
+
+import pytest
+from locations import BUILD, ROOT
+from tilewright_ctypes import Module
+
+MATMUL = """\
+#BM = #tile.any_of<128, 16>
+#BN = #tile.any_of<128, 64, 20>
+!C = !tile.of<f32, #BM, #BN>
+tile.kernel @matmul(%a: f16[M, K], %b: f16[N, K], out %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
+    %acc = tile.matmul %a[%m, *], %b[%n, *] step 64 : !C
+    tile.store %c[%m, %n], %acc : !C
+  }
+}
+"""
+
+
+@pytest.fixture
+def choices(tool):
+    """The settings of each variant that the cost model made."""
+
+    def choices(*flags, source=MATMUL):
+        tool.ok("compile", tool.write("k.mlir", source), *flags, "-o", "k.twm")
+        variants = Module.open(tool.folder / "k.twm").manifest["variants"]
+        return [each.get("choice", {}) for each in variants if "cost" in each]
+
+    return choices
+
+
+def test_the_defaults_come_first_and_only_legal_values_follow(choices):
+    first, *others = choices()
+    assert first == {}
+    assert {"BM": "16", "BN": "64"} in [{k: c.get(k) for k in ("BM", "BN")} for c in others]
+    assert all(choice.get("BN") != "20" for choice in others)
+
+
+def test_variants_bounds_their_number(choices, tool):
+    assert len(choices("--variants", "3")) == 3
+    assert choices("--variants", "1") == []
+    assert "at least 1" in tool.error("compile", "k.mlir", "--variants", "0", "-o", "k.twm")
+
+
+def test_what_is_set_is_never_chosen(choices):
+    chosen = choices("-D", "BM=64", "-D", "schedule.split=1")
+    assert {name for choice in chosen for name in choice} <= {"BN", "schedule.pingpong"}
+    assert len(chosen) > 1
+
+
+def test_a_value_that_changes_the_signature_is_never_chosen(choices):
+    source = MATMUL.replace("[M, N])", "[M, N], out %sums: f32[N ceildiv #BN])")
+    chosen = choices(source=source)
+    assert {choice.get("BN", "128") for choice in chosen} == {"128"} and len(chosen) > 1
+
+
+@pytest.mark.parametrize("name", ["gemm", "gemm_norm_act", "gemm_sq_reduce"])
+def test_the_accuracy_of_fp8_sums_does_not_depend_on_the_variant(choices, name):
+    source = (ROOT / "kernels" / f"{name}.mlir").read_text()
+
+    def depths(*flags):
+        return {each.get("BK", "128") for each in choices("-DT=f8E4M3FN", *flags, source=source)}
+
+    assert depths() == {"128"}
+    assert depths("-DFAST=true") == {"128", "256"}
+
+
+def test_explain_gives_the_reasons(tool):
+    said = tool.ok("compile", tool.write("k.mlir", MATMUL), "--explain", "-o", "k.twm")
+    assert re.search(r"cost model, for sm_90a: \d+ of \d+ settings are kept", said)
+    assert re.search(r"best for \d+% of typical sizes\n +at M=\d+,K=\d+,N=\d+, [\d.]+ µs", said)
+    assert "a trip waits for the tensor cores" in said and "chosen: BM=16" in said
+
+
+@pytest.mark.parametrize(
+    ("sizes", "rows", "splits"),
+    [("M=8,N=1024,K=16384", 16, True), ("M=4096,N=4096,K=64", 128, False)],
+)
+def test_a_module_and_its_source_make_the_same_choice(tool, choices, sizes, rows, splits):
+    tool.environment["LD_LIBRARY_PATH"] = str(BUILD / "lib" / "fake-driver")
+    chosen, words = choices(), ["--random", sizes, "--explain", "--out", "out"]
+    choice = chosen[int(re.search(r"launch: variant (\d+)", tool.ok("run", "k.twm", *words))[1])]
+    assert (int(choice.get("BM", 128)), "schedule.split" in choice) == (rows, splits)
+    best = tool.ok("run", "k.mlir", *words).split("settings are kept\n")[1].split(":")[0]
+    assert ("BM=16" in best, "split" in best) == (rows == 16, splits)
+
+
+@pytest.mark.parametrize("listed", ["", "128,", "f32", "1.5"])
+def test_a_bad_list_is_refused_at_its_line(tool, listed):
+    source = tool.write("k.mlir", MATMUL.replace("128, 64, 20", listed))
+    assert "k.mlir:2:" in tool.error("compile", source, "-o", "k.twm")

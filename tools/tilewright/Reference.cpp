@@ -1,0 +1,103 @@
+//===- Reference.cpp - Compare results with the interpreter's -------------===//
+//
+// Integers must be equal. Floats may differ for two reasons:
+//
+// - The f32 arithmetic differs. Tensor cores truncate their sum about once for
+//   every 16 terms, and `math` ops are a few roundings off. Terms may cancel,
+//   so this error scales with the tensor's largest value, not the element's.
+// - That can tip the final rounding, by one step of the tensor's own type.
+//
+// Tensor cores lose far more of an fp8 sum, and how much depends on the data:
+// errors of mixed signs cancel, and those of one sign pile up. A formula for
+// the worst case would pass almost anything. So the kernel runs a second time,
+// losing bits as the hardware does, and the bound comes from what that changed.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Reference.h"
+#include "tilewright/Tensor/Compare.h"
+
+#include <cmath>
+
+using namespace tilewright;
+using namespace tilewright::cli;
+
+/// The most by which an element moved, beyond one step of the final rounding.
+static double getLargestShift(const HostTensor &from, const HostTensor &to) {
+  const ElementType &type = from.getType();
+  double largest = 0;
+  for (int64_t i = 0; i < from.getNumElements(); ++i) {
+    double a = type.toFloat(from.get(i)), b = type.toFloat(to.get(i));
+    if (std::isfinite(a) && std::isfinite(b))
+      largest = std::max(largest, std::abs(a - b) - getStep(type, a));
+  }
+  return largest;
+}
+
+LogicalResult Reference::compare(unsigned index, const HostTensor &got,
+                                 StringRef where, raw_ostream &out) const {
+  StringRef name = kernel.getArgument(index).getName();
+  const HostTensor &wanted = exact.values[index];
+  const HostTensor *truncated = lossy ? &lossy->values[index] : nullptr;
+  const ElementType &type = wanted.getType();
+  double slack = 0;
+  std::string bound = "exactly";
+  if (type.isFloat()) {
+    double largest = getLargestFinite(wanted);
+    slack = largest * getSumError(depth);
+    // The margins are for a GPU that groups the products in another way.
+    if (truncated)
+      slack += 2 * getLargestShift(wanted, *truncated) + largest * 0x1p-13;
+    bound = formatv("within one {0} step + {1:e1}", type.name, slack);
+  }
+  if (truncated)
+    bound += " (with fp8 sums in f32, or truncated)";
+  int64_t wrong = 0, first = 0;
+  for (int64_t i = 0; i < wanted.getNumElements(); ++i)
+    if (!agree(type, got.get(i), wanted.get(i), slack) &&
+        !(truncated && agree(type, got.get(i), truncated->get(i), slack)) &&
+        wrong++ == 0)
+      first = i;
+  if (wrong == 0) {
+    out << "check: " << name << " matches the interpreter " << bound << '\n';
+    return success();
+  }
+  SmallVector<int64_t> indices = wanted.getIndices(first);
+  return fail(formatv("{0} of the {1} elements of {2} do not match the "
+                      "interpreter {3}; {2}[{4}] is {5} {7} and {6} in "
+                      "the interpreter",
+                      wrong, wanted.getNumElements(), name, bound,
+                      llvm::iterator_range(indices),
+                      type.format(got.get(first)),
+                      type.format(wanted.get(first)), where));
+}
+
+LogicalResult Reference::compare(const interp::Arguments &results,
+                                 StringRef where, raw_ostream &out) const {
+  bool matches = true;
+  for (unsigned i : llvm::seq(kernel.getNumArguments()))
+    if (tile::isWritten(kernel, i))
+      matches &= succeeded(compare(i, results.values[i], where, out));
+  return success(matches);
+}
+
+FailureOr<Reference> Reference::compute(tile::KernelOp kernel,
+                                        const interp::Arguments &inputs) {
+  auto run = [&](interp::Arguments &results,
+                 interp::Fp8Sums sums) -> FailureOr<interp::Work> {
+    FailureOr<interp::Arguments> copy = orFail(inputs.clone());
+    if (failed(copy))
+      return failure();
+    results = std::move(*copy);
+    return interp::run(kernel, results, sums);
+  };
+  Reference reference;
+  reference.kernel = kernel;
+  FailureOr<interp::Work> work = run(reference.exact, interp::Fp8Sums::InF32);
+  if (failed(work) ||
+      (work->multipliesFp8 &&
+       failed(run(reference.lossy.emplace(), interp::Fp8Sums::Truncated))))
+    return failure();
+  reference.depth = work->depth;
+  return reference;
+}

@@ -1,0 +1,36 @@
+//===- Reference.h - Compare results with the interpreter's -----*- C++ -*-===//
+
+#ifndef TILEWRIGHT_TOOL_REFERENCE_H
+#define TILEWRIGHT_TOOL_REFERENCE_H
+
+#include "Errors.h"
+#include "tilewright/Interpreter/Interpreter.h"
+
+namespace tilewright::cli {
+
+class Reference {
+public:
+  /// Runs the interpreter on copies of `inputs`.
+  static FailureOr<Reference> compute(tile::KernelOp kernel,
+                                      const interp::Arguments &inputs);
+
+  /// Compares each tensor that the kernel writes with the one in `results`,
+  /// which has the same strides and was made `where`. Matches are told to
+  /// `out`.
+  LogicalResult compare(const interp::Arguments &results, StringRef where,
+                        raw_ostream &out) const;
+
+private:
+  LogicalResult compare(unsigned index, const HostTensor &got, StringRef where,
+                        raw_ostream &out) const;
+
+  mutable tile::KernelOp kernel;
+  interp::Arguments exact;
+  /// The results with truncated fp8 sums, if there are any.
+  std::optional<interp::Arguments> lossy;
+  int64_t depth = 0;
+};
+
+} // namespace tilewright::cli
+
+#endif // TILEWRIGHT_TOOL_REFERENCE_H

@@ -1,0 +1,151 @@
+//===- TuneCommand.cpp - tilewright tune ----------------------------------===//
+
+#include "Files.h"
+#include "GpuLaunch.h"
+#include "LaunchOptions.h"
+#include "Program.h"
+#include "tilewright/Driver/TuningFile.h"
+#include "tilewright/Gpu/Gpu.h"
+#include "tilewright/Jit/Arguments.h"
+#include "tilewright/Jit/Kernel.h"
+
+using namespace tilewright;
+using namespace tilewright::cli;
+
+static constexpr StringLiteral helpText = R"(
+An ARG is as for 'tilewright run'. The best setting is added to the results,
+where 'tilewright compile', 'tilewright run' and Python's load find it.
+
+Examples:
+  tilewright tune kernels/gemm.mlir --random M=64,N=4096,K=4096 alpha=1 beta=0
+  tilewright tune kernels/int_matmul.mlir --random M=16,N=4096,K=4096 \
+      --sizes M=1:16 --only 'BN=64|128' --only schedule.split=1
+)";
+
+namespace {
+struct Options : LaunchOptions {
+  Options()
+      : LaunchOptions("tune", "Find a kernel's quickest setting on the GPU",
+                      helpText) {}
+
+  cl::opt<std::string> tuning{
+      "tuning", in, cl::value_desc("FILE"),
+      cl::desc("The results to add to; by default K.tuning.json")};
+  cl::list<std::string> only{
+      "only", in, cl::value_desc("NAME=A|B"),
+      cl::desc("Try only these values of a choice; may be repeated")};
+  cl::list<std::string> sizes{
+      "sizes", in, cl::value_desc("DIM=LEAST:MOST"), cl::CommaSeparated,
+      cl::desc("Use the result for this range of a dimension")};
+  cl::opt<unsigned> candidates{
+      "candidates", in, cl::value_desc("N"),
+      cl::init(jit::TuneOptions().candidates),
+      cl::desc("How many of the cost model's best settings to try")};
+  cl::opt<unsigned> warmup{"warmup", in, cl::value_desc("N"),
+                           cl::init(jit::TuneOptions().warmup),
+                           cl::desc("Rounds to run before timing")};
+  cl::opt<unsigned> repeats{"repeats", in, cl::value_desc("N"),
+                            cl::init(jit::TuneOptions().repeats),
+                            cl::desc("Rounds to time; the median counts")};
+};
+} // namespace
+
+static std::string describe(const jit::Trial &trial) {
+  std::string choice = spellChoice(trial.choice);
+  if (!trial.fault.empty())
+    return choice + ": passed over: " + trial.fault;
+  return formatv("{0}: {1:f1} µs", choice, trial.microseconds);
+}
+
+static LogicalResult readFilter(const Options &options,
+                                const KernelSource &source,
+                                jit::TuneOptions &how) {
+  std::multimap<std::string, std::string> allowed;
+  for (StringRef rule : options.only) {
+    auto [name, values] = rule.split('=');
+    if (values.empty() || !(source.getChoices().count(name.str()) ||
+                            llvm::is_contained(jit::tunedScheduleKeys, name)))
+      return fail(formatv("--only takes NAME=A|B, where NAME is an open "
+                          "#tile.any_of or one of {0}, not '{1}'",
+                          llvm::iterator_range(jit::tunedScheduleKeys), rule));
+    allowed.emplace(name, values);
+  }
+  how.filter = [allowed](const Settings &values) {
+    return llvm::all_of(allowed, [&](const auto &rule) {
+      return llvm::is_contained(llvm::split(rule.second, '|'),
+                                values.at(rule.first));
+    });
+  };
+  return success();
+}
+
+static FailureOr<jit::TuneOptions> readOptions(const Options &options,
+                                               const KernelSource &source) {
+  jit::TuneOptions how;
+  how.candidates = options.candidates;
+  how.warmup = options.warmup;
+  how.repeats = options.repeats;
+  for (StringRef range : options.sizes) {
+    auto [name, ends] = range.split('=');
+    auto &[least, most] = how.sizes[name.str()];
+    if (ends.split(':').first.getAsInteger(10, least) ||
+        ends.split(':').second.getAsInteger(10, most))
+      return fail("--sizes takes DIM=LEAST:MOST, not '" + range + "'");
+  }
+  how.progress = [](const jit::Trial &trial, size_t number, size_t count) {
+    outs() << formatv("[{0}/{1}] {2}\n", number, count, describe(trial));
+    outs().flush();
+    return true;
+  };
+  if (failed(readFilter(options, source, how)))
+    return failure();
+  return how;
+}
+
+LogicalResult cli::tuneCommand(ArrayRef<const char *> words) {
+  Options options;
+  if (failed(options.parse(words)))
+    return failure();
+  if (options.path.empty())
+    return fail("tune needs a kernel file; see 'tilewright tune --help'");
+  FailureOr<Program> program = Program::load(options.path, options.definitions);
+  if (failed(program))
+    return failure();
+  if (program->module)
+    return fail(options.path + " is already compiled; give a .mlir file");
+  const KernelSource &source = *program->source;
+  FailureOr<jit::TuneOptions> how = readOptions(options, source);
+  std::vector<std::string> inputFiles;
+  FailureOr<interp::Arguments> arguments;
+  if (failed(how) ||
+      failed(arguments = options.bind(source.getKernel(), inputFiles)))
+    return failure();
+
+  jit::KernelOptions settings{
+      options.definitions, options.target, "",
+      options.tuning.empty() ? getTuningPath(options.path) : options.tuning};
+  if (settings.tuningPath.empty())
+    return fail("TILEWRIGHT_TUNING is empty, so tune needs --tuning FILE");
+  jit::Report report;
+  std::unique_ptr<jit::Kernel> kernel =
+      jit::Kernel::open(options.path, source.getText().str(), settings, report);
+  if (!kernel)
+    return fail(report.message);
+  bool present = false;
+  auto gpu = orFail(Gpu::openFirst(present), "tune needs a GPU: ");
+  FailureOr<std::unique_ptr<GpuScope>> scope;
+  FailureOr<std::vector<tw_arg>> args;
+  if (failed(gpu) || failed(scope = orFail(GpuScope::enter(**gpu))) ||
+      failed(args = upload(**scope, source.getKernel(), *arguments)))
+    return failure();
+
+  outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
+  std::vector<jit::Trial> trials =
+      kernel->tune(args->data(), args->size(),
+                   {(*gpu)->getOrdinal(), nullptr, options.sms}, *how, report);
+  if (trials.empty())
+    return fail(report.message);
+  outs() << "best: " << describe(trials[0]) << "\nwrote " << settings.tuningPath
+         << '\n';
+  return success();
+}
