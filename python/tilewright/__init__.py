@@ -1,0 +1,41 @@
+"""Tile programs, compiled for NVIDIA GPUs.
+
+    kernel = tilewright.load("linear.mlir", T="f16")
+    y = kernel(x, w, bias)
+
+`tilewright.ops` and `tilewright.nn` need PyTorch, and are imported on first use.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from tilewright._errors import ArgumentError, CompileError, CompileWarning, Error, RunError
+from tilewright._kernel import Kernel, load
+from tilewright._locations import KERNELS, PREFIX
+from tilewright._native import VERSION
+from tilewright._tuning import Trial
+
+if TYPE_CHECKING:
+    from tilewright import nn as nn
+    from tilewright import ops as ops
+
+__version__ = VERSION
+__all__ = [
+    "KERNELS",
+    "PREFIX",
+    "ArgumentError",
+    "CompileError",
+    "CompileWarning",
+    "Error",
+    "Kernel",
+    "RunError",
+    "Trial",
+    "load",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("nn", "ops"):
+        return importlib.import_module(f"tilewright.{name}")
+    raise AttributeError(f"module 'tilewright' has no attribute '{name}'")

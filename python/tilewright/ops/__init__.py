@@ -1,0 +1,51 @@
+"""The shipped kernels as PyTorch operators, with the names and signatures of their originals.
+
+CUDA tensors run on the GPU and host tensors in the interpreter. Any strides will do. None has a
+backward pass of its own; `tilewright.nn` has layers that do.
+"""
+
+from tilewright.ops._gemm import gemm, gemm_descriptor_persistent, gemm_persistent
+from tilewright.ops._int8 import (
+    int8_matmul_mixed_dequantize,
+    int8_matmul_rowwise_dequantize,
+    int_matmul,
+    int_scaled_matmul,
+    w8a8_linear,
+)
+from tilewright.ops._norm import (
+    gemm_norm_act,
+    gemm_norm_gated,
+    gemm_rms,
+    gemm_sq_reduce,
+    rms_final_reduce,
+)
+from tilewright.ops._quantize import (
+    dequantize_rowwise,
+    quantize_columnwise_and_transpose,
+    quantize_global,
+    quantize_global_transpose,
+    quantize_rowwise,
+    quantize_with_scales,
+)
+
+__all__ = [
+    "dequantize_rowwise",
+    "gemm",
+    "gemm_descriptor_persistent",
+    "gemm_norm_act",
+    "gemm_norm_gated",
+    "gemm_persistent",
+    "gemm_rms",
+    "gemm_sq_reduce",
+    "int8_matmul_mixed_dequantize",
+    "int8_matmul_rowwise_dequantize",
+    "int_matmul",
+    "int_scaled_matmul",
+    "quantize_columnwise_and_transpose",
+    "quantize_global",
+    "quantize_global_transpose",
+    "quantize_rowwise",
+    "quantize_with_scales",
+    "rms_final_reduce",
+    "w8a8_linear",
+]

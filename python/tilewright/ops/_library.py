@@ -1,0 +1,165 @@
+"""What all the operators share: registering, checking arguments and launching."""
+
+import contextvars
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from tilewright._errors import ArgumentError
+from tilewright._kernel import Kernel, load
+from tilewright._locations import KERNELS
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+I8 = (torch.int8,)
+F32 = (torch.float32,)
+HALVES = (torch.float16, torch.bfloat16)
+FLOATS = (*HALVES, torch.float32)
+FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
+
+_shapes_only = contextvars.ContextVar("shapes_only", default=False)
+
+
+class _NoBackward(torch.autograd.Function):
+    """PyTorch refuses to differentiate an operator's results, but not what it writes."""
+
+    @staticmethod
+    def forward(ctx: Any, written: Tensor, *inputs: Tensor) -> Tensor:
+        ctx.mark_dirty(written)
+        return written
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> None:
+        raise RuntimeError("tilewright.ops has no backward pass; detach its inputs or its results")
+
+
+def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Makes a function into torch.ops.tilewright.NAME, less any leading underscore.
+
+    Its fake version is the same function with `launch` switched off, so the two cannot disagree.
+    """
+
+    def register(function: Callable[P, R]) -> Callable[P, R]:
+        name = function.__name__.lstrip("_")
+        definition = torch.library.custom_op(f"tilewright::{name}", function, mutates_args=mutates)
+
+        @definition.register_fake
+        def _(*args: P.args, **named: P.kwargs) -> R:
+            before = _shapes_only.set(True)
+            try:
+                return function(*args, **named)
+            finally:
+                _shapes_only.reset(before)
+
+        overload: Callable[P, R] = getattr(torch.ops.tilewright, name).default
+
+        written = [list(inspect.signature(function).parameters).index(each) for each in mutates]
+
+        @functools.wraps(function)
+        def call(*args: P.args, **named: P.kwargs) -> R:
+            if not written or not torch.is_grad_enabled():
+                return overload(*args, **named)
+            tracked = [arg for arg in args if isinstance(arg, Tensor) and arg.requires_grad]
+            if not tracked:
+                return overload(*args, **named)
+            with torch.no_grad():
+                result = overload(*args, **named)
+            for i in written:
+                if args[i] is not None:
+                    _NoBackward.apply(args[i], *[x for x in tracked if x is not args[i]])  # type: ignore[no-untyped-call]
+            return result if result is None else _NoBackward.apply(result, *tracked)  # type: ignore[no-untyped-call]
+
+        return call
+
+    return register
+
+
+@functools.cache
+def _load(name: str, parameters: tuple[tuple[str, Any], ...]) -> Kernel:
+    return load(KERNELS / f"{name}.mlir", **dict(parameters))
+
+
+def launch(
+    name: str, parameters: Mapping[str, object], *args: object, sm_budget: int | None = None
+) -> None:
+    """Runs a shipped kernel. An optional argument that is None is left out."""
+    if not _shapes_only.get():
+        kernel = _load(name, tuple(parameters.items()))
+        kernel(*[arg for arg in args if arg is not None], sm_budget=sm_budget)
+
+
+def check_apart(operands: Mapping[str, Tensor], **outputs: Tensor | None) -> None:
+    """The launch would refuse this too, but by the kernel's names for the arguments."""
+    if _shapes_only.get():
+        return
+    for name, output in outputs.items():
+        for other, operand in operands.items():
+            if output is not None and output.numel() and output.data_ptr() == operand.data_ptr():
+                raise ArgumentError(f"{name} is written, but overlaps {other}")
+
+
+def check_dtype(name: str, dtype: torch.dtype, allowed: Sequence[torch.dtype]) -> None:
+    if dtype not in allowed:
+        choices = " or ".join([str(each) for each in allowed])
+        raise ArgumentError(f"{name} is {dtype}, but must be {choices}")
+
+
+class Sizes:
+    """Checks tensors one by one, and names both sides of any disagreement."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[str, tuple[int, str]] = {}
+        self._first: tuple[torch.device, str] | None = None
+
+    def __getitem__(self, axis: str) -> int:
+        return self._sizes[axis][0]
+
+    def of(self, axes: str) -> list[int]:
+        return [self[axis] for axis in axes]
+
+    def define(self, axis: str, size: int, origin: str) -> None:
+        self._sizes[axis] = size, origin
+
+    def check(self, name: str, tensor: Tensor, axes: str, dtypes: Sequence[torch.dtype]) -> None:
+        """`axes` has a letter for each axis. A letter's first use gives its size."""
+        if not isinstance(tensor, Tensor):
+            raise ArgumentError(f"{name} must be a tensor, not {type(tensor).__name__}")
+        check_dtype(name, tensor.dtype, dtypes)
+        if tensor.dim() != len(axes):
+            raise ArgumentError(
+                f"{name} has rank {tensor.dim()}, but must have the shape ({', '.join(axes)})"
+            )
+        if self._first is None:
+            self._first = tensor.device, name
+        device, first = self._first
+        if tensor.device != device:
+            raise ArgumentError(f"{name} is on {tensor.device}, but {first} is on {device}")
+        for i, size in enumerate(tensor.shape):
+            wanted, origin = self._sizes.setdefault(axes[i], (size, name))
+            if size != wanted:
+                raise ArgumentError(
+                    f"{name} has size {size} on axis {i}, but {axes[i]} is {wanted} from {origin}"
+                )
+
+    def check_optional(
+        self, name: str, tensor: Tensor | None, axes: str, dtypes: Sequence[torch.dtype]
+    ) -> None:
+        if tensor is not None:
+            self.check(name, tensor, axes, dtypes)
+
+
+def optional(flag: str, type_name: str, tensor: Tensor | None) -> dict[str, object]:
+    """The parameters that say whether an argument is present, and what it holds."""
+    return {flag: False} if tensor is None else {flag: True, type_name: tensor.dtype}
+
+
+def output_dtype(name: str, asked: torch.dtype | None, operand: Tensor) -> torch.dtype:
+    if asked is None:
+        return torch.bfloat16 if operand.dtype in FP8 else operand.dtype
+    check_dtype(name, asked, FLOATS + FP8)
+    return asked

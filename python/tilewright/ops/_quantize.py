@@ -1,0 +1,72 @@
+"""To int8 and back, as in bitsandbytes.triton."""
+
+import torch
+from torch import Tensor
+
+from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator
+
+
+def _check_matrix(name: str, x: Tensor) -> list[int]:
+    sizes = Sizes()
+    sizes.check(name, x, "MN", FLOATS)
+    return sizes.of("MN")
+
+
+@operator()
+def quantize_columnwise_and_transpose(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The transpose of x in int8, and the float16 absmax of each column of x."""
+    m, n = _check_matrix("x", x)
+    q, absmax = x.new_empty(n, m, dtype=torch.int8), x.new_empty(n, dtype=torch.float16)
+    launch("quantize_transpose", {"T": x.dtype}, x, q, absmax)
+    return q, absmax
+
+
+@operator()
+def quantize_rowwise(x: Tensor) -> tuple[Tensor, Tensor]:
+    """x in int8, and the float16 absmax of each row."""
+    m, n = _check_matrix("x", x)
+    q, absmax = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float16)
+    launch("quantize_rowwise", {"T": x.dtype}, x, q, absmax)
+    return q, absmax
+
+
+@operator()
+def quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
+    """x in int8, and each row's absmax / 127 in float32, which is what `w8a8_linear` takes."""
+    m, n = _check_matrix("x", x)
+    q, scale = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float32)
+    launch("quantize_rowwise", {"T": x.dtype, "AS_SCALE": True}, x, q, scale)
+    return q, scale
+
+
+def _quantize_global(name: str, x: Tensor, transpose: bool) -> tuple[Tensor, Tensor]:
+    m, n = _check_matrix(name, x)
+    q, absmax = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8), x.new_zeros(1)
+    launch("absmax", {"T": x.dtype}, x, absmax)
+    launch("quantize_global", {"T": x.dtype, "TRANSPOSE": transpose}, x, absmax, q)
+    return q, absmax
+
+
+@operator()
+def quantize_global(x: Tensor) -> tuple[Tensor, Tensor]:
+    """x in int8, and its one absmax, in the type of x."""
+    matrix = x if x.dim() == 2 else x.reshape(1, -1) if x.dim() < 2 else x.flatten(0, -2)
+    q, absmax = _quantize_global("x", matrix, transpose=False)
+    return q.view(x.shape), absmax
+
+
+@operator()
+def quantize_global_transpose(input: Tensor) -> tuple[Tensor, Tensor]:
+    """The transpose of a matrix in int8, and its one absmax."""
+    return _quantize_global("input", input, transpose=True)
+
+
+@operator()
+def dequantize_rowwise(x: Tensor, state_x: Tensor) -> Tensor:
+    """Undoes `quantize_rowwise`, giving float16."""
+    sizes = Sizes()
+    sizes.check("x", x, "MN", I8)
+    sizes.check("state_x", state_x, "M", FLOATS)
+    y = x.new_empty(x.shape, dtype=torch.float16)
+    launch("dequantize_rowwise", {"T": state_x.dtype}, x, state_x, y)
+    return y

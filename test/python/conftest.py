@@ -1,0 +1,59 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from locations import BUILD
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs a script in a new interpreter, and returns what it printed."""
+
+    def python(script, **environment):
+        environment = os.environ | {name: str(value) for name, value in environment.items()}
+        command = [sys.executable, "-c", textwrap.dedent(script)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return python
+
+
+@pytest.fixture
+def on_fake_gpu(python, tmp_path):
+    """The same on the fake driver, with `fake_tensors` imported and a cache in `tmp_path`."""
+
+    def on_fake_gpu(script, **environment):
+        settings = {
+            "LD_LIBRARY_PATH": BUILD / "lib" / "fake-driver",
+            "TILEWRIGHT_CACHE_DIR": tmp_path / "cache",
+            "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], os.path.dirname(__file__)]),
+        }
+        script = "from fake_tensors import *\n" + textwrap.dedent(script)
+        return python(script, **settings | environment)
+
+    return on_fake_gpu
+
+
+@pytest.fixture
+def torch(device):
+    import torch
+
+    torch.manual_seed(0)
+    return torch
+
+
+@pytest.fixture
+def randn(torch, device):
+    """Normal values; in int8, uniform ones."""
+
+    def randn(*shape, dtype=torch.float32):
+        if dtype == torch.int8:
+            return torch.randint(-128, 128, shape, dtype=dtype, device=device)
+        return torch.randn(shape, device=device).to(dtype)
+
+    return randn

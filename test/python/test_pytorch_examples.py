@@ -1,0 +1,55 @@
+"""examples/pytorch. Each script checks its own results, and exits with an error if one is wrong."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from locations import ROOT
+
+EXAMPLES = ROOT / "examples" / "pytorch"
+TEXT = Path("/usr/share/state/us-declaration.gz")
+
+
+def python(*words):
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout)
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", ["w8a8_linear", "switchback", "rms_swiglu"])
+def test_job(device, name):
+    said = python(EXAMPLES / f"{name}.py", "--device", device, "--small")
+    assert re.search(r"error \S+; \S+ µs, and PyTorch \S+ µs", said)
+
+
+def test_tensor_parallel(device):
+    """Two processes on gloo; on NCCL, one for each of up to two GPUs."""
+    import torch
+
+    ranks = 2 if device == "cpu" else min(2, torch.cuda.device_count())
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    script = [EXAMPLES / "tensor_parallel.py", "--device", device, "--small"]
+    said = python(*launcher, f"--nproc-per-node={ranks}", *script)
+    assert f"on {ranks} of {'gloo' if device == 'cpu' else 'nccl'}'s ranks" in said
+
+
+def test_a_wrong_result_fails_an_example():
+    script = f"""
+import sys; sys.path.append({str(EXAMPLES)!r})
+import torch, compare
+ones = lambda: torch.ones(3)
+compare.report("wrong", ones, ones, torch.full((3,), 1.1), 0.01)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 1 and "wrong is wrong" in done.stderr
+
+
+def test_distilgpt2_keeps_its_perplexity():
+    if not TEXT.exists():
+        pytest.skip("needs Debian's miscfiles")
+    said = python(EXAMPLES / "perplexity.py", TEXT, "--device", "cpu", "--tokens", "384")
+    assert "24 layers" in said
+    exact, plain, ours = map(float, re.findall(r"(?m): ([\d.]+)$", said))
+    assert ours != exact and (ours < 1.02 * exact or ours == plain)

@@ -1,0 +1,78 @@
+"""A wheel, built from the latest commit as pip builds one for a user. See `make test-wheel`."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from locations import ROOT
+
+
+def call(*words, folder, path=None):
+    """With nothing of the checkout's in the environment."""
+    environment = {k: v for k, v in os.environ.items() if k not in {"PYTHONPATH", "VIRTUAL_ENV"}}
+    if path:
+        environment["PATH"] = f"{path}:/usr/bin:/bin"
+    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def run(request, tmp_path_factory):
+    """Runs a command in a new environment that has the wheel, NumPy and mypy."""
+    if not request.config.getoption("--wheel"):
+        pytest.skip("takes minutes; run `make test-wheel`")
+    folder = tmp_path_factory.mktemp("user")
+    call(sys.executable, "-m", "venv", "env", folder=folder)
+    tools = folder / "env" / "bin"
+    call(tools / "pip", "wheel", f"git+{ROOT.as_uri()}", "--wheel-dir", "dist", folder=folder)
+    [wheel] = (folder / "dist").iterdir()
+    call(tools / "pip", "install", wheel, "numpy", "mypy", folder=folder)
+    return lambda script: call("bash", "-euc", script, folder=folder, path=tools)
+
+
+def first_fence(language):
+    return re.search(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / "README.md").read_text())[1]
+
+
+def save(name, text):
+    return f"cat > {name} <<'END'\n{text}\nEND\n"
+
+
+def test_the_readmes_first_example(run):
+    kernel = first_fence("mlir")
+    files = save(kernel.split()[1], kernel) + save("first.py", first_fence("python"))
+    run(files + "python first.py; mypy --strict first.py")
+
+
+def test_the_stubs_match_the_extension(run):
+    settings = save("lax.ini", "[mypy]\nignore_missing_imports = true\nignore_errors = true")
+    # nanobind's classes have its own metaclass, and a constructor even if they cannot be made.
+    settings += save("known.txt", r"tilewright\._native\.(Kernel|Trial|Trial\.__init__)")
+    flags = "--mypy-config-file lax.ini --ignore-disjoint-bases --allowlist known.txt"
+    assert "Success" in run(f"{settings} python -m mypy.stubtest {flags} tilewright._native")
+
+
+def test_the_tools_and_the_kernels(run):
+    said = run("""
+        kernels=$(python -c 'import tilewright; print(tilewright.KERNELS)')
+        ls "$kernels"
+        tilewright run "$kernels/int_matmul.mlir" --random M=5,N=6,K=7 --device cpu --out result
+        tilewright-opt "$kernels/gemm.mlir" --tile-expand
+        tilewright-lsp --help
+    """)
+    assert all(kernel.name in said for kernel in ROOT.glob("kernels/*.mlir"))
+    assert "wrote result/c.npy" in said and "tile.dot" in said
+
+
+def test_a_c_program_builds_against_it(run):
+    said = run(f"""
+        cp -r '{ROOT}/examples/app' app
+        prefix=$(python -c 'import tilewright; print(tilewright.PREFIX)')
+        cmake -S app -B app/build -DCMAKE_PREFIX_PATH="$prefix"
+        cmake --build app/build
+        ldd $(find env -name 'libtilewright_compiler.so')
+    """)
+    assert "Built target" in said and "libc.so" in said and not re.search("libLLVM|libMLIR", said)
