@@ -19,6 +19,9 @@ def gemm(a: Tensor, b: Tensor, d: Tensor) -> None:
     launch("gemm", ("T=bf16",), a, b.T, d, 1.0, 0.0)
 
 
+llama_layers = other_layers = gemm
+
+
 def gemm_alpha_beta(a: Tensor, b: Tensor, c: Tensor) -> None:
     launch("gemm", ("T=bf16",), a, b.T, c, 0.5, 0.5)
 

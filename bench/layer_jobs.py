@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import torch
 import triton_attention
@@ -36,7 +37,7 @@ def deliver(outputs: tuple[Tensor, ...], results: tuple[Tensor, ...]) -> None:
 def _compiled_family(formula: Kernel) -> dict[str, Kernel]:
     @cache
     def compiled(variant: str) -> Kernel:
-        options = _INDUCTOR_OPTIONS[variant]
+        options: Any = _INDUCTOR_OPTIONS[variant]
         kernel: Kernel = torch.compile(formula, dynamic=False, fullgraph=True, options=options)
         return kernel
 

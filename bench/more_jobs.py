@@ -1,10 +1,12 @@
 """Jobs beyond the yardstick's, in the form of jobs.py: other layouts, and parts of a model."""
 
+import dataclasses
 import itertools
 from functools import partial
+from typing import Any
 
 import torch
-from jobs import BF16, F32, I8, Job, blank, rand
+from jobs import BF16, F32, I8, JOBS, Job, blank, rand
 from layer_jobs import LAYER_JOBS, deliver
 from torch import Tensor
 
@@ -12,6 +14,17 @@ CUBE = (4096, 4096, 4096)
 # Tokens, width, and the width of gate and up together, in Llama-3 8B.
 LLAMA = [(4096, 4096, 28672), (8192, 4096, 28672)]
 LLAMA_EPS = 1e-5
+# N and K of its four linear layers, and the same for three other models: GPT-2 XL, Qwen2.5 7B
+# and Gemma 2 9B.
+LLAMA_LAYERS = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
+OTHER_LAYERS = [
+    (4800, 1600),
+    (1600, 6400),
+    (4608, 3584),
+    (3584, 18944),
+    (28672, 3584),
+    (3584, 4096),
+]
 GROUPS = (1531, 402, 2210, 77, 1024, 1313, 655, 980)
 
 
@@ -78,7 +91,19 @@ def _loop_of_mm(a: Tensor, b: Tensor, _sizes: Tensor, _ends: Tensor, c: Tensor) 
         torch.mm(rows, expert.T, out=out)
 
 
+def _rms_swiglu_answer(*args: Any) -> tuple[Tensor, ...]:
+    exact: list[Any] = [x.double() if isinstance(x, Tensor) else x for x in args[:6]]
+    return _rms_swiglu(*exact)
+
+
+def _layers(layers: list[tuple[int, int]], rows: tuple[int, ...]) -> Job:
+    gemm, shapes = JOBS["gemm"], [(m, n, k) for n, k in layers for m in rows]
+    return dataclasses.replace(gemm, shapes=shapes, peers={"cuBLAS": gemm.peers["cuBLAS"]})
+
+
 MORE_JOBS = {
+    "llama_layers": _layers(LLAMA_LAYERS, (1, 16, 64, 256, 1000)),
+    "other_layers": _layers(OTHER_LAYERS, (4, 48, 200, 777, 3000)),
     **{f"gemm_{a}{b}": _product(BF16, a + b, CUBE) for a, b in itertools.product("nt", "nt")},
     "gemm_odd_k": _product(BF16, "nt", (4096, 4096, 4095)),
     "int_matmul_nn": _product(I8, "nn", CUBE),
@@ -87,7 +112,7 @@ MORE_JOBS = {
         LLAMA,
         _layer,
         3,
-        lambda *args: _rms_swiglu(*(x.double() if isinstance(x, Tensor) else x for x in args[:6])),
+        _rms_swiglu_answer,
         8e-3,
         {"torch.compile": lambda *args: deliver(args[6:], _compiled_rms_swiglu(*args[:6]))},
     ),

@@ -143,6 +143,7 @@ def library() -> ctypes.CDLL:
         "tw_module_open_file": (c_int, [c_char_p, POINTER(c_void_p)]),
         "tw_module_manifest": (c_void_p, [c_void_p, POINTER(c_size_t)]),
         "tw_module_source": (c_void_p, [c_void_p, POINTER(c_size_t)]),
+        "tw_module_bind": (c_int, [c_void_p, POINTER(RawArg), c_size_t, POINTER(ctypes.c_int64)]),
         "tw_module_release": (None, [c_void_p]),
         "tw_kernel_load": (c_int, [c_void_p, c_int, POINTER(c_void_p)]),
         "tw_kernel_launch": (c_int, launch),

@@ -1,0 +1,75 @@
+"""The host's time to launch one small GEMM, by each route.
+
+    PYTHONPATH=$TILEWRIGHT_BUILD/python python3 bench/launch_cost.py
+
+A batch is too short to fill the driver's queue, so no launch waits for the GPU.
+"""
+
+import ctypes
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import tilewright
+import torch
+import triton_peers
+from tilewright_ctypes import ROOT, Module, build_dir
+
+SIZE, BATCH, ROUNDS = 256, 200, 25
+
+
+def repeated(launch: Callable[[], object]) -> Callable[[], None]:
+    def batch() -> None:
+        for _ in range(BATCH):
+            launch()
+
+    return batch
+
+
+def from_c(module: bytes, *tensors: torch.Tensor) -> Callable[[], None]:
+    libraries = build_dir() / "lib"
+    with tempfile.TemporaryDirectory() as folder:
+        loop = Path(folder) / "loop.so"
+        flags = [f"-I{ROOT}/runtime/include", f"-L{libraries}", "-ltilewright_runtime"]
+        source = ROOT / "bench" / "launch_cost.c"
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, *flags, "-o", loop], check=True)
+        kernel = Module.from_bytes(module).load(torch.cuda.current_device())
+        launch_gemms = ctypes.CDLL(str(loop)).launch_gemms
+    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
+
+    def batch() -> None:
+        if status := launch_gemms(kernel.handle, *pointers, ctypes.c_int64(SIZE), BATCH):
+            raise RuntimeError(f"a launch from C failed with status {status}")
+
+    return batch
+
+
+def main() -> None:
+    a, w, c = (torch.randn(SIZE, SIZE, device="cuda", dtype=torch.bfloat16) for _ in range(3))
+    b, gemm, tile = w.T, tilewright.load(tilewright.KERNELS / "gemm.mlir"), triton_peers.TILES[0]
+    routes = {
+        "C": from_c(gemm.compile(), a, w, c),
+        "tilewright.load": repeated(lambda: gemm(a, b, c, 1.0, 0.0)),
+        "tilewright.ops": repeated(lambda: tilewright.ops.gemm(a, b, c)),
+        "Triton": repeated(lambda: triton_peers.gemm(tile, "plain", a, w, c)),
+        "torch.mm": repeated(lambda: torch.mm(a, b, out=c)),
+    }
+    samples: dict[str, list[float]] = {name: [] for name in routes}
+    for _ in range(ROUNDS):
+        for name, batch in routes.items():
+            c.zero_()
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            batch()
+            samples[name].append((time.perf_counter() - start) / BATCH * 1e6)
+            torch.testing.assert_close(c, a @ b, rtol=0.02, atol=0.02)
+    print(torch.cuda.get_device_name())
+    for name, times in samples.items():
+        print(f"{name}: {statistics.median(times):.2f} µs")
+
+
+if __name__ == "__main__":
+    main()
