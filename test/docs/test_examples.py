@@ -2,7 +2,7 @@
 
 A page's fences run in order, as one shell script, in a folder that has kernels/ and examples/.
 
-    sh      is run, but for the commands that start with `make` or `git clone`
+    sh      is run, but for the commands that start with `make`, `pip` or `git clone`
     python  is run
     mlir    is verified, and saved first if its first line is `// NAME.mlir`; ops with no kernel
             round them go inside the one that docs/ops.md shows for tile.kernel
@@ -41,7 +41,7 @@ def run_page(page, folder):
     script = []
     for kind, text in fences(page, "sh", "python", "mlir"):
         if kind == "sh":
-            script.append(re.sub(r"(?m)^(make|git clone)(?!\S)(.*\\\n)*.*", "", text))
+            script.append(re.sub(r"(?m)^(make|pip|git clone)(?!\S)(.*\\\n)*.*", "", text))
         elif kind == "python":
             script.append(f"python - <<'END_OF_FENCE'\n{text}END_OF_FENCE")
         elif named := re.match(r"// (\S+\.mlir)\n", text):
