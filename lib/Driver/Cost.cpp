@@ -64,28 +64,19 @@ static double getBytes(Type type) {
          tile::getElementBytes(getElementTypeOrSelf(type));
 }
 
-namespace {
-/// What some code does for one block.
-struct Tally {
-  double mmaClocks = 0, sharedLines = 0, elementOps = 0;
-  double loaded = 0, streamed = 0, stored = 0;
-
-  /// Either arm of a branch counts half.
-  void add(Operation *op, tile::GridOp grid, double weight = 1);
-};
-} // namespace
-
-void Tally::add(Operation *op, tile::GridOp grid, double weight) {
+/// Either arm of a branch counts half.
+static void add(Tally &tally, Operation *op, tile::GridOp grid,
+                double weight = 1) {
   for (Region &region : op->getRegions())
     for (Operation &inner : region.getOps())
-      add(&inner, grid, isa<scf::IfOp>(op) ? weight / 2 : weight);
+      add(tally, &inner, grid, isa<scf::IfOp>(op) ? weight / 2 : weight);
   if (auto dot = dyn_cast<tile::DotOp>(op)) {
     ArrayRef<int64_t> shape = dot.getType().getShape();
     bool isSwapped = Layout::isSwapped(shape[0]);
     double instructions =
         weight * getBytes(dot.getLhs().getType()) * double(shape[isSwapped]) /
         double(shape[0] * Target::mmaDepthBytes * Target::mmaRows);
-    mmaClocks += instructions * double(shape[!isSwapped]) / 2;
+    tally.mmaClocks += instructions * double(shape[!isSwapped]) / 2;
     // With mma.sync, each warp reads the right operand for itself, but only
     // once for all its rows.
     int64_t warps =
@@ -94,21 +85,22 @@ void Tally::add(Operation *op, tile::GridOp grid, double weight) {
     double reads = Target::of(op).hasWgmma ? 1
                                            : double(warps * Target::mmaRows) /
                                                  double(shape[isSwapped]);
-    sharedLines += instructions *
-                   (Target::mmaRows + reads * double(shape[!isSwapped])) / 4;
+    tally.sharedLines += instructions *
+                         (Target::mmaRows + reads * double(shape[!isSwapped])) /
+                         4;
   } else if (std::optional<Access> access = Access::of(op)) {
     double bytes = weight * getBytes(access->getType());
-    (access->isStore() ? stored : loaded) += bytes;
+    (access->isStore() ? tally.stored : tally.loaded) += bytes;
     if (!access->isStore() &&
         getSources(op).contains(grid.getBody()->getArguments().back()))
-      streamed += bytes;
+      tally.streamed += bytes;
   } else if ((tile::isElementwise(op) || isa<tile::ReduceOp>(op)) &&
              op->getNumOperands() != 0) {
     bool isSlow = isa<arith::DivFOp, math::ExpOp, math::Exp2Op, math::LogOp,
                       math::Log2Op, math::TanhOp, math::ErfOp>(op);
     if (auto tile =
             dyn_cast<RankedTensorType>(op->getOperands().back().getType()))
-      elementOps +=
+      tally.elementOps +=
           weight * double(tile.getNumElements()) * (isSlow ? slowOp : 1);
   }
 }
@@ -142,70 +134,74 @@ static double countRereads(ArrayRef<scf::ForOp> loops) {
   return bytes;
 }
 
+static BlockWork tallyWork(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
+                           const tile::Schedule &schedule) {
+  BlockWork work;
+  for (Operation &op : *grid.getBody())
+    add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op, grid);
+  work.isSplit = schedule.split > 1;
+  for (scf::ForOp loop : loops)
+    for (Type type : loop.getResultTypes())
+      work.combined += work.isSplit ? getBytes(type) : 0;
+  work.loops = double(loops.size());
+  double room =
+      double(Target::of(grid).sharedBytes) - otherSharedBytes - work.combined;
+  double fitting = std::floor(room / (work.trip.loaded / work.loops));
+  work.stages =
+      schedule.stages ? double(schedule.stages) : std::min(fitting, mostStages);
+  work.reread = countRereads(loops);
+  work.warpgroups = schedule.warpgroups;
+  work.teams = schedule.getTeams();
+  return work;
+}
+
 static int toTerm(double value) {
   return int(std::min<double>(std::round(value), INT_MAX));
 }
 
-static void price(Cost &cost, tile::GridOp grid, ArrayRef<scf::ForOp> loops,
-                  const tile::Schedule &schedule) {
-  const Target &target = Target::of(grid);
-  const Rates &rates = target.rates;
-  Tally trip, rest;
-  for (Operation &op : *grid.getBody())
-    (llvm::is_contained(loops, &op) ? trip : rest).add(&op, grid);
-  double combined = 0;
-  for (scf::ForOp loop : loops)
-    for (Type type : loop.getResultTypes())
-      combined += schedule.split > 1 ? getBytes(type) : 0;
-
-  auto count = double(loops.size());
-  double stages = schedule.stages
-                      ? double(schedule.stages)
-                      : std::min(std::floor((double(target.sharedBytes) -
-                                             otherSharedBytes - combined) /
-                                            (trip.loaded / count)),
-                                 mostStages);
+void Cost::price(const Rates &rates) {
+  const Tally &trip = work.trip, &rest = work.rest;
   std::pair<double, StringRef> paces[] = {
       {rates.mmaClock * trip.mmaClocks + rates.elementOp * trip.elementOps,
        trip.mmaClocks > 0 ? "the tensor cores" : "arithmetic"},
       {rates.sharedLine * (trip.sharedLines + trip.loaded / 128),
        "shared memory"},
       // A dot holds its slot into the next trip, so two slots hardly overlap.
-      {rates.latency * count / (stages > 2 ? stages - 1 : 0.5), "latency"}};
+      {rates.latency * work.loops / (work.stages > 2 ? work.stages - 1 : 0.5),
+       "latency"}};
   double powers = 0;
   for (auto [time, name] : paces)
     powers += std::pow(time, paceNorm);
   double pace = std::pow(powers, 1 / paceNorm);
-  cost.limit = llvm::max_element(paces)->second;
+  limit = llvm::max_element(paces)->second;
   if (double arrival = trip.loaded / bytesIntoSm; arrival > pace) {
     pace = arrival;
-    cost.limit = "the path from L2";
+    limit = "the path from L2";
   }
 
   double epilogue = (rates.elementOp * rest.elementOps +
                      rates.epilogueByte * (rest.stored + rest.loaded / 8)) /
-                    double(std::min<int64_t>(schedule.warpgroups, 2));
+                    double(std::min<int64_t>(work.warpgroups, 2));
   // A second team hides all epilogues but the last.
-  bool hides = schedule.getTeams() > 1;
-  double combining = schedule.split > 1
-                         ? rates.combine + rates.combinedByte * combined *
-                                               double(cost.blocks - 1)
+  bool hides = work.teams > 1;
+  double combining = work.isSplit
+                         ? rates.combine + rates.combinedByte * work.combined *
+                                               double(blocks - 1)
                          : 0;
   constexpr double ps = 1000;
-  cost.terms.start =
+  terms.start =
       toTerm(ps * (rates.launch + (hides ? rates.secondTeam + epilogue : 0)));
-  cost.terms.item =
-      toTerm(ps * (rates.item + combining + (hides ? 0 : epilogue)));
-  cost.terms.trip = toTerm(ps * pace);
-  cost.terms.least = toTerm(ps * (hides ? epilogue / 2 : 0));
-  cost.terms.shared = toTerm(ps * double(cost.blocks) *
-                             (rates.sharedClock * trip.mmaClocks +
-                              rates.loadedByte * trip.loaded +
-                              rates.streamedByte * trip.streamed));
-  cost.terms.kib = toTerm(ps * 1024 * rates.memoryByte);
-  cost.terms.uneven = toTerm(100 * rates.unevenness);
-  cost.terms.held = toTerm(countRereads(loops) * double(cost.blocks));
-  cost.terms.cache = toTerm(rates.cacheBytes);
+  terms.item = toTerm(ps * (rates.item + combining + (hides ? 0 : epilogue)));
+  terms.trip = toTerm(ps * pace);
+  terms.least = toTerm(ps * (hides ? epilogue / 2 : 0));
+  terms.shared = toTerm(ps * double(blocks) *
+                        (rates.sharedClock * trip.mmaClocks +
+                         rates.loadedByte * trip.loaded +
+                         rates.streamedByte * trip.streamed));
+  terms.kib = toTerm(ps * 1024 * rates.memoryByte);
+  terms.uneven = toTerm(100 * rates.unevenness);
+  terms.held = toTerm(work.reread * double(blocks));
+  terms.cache = toTerm(rates.cacheBytes);
 }
 
 std::optional<Cost> Cost::of(tile::KernelOp kernel) {
@@ -241,7 +237,8 @@ std::optional<Cost> Cost::of(tile::KernelOp kernel) {
   });
   if (!isKnown || !loads)
     return std::nullopt;
-  price(cost, grid, loops, schedule);
+  cost.work = tallyWork(grid, loops, schedule);
+  cost.price(Target::of(grid).rates);
   return cost;
 }
 

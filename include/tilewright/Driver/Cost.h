@@ -33,11 +33,30 @@ struct Problem {
   static Problem of(tile::KernelOp kernel, llvm::ArrayRef<int64_t> dims);
 };
 
+/// What some code does for one block. Loads and stores count bytes.
+struct Tally {
+  double mmaClocks = 0, sharedLines = 0, elementOps = 0;
+  double loaded = 0, streamed = 0, stored = 0;
+};
+
+/// All that the rates put a price on.
+struct BlockWork {
+  /// One trip of every loop, and what stands outside the loops.
+  Tally trip, rest;
+  double loops = 0, stages = 0;
+  /// The bytes that a split combines, and those of a trip that an earlier loop
+  /// has read.
+  double combined = 0, reread = 0;
+  int64_t warpgroups = 1, teams = 1;
+  bool isSplit = false;
+};
+
 struct Cost {
   /// The work items are the product of these.
   llvm::SmallVector<Count, 3> grid;
   Count trips;
   int64_t blocks = 1;
+  BlockWork work;
   CostTerms terms = {};
   /// What sets the pace of a trip.
   llvm::StringRef limit;
@@ -45,6 +64,9 @@ struct Cost {
   /// For a planned kernel. None unless a ring feeds its loops, and the host can
   /// count its work items and their trips.
   static std::optional<Cost> of(tile::KernelOp kernel);
+
+  /// Sets `terms` and `limit` from `work`.
+  void price(const Rates &rates);
 
   /// In microseconds, on a typical device.
   double estimate(const Problem &problem, const Target &target) const;
