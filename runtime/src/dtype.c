@@ -31,9 +31,17 @@ bool twi_dtype_parse(const char *name, tw_dtype *out) {
   return false;
 }
 
+/// A double that rounds to any narrower float as `value` does. Bits that it has
+/// no room for leave a mark in the last one kept, so that no tie is made up.
+static double widen(int64_t value) {
+  if (value >= -(1LL << 53) && value <= 1LL << 53)
+    return (double)value;
+  return (double)((value & ~0x7FFLL) | (value & 0x7FF ? 0x800 : 0));
+}
+
 bool twi_encode_integer(tw_dtype dtype, int64_t value, uint64_t *bits) {
   if (dtypes[dtype].exponent_bits)
-    return twi_encode_real(dtype, (double)value, bits);
+    return twi_encode_real(dtype, widen(value), bits);
   *bits = (uint64_t)value;
   if (dtype == TW_I1)
     return value == 0 || value == 1;

@@ -169,6 +169,21 @@ def test_real_scalars_round_as_numpy_does(driver, dtype, reference):
 
 
 @pytest.mark.parametrize(
+    ("dtype", "reference"), [("f32", np.float32), ("bf16", ml_dtypes.bfloat16)]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_long_integer_is_rounded_once(driver, dtype, reference, sign):
+    kernel = scalar_kernel(dtype)
+    for exponent in range(52, 63):
+        even, step = 1 << exponent, 1 << (exponent - ml_dtypes.finfo(reference).nmant)
+        down, up = even + step // 2, even + 3 * step // 2
+        cases = {down: even, down + 1: even + step, up - 1: even + step, up: even + 2 * step}
+        for value, rounded in cases.items():
+            kernel.launch(sign * value)
+            assert driver.launches()[-1].params == [reference(float(sign * rounded)).tobytes()]
+
+
+@pytest.mark.parametrize(
     ("x", "y"),
     [
         ((A, (8192, 1)), (A + 8192, (8192, 1))),
