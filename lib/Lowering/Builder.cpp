@@ -114,6 +114,10 @@ Value lowering::Builder::bitcast(Value value, Type type) {
                                  : LLVM::BitcastOp::create(*this, type, value);
 }
 
+Int lowering::Builder::toAddress(Value pointer) {
+  return wrap(LLVM::PtrToIntOp::create(*this, getI32Type(), pointer));
+}
+
 Value lowering::Builder::select(Value condition, Value chosen,
                                 Value otherwise) {
   return LLVM::SelectOp::create(*this, condition, chosen, otherwise);

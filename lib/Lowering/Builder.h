@@ -83,6 +83,8 @@ public:
   Int wrap(Value value) { return {*this, value}; }
 
   Value bitcast(Value value, Type type);
+  /// The 32 bits by which PTX names a place in shared memory.
+  Int toAddress(Value pointer);
   Value select(Value condition, Value chosen, Value otherwise);
 
   void when(Value condition, llvm::function_ref<void()> then,

@@ -103,8 +103,7 @@ Value Emitter::getSharedPointer(Int offset) {
 }
 
 Int Emitter::getSharedAddress(Int offset) {
-  return wrap(LLVM::PtrToIntOp::create(*this, getI32Type(), sharedBase)) +
-         offset;
+  return toAddress(sharedBase) + offset;
 }
 
 Int Emitter::getThreadPosition(const Layout &layout, unsigned axis, Int lane,

@@ -119,6 +119,8 @@ int64_t countRegisters(Type type);
 
 // Elementwise.cpp
 void emitElementwise(Emitter &e, mlir::Operation *op);
+
+// Rearrange.cpp
 void emit(Emitter &e, mlir::arith::ConstantOp op);
 void emit(Emitter &e, tile::BroadcastOp op);
 void emit(Emitter &e, tile::TransposeOp op);

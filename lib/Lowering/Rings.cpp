@@ -37,10 +37,6 @@ static Value getWord(Emitter &e, cta::RingOp ring, Word word, Int index) {
                             ring.getBarriersAttr().getInt());
 }
 
-static Value getAddress(Emitter &e, Value pointer) {
-  return LLVM::PtrToIntOp::create(e, e.getI32Type(), pointer);
-}
-
 /// Polling takes shared memory's time from other warps, so one that `isAhead`
 /// of them sleeps in between.
 static void waitFor(Emitter &e, Value barrier, Int parity, bool isAhead) {
@@ -57,7 +53,7 @@ static void waitFor(Emitter &e, Value barrier, Int parity, bool isAhead) {
   if (isAhead)
     text += "@!done nanosleep.u32 " + std::to_string(nap) + ";\n\t";
   e.update(text + "@!done bra WAIT;\n\t}", {},
-           {getAddress(e, barrier), parity.differs(0)});
+           {e.toAddress(barrier), parity.differs(0)});
 }
 
 static void arriveOncePerWarp(Emitter &e, Value barrier) {
@@ -155,7 +151,7 @@ void lowering::emit(Emitter &e, cta::CommitOp op) {
   Value full = e.lookup(op.getSlot())[1];
   if (contains<cta::AsyncCopyOp>(e.team.role))
     e.update("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", {},
-             getAddress(e, full));
+             e.toAddress(full));
   if (!warpsCommit(e.team.role))
     return;
   if (!e.target.hasTma) {
@@ -223,14 +219,14 @@ void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
     fence("fence.release.sync_restrict::shared::cta.cluster;");
     e.when(e.lane.below(countBlocks(e, ring)), [&] {
       e.update("mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [$0];",
-               {}, getAddress(e, e.getRemotePointer(at(barrier), e.lane)));
+               {}, e.toAddress(e.getRemotePointer(at(barrier), e.lane)));
     });
   };
   auto waitForAll = [&](Word barrier, Int parity) {
     e.update("{\n\t.reg .pred done;\nWAIT:\n\t"
              "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 "
              "done, [$0], $1;\n\t@!done bra WAIT;\n\t}",
-             {}, {getAddress(e, at(barrier)), parity});
+             {}, {e.toAddress(at(barrier)), parity});
     fence("fence.acquire.sync_restrict::shared::cluster.cluster;");
   };
 
@@ -249,7 +245,7 @@ void lowering::exchange(Emitter &e, cta::RingOp ring, bool ordersGlobal,
     digest = e.wrap(e.bitcast(value, bits)).toWidth(32) ^ digest;
   }
   e.update("st.volatile.shared.b32 [$0], $1;", {},
-           {getAddress(e, at(Word::Position)), digest});
+           {e.toAddress(at(Word::Position)), digest});
   tellAll(Word::Empty);
 }
 

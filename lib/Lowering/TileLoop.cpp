@@ -74,8 +74,7 @@ static void publish(Emitter &e, Int item, Value slot, Value barrier) {
   }
   for (int64_t rank : llvm::seq(blocks)) {
     auto locate = [&](Value pointer) -> Value {
-      return LLVM::PtrToIntOp::create(e, e.getI32Type(),
-                                      e.getRemotePointer(pointer, e.i32(rank)));
+      return e.toAddress(e.getRemotePointer(pointer, e.i32(rank)));
     };
     e.update("mbarrier.arrive.expect_tx.shared::cluster.b64 _, [$0], $1;\n\t"
              "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 "

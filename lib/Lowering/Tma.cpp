@@ -124,9 +124,7 @@ static void pad(Emitter &e, cta::TmaLoadOp op, cta::RingOp ring,
       },
       [&] {
         e.update("mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [$0], $1;",
-                 {},
-                 {LLVM::PtrToIntOp::create(e, e.getI32Type(), barrier),
-                  bytes * int64_t(places.size())});
+                 {}, {e.toAddress(barrier), bytes * int64_t(places.size())});
       });
 }
 

@@ -1,6 +1,7 @@
 //===- Wgmma.cpp - Dots by whole warpgroups, with wgmma -------------------===//
 
 #include "Mma.h"
+#include "SharedAccess.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,8 +15,7 @@ static int64_t getCornerOffset(cta::SmemType buffer, int64_t row,
                                int64_t column) {
   auto [line, along] = buffer.getContiguous() == 1 ? std::pair(row, column)
                                                    : std::pair(column, row);
-  int64_t byte = along * buffer.getElementBytes(), width = buffer.getSwizzle();
-  return byte / width * buffer.getPanelBytes() + line * width + byte % width;
+  return getSwizzledOffset(buffer, line, along * buffer.getElementBytes());
 }
 
 /// wgmma's description of the buffer at `offset`. It counts in 16 bytes.
