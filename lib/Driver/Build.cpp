@@ -6,7 +6,6 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/ThreadPool.h"
 
 using namespace mlir;
@@ -165,12 +164,6 @@ static std::unique_ptr<Variant> buildBest(const KernelSource &source,
   if (occupancy == 1 || (occupancy != 0 && !isUnaligned))
     return variant;
   return buildOnce(source, recipe, 1, keepNvvm);
-}
-
-bool tilewright::haveSameSignature(const KernelSource &a,
-                                   const KernelSource &b) {
-  return debugString(a.getKernel().getSignature()) ==
-         debugString(b.getKernel().getSignature());
 }
 
 /// If every choice spills, the first that compiles stands.

@@ -125,13 +125,6 @@ static void explainSharedMemory(raw_ostream &out, tile::KernelOp kernel) {
   }
 }
 
-std::string tilewright::spellChoice(const Settings &settings) {
-  SmallVector<std::string> items;
-  for (const auto &[name, value] : settings)
-    items.push_back(formatv("{0}={1}", name, value));
-  return items.empty() ? "the defaults" : llvm::join(items, " ");
-}
-
 static void explainRecipe(raw_ostream &out, const Recipe &recipe) {
   if (recipe.sizes || recipe.cost || !recipe.choice.empty())
     out << (recipe.sizes ? "  tuned: " : "  chosen: ")

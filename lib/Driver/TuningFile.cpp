@@ -2,6 +2,7 @@
 
 #include "tilewright/Driver/TuningFile.h"
 #include "Variant.h"
+#include "tilewright/Source/Hazards.h"
 #include "tilewright/Source/Text.h"
 #include "tilewright/Support/ReplaceFile.h"
 
@@ -220,13 +221,6 @@ std::string tilewright::getTuningPath(StringRef kernelPath) {
     return *path;
   kernelPath.consume_back(".mlir");
   return kernelPath.empty() ? "" : (kernelPath + ".tuning.json").str();
-}
-
-json::Object tilewright::toObject(const Settings &settings) {
-  json::Object object;
-  for (const auto &[name, value] : settings)
-    object[name] = value;
-  return object;
 }
 
 static json::Value describe(const Result &result, StringRef device,

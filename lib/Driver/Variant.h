@@ -6,8 +6,6 @@
 #include "tilewright/Driver/Choices.h"
 #include "tilewright/Target/Ptx.h"
 
-#include "llvm/Support/JSON.h"
-
 namespace tilewright {
 
 /// What to compile, and which launches it is for.
@@ -65,8 +63,6 @@ Variants build(const KernelSource &source, llvm::ArrayRef<Recipe> recipes,
                bool keepNvvm = false);
 
 std::string print(mlir::Operation *op, bool withLocations = false);
-
-llvm::json::Object toObject(const Settings &settings);
 
 /// The bytes of a .twm file.
 std::string writeModule(const KernelSource &source,

@@ -1,6 +1,9 @@
 tilewright_add_library(TilewrightSource
+  Hazards.cpp
   KernelSource.cpp
   Parameters.cpp
   Screen.cpp
+  Settings.cpp
   Text.cpp
+  Tokens.cpp
   LINK TilewrightIR TilewrightTensor)

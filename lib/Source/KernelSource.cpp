@@ -14,12 +14,14 @@
 #include "tilewright/Source/KernelSource.h"
 #include "Parameters.h"
 #include "Screen.h"
+#include "Tokens.h"
 #include "tilewright/IR/Cta.h"
+#include "tilewright/Source/Hazards.h"
 #include "tilewright/Source/Text.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Verifier.h"
-#include "llvm/Support/JSON.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/VirtualFileSystem.h"
 
 using namespace mlir;
@@ -27,29 +29,9 @@ using namespace tilewright;
 using llvm::createStringError;
 using llvm::Expected;
 
-static constexpr StringLiteral schedulePrefix = "schedule.";
-static constexpr StringLiteral layoutPrefix = "layout.";
 static constexpr StringLiteral replacedSuffix = "$default";
 static constexpr StringLiteral choicesSuffix = "$choices";
 static constexpr size_t maxFileMiB = 4;
-
-Expected<Settings>
-tilewright::parseSettings(ArrayRef<std::string> definitions) {
-  Settings settings;
-  for (StringRef definition : definitions) {
-    auto [name, value] = definition.split('=');
-    name = name.trim();
-    if (name.empty() || name == schedulePrefix || name == layoutPrefix ||
-        !definition.contains('='))
-      return createStringError("-D takes NAME=VALUE, not '" + definition + "'");
-    // A module's manifest records the settings as JSON.
-    if (!llvm::json::isUTF8(definition))
-      return createStringError("-D " + name + " is not valid UTF-8");
-    if (!settings.emplace(name, value.trim()).second)
-      return createStringError("-D sets '" + name + "' twice");
-  }
-  return settings;
-}
 
 KernelSource::KernelSource(StringRef fileName, const Settings &settings,
                            raw_ostream &diagnostics,
@@ -326,4 +308,10 @@ std::unique_ptr<KernelSource> KernelSource::with(const Settings &more,
   all.insert(settings.begin(), settings.end());
   return parse(fileName, text, all, diagnostics,
                {/*takesCta=*/false, shareContext ? context : nullptr});
+}
+
+bool tilewright::haveSameSignature(const KernelSource &a,
+                                   const KernelSource &b) {
+  return debugString(a.getKernel().getSignature()) ==
+         debugString(b.getKernel().getSignature());
 }

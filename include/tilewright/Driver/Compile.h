@@ -81,12 +81,6 @@ compileEach(const KernelSource &source, const Facts &facts,
 /// A module with no variants, which can check arguments but not run on a GPU.
 std::string describeSignature(const KernelSource &source);
 
-/// The two may be in different contexts.
-bool haveSameSignature(const KernelSource &a, const KernelSource &b);
-
-/// As they would be typed after `-D`, with spaces between; or "the defaults".
-std::string spellChoice(const Settings &settings);
-
 } // namespace tilewright
 
 #endif // TILEWRIGHT_DRIVER_COMPILE_H

@@ -4,20 +4,13 @@
 #define TILEWRIGHT_SOURCE_KERNELSOURCE_H
 
 #include "tilewright/IR/Tile.h"
+#include "tilewright/Source/Settings.h"
 
-#include "llvm/Support/Error.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <map>
 
 namespace tilewright {
-
-/// Values as typed after `-D`, by the name of a parameter, `schedule.KEY` or
-/// `layout.TENSOR`.
-using Settings = std::map<std::string, std::string>;
-
-/// Splits each NAME=VALUE. A name may appear once.
-llvm::Expected<Settings> parseSettings(llvm::ArrayRef<std::string> definitions);
 
 struct ParseOptions {
   /// Whether the kernel may be `cta` code in roles.
@@ -80,6 +73,9 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module;
   tile::KernelOp kernel;
 };
+
+/// The two may be in different contexts.
+bool haveSameSignature(const KernelSource &a, const KernelSource &b);
 
 } // namespace tilewright
 
