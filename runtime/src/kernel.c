@@ -110,8 +110,8 @@ static tw_status load_code(const tw_kernel *kernel, const Variant *variant,
   if (variant->cubin.size &&
       variant->target.capability / 10 == kernel->device.capability / 10) {
     TWI_TRY(try_blob(module, variant->cubin, &attempt, &out->code));
-    // Drivers refuse a cubin of another toolkit with several
-    // different codes. PTX may serve for all of those, but not for memory.
+    // Drivers refuse a cubin of another toolkit with several different codes.
+    // PTX may serve for all of those, but not for a lack of memory.
     if (attempt.result == CUDA_SUCCESS ||
         attempt.result == CUDA_ERROR_OUT_OF_MEMORY)
       return twi_driver_check("cuModuleLoadDataEx", attempt.result);

@@ -1,6 +1,7 @@
 //===- CBindings.cpp - A kernel's signature, as C -------------------------===//
 
 #include "CBindings.h"
+#include "Dimensions.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringSet.h"
@@ -15,13 +16,11 @@ static constexpr StringLiteral reservedWords =
     "compl concept const const_cast consteval constexpr constinit continue "
     "decltype default delete do double dynamic_cast else enum errno explicit "
     "export extern false float for friend goto if inline int linux long "
-    "mutable "
-    "namespace new noexcept not not_eq nullptr operator or or_eq private "
-    "protected public register reinterpret_cast requires restrict return short "
-    "signed sizeof static static_assert static_cast struct switch template "
-    "this "
-    "thread_local throw true try typedef typeid typename typeof union unix "
-    "unsigned using virtual void volatile wchar_t while xor xor_eq";
+    "mutable namespace new noexcept not not_eq nullptr operator or or_eq "
+    "private protected public register reinterpret_cast requires restrict "
+    "return short signed sizeof static static_assert static_cast struct switch "
+    "template this thread_local throw true try typedef typeid typename typeof "
+    "union unix unsigned using virtual void volatile wchar_t while xor xor_eq";
 
 static std::string getField(StringRef name) {
   bool isReserved = llvm::is_contained(llvm::split(reservedWords, ' '), name);
@@ -60,15 +59,12 @@ static void writeField(raw_ostream &out, tile::KernelOp kernel,
     out << formatv("  {0} {1};\n", getCType(argument), field);
     return;
   }
-  out << "  /* " << argument.getElementType() << '[';
-  llvm::interleaveComma(
-      argument.getShape().getValue().getResults(), out,
-      [&](AffineExpr size) { tile::printSize(out, size, kernel.getDims()); });
-  out << formatv(
-      "]{0} */\n  struct {{ {1}{2} *data; const int64_t *strides; } {3};\n",
-      argument.getColumnMajor() ? " column_major" : "",
-      tile::isWritten(kernel, index) ? "" : "const ", getCType(argument),
-      field);
+  out << formatv("  /* {0}{1} */\n  struct {{ {2}{3} *data; const int64_t "
+                 "*strides; } {4};\n",
+                 describeType(kernel, argument),
+                 argument.getColumnMajor() ? " column_major" : "",
+                 tile::isWritten(kernel, index) ? "" : "const ",
+                 getCType(argument), field);
 }
 
 void cli::writeCHeader(raw_ostream &out, tile::KernelOp kernel,
