@@ -240,9 +240,10 @@ int main(int argc, char **argv) {
       KernelSource::parse(kernelPath, (*file)->getBuffer(), {}, errs());
   if (!source)
     return 1;
-  if (!Target::find(targetName))
+  const Target *known = Target::find(targetName);
+  if (!known)
     orExit(createStringError("there is no target " + targetName));
-  Target target = *Target::find(targetName);
+  Target target = *known;
   if (sms)
     target.rates.sms = sms;
 

@@ -83,7 +83,7 @@ void Planner::addCandidates(const Settings &values) {
   auto tryWith = [&](const tile::Schedule &schedule, StringRef key,
                      const std::string &value) {
     Settings choice = values;
-    choice[("schedule." + key).str()] = value;
+    choice[(schedulePrefix + key).str()] = value;
     add(kernel, schedule, choice);
   };
   tile::Schedule planned = candidates.back().schedule;

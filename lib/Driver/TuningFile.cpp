@@ -146,7 +146,7 @@ static Result identify(const KernelSource &source) {
                    source.getParameters(),
                    {}};
   for (const auto &[name, value] : source.getSettings())
-    if (StringRef(name).starts_with("schedule."))
+    if (StringRef(name).starts_with(schedulePrefix))
       result.parameters[name] = value;
   return result;
 }
@@ -172,7 +172,7 @@ static Error checkFits(const TunedChoice &tuned, const KernelSource &source) {
       return createStringError("the facts of '" + tensor.first +
                                "' fit none of the kernel's tensors");
   for (const auto &[name, value] : tuned.choice)
-    if (!StringRef(name).starts_with("schedule.") &&
+    if (!StringRef(name).starts_with(schedulePrefix) &&
         !source.getChoices().count(name))
       return createStringError("'" + name + "' is not a #tile.any_of");
   return Error::success();

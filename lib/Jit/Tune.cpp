@@ -102,7 +102,7 @@ listVariations(tile::KernelOp kernel) {
   kernel.walk([&](tile::GridOp grid) {
     auto add = [&](StringRef key, const std::string &value) {
       if (!grid.getScheduleAttr() || !grid.getScheduleAttr().contains(key))
-        all.emplace_back(("schedule." + key).str(), value);
+        all.emplace_back((schedulePrefix + key).str(), value);
     };
     size_t rank = grid.getSteps().size();
     bool multiplies = contains<tile::DotOp, tile::MatmulOp>(grid);
