@@ -12,6 +12,7 @@ tilewright_add_library(TilewrightLowering
   Math.cpp
   Mma.cpp
   MmaSync.cpp
+  Prefetch.cpp
   Print.cpp
   Rearrange.cpp
   Reduce.cpp

@@ -152,7 +152,7 @@ static void emitBarrier(Emitter &e) {
            {}, id);
 }
 
-static void emitOp(Emitter &e, Operation *op) {
+void lowering::emitOp(Emitter &e, Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](scf::ForOp loop) { emitLoop(e, loop); })
       .Case([&](scf::IfOp branch) { emitBranch(e, branch); })

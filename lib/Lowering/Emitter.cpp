@@ -154,6 +154,11 @@ Int Emitter::getRank() {
   return wrap(NVVM::ClusterId::create(*this, getI32Type()));
 }
 
+Int Emitter::getCluster() {
+  Int block = wrap(NVVM::BlockIdXOp::create(*this, getI32Type()));
+  return (block / schedule.getClusterSize()).toWidth(64);
+}
+
 void Emitter::inLeader(function_ref<void()> body) {
   if (team.role.getElected())
     return body();

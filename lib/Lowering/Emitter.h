@@ -87,6 +87,9 @@ public:
 
   /// The block's number within its cluster.
   Int getRank();
+  /// The cluster's number in the grid, which is also that of its first work
+  /// item.
+  Int getCluster();
 
   /// Runs `body` in one thread of the team.
   void inLeader(llvm::function_ref<void()> body);
@@ -148,6 +151,10 @@ void emit(Emitter &e, tile::AtomicOp op);
 // InlinePtx.cpp
 void emit(Emitter &e, tile::PtxOp op);
 
+// Prefetch.cpp
+/// Asks L2 for what the block loads first. It reads and waits for nothing.
+void prefetchFirstLoads(Emitter &e);
+
 // Print.cpp
 void emit(Emitter &e, tile::PrintOp op);
 
@@ -199,6 +206,7 @@ void emit(Emitter &e, cta::MmaWaitOp op);
 void emit(Emitter &e, cta::PinOp op);
 
 // ControlFlow.cpp
+void emitOp(Emitter &e, mlir::Operation *op);
 void emitBlock(Emitter &e, mlir::Block &block);
 
 } // namespace tilewright::lowering

@@ -83,6 +83,8 @@ static void emitKernel(Emitter &e) {
     NVVM::ClusterArriveRelaxedOp::create(e, UnitAttr());
     NVVM::ClusterWaitOp::create(e, UnitAttr());
   }
+  if (e.target.hasHopperExtras)
+    prefetchFirstLoads(e);
   // All of the above overlaps the end of the previous kernel on the stream.
   using Action = NVVM::GridDepActionKind;
   if (e.target.hasHopperExtras)

@@ -8,12 +8,6 @@ using namespace tilewright::lowering;
 
 static constexpr int64_t itemBytes = 8;
 
-static Int getCluster(Emitter &e) {
-  return (e.wrap(NVVM::BlockIdXOp::create(e, e.getI32Type())) /
-          e.schedule.getClusterSize())
-      .toWidth(64);
-}
-
 static Int countClusters(Emitter &e) {
   return (e.wrap(NVVM::GridDimXOp::create(e, e.getI32Type())) /
           e.schedule.getClusterSize())
@@ -51,7 +45,7 @@ void lowering::emit(Emitter &e, cta::TileLoopOp op) {
   auto teams = int64_t(e.team.role.getTeams());
   if (!op.getQueue()) {
     Int clusters = countClusters(e);
-    return e.loop(e.team.number.toWidth(64) * clusters + getCluster(e), count,
+    return e.loop(e.team.number.toWidth(64) * clusters + e.getCluster(), count,
                   clusters * teams, body);
   }
   auto queue = op.getQueue().getDefiningOp<cta::RingOp>();
@@ -98,7 +92,7 @@ void lowering::emit(Emitter &e, cta::DispatchOp op) {
                         e.i64(-1), {draws, counter})[0]);
     e.update("@$0 st.relaxed.gpu.global.u64 [$1], 0;", {},
              {draws & drawn.equals(count - 1), counter});
-    Int item = (drawn + countClusters(e)).onlyIf(draws, getCluster(e));
+    Int item = (drawn + countClusters(e)).onlyIf(draws, e.getCluster());
     publish(e, item, e.getSharedPointer(slot), barrier);
     return item;
   };
