@@ -15,6 +15,9 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
+/// What a thread needs beside its sums, if a dot's steps are unrolled.
+static constexpr int64_t unrolledRegisters = 72;
+
 namespace {
 /// Reads an operand in blocks of 16 rows or columns, by 32 bytes along K.
 class BlockReader {
@@ -117,7 +120,8 @@ void lowering::emitMmaSync(Emitter &e, Product &p) {
   };
   int64_t depth = p.rhs.buffer.getShape()[0] * p.rhs.buffer.getElementBytes();
   // Given all the steps at once, ptxas reads so far ahead that it spills.
-  if (p.lhs.buffer && int64_t(p.sums.size()) > e.target.getRoomyAccumulator()) {
+  if (p.lhs.buffer &&
+      int64_t(p.sums.size()) + unrolledRegisters > e.team.registers) {
     scf::ForOp loop = e.createLoop(e.i32(0), e.i32(depth),
                                    e.i32(Target::mmaDepthBytes), p.sums);
     OpBuilder::InsertionGuard guard(e);
