@@ -167,15 +167,21 @@ Expected<std::string> Testbed::check(const tw_kernel *code) {
     if (!hasElements(arg) || !tile::isWritten(kernel, index))
       continue;
     Span span = getSpan(arg.as.tensor);
-    Expected<HostTensor> bytes =
-        HostTensor::zeros(getElementType(TW_I8), span.end - span.start);
-    if (Error error =
-            bytes ? gpu.download(span.start, *bytes) : bytes.takeError())
+    bool isFirst = !reference.count(index);
+    auto &results = isFirst ? reference : latest;
+    if (!results.count(index)) {
+      Expected<HostTensor> bytes =
+          HostTensor::zeros(getElementType(TW_I8), span.end - span.start);
+      if (!bytes)
+        return bytes.takeError();
+      results.emplace(index, std::move(*bytes));
+    }
+    if (Error error = gpu.download(span.start, results.at(index)))
       return error;
-    if (!reference.count(index))
-      reference.emplace(index, std::move(*bytes));
-    else if (Expected<std::string> fault = compare(index, *bytes);
-             !fault || !fault->empty())
+    if (isFirst)
+      continue;
+    if (Expected<std::string> fault = compare(index, latest.at(index));
+        !fault || !fault->empty())
       return fault;
   }
   return "";

@@ -55,8 +55,9 @@ private:
   std::vector<llvm::SmallVector<tw_arg, 0>> copies;
   void *workspace = nullptr;
   uint64_t workspaceBytes = 0;
-  /// The bytes of each written argument's span.
-  std::map<unsigned, HostTensor> reference;
+  /// The bytes of each written argument's span, after the first run and the
+  /// latest. New memory would take longer to touch than to fill.
+  std::map<unsigned, HostTensor> reference, latest;
 };
 
 } // namespace tilewright::jit

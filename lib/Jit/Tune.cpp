@@ -16,7 +16,7 @@ using llvm::Error;
 using llvm::Expected;
 
 /// How many of the quickest are varied further, and how many run a last race.
-static constexpr size_t varied = 2, finalists = 4;
+static constexpr size_t varied = 4, finalists = 4;
 
 namespace {
 struct Entrant {
