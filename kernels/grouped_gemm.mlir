@@ -7,7 +7,7 @@
 !OUT  = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 #FAST = false  // true leaves fp8 sums in the tensor cores
 #BM   = 128 : index
-#BN   = 128 : index
+#BN   = #tile.any_of<256, 128>
 #BK   = #tile.index<128 floordiv bytes(!T)>
 
 !Acc = !tile.of<f32, #BM, #BN>
