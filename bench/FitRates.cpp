@@ -1,7 +1,8 @@
 //===- FitRates.cpp - Fit the cost model's rates to timings ---------------===//
 //
 // Prints the rates that best rank the settings that survey.py timed, and what
-// choosing by the old and the new rates loses. It needs no GPU.
+// choosing by the old and the new rates loses. Given no timings, it lists the
+// settings to time. It needs no GPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,12 +18,14 @@ using namespace tilewright;
 
 static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
     {"mmaClock", &Rates::mmaClock},
+    {"mmaStart", &Rates::mmaStart},
     {"sharedLine", &Rates::sharedLine},
     {"elementOp", &Rates::elementOp},
     {"epilogueByte", &Rates::epilogueByte},
     {"latency", &Rates::latency},
     {"launch", &Rates::launch},
     {"secondTeam", &Rates::secondTeam},
+    {"splitProduct", &Rates::splitProduct},
     {"item", &Rates::item},
     {"combine", &Rates::combine},
     {"combinedByte", &Rates::combinedByte},
@@ -37,7 +40,10 @@ static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
 static constexpr double softness = 0.02;
 /// Beside the time lost to wrong picks: the weight of errors in the estimates,
 /// and that of moving a rate, which holds those that the timings leave free.
-static constexpr double errorWeight = 0.5, moveWeight = 2e-4;
+static constexpr double errorWeight = 4, moveWeight = 2e-4;
+/// An error counts 1/e as much for a setting that is this much slower than the
+/// best.
+static constexpr double relevance = 0.3;
 
 namespace {
 struct Trial {
@@ -81,6 +87,7 @@ public:
     erase_if(candidates, [](const Candidate &each) { return !each.cost; });
   }
 
+  void printSettings() const;
   Expected<std::vector<Shape>> readSurvey(StringRef path) const;
   /// Searches outwards from the target's rates.
   Rates fit(ArrayRef<Shape> shapes);
@@ -101,6 +108,15 @@ private:
   std::vector<Candidate> candidates;
 };
 } // namespace
+
+void Model::printSettings() const {
+  for (const Candidate &each : candidates) {
+    json::Object choice;
+    for (const auto &[name, value] : each.choice)
+      choice[name] = value;
+    outs() << json::Value(std::move(choice)) << "\n";
+  }
+}
 
 Error Model::bind(Shape &shape) const {
   SmallVector<int64_t> dims;
@@ -150,14 +166,17 @@ double Model::measureMisfit(const Shape &shape) const {
   SmallVector<double> estimates;
   for (size_t candidate : make_first_range(shape.times))
     estimates.push_back(estimate(candidate, shape));
-  double least = *min_element(estimates), odds = 0, lost = 0, errors = 0;
+  double least = *min_element(estimates), odds = 0, lost = 0;
+  double weights = 0, errors = 0;
   for (auto [guess, time] : zip(estimates, make_second_range(shape.times))) {
     double chance = std::exp((least - guess) / softness);
     odds += chance;
     lost += chance * (time - shape.best);
-    errors += (guess - time) * (guess - time);
+    double weight = std::exp((shape.best - time) / relevance);
+    weights += weight;
+    errors += weight * (guess - time) * (guess - time);
   }
-  return lost / odds + errorWeight * errors / double(estimates.size());
+  return lost / odds + errorWeight * errors / weights;
 }
 
 Rates Model::fit(ArrayRef<Shape> shapes) {
@@ -168,7 +187,8 @@ Rates Model::fit(ArrayRef<Shape> shapes) {
     for (const Shape &shape : shapes)
       misfit += measureMisfit(shape) / double(shapes.size());
     for (auto [name, rate] : fittedRates)
-      misfit += moveWeight * std::pow(std::log(rates.*rate / start.*rate), 2);
+      if (start.*rate > 0)
+        misfit += moveWeight * std::pow(std::log(rates.*rate / start.*rate), 2);
     return misfit;
   };
   Rates best = start;
@@ -222,8 +242,9 @@ int main(int argc, char **argv) {
   cl::OptionCategory own("Options");
   cl::opt<std::string> kernelPath(cl::Positional, cl::Required, cl::cat(own),
                                   cl::desc("K.mlir"));
-  cl::list<std::string> surveyPaths(cl::Positional, cl::OneOrMore, cl::cat(own),
-                                    cl::desc("TO-FIT.jsonl [TO-CHECK.jsonl]"));
+  cl::list<std::string> surveyPaths(
+      cl::Positional, cl::cat(own),
+      cl::desc("[TO-FIT.jsonl [TO-CHECK.jsonl]]"));
   cl::opt<std::string> targetName("target", cl::cat(own),
                                   cl::init(CompileOptions().target),
                                   cl::desc("The target that was timed"));
@@ -248,6 +269,10 @@ int main(int argc, char **argv) {
     target.rates.sms = sms;
 
   Model model(*source, target);
+  if (surveyPaths.empty()) {
+    model.printSettings();
+    return 0;
+  }
   std::vector<std::vector<Shape>> surveys;
   for (StringRef path : surveyPaths)
     surveys.push_back(orExit(model.readSurvey(path)));

@@ -1,7 +1,7 @@
 // c = a @ b, exact in i32.
 
 #BM = #tile.any_of<128, 16, 32, 64, 192, 256>
-#BN = #tile.any_of<128, 32, 48, 64, 96, 192, 224, 256>
+#BN = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 224, 256>
 #BK = #tile.any_of<128, 256>
 
 !A = !tile.of<i8, #BM, #BK>

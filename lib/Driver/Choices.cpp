@@ -13,9 +13,9 @@
 using namespace mlir;
 using namespace tilewright;
 
-static constexpr size_t maxCombinations = 1024, sampleCount = 600;
+static constexpr size_t maxCombinations = 1024, sampleCount = 1500;
 /// A further variant has to make the mean launch this much quicker.
-static constexpr double leastGain = 0.001;
+static constexpr double leastGain = 0.0005;
 
 namespace {
 class Planner {

@@ -20,7 +20,9 @@ static constexpr double slowOp = 4;
 /// Paces that overlap add up by this norm: to a little over the slowest.
 static constexpr double paceNorm = 16;
 /// The most that one SM takes in, in a nanosecond.
-static constexpr double bytesIntoSm = 125;
+static constexpr double bytesIntoSm = 167;
+/// A swapped dot leaves its result transposed, which is slower to store.
+static constexpr double swappedEpilogue = 2;
 
 int64_t Count::evaluate(ArrayRef<int64_t> dims) const {
   return llvm::divideCeilSigned(dim ? dims[*dim] : constant, step);
@@ -76,6 +78,7 @@ static void add(Tally &tally, Operation *op, tile::GridOp grid,
     double instructions =
         weight * getBytes(dot.getLhs().getType()) * double(shape[isSwapped]) /
         double(shape[0] * Target::mmaDepthBytes * Target::mmaRows);
+    tally.mmaStarts += instructions;
     tally.mmaClocks += instructions * double(shape[!isSwapped]) / 2;
     // With mma.sync, each warp reads the right operand for itself, but only
     // once for all its rows.
@@ -139,6 +142,10 @@ static BlockWork tallyWork(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
   BlockWork work;
   for (Operation &op : *grid.getBody())
     add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op, grid);
+  grid.walk([&](tile::DotOp dot) {
+    work.isSwapped |= Layout::isSwapped(dot.getType().getDimSize(0));
+  });
+  work.readsOperands = !Target::of(grid).hasWgmma;
   work.isSplit = schedule.split > 1;
   for (scf::ForOp loop : loops)
     for (Type type : loop.getResultTypes())
@@ -161,13 +168,21 @@ static int toTerm(double value) {
 
 void Cost::price(const Rates &rates) {
   const Tally &trip = work.trip, &rest = work.rest;
+  bool multiplies = trip.mmaClocks > 0;
+  // While one warp reads, only those of the other warpgroups can multiply.
+  double stalls = work.readsOperands ? rates.sharedLine * trip.sharedLines /
+                                           double(work.warpgroups)
+                                     : 0;
+  double busy = rates.mmaClock * trip.mmaClocks +
+                rates.mmaStart * trip.mmaStarts + stalls +
+                rates.elementOp * trip.elementOps;
+  // A wgmma holds its slot into the next trip.
+  double held = multiplies && !work.readsOperands ? 2 * busy : busy;
   std::pair<double, StringRef> paces[] = {
-      {rates.mmaClock * trip.mmaClocks + rates.elementOp * trip.elementOps,
-       trip.mmaClocks > 0 ? "the tensor cores" : "arithmetic"},
+      {busy, multiplies ? "the tensor cores" : "arithmetic"},
       {rates.sharedLine * (trip.sharedLines + trip.loaded / 128),
        "shared memory"},
-      // A dot holds its slot into the next trip, so two slots hardly overlap.
-      {rates.latency * work.loops / (work.stages > 2 ? work.stages - 1 : 0.5),
+      {(rates.latency * work.loops + held) / std::max(work.stages, 0.5),
        "latency"}};
   double powers = 0;
   for (auto [time, name] : paces)
@@ -180,7 +195,8 @@ void Cost::price(const Rates &rates) {
   }
 
   double epilogue = (rates.elementOp * rest.elementOps +
-                     rates.epilogueByte * (rest.stored + rest.loaded / 8)) /
+                     rates.epilogueByte * (rest.stored + rest.loaded / 8)) *
+                    (work.isSwapped ? swappedEpilogue : 1) /
                     double(std::min<int64_t>(work.warpgroups, 2));
   // A second team hides all epilogues but the last.
   bool hides = work.teams > 1;
@@ -189,8 +205,9 @@ void Cost::price(const Rates &rates) {
                                                double(blocks - 1)
                          : 0;
   constexpr double ps = 1000;
-  terms.start =
-      toTerm(ps * (rates.launch + (hides ? rates.secondTeam + epilogue : 0)));
+  double start = rates.launch + (hides ? rates.secondTeam + epilogue : 0) +
+                 (work.isSplit && multiplies ? rates.splitProduct : 0);
+  terms.start = toTerm(ps * start);
   terms.item = toTerm(ps * (rates.item + combining + (hides ? 0 : epilogue)));
   terms.trip = toTerm(ps * pace);
   terms.least = toTerm(ps * (hides ? epilogue / 2 : 0));

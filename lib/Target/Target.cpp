@@ -7,22 +7,24 @@ using namespace tilewright;
 
 static constexpr Rates hopperRates = {
     /*sms=*/132,
-    /*mmaClock=*/0.513,
-    /*sharedLine=*/0.375,
-    /*elementOp=*/0.0068,
-    /*epilogueByte=*/0.033,
-    /*latency=*/1030,
-    /*launch=*/1880,
-    /*secondTeam=*/150,
-    /*item=*/244,
-    /*combine=*/1020,
-    /*combinedByte=*/0.037,
-    /*sharedClock=*/8.2e-4,
-    /*loadedByte=*/3.5e-6,
-    /*streamedByte=*/6.1e-6,
-    /*memoryByte=*/2.28e-4,
-    /*cacheBytes=*/8.7e6,
-    /*unevenness=*/1.3,
+    /*mmaClock=*/0.531,
+    /*mmaStart=*/5.66,
+    /*sharedLine=*/0.416,
+    /*elementOp=*/0.0056,
+    /*epilogueByte=*/0.046,
+    /*latency=*/802,
+    /*launch=*/1510,
+    /*secondTeam=*/336,
+    /*splitProduct=*/1900,
+    /*item=*/105,
+    /*combine=*/500,
+    /*combinedByte=*/0.0233,
+    /*sharedClock=*/1.33e-4,
+    /*loadedByte=*/9.66e-7,
+    /*streamedByte=*/1.7e-5,
+    /*memoryByte=*/2.17e-4,
+    /*cacheBytes=*/1e7,
+    /*unevenness=*/1.19,
 };
 
 static constexpr Target hopper = {
@@ -62,6 +64,7 @@ static constexpr Rates scaleRates(Device device) {
   Rates rates = hopperRates;
   rates.sms = device.sms;
   rates.mmaClock *= slower * fitted.multiplies / device.multiplies;
+  rates.mmaStart = 0;
   rates.sharedLine = 1 / device.gigahertz;
   rates.elementOp *= slower;
   rates.epilogueByte *= 2 * slower;

@@ -9,10 +9,9 @@ static double larger(double a, double b) { return a < b ? b : a; }
 static double fourth_power(double x) { return (x * x) * (x * x); }
 
 /// The time for two things that overlap: a little over the longer one's, where
-/// they are close. This is the 8-norm. Its roots need no math library.
+/// they are close. This is the 4-norm. Its roots need no math library.
 static double overlapped(double a, double b) {
-  return __builtin_sqrt(__builtin_sqrt(
-      __builtin_sqrt(fourth_power(a * a) + fourth_power(b * b))));
+  return __builtin_sqrt(__builtin_sqrt(fourth_power(a) + fourth_power(b)));
 }
 
 double twi_estimate(const struct CostTerms *terms,

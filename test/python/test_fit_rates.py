@@ -1,5 +1,6 @@
 """bench/survey.py and fit-rates, which fit the cost model to timings."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -15,9 +16,9 @@ WHOLE = {"BM": "64", "BN": "64", "BK": "128"}
 SPLIT = WHOLE | {"schedule.split": "2"}
 
 
-def fit(tmp_path, *shapes):
+def fit(tmp_path, *shapes, kernel="gemm"):
     (tmp_path / "fit.jsonl").write_text("".join(json.dumps(shape) + "\n" for shape in shapes))
-    command = [FIT_RATES, ROOT / "kernels" / "gemm.mlir", "fit.jsonl"]
+    command = [FIT_RATES, ROOT / "kernels" / f"{kernel}.mlir", "fit.jsonl"]
     return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
 
 
@@ -36,17 +37,35 @@ def test_the_new_rates_pick_whichever_setting_was_faster(tmp_path):
     assert losses == {("0.0", "0.0"), ("50.0", "0.0")}
 
 
-def test_it_reads_what_the_survey_writes(on_fake_gpu, tmp_path):
+@pytest.mark.parametrize("survey", ["gemm-fit", "gemm-check", "quantize_transpose"])
+def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path, survey):
+    with gzip.open(ROOT / "bench" / "surveys" / f"{survey}.jsonl.gz") as lines:
+        done = fit(tmp_path, *map(json.loads, lines), kernel=survey.split("-")[0])
+    assert done.returncode == 0, done.stderr
+    found = re.search(r"variants: mean (\S+)%.* on (\d+) of (\d+) shapes", done.stdout)
+    loss, timed, shapes = map(float, found.groups())
+    assert loss < 3.5 and timed > 0.9 * shapes, done.stdout
+
+
+def test_the_survey_takes_its_settings_and_gives_it_timings(on_fake_gpu, tmp_path):
+    command = [FIT_RATES, ROOT / "kernels" / "gemm.mlir"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    settings = [line for line in listed if json.loads(line) in (WHOLE, SPLIT)]
+    too_large = json.dumps({"BM": "256", "BN": "256"})
     printed = on_fake_gpu(f"""
-        import sys
+        import pathlib, sys
         sys.path.append({str(ROOT / "bench")!r})
         import survey
-        kernel = tilewright.load(survey.GEMM.read_text(), T="f16")
         a, c = matrix(64, 4096, "f2"), matrix(64, 4096, "f2")
         b = OnGpu(np.zeros((4096, 4096), "f2").T)
-        print(json.dumps(survey.time_settings(kernel, [a, b, c, 1.0, 0.0], 2)))
+        kernels = survey.compile_all({[*settings, too_large]}, (a, b, c, 1.0, 0.0), T="f16")
+        path = pathlib.Path("timings.jsonl")
+        survey.record(path, {SIZES}, dict.fromkeys(["cuBLAS", *kernels], 14.0))
+        print(path.read_text())
     """)
-    done = fit(tmp_path, {"sizes": SIZES, "trials": json.loads(printed)})
+    shape = json.loads(printed)
+    assert [trial["choice"] for trial in shape["trials"]] == [WHOLE, SPLIT]
+    done = fit(tmp_path, shape)
     assert done.returncode == 0, done.stderr
     assert "on 1 of 1 shapes" in done.stdout
 

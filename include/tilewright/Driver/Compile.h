@@ -48,7 +48,7 @@ struct CompileOptions {
   std::optional<llvm::SmallVector<int64_t>> dims;
   int64_t smBudget = 0;
   /// The most variants that the cost model may make for different sizes.
-  unsigned variants = 16;
+  unsigned variants = 24;
   std::vector<TunedChoice> tuned;
 };
 

@@ -35,7 +35,7 @@ struct Problem {
 
 /// What some code does for one block. Loads and stores count bytes.
 struct Tally {
-  double mmaClocks = 0, sharedLines = 0, elementOps = 0;
+  double mmaClocks = 0, mmaStarts = 0, sharedLines = 0, elementOps = 0;
   double loaded = 0, streamed = 0, stored = 0;
 };
 
@@ -48,6 +48,9 @@ struct BlockWork {
   /// has read.
   double combined = 0, reread = 0;
   int64_t warpgroups = 1, teams = 1;
+  /// Whether a dot takes its operands the other way round, and whether its
+  /// warps stall while they read them.
+  bool isSwapped = false, readsOperands = false;
   bool isSplit = false;
 };
 

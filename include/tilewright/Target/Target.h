@@ -17,13 +17,15 @@ struct RegisterSplit {
 struct Rates {
   /// A typical device's, for choosing variants. A launch asks the real one.
   int64_t sms;
-  /// For one SM: a clock of the tensor cores, 128 bytes of shared memory, an op
-  /// on one element, and a byte of an epilogue's accesses.
-  double mmaClock, sharedLine, elementOp, epilogueByte;
-  /// From starting a copy to reusing its slot.
+  /// For one SM: a clock of the tensor cores and the start of an instruction
+  /// there, 128 bytes of shared memory, an op on one element, and a byte of an
+  /// epilogue's accesses.
+  double mmaClock, mmaStart, sharedLine, elementOp, epilogueByte;
+  /// From freeing a slot until it is full again.
   double latency;
-  /// For a launch, for a second team, and for each work item.
-  double launch, secondTeam, item;
+  /// For a launch, more for one with a second team or with a split product,
+  /// and for each work item.
+  double launch, secondTeam, splitProduct, item;
   /// Combining across a cluster: once, and for each byte.
   double combine, combinedByte;
   /// What every SM's work takes from all the others, in power and in L2: for a
