@@ -1,8 +1,8 @@
 //===- AsyncCopy.cpp - Filling a buffer with cp.async ---------------------===//
 //
 // Neighbouring threads take neighbouring units of 16 bytes. At an edge, each
-// copy says how many of them are in the tensor, and the hardware makes the rest
-// zero. That takes five times the instructions, and would leave the dots
+// copy says whether its unit is in the tensor, and the hardware makes it zero
+// if not. That takes five times the instructions, and would leave the dots
 // waiting, so a tile that lies wholly inside has code of its own.
 //
 //===----------------------------------------------------------------------===//
@@ -19,6 +19,34 @@ using namespace tilewright::lowering;
 static constexpr int64_t unitBytes = 16;
 /// How many lines are unrolled. Each may get registers for its address.
 static constexpr int64_t wholeBatch = 16, edgeBatch = 4;
+
+/// Where lines end inside a unit, copies that unit an element at a time.
+/// cp.async would read all of it, and so pass the end of an allocation.
+static void copyLastUnits(Emitter &e, cta::SmemType buffer, Int base,
+                          Int origin, GlobalTile::Axis along,
+                          GlobalTile::Axis across, Int thread) {
+  int64_t element = buffer.getElementBytes(), perUnit = unitBytes / element;
+  Int rest = along.high % perUnit;
+  auto copyElement = [&](Int number) {
+    Int line = number / perUnit, at = along.high - rest + number % perUnit;
+    Int inside =
+        line.atLeast(across.low) & line.less(across.high) & at.less(along.high);
+    Int byte = at * element;
+    Value zero = e.integer(0, e.getIntegerType(8 * element));
+    Value loaded = loadGlobal(
+        e, origin + line.toWidth(64) * across.stride + byte.toWidth(64), inside,
+        zero)[0];
+    Int offset =
+        buffer.isVector() ? byte : getSwizzledOffset(buffer, line, byte);
+    LLVM::StoreOp::create(e, loaded, e.getSharedPointer(base + offset));
+  };
+  e.when(rest.differs(0), [&] {
+    e.loop(thread, e.i32(buffer.getLineCount() * perUnit),
+           e.i32(e.team.getWarps() * warpSize), copyElement);
+    // The slot's barrier orders only the asynchronous copies by itself.
+    e.update("fence.acq_rel.cta;", {});
+  });
+}
 
 void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
   cta::SmemType buffer = op.getBuffer().getType();
@@ -41,10 +69,10 @@ void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
   Int count = (across.high - across.low).max(0);
 
   auto copyBatch = [&](Int first, Int byte, int64_t batch, bool isWhole) {
-    Int size = (along.high * element - byte)
-                   .max(0)
-                   .min(unitBytes)
-                   .onlyIf(byte.atLeast(along.low * element), 0);
+    Int left = along.high * element - byte;
+    Int size = e.i32(unitBytes).onlyIf(
+        left.atLeast(unitBytes) & byte.atLeast(along.low * element), 0);
+    Int isUncut = (left - 1).below(unitBytes - 1) ^ e.truth(true);
     Int address =
         tile.origin + first.toWidth(64) * across.stride + byte.toWidth(64);
     Int start =
@@ -63,7 +91,7 @@ void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
         e.update((copy + ";").str(), {}, {exists, base + offset, address});
       else
         e.update((copy + ", $3;").str(), {},
-                 {exists, base + offset, address & -unitBytes,
+                 {exists & isUncut, base + offset, address & -unitBytes,
                   size.onlyIf((first + line - across.low).below(count), 0)});
       address = e.opaque(address + across.stride * lineStep);
     }
@@ -87,5 +115,10 @@ void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
   e.when(
       count.equals(lines) &
           (along.high - along.low).equals(buffer.getLineLength()),
-      [&] { copyAll(/*isWhole=*/true); }, [&] { copyAll(/*isWhole=*/false); });
+      [&] { copyAll(/*isWhole=*/true); },
+      [&] {
+        copyAll(/*isWhole=*/false);
+        copyLastUnits(e, buffer, e.lookupInt(op.getBuffer()), tile.origin,
+                      along, across, thread);
+      });
 }
