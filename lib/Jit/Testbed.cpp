@@ -106,26 +106,22 @@ Error Testbed::launch(const tw_kernel *code, size_t copy, void *stream) {
       tw_kernel_launch(code, copies[copy].data(), originals.size(), &options));
 }
 
-Expected<std::string> Testbed::compare(unsigned argument, HostTensor &bytes) {
-  HostTensor &known = reference.at(argument);
-  if (std::memcmp(bytes.getData(), known.getData(), bytes.getNumBytes()) == 0)
-    return "";
+/// The elements of `tensor`, in a host copy of its span.
+HostTensor Testbed::view(const tw_tensor &tensor, HostTensor &span) {
+  auto first = static_cast<char *>(tensor.data) - getSpan(tensor).start;
+  return HostTensor::borrow(getElementType(tensor.dtype),
+                            span.getData() + first,
+                            ArrayRef(tensor.sizes, tensor.rank),
+                            ArrayRef(tensor.strides, tensor.rank));
+}
+
+Expected<double> Testbed::getSlack(unsigned argument) {
   const tw_tensor &tensor = originals[argument].as.tensor;
-  const ElementType &type = getElementType(tensor.dtype);
-  auto gather = [&](HostTensor &span) {
-    auto first = static_cast<char *>(tensor.data) - getSpan(tensor).start;
-    return HostTensor::borrow(type, span.getData() + first,
-                              ArrayRef(tensor.sizes, tensor.rank),
-                              ArrayRef(tensor.strides, tensor.rank))
-        .clone();
-  };
-  Expected<HostTensor> got = gather(bytes);
-  if (!got)
-    return got.takeError();
-  Expected<HostTensor> wanted = gather(known);
+  if (slacks.count(argument) || !getElementType(tensor.dtype).isFloat())
+    return slacks[argument];
+  Expected<HostTensor> wanted = view(tensor, reference.at(argument)).clone();
   if (!wanted)
     return wanted.takeError();
-
   // No sum is taken to be longer than the longest axis.
   double error = 0;
   for (const tw_arg &arg : llvm::make_filter_range(originals, hasElements))
@@ -133,17 +129,52 @@ Expected<std::string> Testbed::compare(unsigned argument, HostTensor &bytes) {
       error = std::max(
           {error, getSumError(std::min(2 * size, longestSum)),
            getElementType(arg.as.tensor.dtype).isFp8() ? fp8Error : 0});
-  double slack = type.isFloat() ? getLargestFinite(*wanted) * error : 0;
-  for (int64_t i = 0; i < wanted->getNumElements(); ++i)
-    if (!agree(type, got->get(i), wanted->get(i), slack)) {
-      SmallVector<int64_t> indices = wanted->getIndices(i);
-      return llvm::formatv("{0}[{1}] is {2}, but {3} with the defaults",
-                           kernel.getArgument(argument).getName().getValue(),
-                           llvm::iterator_range(indices),
-                           type.format(got->get(i)),
-                           type.format(wanted->get(i)));
-    }
-  return "";
+  return slacks[argument] = getLargestFinite(*wanted) * error;
+}
+
+/// The first of the elements at which two dense tensors disagree.
+static std::optional<int64_t>
+findFault(const HostTensor &got, const HostTensor &wanted, double slack) {
+  for (int64_t i = 0, count = wanted.getNumElements(); i < count; ++i)
+    if (got.get(i) != wanted.get(i) &&
+        !agree(wanted.getType(), got.get(i), wanted.get(i), slack))
+      return i;
+  return std::nullopt;
+}
+
+Expected<std::string> Testbed::compare(unsigned argument) {
+  HostTensor &bytes = latest.at(argument), &known = reference.at(argument);
+  if (std::memcmp(bytes.getData(), known.getData(), bytes.getNumBytes()) == 0)
+    return "";
+  const tw_tensor &tensor = originals[argument].as.tensor;
+  const ElementType &type = getElementType(tensor.dtype);
+  Expected<double> slack = getSlack(argument);
+  if (!slack)
+    return slack.takeError();
+  // Whole spans compare quickest. Only a fault needs its element's indices.
+  auto flatten = [&](HostTensor &span) {
+    return HostTensor::borrow(type, span.getData(),
+                              span.getNumBytes() / type.getBytes(), 1);
+  };
+  if (!findFault(flatten(bytes), flatten(known), *slack))
+    return "";
+
+  Expected<HostTensor> got = view(tensor, bytes).clone();
+  if (!got)
+    return got.takeError();
+  Expected<HostTensor> wanted = view(tensor, known).clone();
+  if (!wanted)
+    return wanted.takeError();
+  std::optional<int64_t> at = findFault(*got, *wanted, *slack);
+  // Between its rows may lie another argument, which has its own turn.
+  if (!at)
+    return "";
+  SmallVector<int64_t> indices = wanted->getIndices(*at);
+  return llvm::formatv("{0}[{1}] is {2}, but {3} with the defaults",
+                       kernel.getArgument(argument).getName().getValue(),
+                       llvm::iterator_range(indices),
+                       type.format(got->get(*at)),
+                       type.format(wanted->get(*at)));
 }
 
 Expected<std::string> Testbed::check(const tw_kernel *code) {
@@ -180,8 +211,7 @@ Expected<std::string> Testbed::check(const tw_kernel *code) {
       return error;
     if (isFirst)
       continue;
-    if (Expected<std::string> fault = compare(index, latest.at(index));
-        !fault || !fault->empty())
+    if (Expected<std::string> fault = compare(index); !fault || !fault->empty())
       return fault;
   }
   return "";

@@ -44,7 +44,10 @@ private:
   llvm::Error restore();
   llvm::Error launch(const tw_kernel *code, size_t copy, void *stream);
   llvm::Error provideWorkspace(uint64_t bytes);
-  llvm::Expected<std::string> compare(unsigned argument, HostTensor &bytes);
+  static HostTensor view(const tw_tensor &tensor, HostTensor &span);
+  /// What the order of sums can change in any element of a result.
+  llvm::Expected<double> getSlack(unsigned argument);
+  llvm::Expected<std::string> compare(unsigned argument);
 
   GpuScope &gpu;
   tile::KernelOp kernel;
@@ -58,6 +61,7 @@ private:
   /// The bytes of each written argument's span, after the first run and the
   /// latest. New memory would take longer to touch than to fill.
   std::map<unsigned, HostTensor> reference, latest;
+  std::map<unsigned, double> slacks;
 };
 
 } // namespace tilewright::jit
