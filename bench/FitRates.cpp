@@ -26,6 +26,7 @@ static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
     {"launch", &Rates::launch},
     {"secondTeam", &Rates::secondTeam},
     {"splitProduct", &Rates::splitProduct},
+    {"multicast", &Rates::multicast},
     {"item", &Rates::item},
     {"combine", &Rates::combine},
     {"combinedByte", &Rates::combinedByte},

@@ -50,6 +50,10 @@ static tile::GridOp getGrid(tile::KernelOp expanded) {
   return *expanded.getBody()->getOps<tile::GridOp>().begin();
 }
 
+std::string tilewright::spellCluster(ArrayRef<int64_t> blocks) {
+  return llvm::formatv("[{0:$[,]}]", llvm::iterator_range(blocks));
+}
+
 bool Planner::add(tile::KernelOp expanded, const tile::Schedule &schedule,
                   const Settings &choice) {
   OwningOpRef<tile::KernelOp> kernel = expanded.clone();
@@ -97,6 +101,14 @@ void Planner::addCandidates(const Settings &values) {
     tile::Schedule schedule = open;
     schedule.pingpong = false;
     tryWith(schedule, "pingpong", "false");
+  }
+  // A tile that one warpgroup can hold is small, and loads the most from L2.
+  if (size_t rank = planned.cluster.size();
+      rank > 1 && open.cluster.empty() && planned.getTeams() > 1) {
+    tile::Schedule schedule = open;
+    schedule.cluster.assign(rank, 1);
+    schedule.cluster.back() = 2;
+    tryWith(schedule, "cluster", spellCluster(schedule.cluster));
   }
   for (int64_t split : {2, 4}) {
     tile::Schedule schedule = open;

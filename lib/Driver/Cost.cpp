@@ -158,6 +158,7 @@ static BlockWork tallyWork(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
       schedule.stages ? double(schedule.stages) : std::min(fitting, mostStages);
   work.reread = countRereads(loops);
   work.warpgroups = schedule.warpgroups;
+  work.sharers = schedule.cluster.back();
   work.teams = schedule.getTeams();
   return work;
 }
@@ -194,10 +195,11 @@ void Cost::price(const Rates &rates) {
     limit = "the path from L2";
   }
 
-  double epilogue = (rates.elementOp * rest.elementOps +
+  // A second warpgroup shares the arithmetic, but not the path to memory.
+  double epilogue = (rates.elementOp * rest.elementOps /
+                         double(std::min<int64_t>(work.warpgroups, 2)) +
                      rates.epilogueByte * (rest.stored + rest.loaded / 8)) *
-                    (work.isSwapped ? swappedEpilogue : 1) /
-                    double(std::min<int64_t>(work.warpgroups, 2));
+                    (work.isSwapped ? swappedEpilogue : 1);
   // A second team hides all epilogues but the last.
   bool hides = work.teams > 1;
   double combining = work.isSplit
@@ -206,15 +208,18 @@ void Cost::price(const Rates &rates) {
                          : 0;
   constexpr double ps = 1000;
   double start = rates.launch + (hides ? rates.secondTeam + epilogue : 0) +
-                 (work.isSplit && multiplies ? rates.splitProduct : 0);
+                 (work.isSplit && multiplies ? rates.splitProduct : 0) +
+                 (work.sharers > 1 ? rates.multicast : 0);
+  double fetched =
+      (trip.loaded - trip.streamed) / double(work.sharers) + trip.streamed;
   terms.start = toTerm(ps * start);
   terms.item = toTerm(ps * (rates.item + combining + (hides ? 0 : epilogue)));
   terms.trip = toTerm(ps * pace);
   terms.least = toTerm(ps * (hides ? epilogue / 2 : 0));
-  terms.shared = toTerm(ps * double(blocks) *
-                        (rates.sharedClock * trip.mmaClocks +
-                         rates.loadedByte * trip.loaded +
-                         rates.streamedByte * trip.streamed));
+  terms.shared =
+      toTerm(ps * double(blocks) *
+             (rates.sharedClock * trip.mmaClocks + rates.loadedByte * fetched +
+              rates.streamedByte * trip.streamed));
   terms.kib = toTerm(ps * 1024 * rates.memoryByte);
   terms.uneven = toTerm(100 * rates.unevenness);
   terms.held = toTerm(work.reread * double(blocks));

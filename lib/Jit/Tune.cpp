@@ -66,8 +66,7 @@ static Settings getValues(const KernelSource &source, const Candidate &each) {
     values.emplace(name, std::to_string(listed[0]));
   const tile::Schedule &schedule = each.schedule;
   values.insert(
-      {{"schedule.cluster",
-        llvm::formatv("[{0:$[,]}]", llvm::iterator_range(schedule.cluster))},
+      {{"schedule.cluster", spellCluster(schedule.cluster)},
        {"schedule.stages", std::to_string(schedule.stages)},
        {"schedule.swizzle", std::to_string(schedule.swizzle)},
        {"schedule.pingpong", schedule.getTeams() > 1 ? "true" : "false"},
@@ -107,9 +106,9 @@ listVariations(tile::KernelOp kernel) {
     size_t rank = grid.getSteps().size();
     bool multiplies = contains<tile::DotOp, tile::MatmulOp>(grid);
     for (size_t axis = rank - 2; multiplies && axis < rank; ++axis) {
-      SmallVector<int> blocks(rank, 1);
+      SmallVector<int64_t> blocks(rank, 1);
       blocks[axis] = 2;
-      add("cluster", llvm::formatv("[{0:$[,]}]", llvm::iterator_range(blocks)));
+      add("cluster", spellCluster(blocks));
     }
     if (multiplies && rank > 1)
       add("swizzle", "8");
@@ -126,7 +125,10 @@ void Tuner::enterVariations() {
   for (size_t i : llvm::seq(std::min(varied, entrants.size())))
     for (const auto &[key, value] : listVariations(source.getKernel())) {
       Entrant next = {{entrants[i].trial.choice, 0, 0, ""}, entrants[i].values};
-      bool isNew = std::exchange(next.values[key], value) != value;
+      next.values[key] = value;
+      bool isNew = llvm::none_of(entrants, [&](const Entrant &other) {
+        return other.values == next.values;
+      });
       bool clashes =
           key == "schedule.cluster" && next.values["schedule.split"] != "1";
       next.trial.choice[key] = value;

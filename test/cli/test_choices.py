@@ -45,7 +45,7 @@ def test_variants_bounds_their_number(choices, tool):
 
 
 def test_what_is_set_is_never_chosen(choices):
-    chosen = choices("-D", "BM=64", "-D", "schedule.split=1")
+    chosen = choices("-D", "BM=64", "-D", "schedule.split=1", "-D", "schedule.cluster=[1,1]")
     assert {name for choice in chosen for name in choice} <= {"BN", "schedule.pingpong"}
     assert len(chosen) > 1
 

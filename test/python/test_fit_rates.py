@@ -37,7 +37,7 @@ def test_the_new_rates_pick_whichever_setting_was_faster(tmp_path):
     assert losses == {("0.0", "0.0"), ("50.0", "0.0")}
 
 
-@pytest.mark.parametrize("survey", ["gemm-fit", "gemm-check", "quantize_transpose"])
+@pytest.mark.parametrize("survey", ["gemm-fit", "gemm-check", "int_matmul", "quantize_transpose"])
 def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path, survey):
     with gzip.open(ROOT / "bench" / "surveys" / f"{survey}.jsonl.gz") as lines:
         done = fit(tmp_path, *map(json.loads, lines), kernel=survey.split("-")[0])

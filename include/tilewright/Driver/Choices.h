@@ -39,6 +39,9 @@ llvm::SmallVector<size_t> chooseFew(llvm::ArrayRef<Candidate> candidates,
                                     llvm::ArrayRef<Problem> problems,
                                     const Target &target, size_t count);
 
+/// As `-D schedule.cluster` takes it.
+std::string spellCluster(llvm::ArrayRef<int64_t> blocks);
+
 } // namespace tilewright
 
 #endif // TILEWRIGHT_DRIVER_CHOICES_H

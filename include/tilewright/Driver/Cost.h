@@ -48,6 +48,8 @@ struct BlockWork {
   /// has read.
   double combined = 0, reread = 0;
   int64_t warpgroups = 1, teams = 1;
+  /// The blocks along the grid's last axis that fetch what they share together.
+  int64_t sharers = 1;
   /// Whether a dot takes its operands the other way round, and whether its
   /// warps stall while they read them.
   bool isSwapped = false, readsOperands = false;

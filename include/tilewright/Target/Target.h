@@ -23,9 +23,9 @@ struct Rates {
   double mmaClock, mmaStart, sharedLine, elementOp, epilogueByte;
   /// From freeing a slot until it is full again.
   double latency;
-  /// For a launch, more for one with a second team or with a split product,
-  /// and for each work item.
-  double launch, secondTeam, splitProduct, item;
+  /// For a launch, more for one with a second team, a split product or
+  /// multicasts, and for each work item.
+  double launch, secondTeam, splitProduct, multicast, item;
   /// Combining across a cluster: once, and for each byte.
   double combine, combinedByte;
   /// What every SM's work takes from all the others, in power and in L2: for a
