@@ -143,6 +143,10 @@ static int find_cheapest(const tw_kernel *kernel, const Binding *binding,
                          uint32_t sm_budget, int first, bool must_apply) {
   const Manifest *m = &kernel->module->manifest;
   struct Workload load = {.bytes = count_bytes(m, binding)};
+  // A second block on an SM has to share it, so it does not count.
+  int64_t sms = kernel->device.sm_count;
+  if (sm_budget && sm_budget < sms)
+    sms = sm_budget;
   int cheapest = first;
   double least = DBL_MAX;
   for (int i = first; i < m->variant_count && m->variants[i].cost; ++i) {
@@ -151,8 +155,8 @@ static int find_cheapest(const tw_kernel *kernel, const Binding *binding,
       break;
     load.blocks = variant->cluster;
     load.clusters = kernel->variants[i].resident_clusters;
-    if (sm_budget && sm_budget / variant->cluster < load.clusters)
-      load.clusters = sm_budget / variant->cluster;
+    if (sms / variant->cluster < load.clusters)
+      load.clusters = sms / variant->cluster;
     if (load.clusters == 0 ||
         twi_expr_evaluate(&variant->work, binding->dims, &load.items) !=
             TW_OK ||

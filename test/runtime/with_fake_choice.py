@@ -35,6 +35,12 @@ def test_the_cost_counts_waves_on_the_sms_that_may_be_used():
     assert kernel.plan(*gemm_args(m=64 * 132), sm_budget=66).variant == 0
 
 
+def test_a_second_block_on_an_sm_is_not_a_second_sm(driver):
+    driver.state.blocks_per_sm = 2
+    kernel = module(priced(128, trip=300), priced(64, trip=200))
+    assert kernel.plan(*gemm_args(m=64 * 133)).variant == 0
+
+
 def test_the_cost_counts_trips():
     kernel = module(priced(128, trip=300), priced(128, trip=200, start=1000))
     assert [kernel.plan(*gemm_args(k=64 * trips)).variant for trips in (9, 11)] == [0, 1]
