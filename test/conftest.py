@@ -10,6 +10,8 @@ import pytest
 from locations import BUILD
 from tool import Tool
 
+pytest.register_assert_rewrite("twm")
+
 # For this process, and for the programs that tests start.
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))

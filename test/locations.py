@@ -6,3 +6,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWRIGHT_BUILD") or ROOT / "build").resolve()
 TILEWRIGHT = BUILD / "bin" / "tilewright"
+#: As LD_LIBRARY_PATH, this puts the fake in place of the CUDA driver.
+FAKE_DRIVER = BUILD / "lib" / "fake-driver"
+SHIPPED = sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")])

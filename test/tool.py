@@ -1,6 +1,7 @@
 """Runs `tilewright` in a scratch folder, as a user would."""
 
 import os
+import re
 import resource
 import subprocess
 
@@ -32,6 +33,13 @@ tile.kernel @accumulate(%x: i32[N], %by: i32) {
   }
 }
 """
+
+
+def random_sizes(kernel, sizes):
+    """The value of --random that gives each of a kernel's dimensions its entry in `sizes`."""
+    signature = re.search(r"tile\.kernel .*?\{", kernel.read_text(), re.DOTALL)[0]
+    names = sorted(set(re.findall(r"(?<![!#])\b[A-Z]\b", signature)))
+    return ",".join(f"{name}={sizes[name]}" for name in names)
 
 
 def cap_resources():

@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from locations import ROOT
+from locations import SHIPPED
+from tool import random_sizes
 
-KERNELS = sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")])
 # No size is a whole number of tiles. Rows of the first are multiples of 16 bytes, as TMA needs.
 ALIGNED = {"L": 1, "H": 1, "G": 3, "M": 328, "N": 272, "K": 400, "P": 40}
 UNALIGNED = ALIGNED | {"M": 263, "N": 262, "K": 133, "P": 37}
@@ -49,18 +49,16 @@ def suits(kernel, schedule):
 
 @pytest.mark.parametrize(
     ("kernel", "schedule"),
-    [(kernel, schedule) for kernel in KERNELS for schedule in SCHEDULES if suits(kernel, schedule)],
+    [(kernel, schedule) for kernel in SHIPPED for schedule in SCHEDULES if suits(kernel, schedule)],
     ids=lambda value: getattr(value, "stem", value),
 )
 def test_no_race(tool, kernel, schedule):
     text = kernel.read_text()
-    signature = re.search(r"tile\.kernel .*?\{", text, re.DOTALL)[0]
     sizes = {"unaligned": UNALIGNED, "few rows": FEW_ROWS}.get(schedule, ALIGNED)
-    names = sorted(set(re.findall(r"(?<![!#])\b[A-Z]\b", signature)))
     axes = re.search(r"tile\.grid \((.*?)\)", text)[1].count("%")
     cluster = {1: "[2]", 2: "[2,1]", 3: "[1,2,1]"}[axes]
     words = ["check", kernel, *SCHEDULES[schedule].replace("CLUSTER", cluster).split()]
-    words += ["--random", ",".join(f"{name}={sizes[name]}" for name in names)]
+    words += ["--random", random_sizes(kernel, sizes)]
     # With room for so few blocks, each takes several tiles. Given them all, few rows get a split.
     words += ["--runs", "1", *([] if schedule == "few rows" else ["--sms", "2"])]
     if "#SPLIT" in text and schedule != "split":

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from locations import BUILD, ROOT
+from locations import FAKE_DRIVER, ROOT
 from tilewright_ctypes import Module
 
 MATMUL = """\
@@ -79,7 +79,7 @@ def test_explain_gives_the_reasons(tool):
     [("M=8,N=1024,K=16384", 16, True), ("M=4096,N=4096,K=64", 128, False)],
 )
 def test_a_module_and_its_source_make_the_same_choice(tool, choices, sizes, rows, splits):
-    tool.environment["LD_LIBRARY_PATH"] = str(BUILD / "lib" / "fake-driver")
+    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
     chosen, words = choices(), ["--random", sizes, "--explain", "--out", "out"]
     choice = chosen[int(re.search(r"launch: variant (\d+)", tool.ok("run", "k.twm", *words))[1])]
     assert (int(choice.get("BM", 128)), "schedule.split" in choice) == (rows, splits)

@@ -7,16 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from locations import BUILD, ROOT
-from tool import Tool
+from locations import BUILD, FAKE_DRIVER, ROOT
 
 OLD = Path(__file__).with_name("0.1")
-ON_FAKE = {"LD_LIBRARY_PATH": str(BUILD / "lib" / "fake-driver")}
-
-
-@pytest.fixture
-def tool(tmp_path):
-    return Tool(tmp_path)
+ON_FAKE = {"LD_LIBRARY_PATH": str(FAKE_DRIVER)}
 
 
 def say_right(*words, **environment):

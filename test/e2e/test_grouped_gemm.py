@@ -36,7 +36,7 @@ def test_groups(check, rng, groups):
         {"element": "f16"},
         {"element": "f8E4M3FN"},
         {"element": "f32"},
-        {"BN": 256},
+        {"BN": 128},
         schedule(dynamic="true"),
         schedule(cluster="1,2"),
     ],

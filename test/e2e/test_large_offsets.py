@@ -1,9 +1,9 @@
 """Kernels with no dot, at offsets that 32 bits cannot hold. test_launch.py has the GEMMs."""
 
+import example_kernels as examples
 import numpy as np
 import pytest
-import test_example_kernels as examples
-import test_quantizers as quantizers
+import quantizers
 import tilewright
 from values import Expected, equal
 

@@ -11,15 +11,13 @@ import subprocess
 
 import pytest
 from command import compile_once, cuda_tool, tilewright
-from locations import ROOT
+from locations import SHIPPED
 from values import DTYPES
-
-KERNELS = sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")])
 
 
 def settings():
     """Each kernel with each choice, flag, and type on a line like `!T = bf16  // or f16`."""
-    for kernel in KERNELS:
+    for kernel in SHIPPED:
         text = kernel.read_text()
         yield pytest.param(kernel, {}, id=kernel.stem)
         others = [
@@ -82,7 +80,7 @@ def test_shipped_kernel(complaints, module_cache, kernel, defines):
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_89", "sm_100", "sm_120"])
-@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.stem)
+@pytest.mark.parametrize("kernel", SHIPPED, ids=lambda kernel: kernel.stem)
 def test_other_targets(complaints, tmp_path, kernel, target):
     module = tmp_path / "kernel.twm"
     assert tilewright("compile", kernel, "--target", target, "--variants=1", "-o", module) == ""

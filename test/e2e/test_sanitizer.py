@@ -1,6 +1,5 @@
 """compute-sanitizer finds no stray access in a shipped kernel. Select with `-m sanitizer`."""
 
-import re
 import subprocess
 
 import pytest
@@ -8,6 +7,7 @@ from command import cuda_tool, define_flags
 from fused import GEMM_NORM_ACT, GEMM_SQ_REDUCE
 from gemms import GEMM, schedule
 from locations import ROOT, TILEWRIGHT
+from tool import random_sizes
 
 pytestmark = [pytest.mark.gpu, pytest.mark.sanitizer]
 
@@ -32,11 +32,14 @@ def test_memcheck(tmp_path, kernel, defines, sizes):
     sanitizer = cuda_tool("compute-sanitizer")
     if not sanitizer:
         pytest.skip("compute-sanitizer is not installed")
-    signature = re.search(r"tile\.kernel .*?\{", kernel.read_text(), re.DOTALL)[0]
-    names = sorted(set(re.findall(r"(?<![!#])\b[A-Z]\b", signature)))
-    dimensions = ",".join(f"{name}={SIZES[sizes][name]}" for name in names)
     command = [sanitizer, "--tool", "memcheck", "--error-exitcode", "2", TILEWRIGHT, "run", kernel]
-    command += [*define_flags(defines), "--device", "cuda", "--random", dimensions]
+    command += [
+        *define_flags(defines),
+        "--device",
+        "cuda",
+        "--random",
+        random_sizes(kernel, SIZES[sizes]),
+    ]
     command += ["--out", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     log = done.stdout + done.stderr

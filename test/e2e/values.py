@@ -34,6 +34,16 @@ def int8s(rng, *shape):
     return rng.integers(-128, 128, shape, dtype=np.int8)
 
 
+def anything(rng, element, *shape):
+    dtype = DTYPES[element]
+    if element == "i1":
+        return rng.random(shape) < 0.5
+    if is_float(dtype):
+        return rounded(rng.normal(0, 30, shape), element)
+    limits = np.iinfo(dtype)
+    return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
 def wide(array):
     return array.astype(np.float64)
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from locations import BUILD
+from locations import BUILD, FAKE_DRIVER
 
 
 def call(*words, succeeds=True, **environment):
@@ -36,7 +36,7 @@ def on_fake_driver(tmp_path):
     """Runs a program, and returns what it printed and the launches that it made."""
 
     def on_fake_driver(program, succeeds=True, **environment):
-        log, folder = tmp_path / "driver.log", BUILD / "lib" / "fake-driver"
+        log, folder = tmp_path / "driver.log", FAKE_DRIVER
         log.write_text("")
         said = call(program, succeeds=succeeds, LD_LIBRARY_PATH=folder, FAKE_LOG=log, **environment)
         return said, [entry for entry in map(json.loads, log.open()) if "entry" in entry]

@@ -15,9 +15,7 @@ import numpy as np
 
 sys.path.extend(str(Path(__file__).parents[2] / to) for to in ("test", "test/runtime", "bench"))
 import twm
-from locations import BUILD, ROOT
-
-KERNELS = sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")])
+from locations import BUILD, ROOT, SHIPPED
 
 
 def without_comments(path):
@@ -46,7 +44,7 @@ def module():
 def settings():
     yield "schedule.cluster=[2, 1]\nschedule.pingpong=true\nschedule.stages=3\nlayout.x=row_major"
     yield 'S="a b"\nF=1e-3\nI=-7\nU=9\n\n#S = "s"\n#F = 1.5 : f16\n#I = 1 : i8\n#U = 1 : ui4'
-    for path in KERNELS:
+    for path in SHIPPED:
         aliases = re.split(r"(?m)^(?:func|tile)\.", without_comments(path))[0]
         defaults = re.findall(r"(?m)^[#!](\w+) *= *(?:#tile\.\w+_of<)?([\w.+-]+) *[,:/\n]", aliases)
         for name, value in defaults[:3]:
@@ -55,7 +53,7 @@ def settings():
 
 def syntax():
     """The generic form can leave out parts of an op that its own syntax always gives."""
-    paths = [*KERNELS, *sorted(ROOT.glob("test/[A-Z]*/*.mlir"))]
+    paths = [*SHIPPED, *sorted(ROOT.glob("test/[A-Z]*/*.mlir"))]
     pieces = [piece for path in paths for piece in without_comments(path).split("// -----")]
     yield from pieces
     generic = "--mlir-print-op-generic"

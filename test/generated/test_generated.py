@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from locations import BUILD
+from locations import FAKE_DRIVER
 
 SCRIPT = Path(__file__).with_name("generate.py")
 #: Its launches compute nothing, so as a GPU it gets every result wrong.
-FAKE_GPU = {"LD_LIBRARY_PATH": str(BUILD / "lib" / "fake-driver")}
+FAKE_GPU = {"LD_LIBRARY_PATH": str(FAKE_DRIVER)}
 
 
 def generate(folder, *words, **environment):

@@ -22,7 +22,7 @@ sys.path.append(str(TESTS.parent / "bench"))
 import numpy as np  # noqa: E402
 from cases import make_case  # noqa: E402
 from layouts import LAYOUTS, Placement  # noqa: E402
-from locations import BUILD, TILEWRIGHT  # noqa: E402
+from locations import BUILD, FAKE_DRIVER, TILEWRIGHT  # noqa: E402
 from values import DTYPES, Expected, equal  # noqa: E402
 
 sys.path.insert(0, str(BUILD / "python"))
@@ -71,7 +71,7 @@ class Device:
     def __init__(self, is_fake):
         self.fake = None
         if is_fake:
-            ctypes.CDLL(BUILD / "lib" / "fake-driver" / "libcuda.so.1")
+            ctypes.CDLL(FAKE_DRIVER / "libcuda.so.1")
             from fake import Fake
 
             self.fake = Fake()

@@ -4,7 +4,7 @@ import sys
 import textwrap
 
 import pytest
-from locations import BUILD
+from locations import FAKE_DRIVER
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def on_fake_gpu(python, tmp_path):
 
     def on_fake_gpu(script, **environment):
         settings = {
-            "LD_LIBRARY_PATH": BUILD / "lib" / "fake-driver",
+            "LD_LIBRARY_PATH": FAKE_DRIVER,
             "TILEWRIGHT_CACHE_DIR": tmp_path / "cache",
             "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], os.path.dirname(__file__)]),
         }

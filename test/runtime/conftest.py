@@ -3,8 +3,6 @@ import gc
 import pytest
 from fake import Fake
 
-pytest.register_assert_rewrite("twm")
-
 
 @pytest.fixture
 def driver():
