@@ -10,6 +10,7 @@ from locations import ROOT
 
 EXAMPLES = ROOT / "examples" / "pytorch"
 TEXT = Path("/usr/share/state/us-declaration.gz")
+TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
 
 
 def python(*words):
@@ -30,10 +31,24 @@ def test_tensor_parallel(device):
     import torch
 
     ranks = 2 if device == "cpu" else min(2, torch.cuda.device_count())
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     script = [EXAMPLES / "tensor_parallel.py", "--device", device, "--small"]
-    said = python(*launcher, f"--nproc-per-node={ranks}", *script)
+    said = python(*TORCHRUN, f"--nproc-per-node={ranks}", *script)
     assert f"on {ranks} of {'gloo' if device == 'cpu' else 'nccl'}'s ranks" in said
+
+
+def test_tensor_parallel_stops_its_threads():
+    """One of gloo's that is still running as Python exits aborts the process, now and then."""
+    script = f"""
+import pathlib, sys; sys.path.append({str(EXAMPLES)!r})
+import tensor_parallel
+def say_threads():
+    print("threads:", [each.read_text() for each in pathlib.Path("/proc/self/task").glob("*/comm")])
+destroy = tensor_parallel.dist.destroy_process_group
+tensor_parallel.dist.destroy_process_group = lambda: (say_threads(), destroy(), say_threads())
+tensor_parallel.main()"""
+    command = ["--no-python", sys.executable, "-c", script, "--device", "cpu", "--small"]
+    before, after = re.findall("threads: .*", python(*TORCHRUN, *command))
+    assert "gloo" in before and "gloo" not in after
 
 
 def test_a_wrong_result_fails_an_example():
