@@ -36,9 +36,11 @@ def on_fake_driver(tmp_path):
     """Runs a program, and returns what it printed and the launches that it made."""
 
     def on_fake_driver(program, succeeds=True, **environment):
-        log, folder = tmp_path / "driver.log", FAKE_DRIVER
+        log = tmp_path / "driver.log"
         log.write_text("")
-        said = call(program, succeeds=succeeds, LD_LIBRARY_PATH=folder, FAKE_LOG=log, **environment)
+        said = call(
+            program, succeeds=succeeds, LD_LIBRARY_PATH=FAKE_DRIVER, FAKE_LOG=log, **environment
+        )
         return said, [entry for entry in map(json.loads, log.open()) if "entry" in entry]
 
     return on_fake_driver

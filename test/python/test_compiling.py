@@ -161,7 +161,7 @@ def test_each_driver_failure_is_an_exception_and_the_next_call_works(on_fake_gpu
     names = on_fake_gpu(f"{call}; print([each['call'] for each in log('call')])")
     on_fake_gpu(f"""
         import multiprocessing, pytest, sys
-        sys.path[:0] = [{str(ROOT / "bench")!r}, {str(ROOT / "test" / "runtime")!r}]
+        sys.path[:0] = [{str(ROOT / "test")!r}, {str(ROOT / "test" / "runtime")!r}]
         from fake import Fake
         def attempt(number, name):
             driver = Fake()

@@ -6,13 +6,12 @@ import os
 import struct
 from types import SimpleNamespace
 
-from tilewright_ctypes import build_dir
+from locations import FAKE_DRIVER
 
-FOLDER = build_dir() / "lib" / "fake-driver"
 ENVIRONMENT = {
     **os.environ,
     "LD_LIBRARY_PATH": os.pathsep.join(
-        filter(None, [str(FOLDER), os.environ.get("LD_LIBRARY_PATH")])
+        filter(None, [str(FAKE_DRIVER), os.environ.get("LD_LIBRARY_PATH")])
     ),
 }
 
