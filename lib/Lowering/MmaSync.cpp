@@ -16,7 +16,7 @@ using namespace tilewright;
 using namespace tilewright::lowering;
 
 /// What a thread needs beside its sums, if a dot's steps are unrolled.
-static constexpr int64_t unrolledRegisters = 72;
+static constexpr int64_t unrolledRegisters = 40;
 
 namespace {
 /// Reads an operand in blocks of 16 rows or columns, by 32 bytes along K.

@@ -22,8 +22,8 @@ enum class Word : uint8_t { Full, Empty, Turn, Position };
 
 /// How long a waiting thread may sleep before it looks again, in nanoseconds.
 static constexpr int64_t patience = 10'000'000;
-/// The same, where no barrier can wake it.
-static constexpr int64_t nap = 64;
+/// The least that it sleeps, where no barrier can wake it.
+static constexpr int64_t shortestNap = 64;
 
 static int64_t getDepth(cta::RingOp ring) {
   return ring.getDepthAttr().getInt();
@@ -37,23 +37,29 @@ static Value getWord(Emitter &e, cta::RingOp ring, Word word, Int index) {
                             ring.getBarriersAttr().getInt());
 }
 
-/// Polling takes shared memory's time from other warps, so one that `isAhead`
-/// of them sleeps in between.
-static void waitFor(Emitter &e, Value barrier, Int parity, bool isAhead) {
+/// Less time than one slot's bytes take to reach an SM, so that a ring that was
+/// full does not run dry.
+static int64_t getNap(cta::RingOp ring) {
+  constexpr int64_t bytesPerNanosecond = 96;
+  return std::max(shortestNap,
+                  ring.getSlotBytesAttr().getInt() / bytesPerNanosecond);
+}
+
+/// Polling takes time from the other warps, so one that is ahead of them sleeps
+/// for `nap` nanoseconds in between.
+static void waitFor(Emitter &e, Value barrier, Int parity, int64_t nap) {
   if (e.target.hasHopperExtras) {
     NVVM::MBarrierTryWaitParityOp::create(e, barrier, parity, e.i32(patience));
     return;
   }
-  // Each loop with its parity in a register would cost ptxas that register for
-  // the whole kernel.
+  // Unless it computes its own parity, each loop costs ptxas a register for the
+  // whole kernel.
   std::string text =
-      "{\n\t.reg .pred done;\nWAIT:\n\t"
-      "@!$1 mbarrier.test_wait.parity.shared.b64 done, [$0], 0;\n\t"
-      "@$1 mbarrier.test_wait.parity.shared.b64 done, [$0], 1;\n\t";
-  if (isAhead)
+      "{\n\t.reg .pred done;\n\t.reg .b32 own;\n\tand.b32 own, $1, 1;\n"
+      "WAIT:\n\tmbarrier.test_wait.parity.shared.b64 done, [$0], own;\n\t";
+  if (nap != 0)
     text += "@!done nanosleep.u32 " + std::to_string(nap) + ";\n\t";
-  e.update(text + "@!done bra WAIT;\n\t}", {},
-           {e.toAddress(barrier), parity.differs(0)});
+  e.update(text + "@!done bra WAIT;\n\t}", {}, {e.toAddress(barrier), parity});
 }
 
 static void arriveOncePerWarp(Emitter &e, Value barrier) {
@@ -120,10 +126,9 @@ std::pair<Int, Value> lowering::takeSlot(Emitter &e, cta::RingOp ring,
   Int index = e.get(cursor.next), phase = e.get(cursor.phase);
   Value full = getWord(e, ring, Word::Full, index);
   if (toFill)
-    waitFor(e, getWord(e, ring, Word::Empty, index), phase ^ 1,
-            /*isAhead=*/true);
+    waitFor(e, getWord(e, ring, Word::Empty, index), phase ^ 1, getNap(ring));
   else
-    waitFor(e, full, phase, /*isAhead=*/false);
+    waitFor(e, full, phase, /*nap=*/0);
   e.set(cursor.phase, phase ^ advance(e, ring, cursor.next).toWidth(32));
   return {index * ring.getSlotBytesAttr().getInt() +
               ring.getOffsetAttr().getInt(),
@@ -255,7 +260,7 @@ void lowering::emit(Emitter &e, cta::TakeTurnOp op) {
   // The first team's first turn is free, like the producer's first lap.
   Int turns = e.get(cursor.turns);
   waitFor(e, getWord(e, ring, Word::Turn, e.team.number),
-          turns ^ e.team.number ^ 1, /*isAhead=*/true);
+          turns ^ e.team.number ^ 1, shortestNap);
   e.set(cursor.turns, turns ^ 1);
   Value stored = LLVM::LoadOp::create(
       e, e.getI32Type(), getWord(e, ring, Word::Position, e.team.number));
