@@ -69,12 +69,16 @@ std::optional<unsigned> Access::getContiguousAxis() const {
 }
 
 std::optional<std::string> Access::findAsyncObstacle() const {
+  if (isStore() && !isIndexed() && !Target::of(op).hasTma)
+    return "the target has no asynchronous stores";
+  return findAddressObstacle();
+}
+
+std::optional<std::string> Access::findAddressObstacle() const {
   tile::FactsAttr facts = getFacts();
   std::optional<unsigned> axis = getContiguousAxis();
   if (isIndexed())
     return "each element has indices of its own";
-  if (isStore() && !Target::of(op).hasTma)
-    return "the target has no asynchronous stores";
   if (!axis)
     return "no axis of the tile is known to be contiguous";
   if (!facts.getAligned())

@@ -48,12 +48,13 @@ static void copyLastUnits(Emitter &e, cta::SmemType buffer, Int base,
   });
 }
 
-void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
+static void copyTile(Emitter &e, cta::AsyncCopyOp op, bool isWhole) {
+  // Each instruction of a producer's delays the dots. Only the path that a loop
+  // takes on nearly every trip is worth registers to shorten it.
+  bool mayHoist = isWhole && op->getParentOfType<scf::ForOp>();
   cta::SmemType buffer = op.getBuffer().getType();
   GlobalTile tile(e, op.getTensor(), op.getOffsets(), buffer.getTile(),
-                  /*useFacts=*/true);
-  e.signature.relyOn(tile::TensorArgument::of(op.getTensor()).index,
-                     Signature::Reliance::Aligned);
+                  /*useFacts=*/true, mayHoist);
   GlobalTile::Axis along = tile.axes[buffer.getContiguous()];
   GlobalTile::Axis across = buffer.isVector()
                                 ? GlobalTile::Axis{e.i64(0), e.i32(0), e.i32(1)}
@@ -64,17 +65,18 @@ void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
   int64_t sideBySide =
       lines == 1 ? threads : std::gcd(lineBytes / unitBytes, threads);
   int64_t lineStep = threads / sideBySide;
-  Int thread = e.opaque(e.team.warp * warpSize + e.lane);
-  Int base = e.getSharedAddress(e.lookupInt(op.getBuffer()));
+  Int thread = e.team.warp * warpSize + e.lane;
+  thread = mayHoist ? thread : e.opaque(thread);
+  Int slot = e.lookupInt(op.getBuffer()), base = e.getSharedAddress(slot);
   Int count = (across.high - across.low).max(0);
 
-  auto copyBatch = [&](Int first, Int byte, int64_t batch, bool isWhole) {
+  auto copyBatch = [&](Int first, Int byte, int64_t batch) {
     Int left = along.high * element - byte;
     Int size = e.i32(unitBytes).onlyIf(
         left.atLeast(unitBytes) & byte.atLeast(along.low * element), 0);
     Int isUncut = (left - 1).below(unitBytes - 1) ^ e.truth(true);
     Int address =
-        tile.origin + first.toWidth(64) * across.stride + byte.toWidth(64);
+        tile.origin + (first.toWidth(64) * across.stride + byte.toWidth(64));
     Int start =
         buffer.isVector() ? byte : getSwizzledOffset(buffer, first, byte);
     for (int64_t line = 0; line < batch * lineStep; line += lineStep) {
@@ -101,24 +103,25 @@ void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
                     function_ref<void(Int)> body) {
     to == step ? body(from) : e.loop(from, e.i32(to), e.i32(step), body);
   };
-  auto copyAll = [&](bool isWhole) {
-    int64_t steps = llvm::divideCeilSigned(lines, lineStep);
-    int64_t batch = isWhole ? wholeBatch : edgeBatch;
-    while (steps % batch != 0)
-      --batch;
-    repeat(thread % sideBySide * unitBytes, lineBytes, sideBySide * unitBytes,
-           [&](Int byte) {
-             repeat(thread / sideBySide, lines, batch * lineStep,
-                    [&](Int first) { copyBatch(first, byte, batch, isWhole); });
-           });
-  };
+  int64_t steps = llvm::divideCeilSigned(lines, lineStep);
+  int64_t batch = isWhole ? wholeBatch : edgeBatch;
+  while (steps % batch != 0)
+    --batch;
+  repeat(thread % sideBySide * unitBytes, lineBytes, sideBySide * unitBytes,
+         [&](Int byte) {
+           repeat(thread / sideBySide, lines, batch * lineStep,
+                  [&](Int first) { copyBatch(first, byte, batch); });
+         });
+  if (!isWhole)
+    copyLastUnits(e, buffer, slot, tile.origin, along, across, thread);
+}
+
+void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
+  e.signature.relyOn(tile::TensorArgument::of(op.getTensor()).index,
+                     Signature::Reliance::Aligned);
   e.when(
-      count.equals(lines) &
-          (along.high - along.low).equals(buffer.getLineLength()),
-      [&] { copyAll(/*isWhole=*/true); },
-      [&] {
-        copyAll(/*isWhole=*/false);
-        copyLastUnits(e, buffer, e.lookupInt(op.getBuffer()), tile.origin,
-                      along, across, thread);
-      });
+      isWhollyInside(e, op.getTensor(), op.getOffsets(),
+                     op.getBuffer().getType().getTile()),
+      [&] { copyTile(e, op, /*isWhole=*/true); },
+      [&] { copyTile(e, op, /*isWhole=*/false); });
 }

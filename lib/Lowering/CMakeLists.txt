@@ -8,6 +8,7 @@ tilewright_add_library(TilewrightLowering
   GlobalAccess.cpp
   IndexedAccess.cpp
   InlinePtx.cpp
+  LaneTrade.cpp
   LowerToNvvm.cpp
   Math.cpp
   Mma.cpp

@@ -22,8 +22,10 @@ int64_t lowering::countRegisters(Type type) {
 }
 
 Value Emitter::shuffle(Value value, NVVM::ShflKind kind, int64_t operand) {
-  size_t count = value.getType().getIntOrFloatBitWidth() / 32;
-  SmallVector<Value> words = unpack(value, getI32Type(), count);
+  unsigned bits = value.getType().getIntOrFloatBitWidth();
+  if (bits < 32)
+    return wrap(shuffle(wrap(value).toWidth(32), kind, operand)).toWidth(bits);
+  SmallVector<Value> words = unpack(value, getI32Type(), bits / 32);
   for (Value &word : words)
     word =
         NVVM::ShflOp::create(*this, getI32Type(), i32(-1), word, i32(operand),

@@ -82,7 +82,8 @@ public:
   /// it stays in uniform registers.
   Int makeUniform(Int value);
 
-  /// Reads `value` from another lane, 32 bits at a time.
+  /// Reads `value` from another lane, 32 bits at a time. One with fewer has to
+  /// be an integer.
   Value shuffle(Value value, mlir::NVVM::ShflKind kind, int64_t operand);
 
   /// The block's number within its cluster.

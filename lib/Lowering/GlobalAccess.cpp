@@ -7,6 +7,7 @@
 
 #include "GlobalAccess.h"
 
+#include "LaneTrade.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Offsets.h"
 
@@ -20,7 +21,7 @@ using namespace tilewright;
 using namespace tilewright::lowering;
 
 GlobalTile::GlobalTile(Emitter &e, Value address, ValueRange offsets,
-                       RankedTensorType tile, bool useFacts) {
+                       RankedTensorType tile, bool useFacts, bool mayHoist) {
   auto tensor = tile::TensorArgument::of(address);
   int64_t bytes = tile::getElementBytes(tile.getElementType());
   size_t leading = offsets.size() - tile.getRank();
@@ -30,11 +31,12 @@ GlobalTile::GlobalTile(Emitter &e, Value address, ValueRange offsets,
   for (auto [axis, value] : llvm::enumerate(offsets)) {
     Int offset = e.lookupInt(value), size = extents[axis].size;
     Int stride = e.i64(bytes);
-    if (useFacts && int(axis) == tensor.getFacts().getContiguous())
+    if (useFacts && int(axis) == tensor.getFacts().getContiguous()) {
       e.signature.relyOn(tensor.index, Signature::Reliance::Contiguous);
-    else
-      stride =
-          e.opaque(e.wrap(e.signature.getStride(tensor.index, axis))) * bytes;
+    } else {
+      Int elements = e.wrap(e.signature.getStride(tensor.index, axis));
+      stride = (mayHoist ? elements : e.opaque(elements)) * bytes;
+    }
     origin = origin + (offset + extents[axis].start) * stride;
     if (axis < leading) {
       inside = offset.below(size) & inside;
@@ -48,6 +50,18 @@ GlobalTile::GlobalTile(Emitter &e, Value address, ValueRange offsets,
     axes.push_back({stride, low, (size - start).min(extent).toWidth(32)});
   }
   axes[0].high = axes[0].high.onlyIf(inside, 0);
+}
+
+Int lowering::isWhollyInside(Emitter &e, Value address, ValueRange offsets,
+                             RankedTensorType tile) {
+  SmallVector<int64_t> shape(offsets.size() - tile.getRank(), 1);
+  llvm::append_range(shape, tile.getShape());
+  Int inside = e.truth(true);
+  for (auto [offset, extent, size] :
+       llvm::zip(offsets, e.getExtents(address), shape))
+    inside =
+        e.lookupInt(offset).below((extent.size - (size - 1)).max(0)) & inside;
+  return inside;
 }
 
 /// The type and operands of an access, such as `.v2.b32` and `{$0, $1}`.
@@ -92,16 +106,16 @@ void lowering::storeGlobal(Builder &b, Int address, Int predicate,
            {}, inputs);
 }
 
-/// How many neighbours along `axis` one instruction can take. They have to be
-/// aligned, and all inside the tensor or all outside.
-static int64_t chooseWidth(Emitter &e, Access access, unsigned axis) {
+/// How many of a `run` of neighbours along `axis` one instruction can take.
+/// They have to be aligned, and all inside the tensor or all outside.
+static int64_t chooseWidth(Emitter &e, Access access, unsigned axis,
+                           int64_t run) {
   tile::FactsAttr facts = access.getFacts();
   RankedTensorType type = access.getType();
   if (!facts.getAligned() || !facts.getWholeRows())
     return 1;
   int64_t width = 16 / tile::getElementBytes(type.getElementType());
-  width = std::gcd(width, std::gcd(cta::getLayout(type).getRun(axis),
-                                   type.getDimSize(axis)));
+  width = std::gcd(width, std::gcd(run, type.getDimSize(axis)));
   while (!isMultipleOf(access.getOffsets()[facts.getContiguous()], width))
     width /= 2;
   if (width > 1)
@@ -116,10 +130,9 @@ static GlobalTile locate(Emitter &e, Access access) {
 }
 
 /// Calls `visit` with the registers, address and predicate of each instruction.
-static void forEachRun(Emitter &e, Access access, GlobalTile tile,
+static void forEachRun(Emitter &e, Access access, const Layout &layout,
+                       GlobalTile tile,
                        function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
-  RankedTensorType type = access.getType();
-  const Layout &layout = cta::getLayout(type);
   // From here on, the tile is seen from this thread's first element.
   for (auto [i, axis] : llvm::enumerate(tile.axes)) {
     Int own = e.getThreadPosition(layout, i, e.lane, e.team.warp);
@@ -130,7 +143,8 @@ static void forEachRun(Emitter &e, Access access, GlobalTile tile,
 
   std::optional<unsigned> contiguous = access.getContiguousAxis();
   unsigned along = contiguous.value_or(0);
-  int64_t width = contiguous ? chooseWidth(e, access, along) : 1;
+  int64_t width =
+      contiguous ? chooseWidth(e, access, along, layout.getRun(along)) : 1;
   // Each address follows from the one before. There are few distinct steps, but
   // many distinct distances, which ptxas would hoist and keep in registers.
   Position previous(tile.axes.size());
@@ -163,8 +177,9 @@ void lowering::emit(Emitter &e, tile::LoadOp op) {
   Type element = op.getType().getElementType(), stored = getMemoryType(element);
   Value pad = op.getPad() ? e.toMemory(e.lookup(op.getPad())[0])
                           : e.constant(e.getZeroAttr(stored));
-  SmallVector<Value> parts(cta::getLayout(op.getType()).count(Digit::Register));
-  forEachRun(e, op, locate(e, op),
+  const Layout &layout = cta::getLayout(op.getType());
+  SmallVector<Value> parts(layout.count(Digit::Register));
+  forEachRun(e, op, layout, locate(e, op),
              [&](ArrayRef<int64_t> registers, Int address, Int inside) {
                SmallVector<Value> words = loadGlobal(
                    e, address, inside,
@@ -176,13 +191,34 @@ void lowering::emit(Emitter &e, tile::LoadOp op) {
   e.bind(op, parts);
 }
 
+/// A store to part of a sector takes longer than one to all of it, so lanes
+/// trade `parts` until they write whole ones. Returns the layout that results.
+static Layout fillSectors(Emitter &e, Access store, SmallVector<Value> &parts) {
+  Layout layout = cta::getLayout(store.getType());
+  std::optional<unsigned> axis = store.getContiguousAxis();
+  int64_t bytes = tile::getElementBytes(store.getType().getElementType());
+  while (std::optional<LaneTrade> trade =
+             axis ? LaneTrade::find(layout, *axis) : std::nullopt) {
+    int64_t run = trade->getResult().getRun(*axis);
+    if (trade->getSpan() * bytes >= Target::sectorBytes ||
+        chooseWidth(e, store, *axis, run) != run)
+      break;
+    parts = trade->emit(e, parts);
+    layout = trade->getResult();
+    // Another lane may have loaded what this one now overwrites.
+    e.syncWarp();
+  }
+  return layout;
+}
+
 void lowering::emit(Emitter &e, tile::StoreOp op) {
   SmallVector<Value> parts = e.lookup(op.getValue());
+  for (Value &part : parts)
+    part = e.toMemory(part);
   auto store = [&](ArrayRef<int64_t> registers, Int address, Int inside) {
     storeGlobal(e, address, inside,
-                e.pack(llvm::map_to_vector(registers, [&](int64_t i) {
-                  return e.toMemory(parts[i]);
-                })));
+                e.pack(llvm::map_to_vector(
+                    registers, [&](int64_t i) { return parts[i]; })));
   };
   // The branch also keeps ptxas from interleaving the chunks of an epilogue,
   // for which there are no registers.
@@ -190,7 +226,8 @@ void lowering::emit(Emitter &e, tile::StoreOp op) {
   Int touches = e.truth(true);
   for (GlobalTile::Axis axis : tile.axes)
     touches = axis.low.less(axis.high) & touches;
-  e.when(touches, [&] { forEachRun(e, op, tile, store); });
+  e.when(touches,
+         [&] { forEachRun(e, op, fillSectors(e, op, parts), tile, store); });
 }
 
 void lowering::emit(Emitter &e, tile::LoadScalarOp op) {

@@ -16,14 +16,21 @@ struct GlobalTile {
     Int low, high;
   };
 
-  /// With `useFacts`, the contiguous axis has a constant stride.
+  /// With `useFacts`, the contiguous axis has a constant stride. With
+  /// `mayHoist`, what is computed from the others may leave loops, and so hold
+  /// registers throughout them.
   GlobalTile(Emitter &e, Value tensor, ValueRange offsets,
-             mlir::RankedTensorType tile, bool useFacts);
+             mlir::RankedTensorType tile, bool useFacts, bool mayHoist = false);
 
   /// The address of the tile's first element, which may be outside the tensor.
   Int origin;
   SmallVector<Axis, 2> axes;
 };
+
+/// Whether all of a tile is in its tensor. That takes fewer instructions than
+/// finding which part is.
+Int isWhollyInside(Emitter &e, Value tensor, ValueRange offsets,
+                   mlir::RankedTensorType tile);
 
 /// Where `predicate` holds, replaces `words` with those at `address`.
 SmallVector<Value> loadGlobal(Builder &b, Int address, Int predicate,

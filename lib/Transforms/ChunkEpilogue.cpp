@@ -230,7 +230,7 @@ static int64_t chooseChunk(tile::GridOp grid, ArrayRef<Run> runs) {
   bool isDirect = llvm::any_of(Access::collect(grid), [](Access access) {
     return cta::hasLayout(access.getType()) &&
            access.getType().getShape().back() >= columnUnit &&
-           access.findAsyncObstacle();
+           access.findAddressObstacle();
   });
   int64_t chunk = defaultChunk;
   int64_t roomyAccumulator = Target::of(grid).getRoomyAccumulator();

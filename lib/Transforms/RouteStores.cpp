@@ -29,7 +29,6 @@ struct RouteStoresPass
 /// What a warp hands to TMA at once: 16 lines of 128 bytes.
 static constexpr int64_t maxPieceBytes = 2048;
 static constexpr int64_t maxLineBytes = 128;
-static constexpr int64_t sectorBytes = 32;
 
 /// Whether each element that both accesses touch belongs to one thread.
 static bool staysInThread(Access load, Access store, int64_t warps) {
@@ -54,7 +53,7 @@ static bool isGoodDirect(Access store, unsigned contiguous, bool isPipelined) {
       });
   return bytes >= 16 ||
          (!isPipelined && !digits.empty() && digits[0].owner == Digit::Lane &&
-          bytes * digits[0].size >= sectorBytes);
+          bytes * digits[0].size >= Target::sectorBytes);
 }
 
 /// The box that a warp stores at once. It holds all lanes and no other warp's

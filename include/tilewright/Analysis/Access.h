@@ -41,6 +41,8 @@ public:
   /// Says what keeps this access from being an asynchronous copy, by TMA or by
   /// cp.async, or nothing if that is legal.
   std::optional<std::string> findAsyncObstacle() const;
+  /// The same, on a target that has every kind of asynchronous copy.
+  std::optional<std::string> findAddressObstacle() const;
 
   /// Whether both cover the same positions of their tensors.
   bool hasSamePlace(Access other) const;

@@ -71,6 +71,8 @@ struct Target {
   static constexpr int64_t mmaRows = 64, mmaColumns = 256, mmaDepthBytes = 32;
   /// The most elements along one axis of a TMA box.
   static constexpr int64_t tmaBoxExtent = 256;
+  /// The unit in which L2 is read and written.
+  static constexpr int64_t sectorBytes = 32;
 
   /// Each block's shared memory when `blocks` share an SM.
   int64_t getSharedBytes(int64_t blocks) const;
