@@ -12,6 +12,8 @@ TILES = "-D BM=128 -D BN=64 -D schedule.stages=2"
 # A kernel, its settings and its sizes.
 CASES = {
     "teams": (GEMM, TILES, "M=512,N=128,K=192"),
+    # One tile's chunks fill their ring. With fewer, a later fence comes in time for an earlier one.
+    "chunks": (GEMM, TILES + " -D schedule.chunk=32", "M=512,N=128,K=192"),
     "cluster": (
         GEMM,
         TILES + " -D schedule.pingpong=false -D schedule.cluster=2,1",
@@ -85,7 +87,7 @@ def test_removing_any_one(code, name, op, complaint):
 
 @pytest.mark.parametrize("op", ["commit", "release", "fence"])
 def test_removing_one_on_ampere(code, op):
-    own = code("teams", target="sm_80")
+    own = code("chunks", target="sm_80")
     for match in own.find(rf"(?m)^ *cta\.{op}\b.*"):
         assert re.search("deadlock|still in use", own.check_with(match, ""))
 
