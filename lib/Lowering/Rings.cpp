@@ -37,8 +37,8 @@ static Value getWord(Emitter &e, cta::RingOp ring, Word word, Int index) {
                             ring.getBarriersAttr().getInt());
 }
 
-/// Less time than one slot's bytes take to reach an SM, so that a ring that was
-/// full does not run dry.
+/// A larger slot takes longer to use, so its producer can look less often. The
+/// rate was chosen by timing a large GEMM for sm_80 on Hopper.
 static int64_t getNap(cta::RingOp ring) {
   constexpr int64_t bytesPerNanosecond = 96;
   return std::max(shortestNap,
