@@ -1,15 +1,16 @@
-// Undoes quantize_rowwise: y[m, n] = f16(absmax[m] * q[m, n] / 127), in f32.
+// Undoes quantize_rowwise: y[m, n] = OUT(absmax[m] * q[m, n] / 127), in f32.
 
-!T  = f16  // or bf16, f32
-#BM = 4 : index
-#BN = 1024 : index
+!T   = f16  // or bf16, f32
+!OUT = f16  // or bf16, f32
+#BM  = 4 : index
+#BN  = 1024 : index
 
 !Q   = !tile.of<i8, #BM, #BN>
 !F   = !tile.of<f32, #BM, #BN>
-!Y   = !tile.of<f16, #BM, #BN>
+!Y   = !tile.of<!OUT, #BM, #BN>
 !Top = !tile.of<!T, #BM>
 
-tile.kernel @dequantize_rowwise(%q: i8[M, N], %absmax: !T[M], out %y: f16[M, N]) {
+tile.kernel @dequantize_rowwise(%q: i8[M, N], %absmax: !T[M], out %y: !OUT[M, N]) {
   %range = arith.constant dense<127.0> : !F
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
     %bytes = tile.load %q[%m, %n] : !Q
@@ -17,7 +18,7 @@ tile.kernel @dequantize_rowwise(%q: i8[M, N], %absmax: !T[M], out %y: f16[M, N])
     %wide = arith.sitofp %bytes : !Q to !F
     %scaled = tile.scale %wide by rows %top : !F, !Top
     %quotient = arith.divf %scaled, %range : !F
-    %half = arith.truncf %quotient : !F to !Y
-    tile.store %y[%m, %n], %half : !Y
+    %rounded = tile.convert %quotient : !F to !Y
+    tile.store %y[%m, %n], %rounded : !Y
   }
 }

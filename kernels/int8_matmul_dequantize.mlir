@@ -1,10 +1,11 @@
-// y = f16(state_w[n] * (state_x[m] * (f32(a @ b) / 127^2))) + f16(bias[n]), where
+// y = OUT(state_w[n] * (state_x[m] * (f32(a @ b) / 127^2))) + OUT(bias[n]), where
 // the states are the absmaxes that a and b were quantised with. The division is
-// a product with the f32 nearest 1 / 127^2, and the bias is added in f16.
+// a product with the f32 nearest 1 / 127^2, and the bias is added in OUT.
 
 !STATE    = f16    // or bf16, f32
 !STATE_W  = !STATE
 !BIAS     = f16    // or bf16, f32
+!OUT      = f16    // or bf16, f32
 #MIXED    = false  // true takes one state_w for all of b
 #HAS_BIAS = true
 #BM       = #tile.any_of<128, 16, 32, 64, 192, 256>
@@ -13,16 +14,16 @@
 
 !Acc     = !tile.of<i32, #BM, #BN>
 !R       = !tile.of<f32, #BM, #BN>
-!Y       = !tile.of<f16, #BM, #BN>
+!Y       = !tile.of<!OUT, #BM, #BN>
 !Rows    = !tile.of<!STATE, #BM>
 !Columns = !tile.of<!STATE_W, #BN>
 !Bias    = !tile.of<!BIAS, #BN>
-!Half    = !tile.of<f16, #BN>
+!Offsets = !tile.of<!OUT, #BN>
 
 tile.kernel @int8_matmul_dequantize(%a: i8[M, K], %b: i8[K, N] column_major,
                                     %state_x: !STATE[M],
                                     %state_w: !STATE_W[N * (1 - #MIXED) + #MIXED],
-                                    %bias: !BIAS[N] if #HAS_BIAS, out %y: f16[M, N]) {
+                                    %bias: !BIAS[N] if #HAS_BIAS, out %y: !OUT[M, N]) {
   %mixed = arith.constant #MIXED
   %has_bias = arith.constant #HAS_BIAS
   %c0 = arith.constant 0 : index
@@ -42,11 +43,11 @@ tile.kernel @int8_matmul_dequantize(%a: i8[M, K], %b: i8[K, N] column_major,
       %product = tile.scale %by_row by columns %sw : !R, !Columns
       scf.yield %product : !R
     }
-    %rounded = arith.truncf %scaled : !R to !Y
+    %rounded = tile.convert %scaled : !R to !Y
     %out = scf.if %has_bias -> !Y {
       %given = tile.load %bias[%n] : !Bias
-      %offsets = tile.convert %given : !Bias to !Half
-      %sum = tile.rowvec add %rounded, %offsets : !Y, !Half
+      %offsets = tile.convert %given : !Bias to !Offsets
+      %sum = tile.rowvec add %rounded, %offsets : !Y, !Offsets
       scf.yield %sum : !Y
     } else {
       scf.yield %rounded : !Y

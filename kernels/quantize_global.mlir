@@ -1,5 +1,6 @@
 // Quantises x to int8 with one scale, which the kernel absmax finds:
 //   q = round_half_even(127 * T(x * T(1 / absmax[0])))
+// An absmax so small that its reciprocal overflows divides x instead, in f32.
 // With TRANSPOSE, it writes the transpose, qt, instead.
 
 !T         = f16  // or bf16, f32
@@ -21,11 +22,23 @@ tile.kernel @quantize_global(%x: !T[M, N], %absmax: !T[1], out %q: i8[M, N] if #
   %range = arith.constant 127.0 : f32
   %top = tile.load_scalar %absmax[%c0] : !T
   %inverse = arith.divf %one, %top : !T
+  %wide_top = tile.convert %top : !T to f32
+  %wide_inverse = tile.convert %inverse : !T to f32
+  %infinity = arith.constant 0x7F800000 : f32
+  %overflows = arith.cmpf oeq, %wide_inverse, %infinity : f32
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
     %t = tile.load %x[%m, %n] : !X
-    %unit = tile.scale %t by %inverse : !X, !T
-    %wide = tile.convert %unit : !X to !F
-    %scaled = tile.scale %wide by %range : !F, f32
+    %unit = scf.if %overflows -> !F {
+      %wide = tile.convert %t : !X to !F
+      %divisor = tile.broadcast %wide_top : f32 to !F
+      %quotient = arith.divf %wide, %divisor : !F
+      scf.yield %quotient : !F
+    } else {
+      %product = tile.scale %t by %inverse : !X, !T
+      %wide = tile.convert %product : !X to !F
+      scf.yield %wide : !F
+    }
+    %scaled = tile.scale %unit by %range : !F, f32
     %whole = math.roundeven %scaled : !F
     %bytes = arith.fptosi %whole : !F to !Q
     scf.if %transpose {

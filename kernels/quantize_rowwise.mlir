@@ -1,19 +1,19 @@
 // Quantises each row of x to int8. With s = max|x[m, :]|:
-//   absmax[m] = f16(s),  q[m, n] = round_half_even(127 * (x[m, n] / s))
+//   absmax[m] = STATE(s),  q[m, n] = round_half_even(127 * (x[m, n] / s))
 // A row of zeros, or one that holds NaN or infinity, gives q = 0.
 
 !T        = f16    // or bf16, f32
-#AS_SCALE = false  // true writes s / 127, in f32, in place of f16(s)
+#AS_SCALE = false  // true writes s / 127 in place of s
+!STATE    = !tile.if<#AS_SCALE, f32, f16>
 #BM       = 4 : index
 #BN       = 1024 : index
 
-!State  = !tile.if<#AS_SCALE, f32, f16>
 !X      = !tile.of<!T, #BM, #BN>
 !Q      = !tile.of<i8, #BM, #BN>
 !Top    = !tile.of<!T, #BM>
-!States = !tile.of<!State, #BM>
+!States = !tile.of<!STATE, #BM>
 
-tile.kernel @quantize_rowwise(%x: !T[M, N], out %q: i8[M, N], out %absmax: !State[M]) {
+tile.kernel @quantize_rowwise(%x: !T[M, N], out %q: i8[M, N], out %absmax: !STATE[M]) {
   %as_scale = arith.constant #AS_SCALE
   %range = arith.constant dense<127.0> : !States
   %c0 = arith.constant 0 : index

@@ -1,19 +1,20 @@
 // Quantises each column of x to int8, and transposes. With s = max|x[:, n]|:
-//   absmax[n] = f16(s),  q[n, m] = round_half_even(127 * (x[m, n] / s))
+//   absmax[n] = STATE(s),  q[n, m] = round_half_even(127 * (x[m, n] / s))
 // A column of zeros, or one that holds NaN or infinity, gives q = 0.
 
 !T     = f16  // or bf16, f32
+!STATE = f16  // or bf16, f32
 #BN    = #tile.any_of<32, 64>
 #BM    = #tile.index<32768 floordiv (#BN * bytes(!T))>
 #SPLIT = #tile.any_of<4, 1, 2, 8>
 
-!X    = !tile.of<!T, #BM, #BN>
-!Q    = !tile.of<i8, #BM, #BN>
-!Qt   = !tile.of<i8, #BN, #BM>
-!Top  = !tile.of<!T, #BN>
-!Half = !tile.of<f16, #BN>
+!X      = !tile.of<!T, #BM, #BN>
+!Q      = !tile.of<i8, #BM, #BN>
+!Qt     = !tile.of<i8, #BN, #BM>
+!Top    = !tile.of<!T, #BN>
+!States = !tile.of<!STATE, #BN>
 
-tile.kernel @quantize_transpose(%x: !T[M, N], out %q: i8[N, M], out %absmax: f16[N]) {
+tile.kernel @quantize_transpose(%x: !T[M, N], out %q: i8[N, M], out %absmax: !STATE[N]) {
   %c0 = arith.constant 0 : index
   %bm = arith.constant #BM
   %zero = arith.constant dense<0.0> : !Top
@@ -34,7 +35,7 @@ tile.kernel @quantize_transpose(%x: !T[M, N], out %q: i8[N, M], out %absmax: f16
       %turned = tile.transpose %bytes : !Q to !Qt
       tile.store %q[%n, %m], %turned : !Qt
     }
-    %half = tile.convert %top : !Top to !Half
-    tile.store %absmax[%n], %half : !Half
+    %state = tile.convert %top : !Top to !States
+    tile.store %absmax[%n], %state : !States
   }
 }

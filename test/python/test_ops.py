@@ -18,6 +18,7 @@ NORM_ACT = (
 )
 SIGNATURES = {
     "int_matmul": "a, b",
+    "safe_int_mm": "input, mat2",
     "int_scaled_matmul": "a, b, scales1",
     "gemm": GEMM,
     "gemm_persistent": f"{GEMM}, num_sms=None",
@@ -49,6 +50,14 @@ def test_the_signature_is_the_originals(name):
     assert ", ".join(spelled) == SIGNATURES[name]
 
 
+@pytest.mark.parametrize("name", ops.__all__)
+def test_each_operator_is_checked_on_either_device(name):
+    """The fixture `randn` brings in `device`."""
+    tests = [test for key, test in globals().items() if key.startswith("test_")]
+    sources = [inspect.getsource(t) for t in tests if "randn" in inspect.signature(t).parameters]
+    assert any(re.search(rf"\bops\.{name}\b", each) and "assert" in each for each in sources)
+
+
 def product(a, b):
     return a.double() @ b.double()
 
@@ -66,6 +75,7 @@ def test_int_matmul(randn, shape):
     a = randn(m, k, dtype=I8)
     for b in randn(n, k, dtype=I8).T, randn(k, n, dtype=I8):
         assert_close(ops.int_matmul(a, b), product(a, b).int())
+        assert_close(ops.safe_int_mm(a, b), product(a, b).int())
 
 
 @pytest.mark.parametrize("dtype", [F16, BF16, F32])
@@ -164,6 +174,14 @@ def test_quantizers(randn, dtype):
     assert_close(ops.quantize_global_transpose(x), (q.T, top), **exactly)
 
 
+@pytest.mark.parametrize(("dtype", "step"), [(F16, 2**-24), (BF16, 2**-133), (F32, 2**-149)])
+def test_an_absmax_too_small_to_invert(device, dtype, step):
+    counts = pt.tensor([[-16, -3, 0, 1, 8, 16]], dtype=pt.float64)
+    x, q = (counts * step).to(dtype).to(device), (127 * counts / 16).round().to(device, I8)
+    assert_close(ops.quantize_global(x)[0], q)
+    assert_close(ops.quantize_global_transpose(x)[0], q.T)
+
+
 def test_dequantizing_products(randn):
     a, w = randn(M, K, dtype=I8), randn(N, K, dtype=I8)
     sx, sw, bias = randn(M, dtype=F16), randn(N), randn(N)
@@ -191,6 +209,7 @@ def everything(x, w, weight):
         *(c, d, batched, ops.gemm(x, w.T), ops.rms_final_reduce(sums[0], 0.5)),
         *ops.gemm_norm_act(x, w.T, rstd, activation="swiglu", store_preact=True),
         ops.int_matmul(xq, ops.quantize_global_transpose(w)[0]),
+        ops.safe_int_mm(xq, wq.T),
         ops.int_scaled_matmul(xq, wq.T, sx[:, None].expand(-1, N)),
         ops.int8_matmul_rowwise_dequantize(xq, wq.T, sx, sw, weight),
         ops.int8_matmul_mixed_dequantize(xq, gq.T, sx, sg, None),
@@ -268,6 +287,7 @@ A, B, QA, QB = zeros(4, 8), zeros(8, 6), zeros(4, 8, dtype=I8), zeros(8, 6, dtyp
         (lambda: ops.int_matmul(QA, QA), "b has size 4 on axis 0, but K is 8 from a"),
         (lambda: ops.int_matmul(QA, QB[0]), "b has rank 1, but must have the shape (K, N)"),
         (lambda: ops.int_matmul(QA, QB.to("meta")), "b is on meta, but a is on cpu"),
+        (lambda: ops.safe_int_mm(QA, QA), "mat2 has size 4 on axis 0, but K is 8 from input"),
         (lambda: ops.int_scaled_matmul(QA, QB, zeros(4, 6)), "scales1 has the shape (4, 6)"),
         (lambda: ops.int_scaled_matmul(QA, QB, zeros(3, 1)), "scales1 has the shape (3, 1)"),
         (lambda: ops.gemm(A, B.half()), "b is torch.float16, but must be torch.bfloat16"),

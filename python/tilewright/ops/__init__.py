@@ -4,12 +4,14 @@ CUDA tensors run on the GPU and host tensors in the interpreter. Any strides wil
 backward pass of its own; `tilewright.nn` has layers that do.
 """
 
+from tilewright.ops._distributed import import_collectives
 from tilewright.ops._gemm import gemm, gemm_descriptor_persistent, gemm_persistent
 from tilewright.ops._int8 import (
     int8_matmul_mixed_dequantize,
     int8_matmul_rowwise_dequantize,
     int_matmul,
     int_scaled_matmul,
+    safe_int_mm,
     w8a8_linear,
 )
 from tilewright.ops._norm import (
@@ -47,5 +49,8 @@ __all__ = [
     "quantize_rowwise",
     "quantize_with_scales",
     "rms_final_reduce",
+    "safe_int_mm",
     "w8a8_linear",
 ]
+
+import_collectives()

@@ -7,10 +7,10 @@ from tilewright._errors import ArgumentError
 from tilewright.ops._library import FLOATS, I8, Sizes, check_dtype, launch, operator, optional
 
 
-def _check_operands(a: Tensor, b: Tensor) -> Sizes:
+def _check_operands(a: Tensor, b: Tensor, names: tuple[str, str] = ("a", "b")) -> Sizes:
     sizes = Sizes()
-    sizes.check("a", a, "MK", I8)
-    sizes.check("b", b, "KN", I8)
+    sizes.check(names[0], a, "MK", I8)
+    sizes.check(names[1], b, "KN", I8)
     return sizes
 
 
@@ -20,6 +20,12 @@ def int_matmul(a: Tensor, b: Tensor) -> Tensor:
     c = a.new_empty(_check_operands(a, b).of("MN"), dtype=torch.int32)
     launch("int_matmul", {}, a, b, c)
     return c
+
+
+def safe_int_mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """`int_matmul`, under the other name that torchao has for it."""
+    _check_operands(input, mat2, ("input", "mat2"))
+    return int_matmul(input, mat2)
 
 
 @operator()
@@ -41,15 +47,21 @@ def int_scaled_matmul(a: Tensor, b: Tensor, scales1: Tensor) -> Tensor:
 
 
 def _dequantized_product(
-    a: Tensor, b: Tensor, state_x: Tensor, state_w: Tensor, bias: Tensor | None, mixed: bool
+    a: Tensor,
+    b: Tensor,
+    state_x: Tensor,
+    state_w: Tensor,
+    bias: Tensor | None,
+    mixed: bool,
+    dtype: torch.dtype = torch.float16,
 ) -> Tensor:
     sizes = _check_operands(a, b)
     sizes.define("1", 1, "the single absmax")
     sizes.check("state_x", state_x, "M", FLOATS)
     sizes.check("state_w", state_w, "1" if mixed else "N", FLOATS)
     sizes.check_optional("bias", bias, "N", FLOATS)
-    y = a.new_empty(sizes.of("MN"), dtype=torch.float16)
-    parameters = {"STATE": state_x.dtype, "STATE_W": state_w.dtype, "MIXED": mixed}
+    y = a.new_empty(sizes.of("MN"), dtype=dtype)
+    parameters = {"STATE": state_x.dtype, "STATE_W": state_w.dtype, "OUT": dtype, "MIXED": mixed}
     parameters |= optional("HAS_BIAS", "BIAS", bias)
     launch("int8_matmul_dequantize", parameters, a, b, state_x, state_w, bias, y)
     return y
@@ -69,6 +81,20 @@ def int8_matmul_mixed_dequantize(
 ) -> Tensor:
     """The same, with one absmax for all of b."""
     return _dequantized_product(a, b, state_x, state_w, bias, mixed=True)
+
+
+@operator()
+def int8_matmul_dequantize_to(
+    a: Tensor,
+    b: Tensor,
+    state_x: Tensor,
+    state_w: Tensor,
+    bias: Tensor | None,
+    mixed: bool,
+    dtype: torch.dtype,
+) -> Tensor:
+    """Either of those two in any float type, for `SwitchBackLinear`."""
+    return _dequantized_product(a, b, state_x, state_w, bias, mixed, dtype)
 
 
 @operator()

@@ -12,22 +12,31 @@ def _check_matrix(name: str, x: Tensor) -> list[int]:
     return sizes.of("MN")
 
 
+def _quantize_lines(x: Tensor, transpose: bool, state: torch.dtype) -> tuple[Tensor, Tensor]:
+    m, n = _check_matrix("x", x)
+    q = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8)
+    absmax = x.new_empty(q.shape[0], dtype=state)
+    kernel = "quantize_transpose" if transpose else "quantize_rowwise"
+    launch(kernel, {"T": x.dtype, "STATE": state}, x, q, absmax)
+    return q, absmax
+
+
 @operator()
 def quantize_columnwise_and_transpose(x: Tensor) -> tuple[Tensor, Tensor]:
     """The transpose of x in int8, and the float16 absmax of each column of x."""
-    m, n = _check_matrix("x", x)
-    q, absmax = x.new_empty(n, m, dtype=torch.int8), x.new_empty(n, dtype=torch.float16)
-    launch("quantize_transpose", {"T": x.dtype}, x, q, absmax)
-    return q, absmax
+    return _quantize_lines(x, transpose=True, state=torch.float16)
 
 
 @operator()
 def quantize_rowwise(x: Tensor) -> tuple[Tensor, Tensor]:
     """x in int8, and the float16 absmax of each row."""
-    m, n = _check_matrix("x", x)
-    q, absmax = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float16)
-    launch("quantize_rowwise", {"T": x.dtype}, x, q, absmax)
-    return q, absmax
+    return _quantize_lines(x, transpose=False, state=torch.float16)
+
+
+@operator()
+def quantize_with_absmax(x: Tensor, transpose: bool = False) -> tuple[Tensor, Tensor]:
+    """Either of those two with float32 absmaxes, for `SwitchBackLinear`."""
+    return _quantize_lines(x, transpose, torch.float32)
 
 
 @operator()
@@ -61,12 +70,22 @@ def quantize_global_transpose(input: Tensor) -> tuple[Tensor, Tensor]:
     return _quantize_global("input", input, transpose=True)
 
 
-@operator()
-def dequantize_rowwise(x: Tensor, state_x: Tensor) -> Tensor:
-    """Undoes `quantize_rowwise`, giving float16."""
+def _dequantize(x: Tensor, state_x: Tensor, dtype: torch.dtype) -> Tensor:
     sizes = Sizes()
     sizes.check("x", x, "MN", I8)
     sizes.check("state_x", state_x, "M", FLOATS)
-    y = x.new_empty(x.shape, dtype=torch.float16)
-    launch("dequantize_rowwise", {"T": state_x.dtype}, x, state_x, y)
+    y = x.new_empty(x.shape, dtype=dtype)
+    launch("dequantize_rowwise", {"T": state_x.dtype, "OUT": dtype}, x, state_x, y)
     return y
+
+
+@operator()
+def dequantize_rowwise(x: Tensor, state_x: Tensor) -> Tensor:
+    """Undoes `quantize_rowwise`, giving float16."""
+    return _dequantize(x, state_x, torch.float16)
+
+
+@operator()
+def dequantize_rowwise_to(x: Tensor, state_x: Tensor, dtype: torch.dtype) -> Tensor:
+    """The same in any float type, for `SwitchBackLinear`."""
+    return _dequantize(x, state_x, dtype)
