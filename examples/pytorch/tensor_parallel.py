@@ -14,10 +14,6 @@ from functools import partial
 import compare
 import torch
 import torch.distributed as dist
-
-# PyTorch imports this at the first call of a custom op. Imported once the process group exists, it
-# keeps the group alive, and gloo's threads can then abort the process as it exits.
-import torch.distributed.nn
 from tilewright import ops
 from torch import Tensor
 

@@ -1,11 +1,12 @@
-"""tilewright.nn, against the same steps in plain PyTorch."""
+"""The layers of tilewright.nn, against the same steps in plain PyTorch."""
 
 import copy
+import io
 
 import pytest
 import torch as pt
-from tilewright import ArgumentError
-from tilewright.nn import SwitchBackLinear, W8A8Linear, quantize_
+from tilewright import ArgumentError, ops
+from tilewright.nn import SwitchBackLinear, W8A8Linear
 from torch import nn
 from torch.testing import assert_close
 
@@ -74,6 +75,67 @@ def test_switchback_compiles_and_prepares_for_eval(device, randn, mode, dtype):
     assert pt.equal(layer(x), wanted[0]) and pt.equal(layer(x[3]), wanted[0][3])
 
 
+def assert_near(got, wanted, share):
+    assert (got.double() - wanted.double()).norm() < share * wanted.double().norm()
+
+
+@pytest.mark.parametrize("dtype", [pt.bfloat16, pt.float32])
+@pytest.mark.parametrize("mode", MODES, ids=str)
+@pytest.mark.parametrize("sizes", [(1, 1, 1e-8), (1e-9, 1e-9, 1), (1e6, 1e6, 1e6)], ids=str)
+def test_switchback_has_the_range_of_its_type(device, randn, mode, dtype, sizes):
+    ours = SwitchBackLinear(64, 48, False, device, dtype, **mode)
+    theirs = nn.Linear(64, 48, False, device, dtype)
+    ours.weight.data *= sizes[0]
+    theirs.load_state_dict(ours.state_dict())
+    x, grad = sizes[1] * randn(9, 64, dtype=dtype), sizes[2] * randn(9, 48, dtype=dtype)
+    for got, wanted in zip(run(ours, x, grad), run(theirs, x, grad), strict=True):
+        assert_near(got, wanted, 0.03)
+    ours.prepare_for_eval()
+    assert_near(ours(x), theirs(x), 0.03)
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_half_keeps_switchbacks_absmaxes(device, randn, mode):
+    layer = SwitchBackLinear(64, 48, False, device, **mode)
+    layer.weight.data *= 1e-7
+    x = 1e4 * randn(9, 64)
+    wanted = x @ layer.weight.T
+    layer.prepare_for_eval()
+    assert_near(layer.half()(x.half()), wanted, 0.015)
+    assert layer.type(pt.half).state_W.dtype == pt.float32 and layer.W_int8.dtype == pt.int8
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_switchback_loads_from_either_side_of_prepare_for_eval(device, randn, mode):
+    source, prepared, unprepared = (SwitchBackLinear(16, 8, device=device, **mode) for _ in "abc")
+    x = randn(3, 16)
+    prepared.prepare_for_eval()
+    assert not any(prepared.load_state_dict(source.state_dict(), strict=False))
+    assert pt.equal(prepared(x), source(x))
+    assert not any(unprepared.load_state_dict(prepared.state_dict(), strict=False))
+    assert_close(unprepared(x), source(x))
+    with pytest.raises(ArgumentError, match="W_int8 comes without state_W"):
+        prepared.load_state_dict({"W_int8": prepared.W_int8}, strict=False)
+
+
+@pytest.mark.parametrize("dtype", [pt.half, pt.bfloat16])
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_switchback_trains_under_autocast(device, randn, mode, dtype):
+    pt.compiler.reset()
+    ours, theirs = SwitchBackLinear(64, 48, device=device, **mode), nn.Linear(64, 48, device=device)
+    theirs.load_state_dict(ours.state_dict())
+    x, grad, cast = randn(9, 64), randn(9, 48, dtype=dtype), pt.autocast(device, dtype)
+    for layer in ours, pt.compile(ours, fullgraph=True, backend="aot_eager"):
+        results = []
+        for each in layer, theirs:
+            with cast:
+                y = each(x.requires_grad_())
+            results.append((y, *pt.autograd.grad(y, (x, *each.parameters()), grad)))
+        for got, wanted in zip(*results, strict=True):
+            assert got.dtype == wanted.dtype
+            assert_near(got, wanted, 0.015)
+
+
 def test_switchback_refuses_what_it_cannot_do():
     with pytest.raises(ArgumentError, match="mem_efficient cannot go with"):
         SwitchBackLinear(4, 4, vector_wise_quantization=True, mem_efficient=True)
@@ -102,34 +164,173 @@ def test_half_keeps_the_scales():
     assert pt.equal(layer.half().weight_scale, scale) and layer.bias.dtype == pt.half
 
 
-def test_quantize_takes_only_plain_untied_layers():
-    class Doubled(nn.Linear):
-        def forward(self, x):
-            return 2 * super().forward(x)
+def frozen(kind, device):
+    """A layer for inference, and the float layer that it stands for."""
+    linear = nn.Linear(32, 24, device=device).requires_grad_(False)
+    if kind == "w8a8":
+        return W8A8Linear.from_float(linear), linear
+    layer = SwitchBackLinear(32, 24, device=device).requires_grad_(False)
+    layer.load_state_dict(linear.state_dict())
+    if kind == "prepared":
+        layer.prepare_for_eval()
+    return layer, linear
 
-    twice = nn.Linear(8, 8)
-    model = nn.Sequential(
-        nn.Embedding(8, 8),
-        nn.Sequential(twice, nn.ReLU(), twice),
-        Doubled(8, 8),
-        nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True),
-        nn.Linear(8, 8),
-    ).eval()
-    model[4].weight = model[0].weight
-    tokens, original = pt.arange(8)[None], copy.deepcopy(model)
-    assert quantize_(model) is model
-    converted = [n for n, m in model.named_modules() if isinstance(m, W8A8Linear)]
-    assert converted == ["1.0"] and model[1][2] is model[1][0]
+
+each_layer = pytest.mark.parametrize("kind", ["w8a8", "switchback", "prepared"])
+
+
+@each_layer
+def test_a_layer_follows_autocast(device, randn, kind):
+    pt.compiler.reset()
+    (layer, linear), x = frozen(kind, device), randn(5, 32)
+    for each in layer, pt.compile(layer, fullgraph=True, backend="aot_eager"):
+        assert each(x).dtype == pt.float32
+        with pt.autocast(device, pt.bfloat16):
+            y = each(x)
+        assert y.dtype == pt.bfloat16
+        assert_near(y, linear(x), 0.015)
+
+
+@each_layer
+def test_a_layer_can_be_copied_and_saved(device, randn, kind):
+    layer, x, file = frozen(kind, device)[0], randn(5, 32), io.BytesIO()
+    pt.save(layer, file)
+    for other in copy.deepcopy(layer), pt.load(io.BytesIO(file.getvalue()), weights_only=False):
+        assert pt.equal(other(x), layer(x))
+
+
+@each_layer
+def test_a_layer_runs_on_meta_tensors(kind):
+    assert frozen(kind, "meta")[0](pt.empty(5, 32, device="meta")).shape == (5, 24)
+
+
+@pytest.mark.parametrize("dtype", [pt.half, pt.bfloat16, pt.float32])
+def test_w8a8_quantizes_as_the_operator_does_and_saves_without_loss(device, randn, dtype):
+    linear = nn.Linear(256, 300, False, device, dtype)
+    linear.weight.data = (randn(300, 256) * 4 ** randn(300, 1)).to(dtype)
+    linear.weight.data[0] = 0
+    layer, restored = W8A8Linear.from_float(linear), W8A8Linear(256, 300, False, device, dtype)
+    restored.load_state_dict(layer.state_dict())
+    wanted = ops.quantize_with_scales(linear.weight.detach())
+    for each in layer, restored:
+        assert_close((each.weight_int8, each.weight_scale), wanted, rtol=0, atol=0)
+    linear.load_state_dict(layer.state_dict())
+    assert pt.equal(linear.weight, layer.weight)
+
+
+@pytest.mark.parametrize("assign", [False, True])
+def test_w8a8_quantizes_a_float_checkpoint(device, randn, assign):
+    (wanted, linear), x = frozen("w8a8", device), randn(5, 32)
+    layer = W8A8Linear(32, 24, device="meta" if assign else device)
+    assert not any(layer.load_state_dict(linear.state_dict(), strict=False, assign=assign))
+    assert pt.equal(layer(x), wanted(x))
+    assert layer.load_state_dict({}, strict=False).missing_keys == ["weight", "bias"]
+
+
+VALUES, SCALE = pt.ones(24, 32, dtype=pt.int8), pt.ones(24)
+
+
+@pytest.mark.parametrize(
+    ("state", "said"),
+    [
+        ({"weight": VALUES}, "weight comes without weight_scale"),
+        ({"weight_scale": SCALE}, "weight_scale comes without weight"),
+        ({"weight": VALUES.half(), "weight_scale": SCALE}, "must be torch.int8 beside"),
+        ({"weight": VALUES, "weight_scale": SCALE[:1]}, r"weight_scale has the shape \(1,\)"),
+        ({"weight": VALUES.T.float()}, r"weight has the shape \(32, 24\)"),
+        ({"weight": VALUES.byte()}, "weight is torch.uint8"),
+    ],
+)
+def test_w8a8_refuses_a_weight_that_it_cannot_read(state, said):
+    layer = frozen("w8a8", "cpu")[0]
+    before = copy.deepcopy(layer.state_dict())
+    with pytest.raises(ArgumentError, match=said):
+        layer.load_state_dict(state | {"bias": SCALE}, strict=False)
+    assert_close(layer.state_dict(), before, rtol=0, atol=0)
+
+
+READS = {
+    "float": lambda w: w.float(),
+    "double": lambda w: w.to(pt.float64),
+    "host": lambda w: w.cpu(),
+    "linear": lambda w: nn.functional.linear(w[:3].clone(), w),
+    "views": lambda w: w.T.reshape(4, -1)[1:].chunk(2, 1)[1] * 2,
+    "data": lambda w: pt.cat([w.data, w.detach()]),
+    "list": lambda w: pt.tensor(w.tolist()),
+    "numpy": lambda w: pt.from_numpy(w.cpu().numpy()),
+    "dlpack": lambda w: pt.from_dlpack(w),
+    "copy": copy.deepcopy,
+    "parameter": lambda w: nn.Parameter(w) + 1,
+}
+
+
+@pytest.mark.parametrize("mode", [pt.enable_grad, pt.inference_mode])
+@pytest.mark.parametrize("read", READS)
+def test_w8a8s_weight_reads_as_floats(device, read, mode):
+    layer = frozen("w8a8", device)[0]
+    floats, early = layer.weight_int8 * layer.weight_scale[:, None], layer.weight
+    with mode():
+        for weight in early, layer.weight:
+            assert_close(READS[read](weight).clone(), READS[read](floats))
+
+
+def add_to_data(layer):
+    layer.weight.data += 0.5
+
+
+def replace_data(layer):
+    layer.weight.data = layer.weight.data.flip(0)
+
+
+def replace_for_a_while(layer):
+    kept, layer.weight.data = layer.weight.data, pt.zeros_like(layer.weight)
+    layer.weight.data = kept
+
+
+def set_rows(layer):
+    layer.weight[2:9] = 0
+
+
+WRITES = {
+    "scale": lambda layer: layer.weight.div_(4),
+    "init": lambda layer: nn.init.constant_(layer.weight, 3),
+    "view": lambda layer: layer.weight.T.chunk(2)[1].neg_(),
+    "out": lambda layer: pt.neg(layer.weight, out=layer.weight),
+    "foreach": lambda layer: pt._foreach_mul_([layer.weight], 2),
+    "assign": lambda layer: setattr(layer, "weight", nn.Parameter(layer.weight[:, :16] * 2)),
+} | {write.__name__: write for write in (add_to_data, replace_data, replace_for_a_while, set_rows)}
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_write_to_w8a8s_weight_takes_effect(device, randn, write):
+    layer, linear = frozen("w8a8", device)
     with pt.no_grad():
-        assert (model(tokens) - original(tokens)).norm() < 0.02 * original(tokens).norm()
-    quantize_(original, lambda layer, name: name == "4")
-    assert isinstance(original[4], W8A8Linear) and isinstance(original[1][0], nn.Linear)
+        for each in layer, linear:
+            WRITES[write](each)
+        x = randn(40, linear.weight.shape[1])
+        assert_near(layer(x), linear(x), 0.015)
 
 
-def test_quantize_changes_nothing_after_an_error():
-    model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4).double())
-    with pytest.raises(ArgumentError, match="float64"):
-        quantize_(model)
-    assert type(model[0]) is nn.Linear
-    with pytest.raises(ArgumentError, match="from_float"):
-        quantize_(model[0])
+@pytest.mark.parametrize("write", ["scale", "view", "set_rows"])
+def test_a_compiled_write_takes_effect(device, randn, write):
+    pt.compiler.reset()
+    (layer, linear), x = frozen("w8a8", device), randn(40, 32)
+
+    def step(layer):
+        WRITES[write](layer)
+        return layer(x)
+
+    assert_near(pt.compile(step, fullgraph=True, backend="aot_eager")(layer), step(linear), 0.015)
+    assert_near(layer(x), linear(x), 0.015)
+
+
+def test_w8a8s_weight_refuses_what_it_cannot_do():
+    layer = frozen("w8a8", "cpu")[0]
+    for action, said in [
+        (lambda: layer.weight.data_ptr(), "no floats in memory"),
+        (lambda: layer.weight.t_(), "cannot reshape"),
+        (lambda: setattr(layer, "weight", VALUES), "must be a matrix of floats"),
+        (lambda: setattr(layer.weight[0], "data", SCALE), "a view of an int8 weight"),
+    ]:
+        with pytest.raises(ArgumentError, match=said):
+            action()

@@ -51,6 +51,20 @@ tensor_parallel.main()"""
     assert "gloo" in before and "gloo" not in after
 
 
+def test_operators_imported_late_let_the_process_group_end(tmp_path):
+    script = f"""
+import pathlib, torch, torch.distributed as dist
+def say_threads():
+    print("threads:", [each.read_text() for each in pathlib.Path("/proc/self/task").glob("*/comm")])
+dist.init_process_group("gloo", "file://{tmp_path}/store", rank=0, world_size=1)
+from tilewright import ops
+ops.quantize_rowwise(torch.ones(2, 2))
+assert torch.distributed.nn.all_reduce(torch.ones(1)) == 1
+say_threads(), dist.destroy_process_group(), say_threads()"""
+    before, after = re.findall("threads: .*", python("-c", script))
+    assert "gloo" in before and "gloo" not in after
+
+
 def test_a_wrong_result_fails_an_example():
     script = f"""
 import sys; sys.path.append({str(EXAMPLES)!r})

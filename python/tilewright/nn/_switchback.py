@@ -1,26 +1,34 @@
 """A linear layer for training in int8, as in bitsandbytes."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from tilewright import ops
 from tilewright._errors import ArgumentError
+from tilewright.nn._checkpoint import read_floats, read_int8
+from tilewright.nn._dtypes import result_dtype, sparing
 from tilewright.nn._rows import as_rows
+from tilewright.ops._int8 import int8_matmul_dequantize_to
+from tilewright.ops._quantize import dequantize_rowwise_to, quantize_with_absmax
+
+#: A matrix in int8, and its absmaxes in float32.
+Quantized = tuple[Tensor, Tensor]
 
 
-def _quantize_weight(weight: Tensor, vector_wise: bool) -> tuple[Tensor, Tensor]:
-    return ops.quantize_rowwise(weight) if vector_wise else ops.quantize_global(weight)
+def _quantize_weight(weight: Tensor, vector_wise: bool, transpose: bool = False) -> Quantized:
+    if vector_wise:
+        return quantize_with_absmax(weight, transpose)
+    values, absmax = (ops.quantize_global_transpose if transpose else ops.quantize_global)(weight)
+    return values, absmax.float()
 
 
 def _multiply(
-    x: tuple[Tensor, Tensor], w: tuple[Tensor, Tensor], bias: Tensor | None, vector_wise: bool
+    x: Quantized, w: Quantized, bias: Tensor | None, vector_wise: bool, dtype: torch.dtype
 ) -> Tensor:
-    """x @ w.T + bias, where each of the two is its int8 values and their absmaxes."""
-    if vector_wise:
-        return ops.int8_matmul_rowwise_dequantize(x[0], w[0].T, x[1], w[1], bias)
-    return ops.int8_matmul_mixed_dequantize(x[0], w[0].T, x[1], w[1], bias)
+    """x @ w.T + bias."""
+    return int8_matmul_dequantize_to(x[0], w[0].T, x[1], w[1], bias, not vector_wise, dtype)
 
 
 class _SwitchBack(torch.autograd.Function):
@@ -28,12 +36,10 @@ class _SwitchBack(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, vector_wise: bool, compact: bool
     ) -> Tensor:
-        quantized_x, quantized_w = ops.quantize_rowwise(x), _quantize_weight(weight, vector_wise)
+        quantized_x, quantized_w = quantize_with_absmax(x), _quantize_weight(weight, vector_wise)
         ctx.save_for_backward(*((*quantized_x, *quantized_w) if compact else (x, weight)))
         ctx.vector_wise, ctx.compact = vector_wise, compact
-        y = _multiply(quantized_x, quantized_w, bias, vector_wise)
-        # torch.compile loses the gradient of a result that a conversion returned unchanged.
-        return y if y.dtype == x.dtype else y.to(x.dtype)
+        return _multiply(quantized_x, quantized_w, bias, vector_wise, x.dtype)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
@@ -42,15 +48,15 @@ class _SwitchBack(torch.autograd.Function):
         if ctx.needs_input_grad[0]:
             if ctx.compact:
                 turned = saved[2].T.contiguous(), saved[3]
-            elif ctx.vector_wise:
-                turned = ops.quantize_columnwise_and_transpose(saved[1])
             else:
-                turned = ops.quantize_global_transpose(saved[1])
-            grad_x = _multiply(ops.quantize_rowwise(grad), turned, None, ctx.vector_wise)
+                turned = _quantize_weight(saved[1], ctx.vector_wise, transpose=True)
+            grad_x = _multiply(
+                quantize_with_absmax(grad), turned, None, ctx.vector_wise, grad.dtype
+            )
         # This sum runs over the whole batch, which is where int8 would lose the most.
         if ctx.needs_input_grad[1]:
-            x = ops.dequantize_rowwise(saved[0], saved[1]) if ctx.compact else saved[0]
-            grad_weight = grad.T @ x.to(grad.dtype)
+            x = dequantize_rowwise_to(saved[0], saved[1], grad.dtype) if ctx.compact else saved[0]
+            grad_weight = grad.T @ x
         if ctx.needs_input_grad[2]:
             grad_bias = grad.sum(0)
         return grad_x, grad_weight, grad_bias, None, None
@@ -60,8 +66,8 @@ class SwitchBackLinear(torch.nn.Linear):
     """Computes its output, and the gradient of its input, in int8.
 
     Activations are quantised by row. The weight has one absmax, or with `vector_wise_quantization`
-    one for each row. `mem_efficient` keeps only int8 copies for the backward pass. Products pass
-    through float16, and come back in the input's type.
+    one for each row. `mem_efficient` keeps only int8 copies for the backward pass. The absmaxes
+    are float32, and the output has the input's type, or autocast's.
     """
 
     W_int8: Tensor
@@ -85,18 +91,47 @@ class SwitchBackLinear(torch.nn.Linear):
 
     def prepare_for_eval(self) -> None:
         """Replaces `weight` with the buffers `W_int8` and `state_W`. Training then ends."""
-        if hasattr(self, "W_int8"):
+        if self._is_prepared():
             return
         values, absmax = _quantize_weight(self.weight.detach(), self.vector_wise_quantization)
         self.register_buffer("W_int8", values)
         self.register_buffer("state_W", absmax)
         del self.weight
 
+    def _is_prepared(self) -> bool:
+        return "W_int8" in self._buffers
+
     def forward(self, input: Tensor) -> Tensor:
         rows, vector_wise = as_rows(input, self.in_features), self.vector_wise_quantization
-        if hasattr(self, "W_int8"):
+        rows = rows.to(result_dtype(rows))
+        if self._is_prepared():
             weight = self.W_int8, self.state_W
-            y = _multiply(ops.quantize_rowwise(rows), weight, self.bias, vector_wise).to(rows.dtype)
+            y = _multiply(quantize_with_absmax(rows), weight, self.bias, vector_wise, rows.dtype)
         else:
             y = _SwitchBack.apply(rows, self.weight, self.bias, vector_wise, self.mem_efficient)  # type: ignore[no-untyped-call]
         return y.reshape(*input.shape[:-1], self.out_features)
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Self:
+        kept = (self.W_int8, self.state_W) if self._is_prepared() else ()
+        super()._apply(sparing(fn, *kept), recurse)  # type: ignore[no-untyped-call]
+        return self
+
+    def _load_from_state_dict(self, state: Any, prefix: str, metadata: Any, *rest: Any) -> None:
+        """Takes a state from before `prepare_for_eval` or after, whichever side the layer is on."""
+        key, values_key, absmax_key = (prefix + name for name in ("weight", "W_int8", "state_W"))
+        shape, vector_wise = (self.out_features, self.in_features), self.vector_wise_quantization
+        if values_key in state or absmax_key in state:
+            count = self.out_features if vector_wise else 1
+            values, absmax = read_int8(state, values_key, shape, absmax_key, count)
+            if self._is_prepared():
+                state[absmax_key] = absmax
+            else:
+                state[key] = (values * (absmax[:, None] / 127)).to(self.weight.dtype)
+                del state[values_key], state[absmax_key]
+        elif key in state and self._is_prepared():
+            floats = read_floats(state, key, shape)
+            if not metadata.get("assign_to_params_buffers", False):
+                floats = floats.to(self.W_int8.device)
+            state[values_key], state[absmax_key] = _quantize_weight(floats, vector_wise)
+            del state[key]
+        super()._load_from_state_dict(state, prefix, metadata, *rest)
