@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tilewright_ctypes import ROOT, build_dir
+from paths import BUILD, ROOT
 
 ROUNDS = 3
 LARGEST = [ROOT / "examples" / "attention.mlir", ROOT / "kernels" / "gemm_norm_act.mlir"]
@@ -49,16 +49,16 @@ def main() -> None:
     parser.add_argument("--ptxas", action="store_true", help="also assemble the PTX")
     parser.add_argument("-D", action="append", default=[])
     options = parser.parse_args()
+    environment = None if options.ptxas else {"TILEWRIGHT_PTXAS": ""}
     print("| Kernel | Copies | Lines of PTX | CPU time | Memory |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         source, ptx = Path(folder) / "k.mlir", Path(folder) / "k.ptx"
-        command = [str(build_dir() / "bin" / "tilewright"), "compile", str(source)]
+        command = [str(BUILD / "bin" / "tilewright"), "compile", str(source)]
         command += [*(f"-D{setting}" for setting in options.D), "--emit", "ptx", "-o", str(ptx)]
         for kernel in options.kernels:
             for copies in map(int, options.copies.split(",")):
                 source.write_text(repeat_grid_body(kernel.read_text(), copies))
-                # With no environment, there is no ptxas to be found.
-                runs = [measure(command, None if options.ptxas else {}) for _ in range(ROUNDS)]
+                runs = [measure(command, environment) for _ in range(ROUNDS)]
                 seconds, megabytes = min(runs)
                 lines = ptx.read_text().count("\n")
                 print(

@@ -11,13 +11,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from tilewright_ctypes import ROOT, build_dir
+from paths import BUILD, ROOT
 
 ROUNDS = 5
 
 
 def compile_gemm(*flags: str, environment: dict[str, str] | None = None) -> float:
-    tool, source = build_dir() / "bin" / "tilewright", ROOT / "kernels" / "gemm.mlir"
+    tool, source = BUILD / "bin" / "tilewright", ROOT / "kernels" / "gemm.mlir"
     times = []
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(ROUNDS):
@@ -47,8 +47,7 @@ def compile_with_triton() -> list[float]:
 
 
 def main() -> None:
-    # With no environment, there is no ptxas to be found.
-    seconds = compile_gemm("--emit", "ptx", environment={})
+    seconds = compile_gemm("--emit", "ptx", environment={"TILEWRIGHT_PTXAS": ""})
     megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
     print(f"source to PTX: {seconds:.3f} s, {megabytes:.0f} MB")
     print(f"source to cubin: {compile_gemm('--emit', 'ptx'):.3f} s")

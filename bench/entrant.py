@@ -1,118 +1,137 @@
-"""Tilewright's kernels, named and called as in jobs.py, more_jobs.py and layer_jobs.py.
+"""Tilewright's kernels and examples, named and called as the jobs are.
 
-    python3 bench/run.py --entrant bench/entrant.py gemm int_scaled_matmul
+    python3 bench/run.py --rivals RIVALS --entrant bench/entrant.py gemm int_scaled_matmul
 
+With BENCH_TUNE=1, each kernel is tuned at its first call with each shape.
 Where a job holds b as [N, K] and the kernel takes [K, N], it passes the transposed view.
 """
 
-import torch
-from launcher import launch
+import functools
+import os
+import time
+from typing import Any
+
+import tilewright
+from paths import ROOT
 from torch import Tensor
 
+_TUNES = os.environ.get("BENCH_TUNE") == "1"
 # The width of a tile, which decides how many partial sums a row has.
 _SQ_REDUCE_BN = 128
 # The most of a row that rms_norm and softmax keep in registers.
 _MAX_ROW_BN = 16384
 
+_tuned: set[object] = set()
+
+
+@functools.cache
+def load(name: str, **parameters: Any) -> tilewright.Kernel:
+    path = tilewright.KERNELS / f"{name}.mlir"
+    if not path.exists():
+        path = ROOT / "examples" / path.name
+    # Given text, a kernel has no file of tuning results beside it, to read or to write.
+    return tilewright.load(path.read_text(), **parameters)
+
+
+def _call(kernel: tilewright.Kernel, *args: Tensor | float) -> None:
+    if _TUNES:
+        key = kernel, *((x.shape, x.stride()) for x in args if isinstance(x, Tensor))
+        if key not in _tuned:
+            _tuned.add(key)
+            start = time.perf_counter()
+            best = kernel.tune(*args, progress=None)[0]
+            print(f"  tuned {kernel.name} in {time.perf_counter() - start:.1f} s: {best}")
+    kernel(*args)
+
 
 def gemm(a: Tensor, b: Tensor, d: Tensor) -> None:
-    launch("gemm", ("T=bf16",), a, b.T, d, 1.0, 0.0)
+    _call(load("gemm", T="bf16"), a, b.T, d, 1.0, 0.0)
 
 
-llama_layers = other_layers = gemm
+gemm_ragged = llama_layers = other_layers = gemm
+
+
+def _gemm_as_given(a: Tensor, b: Tensor, d: Tensor) -> None:
+    _call(load("gemm", T="bf16"), a, b, d, 1.0, 0.0)
+
+
+gemm_nn = gemm_tn = gemm_tt = gemm_odd_k = _gemm_as_given
 
 
 def gemm_alpha_beta(a: Tensor, b: Tensor, c: Tensor) -> None:
-    launch("gemm", ("T=bf16",), a, b.T, c, 0.5, 0.5)
-
-
-def int_matmul(a: Tensor, b: Tensor, d: Tensor) -> None:
-    launch("int_matmul", (), a, b.T, d)
-
-
-def int_scaled_matmul(a: Tensor, b: Tensor, s: Tensor, d: Tensor) -> None:
-    launch("int_scaled_matmul", ("T=bf16",), a, b.T, s, d)
+    _call(load("gemm", T="bf16"), a, b.T, c, 0.5, 0.5)
 
 
 def gemm_fp8(a: Tensor, b: Tensor, _one: Tensor, d: Tensor) -> None:
-    launch("gemm", ("T=f8E4M3FN", "FAST=true"), a, b.T, d, 1.0, 0.0)
+    _call(load("gemm", T="f8E4M3FN", FAST=True), a, b.T, d, 1.0, 0.0)
 
 
-def _partials(a: Tensor, b: Tensor, c: Tensor, vec: Tensor, d: Tensor) -> Tensor:
-    partials = torch.empty(a.shape[0], -(-b.shape[0] // _SQ_REDUCE_BN), device="cuda")
+def grouped_gemm(a: Tensor, b: Tensor, sizes: Tensor, _starts: Tensor, c: Tensor) -> None:
+    _call(load("grouped_gemm"), a, b, sizes, c)
+
+
+def int_matmul(a: Tensor, b: Tensor, d: Tensor) -> None:
+    _call(load("int_matmul"), a, b.T, d)
+
+
+def int_matmul_nn(a: Tensor, b: Tensor, d: Tensor) -> None:
+    _call(load("int_matmul"), a, b, d)
+
+
+def int_scaled_matmul(a: Tensor, b: Tensor, s: Tensor, d: Tensor) -> None:
+    _call(load("int_scaled_matmul", T="bf16"), a, b.T, s, d)
+
+
+def _partials(a: Tensor, b: Tensor, c: Tensor, vec: Tensor, d: Tensor, like: Tensor) -> Tensor:
+    partials = like.new_empty(len(a), -(-len(b) // _SQ_REDUCE_BN))
     batch_of_one = (x[None] for x in (a, b, c, vec, d, partials))
-    launch("gemm_sq_reduce", (f"BN={_SQ_REDUCE_BN}",), *batch_of_one)
+    _call(load("gemm_sq_reduce", BN=_SQ_REDUCE_BN), *batch_of_one)
     return partials
 
 
 def gemm_sq_reduce(a: Tensor, b: Tensor, c: Tensor, vec: Tensor, d: Tensor, sums: Tensor) -> None:
-    launch("rms_final_reduce", ("RSQRT=false",), _partials(a, b, c, vec, d), 1.0, 0.0, sums)
+    partials = _partials(a, b, c, vec, d, like=sums)
+    _call(load("rms_final_reduce", RSQRT=False), partials, 1.0, 0.0, sums)
 
 
-def _expect(name: str, matrix: Tensor) -> str:
-    return f"layout.{name}={'row_major' if matrix.stride(1) == 1 else 'column_major'}"
+def gemm_rms(a: Tensor, b: Tensor, c: Tensor, vec: Tensor, d: Tensor, rstd: Tensor) -> None:
+    partials = _partials(a, b, c, vec, d, like=rstd)
+    _call(load("rms_final_reduce"), partials, 1 / len(b), 1e-5, rstd)
 
 
-def _gemm_as_given(a: Tensor, b: Tensor, d: Tensor) -> None:
-    launch("gemm", ("T=bf16", _expect("a", a), _expect("b", b)), a, b, d, 1.0, 0.0)
-
-
-gemm_nn = gemm_nt = gemm_tn = gemm_tt = gemm_odd_k = _gemm_as_given
-
-
-def int_matmul_nn(a: Tensor, b: Tensor, d: Tensor) -> None:
-    launch("int_matmul", (_expect("b", b),), a, b, d)
-
-
-def rms_swiglu(
-    x: Tensor,
-    w_out: Tensor,
-    residual: Tensor,
-    weight: Tensor,
-    w_gate_up: Tensor,
-    eps: float,
-    d: Tensor,
-    rstd: Tensor,
-    h: Tensor,
-) -> None:
-    partials = _partials(x, w_out, residual, weight, d)
-    launch("rms_final_reduce", (), partials, 1 / d.shape[1], eps, rstd)
-    launch("gemm_norm_act", ("ACT=swiglu",), d[None], w_gate_up.T[None], rstd[None], h[None])
-
-
-def grouped_gemm(a: Tensor, b: Tensor, sizes: Tensor, _ends: Tensor, c: Tensor) -> None:
-    launch("grouped_gemm", (), a, b, sizes, c)
+def swiglu(a: Tensor, b: Tensor, rstd: Tensor, h: Tensor) -> None:
+    _call(load("gemm_norm_act", ACT="swiglu"), a[None], b.T[None], rstd[None], h[None])
 
 
 def quantize_transpose(x: Tensor, q: Tensor, absmax: Tensor) -> None:
-    launch("quantize_transpose", ("T=f16",), x, q, absmax)
+    _call(load("quantize_transpose", T="f16"), x, q, absmax)
 
 
 def add(x: Tensor, y: Tensor, z: Tensor) -> None:
-    launch("add", ("T=f32",), x, y, z)
+    _call(load("add", T="f32"), x, y, z)
 
 
-def _whole_row(x: Tensor) -> str:
-    return f"BN={min(1 << (x.shape[1] - 1).bit_length(), _MAX_ROW_BN)}"
+def _whole_row(x: Tensor) -> int:
+    return min(1 << (x.shape[1] - 1).bit_length(), _MAX_ROW_BN)
 
 
 def rms_norm(x: Tensor, weight: Tensor, eps: float, y: Tensor) -> None:
-    launch("rms_norm", ("T=bf16", _whole_row(x)), x, weight, eps, y)
+    _call(load("rms_norm", T="bf16", BN=_whole_row(x)), x, weight, eps, y)
 
 
 def softmax(x: Tensor, y: Tensor) -> None:
-    launch("softmax", ("T=bf16", _whole_row(x)), x, y)
+    _call(load("softmax", T="bf16", BN=_whole_row(x)), x, y)
 
 
-def _attention(mask: str, *tensors: Tensor) -> None:
+def _attention(causal: bool, *tensors: Tensor) -> None:
     """The kernel has one axis for batch and heads together."""
     heads = [x.view(-1, *x.shape[2:]) for x in tensors]
-    launch("attention", ("T=bf16", f"D={heads[0].shape[2]}", mask), *heads)
+    _call(load("attention", T="bf16", D=heads[0].shape[2], CAUSAL=causal), *heads)
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, o: Tensor) -> None:
-    _attention("CAUSAL=false", q, k, v, o)
+    _attention(False, q, k, v, o)
 
 
 def attention_causal(q: Tensor, k: Tensor, v: Tensor, o: Tensor) -> None:
-    _attention("CAUSAL=true", q, k, v, o)
+    _attention(True, q, k, v, o)

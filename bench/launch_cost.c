@@ -1,10 +1,22 @@
 //===- launch_cost.c - Launches in a loop, for launch_cost.py to time -----===//
+// Each function returns null, or else what went wrong.
 
 #include <tilewright/runtime.h>
 
-/// Launches kernels/gemm.mlir `count` times, on square bf16 matrices.
-tw_status launch_gemms(const tw_kernel *kernel, void *a, void *b, void *c,
-                       int64_t n, int count) {
+static tw_kernel *kernel;
+
+/// Loads a module of kernels/gemm.mlir, for as long as the process lasts.
+const char *load_gemm(const void *image, size_t size, int device) {
+  tw_module *module;
+  if (tw_module_open(image, size, &module) != TW_OK ||
+      tw_kernel_load(module, device, &kernel) != TW_OK)
+    return tw_last_error();
+  tw_module_release(module);
+  return NULL;
+}
+
+/// Launches it `count` times, on square bf16 matrices.
+const char *launch_gemms(void *a, void *b, void *c, int64_t n, int count) {
   for (int i = 0; i < count; ++i) {
     tw_arg args[] = {
         {TW_ARG_TENSOR, {.tensor = {a, TW_BF16, 2, {n, n}, {n, 1}}}},
@@ -13,9 +25,8 @@ tw_status launch_gemms(const tw_kernel *kernel, void *a, void *b, void *c,
         {TW_ARG_REAL, {.real = 1.0}},
         {TW_ARG_REAL, {.real = 0.0}},
     };
-    tw_status status = tw_kernel_launch(kernel, args, 5, NULL);
-    if (status != TW_OK)
-      return status;
+    if (tw_kernel_launch(kernel, args, 5, NULL) != TW_OK)
+      return tw_last_error();
   }
-  return TW_OK;
+  return NULL;
 }

@@ -16,7 +16,7 @@ from pathlib import Path
 import tilewright
 import torch
 import triton_peers
-from tilewright_ctypes import ROOT, Module, build_dir
+from paths import BUILD, ROOT
 
 SIZE, BATCH, ROUNDS = 256, 200, 25
 
@@ -30,19 +30,21 @@ def repeated(launch: Callable[[], object]) -> Callable[[], None]:
 
 
 def from_c(module: bytes, *tensors: torch.Tensor) -> Callable[[], None]:
-    libraries = build_dir() / "lib"
+    libraries = BUILD / "lib"
+    flags = [f"-I{ROOT}/runtime/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
     with tempfile.TemporaryDirectory() as folder:
-        loop = Path(folder) / "loop.so"
-        flags = [f"-I{ROOT}/runtime/include", f"-L{libraries}", "-ltilewright_runtime"]
-        source = ROOT / "bench" / "launch_cost.c"
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, *flags, "-o", loop], check=True)
-        kernel = Module.from_bytes(module).load(torch.cuda.current_device())
-        launch_gemms = ctypes.CDLL(str(loop)).launch_gemms
+        source, built = ROOT / "bench" / "launch_cost.c", Path(folder) / "loop.so"
+        command = ["cc", "-O2", "-shared", "-fPIC", str(source), "-o", str(built)]
+        subprocess.run([*command, *flags, "-ltilewright_runtime"], check=True)
+        loop = ctypes.CDLL(str(built))
+    loop.load_gemm.restype = loop.launch_gemms.restype = ctypes.c_char_p
+    if error := loop.load_gemm(module, ctypes.c_size_t(len(module)), tensors[0].device.index):
+        raise RuntimeError(error.decode())
     pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
 
     def batch() -> None:
-        if status := launch_gemms(kernel.handle, *pointers, ctypes.c_int64(SIZE), BATCH):
-            raise RuntimeError(f"a launch from C failed with status {status}")
+        if error := loop.launch_gemms(*pointers, ctypes.c_int64(SIZE), BATCH):
+            raise RuntimeError(error.decode())
 
     return batch
 

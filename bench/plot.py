@@ -1,6 +1,6 @@
 """Draws what `run.py --json` measured: each shape's speed, relative to the best peer.
 
-python3 bench/plot.py results.json docs/performance.svg
+python3 bench/plot.py RESULTS.json... [--tuned RESULTS.json] -o docs/performance.svg
 """
 
 import argparse
@@ -10,31 +10,54 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+from run import ALL
 
-RIVALS = {"ours": ("untuned", "#1f6fb4", -0.16), "tuned": ("tuned", "#d9730d", 0.16)}
+# The colour, and the shift from the job's line.
+STYLES = {"untuned": ("#1f6fb4", -0.16), "tuned": ("#d9730d", 0.16)}
+
+
+def speedup(job: str, times: dict[str, float]) -> float:
+    """A floor does less than the job, so it is no peer."""
+    peers = [time for name, time in times.items() if name not in {"ours", *ALL[job].floors}]
+    return min(peers) / times["ours"]
+
+
+def read(paths: list[Path]) -> tuple[set[str], dict[str, list[float]]]:
+    """The cards, and each job's speedups."""
+    cards, jobs = set(), {}
+    for path in paths:
+        results = json.loads(path.read_text())
+        if not results["rivals"]:
+            raise SystemExit(f"{path} lacks the best peers; measure it again with --rivals")
+        cards.add(results["card"])
+        for job, shapes in results["jobs"].items():
+            if ratios := [speedup(job, times) for times in shapes.values() if "ours" in times]:
+                jobs[job] = ratios
+    return cards, jobs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("picture", type=Path)
+    parser.add_argument("results", type=Path, nargs="+")
+    parser.add_argument("--tuned", type=Path, nargs="+", default=[])
+    parser.add_argument("-o", dest="picture", type=Path, required=True)
     options = parser.parse_args()
-    results = json.loads(options.results.read_text())
-    jobs: dict[str, dict[str, dict[str, float]]] = results["ratios"]
+    (cards, untuned), (more_cards, tuned) = read(options.results), read(options.tuned)
+    jobs = list(untuned | tuned)
 
     figure = Figure(figsize=(7.5, 1.3 + 0.42 * len(jobs)), layout="constrained")
     axes = figure.subplots()
-    for rival, (label, color, shift) in RIVALS.items():
-        rows = [(i + shift, job[rival]) for i, job in enumerate(jobs.values()) if rival in job]
-        points = [(ratio, y) for y, shapes in rows for ratio in shapes.values()]
-        means = [(statistics.geometric_mean(shapes.values()), y) for y, shapes in rows]
+    for (label, (color, shift)), speedups in zip(STYLES.items(), [untuned, tuned], strict=True):
+        rows = [(jobs.index(job) + shift, ratios) for job, ratios in speedups.items()]
+        points = [(ratio, y) for y, ratios in rows for ratio in ratios]
+        means = [(statistics.geometric_mean(ratios), y) for y, ratios in rows]
         if rows:
             axes.plot(*zip(*points, strict=True), "o", color=color, ms=4, alpha=0.5, label=label)
             axes.plot(*zip(*means, strict=True), "|", color=color, ms=13, mew=2.5)
     axes.axvline(1, color="black", linewidth=1)
-    axes.set_yticks(range(len(jobs)), list(jobs))
+    axes.set_yticks(range(len(jobs)), jobs)
     axes.set_xlabel("The best peer's time over ours. A dot is a shape, and a bar their mean.")
-    axes.set_title(results["card"])
+    axes.set_title(" and ".join(sorted(cards | more_cards)))
     axes.invert_yaxis()
     axes.grid(axis="x", alpha=0.3)
     axes.legend()

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from entrant import load
 from jobs import JOBS
-from launcher import launch
 from run import check
 from timing import input_sets, race
 from torch import Tensor
@@ -24,8 +24,8 @@ CHAIN = 4
 Gemm = Callable[..., None]
 
 
-def gemm(sms: int, a: Tensor, b: Tensor, d: Tensor, lane: int = 0) -> None:
-    launch("gemm", ("T=bf16",), a, b.T, d, 1.0, 0.0, sm_budget=sms, lane=lane)
+def gemm(sms: int | None, a: Tensor, b: Tensor, d: Tensor) -> None:
+    load("gemm", T="bf16")(a, b.T, d, 1.0, 0.0, sm_budget=sms)
 
 
 def two_chains(kernel: Gemm, side: torch.cuda.Stream | None, *tensors: Tensor) -> None:
@@ -33,10 +33,10 @@ def two_chains(kernel: Gemm, side: torch.cuda.Stream | None, *tensors: Tensor) -
     main = torch.cuda.current_stream()
     if side is not None:
         side.wait_stream(main)
-    for lane, stream in enumerate([main, main if side is None else side]):
+    for chain, stream in enumerate([main, main if side is None else side]):
         with torch.cuda.stream(stream):
             for _ in range(CHAIN):
-                kernel(*tensors[3 * lane : 3 * lane + 3], lane=lane)
+                kernel(*tensors[3 * chain : 3 * chain + 3])
     if side is not None:
         main.wait_stream(side)
 
@@ -48,7 +48,7 @@ def main() -> None:
     job = JOBS["gemm"]
     sms = torch.cuda.get_device_properties(0).multi_processor_count
     half = partial(gemm, sms // 2)
-    budgets: dict[str, Gemm] = {"all": partial(gemm, 0), "half": half}
+    budgets: dict[str, Gemm] = {"all": partial(gemm, None), "half": half}
     for name, kernel in budgets.items():
         check(job, name, kernel, SHAPE)
     times = race(budgets, input_sets(lambda: job.make(*SHAPE)))

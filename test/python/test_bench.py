@@ -1,0 +1,61 @@
+"""bench/entrant.py does each job as the benchmark defines it, and bench/plot.py reads the times."""
+
+import json
+import runpy
+
+import pytest
+from locations import ROOT
+
+pytest.importorskip("triton", reason="the benchmark's peers need Triton")
+
+GEMM = (40, 272, 144)
+SHAPES = {
+    "add": (5000,),
+    "attention": (2, 2, 130, 64),
+    "attention_causal": (2, 2, 130, 64),
+    # The job fixes its groups' sizes.
+    "grouped_gemm": (8192, 16, 16),
+    "quantize_transpose": (144, 80),
+    "rms_norm": (4, 1000),
+    "softmax": (4, 1000),
+}
+
+
+@pytest.fixture
+def run(torch, device):
+    """bench/run.py. Its jobs name the GPU, so here they are sent to `device`."""
+    import run
+
+    class Redirect(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, _types, args=(), kwargs=None):
+            kwargs = kwargs or {}
+            return function(*args, **kwargs | ({"device": device} if "device" in kwargs else {}))
+
+    with Redirect():
+        yield run
+
+
+def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run):
+    entrant = runpy.run_path(str(ROOT / "bench" / "entrant.py"))
+    entered = [name for name in run.ALL if name in entrant]
+    assert {"gemm_ragged", "gemm_rms", "swiglu", *SHAPES, *run.JOBS, *run.MORE_JOBS} == set(entered)
+    for name in entered:
+        run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, GEMM))
+
+
+@pytest.mark.parametrize("device", ["cpu"])
+def test_no_extra_job_replaces_one_of_the_yardsticks(run):
+    assert not run.MORE_JOBS.keys() & {*run.JOBS, *run.LLM_JOBS}
+
+
+def test_the_plot_takes_the_best_peer_and_no_floor(tmp_path):
+    import plot
+
+    times = {"ours": 10.0, "QuACK": 9.0, "cuBLAS+Inductor": 15.0, "plain cuBLAS": 5.0}
+    results = {"card": "H100", "rivals": True, "jobs": {"gemm_rms": {"8x8x8": times}}}
+    path = tmp_path / "results.json"
+    path.write_text(json.dumps(results))
+    assert plot.read([path]) == ({"H100"}, {"gemm_rms": [0.9]})
+    path.write_text(json.dumps(results | {"rivals": False}))
+    with pytest.raises(SystemExit, match="--rivals"):
+        plot.read([path])
