@@ -54,6 +54,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, ptx = Path(folder) / "k.mlir", Path(folder) / "k.ptx"
         command = [str(BUILD / "bin" / "tilewright"), "compile", str(source)]
+        # The copies' stores must stay in order, which leaves no epilogue for a given chunk to cut.
+        command += ["-Dschedule.chunk=0"]
         command += [*(f"-D{setting}" for setting in options.D), "--emit", "ptx", "-o", str(ptx)]
         for kernel in options.kernels:
             for copies in map(int, options.copies.split(",")):
