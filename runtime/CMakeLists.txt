@@ -17,6 +17,7 @@ find_package(Threads REQUIRED)
 add_library(tilewright_runtime_objects OBJECT
   src/arena.c
   src/arguments.c
+  src/context.c
   src/cost.c
   src/driver.c
   src/dtype.c

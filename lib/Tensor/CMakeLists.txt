@@ -5,3 +5,5 @@ tilewright_add_library(TilewrightTensor
   Npy.cpp
   RawData.cpp
   Safetensors.cpp)
+# The table of element types is the runtime's.
+target_include_directories(TilewrightTensor PRIVATE ${PROJECT_SOURCE_DIR})

@@ -9,20 +9,11 @@
 using namespace llvm;
 using namespace tilewright;
 
-// In the order of tw_dtype, which starts at 1. A file's code reads as the first
-// type that has it, so i64 precedes index.
 static const ElementType types[] = {
-    {"i1", 1, nullptr, "b1", "BOOL"},
-    {"i8", 8, nullptr, "i1", "I8"},
-    {"i16", 16, nullptr, "i2", "I16"},
-    {"i32", 32, nullptr, "i4", "I32"},
-    {"i64", 64, nullptr, "i8", "I64"},
-    {"index", 64, nullptr, "i8", "I64"},
-    {"f8E4M3FN", 8, &APFloat::Float8E4M3FN(), "", "F8_E4M3"},
-    {"f8E5M2", 8, &APFloat::Float8E5M2(), "", "F8_E5M2"},
-    {"f16", 16, &APFloat::IEEEhalf(), "f2", "F16"},
-    {"bf16", 16, &APFloat::BFloat(), "", "BF16"},
-    {"f32", 32, &APFloat::IEEEsingle(), "f4", "F32"},
+#define DTYPE(tag, name, bits, exponent, mantissa, llvm, dlpack, array, npy,   \
+              safetensors)                                                     \
+  {name, bits, (exponent) ? &APFloat::llvm() : nullptr, npy, safetensors},
+#include "runtime/src/dtypes.def"
 };
 
 ArrayRef<ElementType> ElementType::all() { return types; }

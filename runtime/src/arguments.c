@@ -3,6 +3,8 @@
 #include "arguments.h"
 
 #include "dtype.h"
+#include "internal.h"
+#include "module.h"
 #include "overlap.h"
 
 #include <inttypes.h>
@@ -93,8 +95,10 @@ static tw_status check_tensor(const Argument *formal, const tw_arg *arg,
   return TW_OK;
 }
 
+/// `origins`, unless null, says what gave each dimension its value.
 static tw_status refuse_size(const Manifest *m, const Argument *formal,
-                             int axis, int64_t given, int64_t wanted) {
+                             int axis, int64_t given, int64_t wanted,
+                             const char **origins) {
   twi_error_set("%s has %" PRId64, formal->name, given);
   const char *plural = given == 1 ? "" : "s";
   if (formal->rank == 1)
@@ -114,26 +118,35 @@ static tw_status refuse_size(const Manifest *m, const Argument *formal,
   twi_error_append_expr(size, &m->dims);
   twi_error_append(" is %" PRId64, wanted);
   if (size->kind == EXPR_DIM)
-    twi_error_append(" from %s",
-                     m->arguments[m->dim_sources[size->value].argument].name);
+    twi_error_append(
+        " from %s",
+        origins ? origins[size->value]
+                : m->arguments[m->dim_sources[size->value].argument].name);
   return TW_INVALID_ARGUMENT;
 }
 
-static tw_status bind_dims(const Manifest *m, const tw_arg *args,
-                           int64_t *dims) {
-  for (int dim = 0; dim < m->dims.count; ++dim) {
-    DimSource source = m->dim_sources[dim];
-    dims[dim] = args[source.argument].as.tensor.sizes[source.axis];
-  }
+static tw_status evaluate_size(const Manifest *m, const Argument *formal,
+                               int axis, const int64_t *dims, int64_t *out) {
+  TWI_TRY_IN(twi_expr_evaluate(&formal->shape[axis], dims, out),
+             "the shape of %s: ", formal->name);
+  if (*out >= 0)
+    return TW_OK;
+  twi_error_set("%s cannot have the size ", formal->name);
+  twi_error_append_expr(&formal->shape[axis], &m->dims);
+  twi_error_append(", which is %" PRId64, *out);
+  return TW_INVALID_ARGUMENT;
+}
+
+static tw_status check_shapes(const Manifest *m, const tw_arg *args,
+                              const int64_t *dims, const char **origins) {
   for (int i = 0; i < m->argument_count; ++i) {
     const Argument *formal = &m->arguments[i];
     for (int axis = 0; axis < formal->rank; ++axis) {
       int64_t given = args[i].as.tensor.sizes[axis];
       int64_t wanted;
-      TWI_TRY_IN(twi_expr_evaluate(&formal->shape[axis], dims, &wanted),
-                 "the shape of %s: ", formal->name);
+      TWI_TRY(evaluate_size(m, formal, axis, dims, &wanted));
       if (given != wanted)
-        return refuse_size(m, formal, axis, given, wanted);
+        return refuse_size(m, formal, axis, given, wanted, origins);
     }
   }
   return TW_OK;
@@ -156,28 +169,43 @@ static const tw_tensor *in_memory(const tw_arg *arg) {
   return covers ? &arg->as.tensor : NULL;
 }
 
+static tw_status refuse_tangle(const char *written, const char *other) {
+  return REFUSE("%s is written, but the strides are too tangled to show that "
+                "it does not overlap %s; give it memory of its own",
+                written, other);
+}
+
 static tw_status check_overlaps(const Manifest *m, const tw_arg *args,
                                 const Extent *extents) {
   for (int i = 0; i < m->argument_count; ++i) {
     const tw_tensor *written = in_memory(&args[i]);
     if (!written || !m->arguments[i].written)
       continue;
-    if (twi_overlaps_itself(written))
+    const char *name = m->arguments[i].name;
+    Overlap found = twi_overlaps_itself(written);
+    if (found == TOO_TANGLED)
+      return refuse_tangle(name, "itself");
+    if (found == OVERLAPPING)
       return REFUSE("%s is written, but its strides make it overlap itself",
-                    m->arguments[i].name);
+                    name);
     for (int j = 0; j < m->argument_count; ++j) {
       const tw_tensor *other = in_memory(&args[j]);
       if (!other || j == i)
         continue;
       bool same = is_same_view(written, other);
       if (same && (m->arguments[i].apart_from >> j & 1))
-        return REFUSE("%s is written, but is the same view as %s, which %s "
-                      "may still be reading; give it memory of its own",
-                      m->arguments[i].name, m->arguments[j].name, m->kernel);
-      if (!same && twi_overlap(written, extents[i], other, extents[j]))
         return REFUSE(
-            "%s is written, but overlaps %s without being the same view",
-            m->arguments[i].name, m->arguments[j].name);
+            "%s is written, but is the same view as %s, which %s "
+            "may still be reading or writing; give it memory of its own",
+            name, m->arguments[j].name, m->kernel);
+      found =
+          same ? APART : twi_overlap(written, extents[i], other, extents[j]);
+      if (found == TOO_TANGLED)
+        return refuse_tangle(name, m->arguments[j].name);
+      if (found == OVERLAPPING)
+        return REFUSE(
+            "%s is written, but overlaps %s without being the same view", name,
+            m->arguments[j].name);
     }
   }
   return TW_OK;
@@ -193,6 +221,54 @@ tw_status twi_bind(const Manifest *m, const tw_arg *args, size_t count,
     TWI_TRY(formal->rank ? check_tensor(formal, &args[i], &extents[i])
                          : bind_scalar(formal, &args[i], &out->scalars[i]));
   }
-  TWI_TRY(bind_dims(m, args, out->dims));
+  for (int dim = 0; dim < m->dims.count; ++dim) {
+    DimSource source = m->dim_sources[dim];
+    out->dims[dim] = args[source.argument].as.tensor.sizes[source.axis];
+  }
+  TWI_TRY(check_shapes(m, args, out->dims, NULL));
   return check_overlaps(m, args, extents);
+}
+
+static tw_status describe_absent(const Manifest *m, const Argument *formal,
+                                 const int64_t *dims, tw_arg *out) {
+  *out = (tw_arg){TW_ARG_TENSOR,
+                  {.tensor = {.dtype = formal->dtype, .rank = formal->rank}}};
+  for (int axis = 0; axis < formal->rank; ++axis)
+    TWI_TRY(evaluate_size(m, formal, axis, dims, &out->as.tensor.sizes[axis]));
+  return TW_OK;
+}
+
+tw_status twi_complete(const tw_module *module, tw_arg *args, int64_t *dims,
+                       const char *origin) {
+  const Manifest *m = &module->manifest;
+  const char *origins[MAX_DIMS];
+  for (int dim = 0; dim < m->dims.count; ++dim)
+    origins[dim] = origin;
+  for (int i = 0; i < m->argument_count; ++i) {
+    const Argument *formal = &m->arguments[i];
+    if (!formal->rank || !args[i].kind)
+      continue;
+    Extent extent;
+    TWI_TRY(check_tensor(formal, &args[i], &extent));
+    for (int axis = 0; axis < formal->rank; ++axis) {
+      const Expr *size = &formal->shape[axis];
+      if (size->kind == EXPR_DIM && dims[size->value] < 0) {
+        dims[size->value] = args[i].as.tensor.sizes[axis];
+        origins[size->value] = formal->name;
+      }
+    }
+  }
+  for (int dim = 0; dim < m->dims.count; ++dim)
+    if (dims[dim] < 0)
+      return origin
+                 ? REFUSE(
+                       "no input gives dimension '%s' its value; add %s=NUMBER",
+                       m->dims.names[dim], m->dims.names[dim])
+                 : REFUSE("%s has to be passed: no input gives '%s' a value",
+                          m->arguments[m->dim_sources[dim].argument].name,
+                          m->dims.names[dim]);
+  for (int i = 0; i < m->argument_count; ++i)
+    if (m->arguments[i].rank && !args[i].kind)
+      TWI_TRY(describe_absent(m, &m->arguments[i], dims, &args[i]));
+  return check_shapes(m, args, dims, origins);
 }

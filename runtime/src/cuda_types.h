@@ -1,10 +1,12 @@
 //===- cuda_types.h - The CUDA driver's types and constants ---------------===//
-// The part of the driver's ABI that the runtime uses, under the driver's names.
+// The part of the driver's ABI that Tilewright uses, under the driver's names.
 // test/runtime/cuda_abi.c compares it with cuda.h.
 
 #ifndef TILEWRIGHT_RUNTIME_CUDA_TYPES_H
 #define TILEWRIGHT_RUNTIME_CUDA_TYPES_H
 
+#include <stdalign.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef int CUdevice;
@@ -12,10 +14,21 @@ typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
+typedef struct CUgreenCtx_st *CUgreenCtx;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUuserObject_st *CUuserObject;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef unsigned long long CUdeviceptr;
+typedef void (*CUhostFn)(void *);
 
 typedef enum CUresult {
   CUDA_SUCCESS = 0,
-  CUDA_ERROR_OUT_OF_MEMORY = 2
+  CUDA_ERROR_OUT_OF_MEMORY = 2,
+  CUDA_ERROR_NO_DEVICE = 100,
+  CUDA_ERROR_NOT_READY = 600
 } CUresult;
 
 typedef enum CUdevice_attribute {
@@ -43,7 +56,7 @@ typedef enum CUlaunchAttributeID {
 typedef struct CUlaunchAttribute {
   CUlaunchAttributeID id;
   union {
-    _Alignas(8) char pad[64];
+    alignas(8) char pad[64];
     struct {
       unsigned x, y, z;
     } clusterDim;
@@ -61,7 +74,7 @@ typedef struct CUlaunchConfig {
 } CUlaunchConfig;
 
 typedef struct CUtensorMap {
-  _Alignas(128) uint64_t opaque[16];
+  alignas(128) uint64_t opaque[16];
 } CUtensorMap;
 
 typedef enum CUtensorMapDataType {
@@ -90,5 +103,48 @@ typedef enum CUtensorMapL2promotion {
 typedef enum CUtensorMapFloatOOBfill {
   CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE = 0
 } CUtensorMapFloatOOBfill;
+
+typedef enum CUdevResourceType {
+  CU_DEV_RESOURCE_TYPE_SM = 1
+} CUdevResourceType;
+
+typedef struct CUdevResource {
+  char before[96];
+  struct {
+    unsigned smCount;
+  } sm;
+  char after[44];
+} CUdevResource;
+
+typedef enum CUstreamCaptureMode {
+  CU_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1,
+  CU_STREAM_CAPTURE_MODE_RELAXED = 2
+} CUstreamCaptureMode;
+
+typedef enum CUstreamCaptureStatus {
+  CU_STREAM_CAPTURE_STATUS_NONE = 0
+} CUstreamCaptureStatus;
+
+typedef enum CUmemPool_attribute {
+  CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4
+} CUmemPool_attribute;
+
+typedef struct CUmemPoolProps {
+  alignas(8) int allocType;
+  int handleTypes;
+  struct {
+    int type, id;
+  } location;
+  char rest[72];
+} CUmemPoolProps;
+
+enum {
+  CU_MEM_ALLOCATION_TYPE_PINNED = 1,
+  CU_MEM_LOCATION_TYPE_DEVICE = 1,
+  CU_STREAM_NON_BLOCKING = 1,
+  CU_EVENT_DISABLE_TIMING = 2,
+  CU_USER_OBJECT_NO_DESTRUCTOR_SYNC = 1,
+  CU_GRAPH_USER_OBJECT_MOVE = 1
+};
 
 #endif // TILEWRIGHT_RUNTIME_CUDA_TYPES_H

@@ -32,6 +32,8 @@ static void open_library(void) {
   }
 #define CUDA_SYMBOL(name, ...)                                                 \
   twi_driver.name = (CUresult (*)(__VA_ARGS__))find_symbol(library, #name);
+#define CUDA_LATER_SYMBOL(name, ...)                                           \
+  twi_driver.name = (CUresult (*)(__VA_ARGS__))dlsym(library, #name);
 #include "cuda_symbols.def"
 }
 
@@ -59,20 +61,4 @@ tw_status twi_driver_check(const char *function, CUresult result) {
                     (int)result);
   return TWI_FAIL(TW_DRIVER_ERROR, "%s failed with %s (%s)", function, name,
                   meaning);
-}
-
-tw_status twi_context_enter(CUcontext context, bool *pushed) {
-  CUcontext current;
-  TWI_TRY(TWI_CUDA(cuCtxGetCurrent, &current));
-  *pushed = current != context;
-  return *pushed ? TWI_CUDA(cuCtxPushCurrent_v2, context) : TW_OK;
-}
-
-tw_status twi_context_leave(bool pushed, tw_status status) {
-  if (!pushed)
-    return status;
-  CUcontext popped;
-  CUresult result = twi_driver.cuCtxPopCurrent_v2(&popped);
-  return status != TW_OK ? status
-                         : twi_driver_check("cuCtxPopCurrent_v2", result);
 }

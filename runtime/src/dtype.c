@@ -6,17 +6,9 @@
 #include <string.h>
 
 static const Dtype dtypes[] = {
-    [TW_I1] = {"i1", 1, 0, 0},
-    [TW_I8] = {"i8", 1, 0, 0},
-    [TW_I16] = {"i16", 2, 0, 0},
-    [TW_I32] = {"i32", 4, 0, 0},
-    [TW_I64] = {"i64", 8, 0, 0},
-    [TW_INDEX] = {"index", 8, 0, 0},
-    [TW_F8E4M3FN] = {"f8E4M3FN", 1, 4, 3},
-    [TW_F8E5M2] = {"f8E5M2", 1, 5, 2},
-    [TW_F16] = {"f16", 2, 5, 10},
-    [TW_BF16] = {"bf16", 2, 8, 7},
-    [TW_F32] = {"f32", 4, 8, 23},
+#define DTYPE(tag, name, bits, exponent, mantissa, ...)                        \
+  [tag] = {name, ((bits) + 7) / 8, exponent, mantissa},
+#include "dtypes.def"
 };
 
 const Dtype *twi_dtype(tw_dtype dtype) {

@@ -2,14 +2,16 @@
 
 #include "kernel.h"
 
+#include "internal.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_PORTABLE_CLUSTER = 8 };
 
 static tw_status attach_current_context(tw_kernel *kernel) {
-  TWI_TRY(TWI_CUDA(cuCtxGetCurrent, &kernel->context));
-  if (!kernel->context)
+  TWI_TRY(TWI_CUDA(cuCtxGetCurrent, &kernel->home.context));
+  if (!kernel->home.context)
     return TWI_FAIL(TW_INVALID_ARGUMENT,
                     "this thread has no current CUDA context; make one "
                     "current, or name a device");
@@ -24,13 +26,13 @@ static tw_status attach_primary_context(tw_kernel *kernel, int ordinal) {
                     "there is no CUDA device %d: the driver sees %d", ordinal,
                     count);
   TWI_TRY(TWI_CUDA(cuDeviceGet, &kernel->device.handle, ordinal));
-  TWI_TRY(TWI_CUDA(cuDevicePrimaryCtxRetain, &kernel->context,
+  TWI_TRY(TWI_CUDA(cuDevicePrimaryCtxRetain, &kernel->home.context,
                    kernel->device.handle));
   kernel->retains_primary_context = true;
   return TW_OK;
 }
 
-static tw_status describe_device(Device *device) {
+static tw_status describe_device(Device *device, int *sm_count) {
   int major;
   int minor;
   TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &major,
@@ -40,7 +42,7 @@ static tw_status describe_device(Device *device) {
                    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
                    device->handle));
   device->capability = 10 * major + minor;
-  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &device->sm_count,
+  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, sm_count,
                    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device->handle));
   return TWI_CUDA(cuDeviceGetAttribute, &device->max_shared_bytes,
                   CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
@@ -52,8 +54,12 @@ static bool runs_target(const Device *device, const Target *target) {
                        : device->capability >= target->capability;
 }
 
-void twi_error_append_misfit(const Device *device, const Variant *variant) {
-  if (!runs_target(device, &variant->target))
+void twi_error_append_misfit(const tw_kernel *kernel, int index) {
+  const Device *device = &kernel->device;
+  const Variant *variant = &kernel->module->manifest.variants[index];
+  if (kernel->variants[index].refusal)
+    twi_error_append("%s", kernel->variants[index].refusal);
+  else if (!runs_target(device, &variant->target))
     twi_error_append("it is compiled for %s, but the device needs sm_%d",
                      variant->target.name, device->capability);
   else if (variant->shared_bytes > device->max_shared_bytes)
@@ -63,6 +69,10 @@ void twi_error_append_misfit(const Device *device, const Variant *variant) {
   else
     twi_error_append("the device has no room for a cluster of %d x %d threads",
                      variant->cluster, variant->threads);
+}
+
+const char *twi_refusal(const tw_kernel *kernel, int variant) {
+  return kernel->variants[variant].refusal;
 }
 
 CUlaunchConfig twi_launch_config(const Variant *variant, unsigned clusters) {
@@ -119,28 +129,44 @@ static tw_status load_code(const tw_kernel *kernel, const Variant *variant,
   out->from_ptx = true;
   TWI_TRY(try_blob(module, variant->ptx, &attempt, &out->code));
   tw_status status = twi_driver_check("cuModuleLoadDataEx", attempt.result);
-  if (status != TW_OK && *attempt.log)
+  if (status == TW_OK || attempt.result == CUDA_ERROR_OUT_OF_MEMORY)
+    return status;
+  // The PTX may be too new for this driver, while another variant's is not.
+  if (*attempt.log)
     twi_error_append(": %s", attempt.log);
-  return status;
+  out->refusal = strdup(tw_last_error());
+  return out->refusal ? TW_OK : TWI_OUT_OF_MEMORY();
 }
 
-static tw_status measure_residency(const Device *device, const Variant *variant,
-                                   LoadedVariant *out) {
+static tw_status measure_residency(const Variant *variant, CUfunction function,
+                                   Place place, int *out) {
   if (variant->cluster == 1) {
-    int per_sm;
-    TWI_TRY(TWI_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &per_sm,
-                     out->function, variant->threads, variant->shared_bytes));
-    out->resident_clusters = per_sm * device->sm_count;
+    TWI_TRY(TWI_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, out, function,
+                     variant->threads, variant->shared_bytes));
+    *out *= place.sm_count;
     return TW_OK;
   }
   // A cluster cannot span two groups of SMs, so dividing would give too many.
   CUlaunchAttribute shape = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                              .value.clusterDim = {variant->cluster, 1, 1}};
-  CUlaunchConfig config = twi_launch_config(variant, device->sm_count);
+  CUlaunchConfig config = twi_launch_config(variant, place.sm_count);
   config.attrs = &shape;
   config.numAttrs = 1;
-  return TWI_CUDA(cuOccupancyMaxActiveClusters, &out->resident_clusters,
-                  out->function, &config);
+  return TWI_CUDA(cuOccupancyMaxActiveClusters, out, function, &config);
+}
+
+int twi_resident_clusters(const tw_kernel *kernel, int index, Place place) {
+  const Variant *variant = &kernel->module->manifest.variants[index];
+  int clusters = kernel->variants[index].resident_clusters;
+  if (clusters == 0 || place.context == kernel->home.context)
+    return clusters;
+  if (variant->cluster == 1)
+    return clusters / kernel->home.sm_count * place.sm_count;
+  // The driver refuses the question if no group of the SMs is large enough.
+  return measure_residency(variant, kernel->variants[index].function, place,
+                           &clusters) == TW_OK
+             ? clusters
+             : 0;
 }
 
 static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
@@ -149,6 +175,8 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
       variant->shared_bytes > kernel->device.max_shared_bytes)
     return TW_OK;
   TWI_TRY(load_code(kernel, variant, out));
+  if (out->refusal)
+    return TW_OK;
   TWI_TRY(
       TWI_CUDA(cuModuleGetFunction, &out->function, out->code, variant->entry));
   TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
@@ -157,11 +185,12 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
   if (variant->cluster > MAX_PORTABLE_CLUSTER)
     TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
                      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-  return measure_residency(&kernel->device, variant, out);
+  return measure_residency(variant, out->function, kernel->home,
+                           &out->resident_clusters);
 }
 
 static bool takes_everything(const Variant *variant) {
-  return variant->fact_count == 0 && variant->range_count == 0 &&
+  return variant->fact_count == 0 && variant->box_count == 0 &&
          variant->distinct_count == 0 && variant->cluster == 1 &&
          !variant->cost;
 }
@@ -184,10 +213,16 @@ static tw_status check_targets(const Manifest *m, const Device *device) {
 
 static tw_status load_variants(tw_kernel *kernel) {
   const Manifest *m = &kernel->module->manifest;
+  int green_sms;
+  TWI_TRY(twi_count_green_sms(NULL, &green_sms));
+  if (green_sms)
+    kernel->home = (Place){kernel->home.context, green_sms, true};
   bool any_runs = false;
+  bool any_refused = false;
   for (int i = 0; i < m->variant_count; ++i) {
     TWI_TRY_IN(load_variant(kernel, &m->variants[i], &kernel->variants[i]),
                "cannot load variant %d of %s: ", i, m->kernel);
+    any_refused |= kernel->variants[i].refusal != NULL;
     if (kernel->variants[i].resident_clusters == 0)
       continue;
     any_runs = true;
@@ -201,18 +236,18 @@ static tw_status load_variants(tw_kernel *kernel) {
   twi_error_set("no variant of %s runs on this device", m->kernel);
   for (int i = 0; i < m->variant_count; ++i) {
     twi_error_append("\n  variant %d: ", i);
-    twi_error_append_misfit(&kernel->device, &m->variants[i]);
+    twi_error_append_misfit(kernel, i);
   }
-  return TW_UNSUPPORTED;
+  return any_refused ? TW_DRIVER_ERROR : TW_UNSUPPORTED;
 }
 
 static tw_status load(tw_kernel *kernel, int device) {
   TWI_TRY(device == TW_CURRENT_CONTEXT
               ? attach_current_context(kernel)
               : attach_primary_context(kernel, device));
-  TWI_TRY(describe_device(&kernel->device));
+  TWI_TRY(describe_device(&kernel->device, &kernel->home.sm_count));
   bool pushed;
-  TWI_TRY(twi_context_enter(kernel->context, &pushed));
+  TWI_TRY(twi_context_enter(kernel->home.context, &pushed));
   return twi_context_leave(pushed, load_variants(kernel));
 }
 
@@ -241,11 +276,14 @@ tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out) {
 void tw_kernel_release(tw_kernel *kernel) {
   if (!kernel)
     return;
-  bool pushed = kernel->context &&
-                twi_driver.cuCtxPushCurrent_v2(kernel->context) == CUDA_SUCCESS;
-  for (int i = 0; i < kernel->module->manifest.variant_count; ++i)
+  bool pushed =
+      kernel->home.context &&
+      twi_driver.cuCtxPushCurrent_v2(kernel->home.context) == CUDA_SUCCESS;
+  for (int i = 0; i < kernel->module->manifest.variant_count; ++i) {
     if (kernel->variants[i].code)
       twi_driver.cuModuleUnload(kernel->variants[i].code);
+    free(kernel->variants[i].refusal);
+  }
   CUcontext popped;
   if (pushed)
     twi_driver.cuCtxPopCurrent_v2(&popped);

@@ -3,14 +3,13 @@
 #ifndef TILEWRIGHT_RUNTIME_KERNEL_H
 #define TILEWRIGHT_RUNTIME_KERNEL_H
 
-#include "driver.h"
+#include "context.h"
 #include "module.h"
 
 typedef struct Device {
   CUdevice handle;
   /// As in Target.
   int capability;
-  int sm_count;
   int max_shared_bytes;
 } Device;
 
@@ -19,8 +18,11 @@ typedef struct LoadedVariant {
   CUmodule code;
   CUfunction function;
   bool from_ptx;
-  /// How many clusters the device holds at once; zero if it cannot run one.
+  /// How many clusters the kernel's own context holds at once; zero if it
+  /// cannot run one.
   int resident_clusters;
+  /// What the driver said, if it would not take the code.
+  char *refusal;
 } LoadedVariant;
 
 enum { REMEMBERED_CHOICES = 256 };
@@ -29,7 +31,8 @@ enum { REMEMBERED_CHOICES = 256 };
 struct tw_kernel {
   tw_module *module;
   Device device;
-  CUcontext context;
+  /// Where it was loaded.
+  Place home;
   bool retains_primary_context;
   /// The variants that were cheapest at recent sizes; see select.c.
   _Atomic uint64_t choices[REMEMBERED_CHOICES];
@@ -37,8 +40,12 @@ struct tw_kernel {
   LoadedVariant variants[];
 };
 
-/// Appends to the error message why `device` cannot run `variant`.
-void twi_error_append_misfit(const Device *device, const Variant *variant);
+/// How many clusters of a variant `place` holds at once. Its context is
+/// current.
+int twi_resident_clusters(const tw_kernel *kernel, int variant, Place place);
+
+/// Appends to the error message why that is none.
+void twi_error_append_misfit(const tw_kernel *kernel, int variant);
 
 /// A configuration for `clusters` clusters of `variant`, with no attributes.
 CUlaunchConfig twi_launch_config(const Variant *variant, unsigned clusters);

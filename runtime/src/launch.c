@@ -13,7 +13,9 @@ enum { MAX_STRUCT_SIZE = 4096 };
 
 typedef struct Launch {
   tw_launch_options options;
-  Binding binding;
+  Request request;
+  /// For twi_context_leave.
+  bool pushed;
   Selection selection;
   /// The address that the kernel is given for an empty tensor.
   void *stand_in;
@@ -54,16 +56,24 @@ static bool has_tensor_map(const Variant *variant) {
   return false;
 }
 
-static tw_status prepare(const tw_kernel *kernel, const tw_arg *args,
-                         size_t count, const tw_launch_options *options,
-                         Launch *out) {
+/// Checks the call, and makes its context current.
+static tw_status begin(const tw_kernel *kernel, const tw_arg *args,
+                       size_t count, const tw_launch_options *options,
+                       Launch *out) {
   TWI_TRY(read_options(options, &out->options));
-  TWI_TRY(twi_bind(&kernel->module->manifest, args, count, &out->binding));
-  TWI_TRY(twi_select(kernel, &out->binding, out->options.sm_budget,
-                     &out->selection));
+  Request *request = &out->request;
+  request->kernel = kernel;
+  request->sm_budget = out->options.sm_budget;
+  TWI_TRY(twi_bind(&kernel->module->manifest, args, count, &request->binding));
+  out->stand_in = twi_find_stand_in(args, count);
+  return twi_place_enter(kernel->home, kernel->device.handle,
+                         out->options.stream, &request->place, &out->pushed);
+}
+
+static tw_status decide(const tw_kernel *kernel, Launch *out) {
+  TWI_TRY(twi_select(&out->request, &out->selection));
   const Variant *variant =
       &kernel->module->manifest.variants[out->selection.variant];
-  out->stand_in = twi_find_stand_in(args, count);
   // No map can be made then, and there is no element to compute.
   if (!out->stand_in && has_tensor_map(variant))
     out->selection.clusters = 0;
@@ -96,7 +106,7 @@ static tw_status check_workspace(const Launch *launch) {
 static tw_status gather_params(const Manifest *m, const Variant *variant,
                                const Launch *launch, CUtensorMap *maps,
                                const void **values) {
-  const Binding *binding = &launch->binding;
+  const Binding *binding = &launch->request.binding;
   for (int i = 0; i < variant->param_count; ++i) {
     const Param *param = &variant->params[i];
     const tw_tensor *tensor = &binding->args[param->argument].as.tensor;
@@ -128,8 +138,14 @@ static tw_status gather_params(const Manifest *m, const Variant *variant,
   return TW_OK;
 }
 
-static tw_status enqueue(const tw_kernel *kernel, const Launch *launch) {
+static tw_status enqueue(const tw_kernel *kernel, Launch *launch) {
   const Manifest *m = &kernel->module->manifest;
+  TWI_TRY(decide(kernel, launch));
+  if (launch->selection.clusters == 0)
+    return TW_OK;
+  TWI_TRY_IN(check_workspace(launch),
+             "%s needs a workspace of %" PRIu64 " bytes, but ", m->kernel,
+             launch->workspace_bytes);
   const Variant *variant = &m->variants[launch->selection.variant];
   CUtensorMap maps[MAX_TENSOR_MAPS];
   const void *values[MAX_PARAMS];
@@ -158,15 +174,8 @@ tw_status tw_kernel_launch(const tw_kernel *kernel, const tw_arg *args,
   if (count)
     TWI_REQUIRE(args);
   Launch launch;
-  TWI_TRY(prepare(kernel, args, count, options, &launch));
-  if (launch.selection.clusters == 0)
-    return TW_OK;
-  TWI_TRY_IN(check_workspace(&launch),
-             "%s needs a workspace of %" PRIu64 " bytes, but ",
-             kernel->module->manifest.kernel, launch.workspace_bytes);
-  bool pushed;
-  TWI_TRY(twi_context_enter(kernel->context, &pushed));
-  return twi_context_leave(pushed, enqueue(kernel, &launch));
+  TWI_TRY(begin(kernel, args, count, options, &launch));
+  return twi_context_leave(launch.pushed, enqueue(kernel, &launch));
 }
 
 tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
@@ -179,7 +188,8 @@ tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
   uint32_t size = plan->struct_size;
   TWI_TRY(check_struct_size("tw_launch_plan", size, sizeof *plan));
   Launch launch;
-  TWI_TRY(prepare(kernel, args, count, options, &launch));
+  TWI_TRY(begin(kernel, args, count, options, &launch));
+  TWI_TRY(twi_context_leave(launch.pushed, decide(kernel, &launch)));
   int variant = launch.selection.variant;
   memset(plan, 0, size);
   plan->struct_size = size;

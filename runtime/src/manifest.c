@@ -314,17 +314,34 @@ static tw_status read_range(const Manifest *m, const Json *json,
   return twi_get_int(json, "dim", 0, m->dims.count - 1, &out->dim);
 }
 
-static tw_status read_ranges(const Reader *r, const Json *variant,
-                             Variant *out) {
-  const Json *json;
-  TWI_TRY(twi_get_array(variant, "sizes", 0, MAX_DIMS, &json));
+static tw_status read_box(const Reader *r, const Json *json, SizeBox *out) {
+  if (json->kind != JSON_ARRAY || json->count > MAX_DIMS)
+    return TWI_MALFORMED(": it must be an array of up to %d ranges", MAX_DIMS);
   out->ranges = twi_arena_alloc(r->arena, json->count, sizeof(SizeRange));
   if (!out->ranges)
     return TWI_OUT_OF_MEMORY();
   for (const Json *item = json->first; item; item = item->next) {
     int i = out->range_count++;
-    TWI_TRY_IN(read_range(r->manifest, item, &out->ranges[i]),
-               "sizes[%d]: ", i);
+    TWI_TRY_IN(read_range(r->manifest, item, &out->ranges[i]), "[%d]: ", i);
+  }
+  return TW_OK;
+}
+
+static tw_status read_boxes(const Reader *r, const Json *variant,
+                            Variant *out) {
+  const Json *first;
+  static const Json none;
+  const Json *more = &none;
+  TWI_TRY(twi_get_array(variant, "sizes", 0, MAX_DIMS, &first));
+  if (twi_find(variant, "or_sizes"))
+    TWI_TRY(twi_get(variant, "or_sizes", JSON_ARRAY, &more));
+  out->boxes = twi_arena_alloc(r->arena, 1 + more->count, sizeof(SizeBox));
+  if (!out->boxes)
+    return TWI_OUT_OF_MEMORY();
+  TWI_TRY_IN(read_box(r, first, &out->boxes[out->box_count++]), "sizes");
+  for (const Json *item = more->first; item; item = item->next) {
+    int i = out->box_count++;
+    TWI_TRY_IN(read_box(r, item, &out->boxes[i]), "or_sizes[%d]", i - 1);
   }
   return TW_OK;
 }
@@ -376,8 +393,8 @@ static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
   TWI_TRY(TWI_CHECK_FIELDS(json, "target", "entry", "threads", "shared_bytes",
                            "cluster", "early_launch", "persistent", "work",
                            "workspace", "facts", "params", "schedule",
-                           "registers", "ptx", "cubin", "sizes", "cost",
-                           "choice", "distinct"));
+                           "registers", "ptx", "cubin", "sizes", "or_sizes",
+                           "cost", "choice", "distinct"));
   TWI_TRY(read_target(json, &out->target));
   TWI_TRY(twi_get_name(json, "entry", &out->entry));
   TWI_TRY(twi_get_int(json, "threads", 1, 1024, &out->threads));
@@ -392,8 +409,8 @@ static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
   TWI_TRY(read_params(r, json, out));
   if (twi_find(json, "distinct"))
     TWI_TRY(read_distinct(r, json, out));
-  if (twi_find(json, "sizes"))
-    TWI_TRY(read_ranges(r, json, out));
+  if (twi_find(json, "sizes") || twi_find(json, "or_sizes"))
+    TWI_TRY(read_boxes(r, json, out));
   const Json *cost = twi_find(json, "cost");
   if (cost)
     TWI_TRY_IN(read_cost(r, cost, out), "cost: ");

@@ -52,6 +52,12 @@ typedef struct SizeRange {
   int64_t max;
 } SizeRange;
 
+/// Sizes of a launch: each of the ranges holds.
+typedef struct SizeBox {
+  int range_count;
+  SizeRange *ranges;
+} SizeBox;
+
 typedef struct Cost {
   Expr trips;
   struct CostTerms terms;
@@ -107,8 +113,9 @@ typedef struct Variant {
   Fact *facts;
   int distinct_count;
   Distinct *distinct;
-  int range_count;
-  SizeRange *ranges;
+  /// With none, it takes any sizes.
+  int box_count;
+  SizeBox *boxes;
   /// Null if there is none.
   Cost *cost;
   int param_count;

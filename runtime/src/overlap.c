@@ -13,7 +13,7 @@
 
 #include <stdlib.h>
 
-enum { SEARCH_EFFORT = 128 };
+enum { SEARCH_EFFORT = 4096 };
 
 typedef struct Term {
   int64_t step;
@@ -69,9 +69,27 @@ static int64_t reach(const Sum *sum, int first) {
   return total;
 }
 
-static bool can_equal(const Sum *sum, int first, int64_t target, int *effort) {
+/// Whether the target lies in a gap that no sum reaches: the first terms give
+/// only multiples of some number, and the rest fall short of the remainder.
+/// That parts x[::2, :8] from x[::3, 8:] at once, however long they are.
+static bool falls_in_gap(const Sum *sum, int64_t target) {
+  int64_t common = 0;
+  for (int i = 0; i < sum->count; ++i) {
+    for (int64_t other = sum->terms[i].step; other;) {
+      int64_t remainder = common % other;
+      common = other;
+      other = remainder;
+    }
+    if (common && target % common > reach(sum, i + 1))
+      return true;
+  }
+  return false;
+}
+
+static Overlap can_equal(const Sum *sum, int first, int64_t target,
+                         int *effort) {
   if (target <= 0 || first == sum->count)
-    return target == 0;
+    return target == 0 ? OVERLAPPING : APART;
   Term term = sum->terms[first++];
   for (; first < sum->count && sum->terms[first].step == term.step; ++first)
     term.limit += sum->terms[first].limit;
@@ -79,18 +97,21 @@ static bool can_equal(const Sum *sum, int first, int64_t target, int *effort) {
   int64_t most = target / term.step;
   for (int64_t x = most < term.limit ? most : term.limit; x >= 0; --x) {
     int64_t remainder = target - x * term.step;
-    if (remainder > rest || --*effort < 0)
-      return false;
-    if (can_equal(sum, first, remainder, effort))
-      return true;
+    if (remainder > rest)
+      break;
+    if (--*effort < 0)
+      return TOO_TANGLED;
+    Overlap found = can_equal(sum, first, remainder, effort);
+    if (found != APART)
+      return found;
   }
-  return false;
+  return APART;
 }
 
-bool twi_overlaps_itself(const tw_tensor *tensor) {
+Overlap twi_overlaps_itself(const tw_tensor *tensor) {
   for (int axis = 0; axis < tensor->rank; ++axis)
     if (tensor->sizes[axis] > 1 && tensor->strides[axis] == 0)
-      return true;
+      return OVERLAPPING;
   Sum axes = {0};
   add_axes(&axes, tensor);
   int effort = SEARCH_EFFORT;
@@ -104,22 +125,25 @@ bool twi_overlaps_itself(const tw_tensor *tensor) {
     differences.terms[lead].limit -= 1;
     for (int i = lead + 1; i < axes.count; ++i)
       differences.terms[i].limit *= 2;
-    if (can_equal(&differences, lead, target, &effort))
-      return true;
+    Overlap found = can_equal(&differences, lead, target, &effort);
+    if (found != APART)
+      return found;
   }
-  return false;
+  return APART;
 }
 
-bool twi_overlap(const tw_tensor *a, Extent a_extent, const tw_tensor *b,
-                 Extent b_extent) {
+Overlap twi_overlap(const tw_tensor *a, Extent a_extent, const tw_tensor *b,
+                    Extent b_extent) {
   if (a_extent.last < b_extent.first || b_extent.last < a_extent.first)
-    return false;
+    return APART;
   Sum sum = {0};
   add_axes(&sum, a);
   add_axes(&sum, b);
   int within_elements =
       twi_dtype(a->dtype)->bytes - 1 + twi_dtype(b->dtype)->bytes - 1;
   add_term(&sum, (Term){1, within_elements});
+  int64_t target = (int64_t)(b_extent.last - a_extent.first);
   int effort = SEARCH_EFFORT;
-  return can_equal(&sum, 0, (int64_t)(b_extent.last - a_extent.first), &effort);
+  return falls_in_gap(&sum, target) ? APART
+                                    : can_equal(&sum, 0, target, &effort);
 }

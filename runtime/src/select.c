@@ -61,24 +61,34 @@ static bool holds(const Fact *fact, const char *name, const tw_tensor *tensor,
   return true;
 }
 
-static bool applies(const tw_kernel *kernel, int index, const Binding *binding,
-                    uint32_t sm_budget, bool explain) {
-  const Manifest *m = &kernel->module->manifest;
-  const Variant *variant = &m->variants[index];
-  if (kernel->variants[index].resident_clusters == 0) {
-    if (explain)
-      twi_error_append_misfit(&kernel->device, variant);
-    return false;
-  }
-  for (int i = 0; i < variant->range_count; ++i) {
-    SizeRange range = variant->ranges[i];
-    int64_t size = binding->dims[range.dim];
+static bool contains(const SizeBox *box, const Request *r, bool explain) {
+  for (int i = 0; i < box->range_count; ++i) {
+    SizeRange range = box->ranges[i];
+    int64_t size = r->binding.dims[range.dim];
     if (size < range.min || size > range.max)
       return REJECT(explain,
                     "%s must be from %" PRId64 " to %" PRId64
                     ", but is %" PRId64,
-                    m->dims.names[range.dim], range.min, range.max, size);
+                    r->kernel->module->manifest.dims.names[range.dim],
+                    range.min, range.max, size);
   }
+  return true;
+}
+
+static bool applies(const Request *r, int index, bool explain) {
+  const Manifest *m = &r->kernel->module->manifest;
+  const Variant *variant = &m->variants[index];
+  const Binding *binding = &r->binding;
+  if (twi_resident_clusters(r->kernel, index, r->place) == 0) {
+    if (explain)
+      twi_error_append_misfit(r->kernel, index);
+    return false;
+  }
+  bool has_sizes = variant->box_count == 0;
+  for (int i = 0; i < variant->box_count && !has_sizes; ++i)
+    has_sizes = contains(&variant->boxes[i], r, explain && i == 0);
+  if (!has_sizes)
+    return false;
   for (int i = 0; i < variant->fact_count; ++i) {
     const Fact *fact = &variant->facts[i];
     if (!holds(fact, m->arguments[fact->argument].name,
@@ -93,27 +103,26 @@ static bool applies(const tw_kernel *kernel, int index, const Binding *binding,
                     m->arguments[pair.read].name,
                     m->arguments[pair.written].name);
   }
-  if (sm_budget && sm_budget < (uint32_t)variant->cluster)
+  if (r->sm_budget && r->sm_budget < (uint32_t)variant->cluster)
     return REJECT(explain,
                   "its clusters of %d blocks exceed the SM budget of %u",
-                  variant->cluster, sm_budget);
+                  variant->cluster, r->sm_budget);
   return true;
 }
 
-static tw_status size_grid(const tw_kernel *kernel, const Binding *binding,
-                           uint32_t sm_budget, Selection *out) {
-  const Manifest *m = &kernel->module->manifest;
+static tw_status size_grid(const Request *r, Selection *out) {
+  const Manifest *m = &r->kernel->module->manifest;
   const Variant *variant = &m->variants[out->variant];
   // The driver takes up to 2^31 - 1 blocks; the code loops over any more work.
   out->clusters = variant->persistent
-                      ? kernel->variants[out->variant].resident_clusters
+                      ? twi_resident_clusters(r->kernel, out->variant, r->place)
                       : INT32_MAX / variant->cluster;
-  if (sm_budget && sm_budget / variant->cluster < out->clusters)
-    out->clusters = sm_budget / variant->cluster;
+  if (r->sm_budget && r->sm_budget / variant->cluster < out->clusters)
+    out->clusters = r->sm_budget / variant->cluster;
   if (!variant->has_work)
     return TW_OK;
   int64_t work;
-  TWI_TRY_IN(twi_expr_evaluate(&variant->work, binding->dims, &work),
+  TWI_TRY_IN(twi_expr_evaluate(&variant->work, r->binding.dims, &work),
              "the work of %s: ", m->kernel);
   if (work < 0 || work > INT32_MAX)
     return TWI_FAIL(TW_INVALID_ARGUMENT,
@@ -139,14 +148,13 @@ static double count_bytes(const Manifest *m, const Binding *binding) {
 
 /// Among `first`, which applies, and those of its target that follow it with
 /// costs. Unless `must_apply`, only the sizes and the budget matter.
-static int find_cheapest(const tw_kernel *kernel, const Binding *binding,
-                         uint32_t sm_budget, int first, bool must_apply) {
-  const Manifest *m = &kernel->module->manifest;
-  struct Workload load = {.bytes = count_bytes(m, binding)};
+static int find_cheapest(const Request *r, int first, bool must_apply) {
+  const Manifest *m = &r->kernel->module->manifest;
+  struct Workload load = {.bytes = count_bytes(m, &r->binding)};
   // A second block on an SM has to share it, so it does not count.
-  int64_t sms = kernel->device.sm_count;
-  if (sm_budget && sm_budget < sms)
-    sms = sm_budget;
+  int64_t sms = r->place.sm_count;
+  if (r->sm_budget && r->sm_budget < sms)
+    sms = r->sm_budget;
   int cheapest = first;
   double least = DBL_MAX;
   for (int i = first; i < m->variant_count && m->variants[i].cost; ++i) {
@@ -154,18 +162,18 @@ static int find_cheapest(const tw_kernel *kernel, const Binding *binding,
     if (variant->target.capability != m->variants[first].target.capability)
       break;
     load.blocks = variant->cluster;
-    load.clusters = kernel->variants[i].resident_clusters;
+    load.clusters = twi_resident_clusters(r->kernel, i, r->place);
     if (sms / variant->cluster < load.clusters)
       load.clusters = sms / variant->cluster;
     if (load.clusters == 0 ||
-        twi_expr_evaluate(&variant->work, binding->dims, &load.items) !=
+        twi_expr_evaluate(&variant->work, r->binding.dims, &load.items) !=
             TW_OK ||
-        twi_expr_evaluate(&variant->cost->trips, binding->dims, &load.trips) !=
-            TW_OK)
+        twi_expr_evaluate(&variant->cost->trips, r->binding.dims,
+                          &load.trips) != TW_OK)
       continue;
     double time = twi_estimate(&variant->cost->terms, &load);
     if (time < least && load.items <= INT32_MAX &&
-        (!must_apply || applies(kernel, i, binding, sm_budget, false))) {
+        (!must_apply || applies(r, i, false))) {
       least = time;
       cheapest = i;
     }
@@ -181,41 +189,37 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
 
 /// Pricing a module's variants takes a microsecond, so the winner is kept: in
 /// one word, under the high bits of a hash of all that the prices depend on.
-static int choose(const tw_kernel *kernel, const Binding *binding,
-                  uint32_t sm_budget, int first) {
-  const Manifest *m = &kernel->module->manifest;
+static int choose(const Request *r, int first) {
+  const Manifest *m = &r->kernel->module->manifest;
   if (!m->variants[first].cost)
     return first;
-  uint64_t hash = mix(1, (uint64_t)sm_budget << 32 | first);
+  uint64_t hash = mix(1, (uint64_t)r->sm_budget << 32 |
+                             r->place.sm_count * MAX_VARIANTS | first);
   for (int i = 0; i < m->dims.count; ++i)
-    hash = mix(hash, binding->dims[i]);
+    hash = mix(hash, r->binding.dims[i]);
   _Atomic uint64_t *place =
-      &((tw_kernel *)kernel)->choices[hash % REMEMBERED_CHOICES];
+      &((tw_kernel *)r->kernel)->choices[hash % REMEMBERED_CHOICES];
   uint64_t word = atomic_load_explicit(place, memory_order_relaxed);
   if (word / MAX_VARIANTS != hash / MAX_VARIANTS) {
-    word = hash - hash % MAX_VARIANTS +
-           find_cheapest(kernel, binding, sm_budget, first, false);
+    word = hash - hash % MAX_VARIANTS + find_cheapest(r, first, false);
     atomic_store_explicit(place, word, memory_order_relaxed);
   }
   int cheapest = (int)(word % MAX_VARIANTS);
-  return applies(kernel, cheapest, binding, sm_budget, false)
-             ? cheapest
-             : find_cheapest(kernel, binding, sm_budget, first, true);
+  return applies(r, cheapest, false) ? cheapest : find_cheapest(r, first, true);
 }
 
-tw_status twi_select(const tw_kernel *kernel, const Binding *binding,
-                     uint32_t sm_budget, Selection *out) {
-  const Manifest *m = &kernel->module->manifest;
+tw_status twi_select(const Request *r, Selection *out) {
+  const Manifest *m = &r->kernel->module->manifest;
   for (int i = 0; i < m->variant_count; ++i) {
-    if (!applies(kernel, i, binding, sm_budget, false))
+    if (!applies(r, i, false))
       continue;
-    out->variant = choose(kernel, binding, sm_budget, i);
-    return size_grid(kernel, binding, sm_budget, out);
+    out->variant = choose(r, i);
+    return size_grid(r, out);
   }
   twi_error_set("no variant of %s takes this launch", m->kernel);
   for (int i = 0; i < m->variant_count; ++i) {
     twi_error_append("\n  variant %d: ", i);
-    applies(kernel, i, binding, sm_budget, true);
+    applies(r, i, true);
   }
   return TW_UNSUPPORTED;
 }

@@ -6,6 +6,16 @@
 #include "arguments.h"
 #include "kernel.h"
 
+/// What a launch's variant has to suit.
+typedef struct Request {
+  const tw_kernel *kernel;
+  Binding binding;
+  /// Its context is current.
+  Place place;
+  /// Zero is no limit.
+  uint32_t sm_budget;
+} Request;
+
 typedef struct Selection {
   int variant;
   /// Zero if there is no work.
@@ -14,8 +24,6 @@ typedef struct Selection {
 
 /// Takes the first variant that applies, or a cheaper one that follows it. If
 /// there is none, it says why each does not apply.
-/// An `sm_budget` of zero is no limit.
-tw_status twi_select(const tw_kernel *kernel, const Binding *binding,
-                     uint32_t sm_budget, Selection *out);
+tw_status twi_select(const Request *request, Selection *out);
 
 #endif // TILEWRIGHT_RUNTIME_SELECT_H

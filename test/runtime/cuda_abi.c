@@ -38,6 +38,13 @@ int main(void) {
   FIELD(CUlaunchConfig, hStream);
   FIELD(CUlaunchConfig, attrs);
   FIELD(CUlaunchConfig, numAttrs);
+  TYPE(CUdeviceptr);
+  TYPE(CUdevResource);
+  FIELD(CUdevResource, sm.smCount);
+  TYPE(CUmemPoolProps);
+  FIELD(CUmemPoolProps, allocType);
+  FIELD(CUmemPoolProps, location.type);
+  FIELD(CUmemPoolProps, location.id);
 #include "constants.inc"
   return 0;
 }

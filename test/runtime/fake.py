@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 from locations import FAKE_DRIVER
 
+#: The stream of the green context, which has 16 SMs. Those from 100 to 199 are of device 1.
+GREEN_STREAM = 99
 ENVIRONMENT = {
     **os.environ,
     "LD_LIBRARY_PATH": os.pathsep.join(
@@ -28,6 +30,7 @@ class State(ctypes.Structure):
             "max_clusters",
             "refuse_cubin",
             "refuse_ptx",
+            "newest_ptx",
             "fail_call",
             "calls",
             "live_modules",

@@ -5,7 +5,7 @@
 // Its "code" is text: `PTX` or `\x7fELF`, the entry's name, and the size of
 // each parameter, as in "PTX gemm 128 8 4". It also reads the compiler's PTX.
 
-#include "cuda_types.h"
+#include "fake_driver.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -15,16 +15,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CUDA_SYMBOL(name, ...) CUresult name(__VA_ARGS__);
-#include "cuda_symbols.def"
-
 enum {
-  INVALID_VALUE = 1,
-  NO_DEVICE = 100,
   INVALID_DEVICE = 101,
   INVALID_CONTEXT = 201,
   NO_BINARY_FOR_GPU = 209,
   INVALID_PTX = 218,
+  UNSUPPORTED_PTX_VERSION = 222,
   INVALID_HANDLE = 400,
   NOT_FOUND = 500,
   INVALID_CLUSTER_SIZE = 912
@@ -43,6 +39,9 @@ struct Fake {
   int max_clusters;
   int refuse_cubin;
   int refuse_ptx;
+  /// Unless zero: the newest PTX that it takes, such as 82. Cubins are then of
+  /// too new a toolkit.
+  int newest_ptx;
   /// The call with this number, counted from 1, runs out of memory.
   int fail_call;
   atomic_int calls;
@@ -54,6 +53,8 @@ struct Fake {
 
 struct CUctx_st {
   CUdevice device;
+  /// Zero unless it is green.
+  int sm_count;
 };
 
 struct CUfunc_st {
@@ -79,8 +80,9 @@ typedef struct FakeMap {
 } FakeMap;
 _Static_assert(sizeof(FakeMap) <= sizeof(CUtensorMap), "");
 
-static struct CUctx_st primary[MAX_DEVICES] = {{0}, {1}, {2}, {3}};
-static struct CUctx_st created[MAX_DEVICES] = {{0}, {1}, {2}, {3}};
+static struct CUctx_st primary[MAX_DEVICES] = {{0, 0}, {1, 0}, {2, 0}, {3, 0}};
+static struct CUctx_st created[MAX_DEVICES] = {{0, 0}, {1, 0}, {2, 0}, {3, 0}};
+static struct CUctx_st green = {0, 16};
 static _Thread_local CUcontext stack[MAX_DEPTH];
 static _Thread_local int depth;
 
@@ -89,6 +91,11 @@ static char log_text[1 << 22];
 static size_t log_size;
 
 static CUcontext current(void) { return depth ? stack[depth - 1] : NULL; }
+
+/// Whether code of `owner` can run in the current context.
+static bool can_use(CUcontext owner) {
+  return owner == current() || (owner == primary && current() == &green);
+}
 
 static void log_printf(const char *format, ...) {
   // A long run fills the log, and then spends no more time on it.
@@ -150,6 +157,7 @@ __attribute__((constructor)) static void start(void) {
   fake_reset();
   set_from_environment(&fake.device_count, "FAKE_DEVICE_COUNT");
   set_from_environment(&fake.capability, "FAKE_CAPABILITY");
+  set_from_environment(&fake.newest_ptx, "FAKE_NEWEST_PTX");
   set_from_environment(&fake.fail_call, "FAKE_FAIL_CALL");
 }
 
@@ -164,7 +172,6 @@ __attribute__((destructor)) static void save_log(void) {
   }
 }
 
-/// How each function in fake_memory.c begins.
 CUresult fake_enter_context(const char *name) {
   REQUIRE(!fails(name), CUDA_ERROR_OUT_OF_MEMORY);
   REQUIRE(current(), INVALID_CONTEXT);
@@ -173,11 +180,18 @@ CUresult fake_enter_context(const char *name) {
 
 void fake_count_objects(int change) { fake.live_objects += change; }
 
+void fake_note(const char *key, CUstream stream, size_t other) {
+  pthread_mutex_lock(&log_lock);
+  log_printf("{\"%s\": [%zu, %zu]}\n", key, (size_t)stream, other);
+  pthread_mutex_unlock(&log_lock);
+}
+
 const char *fake_log(void) { return log_text; }
 int fake_context_depth(void) { return depth; }
 void fake_push_created_context(int device) {
   stack[depth++] = &created[device];
 }
+void fake_push_green_context(void) { stack[depth++] = &green; }
 
 //===----------------------------------------------------------------------===//
 // Devices and contexts
@@ -186,7 +200,7 @@ void fake_push_created_context(int device) {
 CUresult cuInit(unsigned flags) {
   ENTER();
   REQUIRE(flags == 0, INVALID_VALUE);
-  REQUIRE(fake.device_count > 0, NO_DEVICE);
+  REQUIRE(fake.device_count > 0, CUDA_ERROR_NO_DEVICE);
   return CUDA_SUCCESS;
 }
 
@@ -275,6 +289,44 @@ CUresult cuCtxGetDevice(CUdevice *device) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+  ENTER();
+  *id = (uintptr_t)context;
+  return CUDA_SUCCESS;
+}
+
+/// A stream is any number. One belongs to the green context, and the hundreds
+/// of another say on which device it is.
+static CUcontext find_context(CUstream stream) {
+  enum { GREEN_STREAM = 99 };
+  uintptr_t number = (uintptr_t)stream;
+  if (number <= 2)
+    return current();
+  return number == GREEN_STREAM ? &green : &primary[number / 100 == 1];
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+  ENTER();
+  *context = find_context(stream);
+  REQUIRE(*context, INVALID_CONTEXT);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx *out) {
+  ENTER();
+  REQUIRE(find_context(stream), INVALID_CONTEXT);
+  *out = find_context(stream) == &green ? (CUgreenCtx)&green : NULL;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxGetDevResource(CUgreenCtx context, CUdevResource *out,
+                                  CUdevResourceType type) {
+  ENTER();
+  REQUIRE(context && type == CU_DEV_RESOURCE_TYPE_SM, INVALID_VALUE);
+  out->sm.smCount = green.sm_count;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
   ENTER();
   REQUIRE(context && depth < MAX_DEPTH, INVALID_VALUE);
@@ -335,7 +387,14 @@ static bool parse_entry(const char *text, struct CUfunc_st *out) {
     out->param_sizes[out->param_count++] = (int)strtol(text, &end, 10);
     text = end;
   }
-  return !*text;
+  return !*text || *text == '\n';
+}
+
+static bool is_too_new(const char *ptx) {
+  const char *version = strstr(ptx, ".version ");
+  return fake.newest_ptx && version &&
+         strtod(version + strlen(".version "), NULL) * 10 >
+             fake.newest_ptx + 0.5;
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
@@ -344,10 +403,10 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
   REQUIRE(current(), INVALID_CONTEXT);
   if (strncmp(image, "\177ELF", 4) == 0) {
     REQUIRE((uintptr_t)image % 8 == 0, INVALID_VALUE);
-    REQUIRE(!fake.refuse_cubin, NO_BINARY_FOR_GPU);
-  } else if (fake.refuse_ptx) {
+    REQUIRE(!fake.refuse_cubin && !fake.newest_ptx, NO_BINARY_FOR_GPU);
+  } else if (fake.refuse_ptx || is_too_new(image)) {
     write_jit_log(count, options, values);
-    return (CUresult)INVALID_PTX;
+    return (CUresult)(fake.refuse_ptx ? INVALID_PTX : UNSUPPORTED_PTX_VERSION);
   }
   struct CUfunc_st entry = {.context = current(), .max_shared_bytes = 48 << 10};
   REQUIRE(parse_entry(image, &entry), INVALID_PTX);
@@ -391,7 +450,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks,
                                                      int threads,
                                                      size_t shared_bytes) {
   ENTER();
-  REQUIRE(function->context == current(), INVALID_CONTEXT);
+  REQUIRE(can_use(function->context), INVALID_CONTEXT);
   bool fits = threads <= 1024 && shared_bytes <= function->max_shared_bytes;
   *blocks = fits ? fake.blocks_per_sm : 0;
   return CUDA_SUCCESS;
@@ -400,7 +459,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks,
 CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function,
                                       const CUlaunchConfig *config) {
   ENTER();
-  REQUIRE(function->context == current(), INVALID_CONTEXT);
+  REQUIRE(can_use(function->context), INVALID_CONTEXT);
   REQUIRE(config->sharedMemBytes <= function->max_shared_bytes, INVALID_VALUE);
   REQUIRE(config->numAttrs == 1 &&
               config->attrs->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
@@ -409,7 +468,8 @@ CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function,
   REQUIRE(config->gridDimX % size == 0 &&
               size <= (function->large_clusters ? 16 : 8),
           INVALID_CLUSTER_SIZE);
-  *clusters = fake.max_clusters;
+  *clusters = current() == &green ? green.sm_count / (int)size * (size <= 2)
+                                  : fake.max_clusters;
   return CUDA_SUCCESS;
 }
 
@@ -460,9 +520,11 @@ static void log_launch(const CUlaunchConfig *config, CUfunction function,
   pthread_mutex_lock(&log_lock);
   log_printf(
       "{\"entry\": \"%s\", \"device\": %d, \"blocks\": %u, \"threads\": %u, "
-      "\"shared_bytes\": %u, \"stream\": %zu, \"early\": %d, \"params\": [",
+      "\"shared_bytes\": %u, \"stream\": %zu, \"early\": %d, \"green\": %d, "
+      "\"params\": [",
       function->name, current()->device, config->gridDimX, config->blockDimX,
-      config->sharedMemBytes, (size_t)config->hStream, early);
+      config->sharedMemBytes, (size_t)config->hStream, early,
+      current() == &green);
   for (int i = 0; i < function->param_count; ++i) {
     log_printf(i ? ", \"" : "\"");
     for (int byte = 0; byte < function->param_sizes[i]; ++byte)
@@ -477,7 +539,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function,
                           void **params, void **extra) {
   ENTER();
   REQUIRE(current(), INVALID_CONTEXT);
-  REQUIRE(function && function->context == current(), INVALID_HANDLE);
+  REQUIRE(function && can_use(function->context), INVALID_HANDLE);
   REQUIRE(!extra && config->gridDimX >= 1 && config->blockDimX >= 1,
           INVALID_VALUE);
   REQUIRE(config->gridDimY == 1 && config->gridDimZ == 1 &&

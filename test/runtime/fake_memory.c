@@ -3,73 +3,64 @@
 // nothing, so a copy to the host gives the bytes of the file that FAKE_RESULT
 // names, if it is set.
 
-#include "cuda_types.h"
+#include "fake_driver.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID_VALUE = 1, ALIGNMENT = 256 };
-
-CUresult fake_enter_context(const char *name);
-void fake_count_objects(int change);
-
-#define ENTER()                                                                \
-  do {                                                                         \
-    CUresult status = fake_enter_context(__func__);                            \
-    if (status != CUDA_SUCCESS)                                                \
-      return status;                                                           \
-  } while (0)
+enum { ALIGNMENT = 256 };
 
 CUresult cuCtxSynchronize(void) { return fake_enter_context(__func__); }
 
-static CUresult allocate(uint64_t *address, size_t size) {
+static CUresult allocate(CUdeviceptr *address, size_t size) {
   void *memory = NULL;
   if (size == 0)
     return (CUresult)INVALID_VALUE;
   if (posix_memalign(&memory, ALIGNMENT, size) != 0)
     return CUDA_ERROR_OUT_OF_MEMORY;
-  *address = (uint64_t)memory;
+  *address = (CUdeviceptr)memory;
   fake_count_objects(1);
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAlloc_v2(uint64_t *address, size_t size) {
-  ENTER();
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
+  ENTER_CONTEXT();
   return allocate(address, size);
 }
 
-static CUresult release(uint64_t address) {
+static CUresult release(CUdeviceptr address) {
   free((void *)address);
   fake_count_objects(-1);
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree_v2(uint64_t address) {
-  ENTER();
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  ENTER_CONTEXT();
   return release(address);
 }
 
+/// Only stress.c calls this.
 CUresult cuMemGetInfo_v2(size_t *unused, size_t *total) {
-  ENTER();
+  ENTER_CONTEXT();
   *unused = *total = (size_t)80 << 30;
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemsetD8_v2(uint64_t to, unsigned char value, size_t size) {
-  ENTER();
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size) {
+  ENTER_CONTEXT();
   memset((void *)to, value, size);
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) {
-  ENTER();
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) {
+  ENTER_CONTEXT();
   memcpy((void *)to, from, size);
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) {
-  ENTER();
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) {
+  ENTER_CONTEXT();
   const char *path = getenv("FAKE_RESULT");
   if (!path) {
     memcpy(to, (void *)from, size);
@@ -83,101 +74,50 @@ CUresult cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) {
   return count == size ? CUDA_SUCCESS : (CUresult)INVALID_VALUE;
 }
 
-CUresult cuMemPoolCreate(void **pool, const void *properties) {
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
   static char only;
-  ENTER();
-  *pool = &only;
+  ENTER_CONTEXT();
+  *pool = (CUmemoryPool)&only;
   fake_count_objects(1);
   return properties ? CUDA_SUCCESS : (CUresult)INVALID_VALUE;
 }
 
-CUresult cuMemPoolDestroy(void *pool) {
+CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   fake_count_objects(-1);
   return pool ? CUDA_SUCCESS : (CUresult)INVALID_VALUE;
 }
 
-CUresult cuMemPoolSetAttribute(void *pool, int attribute, void *value) {
-  ENTER();
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                               void *value) {
+  ENTER_CONTEXT();
   return pool && attribute && value ? CUDA_SUCCESS : (CUresult)INVALID_VALUE;
 }
 
 // Streams run at once here.
 
-CUresult cuMemAllocFromPoolAsync(uint64_t *address, size_t size, void *pool,
-                                 void *stream) {
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size,
+                                 CUmemoryPool pool, CUstream stream) {
   (void)stream;
-  ENTER();
+  ENTER_CONTEXT();
   return pool ? allocate(address, size) : (CUresult)INVALID_VALUE;
 }
 
-CUresult cuMemsetD8Async(uint64_t to, unsigned char value, size_t size,
-                         void *stream) {
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size,
+                         CUstream stream) {
   (void)stream;
-  ENTER();
+  ENTER_CONTEXT();
   memset((void *)to, value, size);
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemFreeAsync(uint64_t address, void *stream) {
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   (void)stream;
-  ENTER();
+  ENTER_CONTEXT();
   return release(address);
 }
 
-CUresult cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t size) {
-  ENTER();
+CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  ENTER_CONTEXT();
   memcpy((void *)to, (void *)from, size);
   return CUDA_SUCCESS;
 }
-
-// Streams and graphs hold nothing, and a graph runs nothing.
-
-static CUresult create(const char *name, void **handle) {
-  CUresult status = fake_enter_context(name);
-  if (status != CUDA_SUCCESS)
-    return status;
-  *handle = malloc(1);
-  fake_count_objects(1);
-  return CUDA_SUCCESS;
-}
-
-static CUresult destroy(const char *name, void *handle) {
-  free(handle);
-  fake_count_objects(-1);
-  return fake_enter_context(name);
-}
-
-static CUresult use(const char *name, const void *handle) {
-  return handle ? fake_enter_context(name) : (CUresult)INVALID_VALUE;
-}
-
-CUresult cuStreamCreate(void **stream, unsigned flags) {
-  (void)flags;
-  return create(__func__, stream);
-}
-
-CUresult cuStreamDestroy_v2(void *stream) { return destroy(__func__, stream); }
-
-CUresult cuStreamSynchronize(void *stream) { return use(__func__, stream); }
-
-CUresult cuStreamBeginCapture_v2(void *stream, int mode) {
-  (void)mode;
-  return use(__func__, stream);
-}
-
-CUresult cuStreamEndCapture(void *stream, void **graph) {
-  return stream ? create(__func__, graph) : (CUresult)INVALID_VALUE;
-}
-
-CUresult cuGraphInstantiateWithFlags(void **ready, void *graph,
-                                     unsigned long long flags) {
-  return graph && !flags ? create(__func__, ready) : (CUresult)INVALID_VALUE;
-}
-
-CUresult cuGraphDestroy(void *graph) { return destroy(__func__, graph); }
-
-CUresult cuGraphLaunch(void *ready, void *stream) {
-  return use(__func__, stream ? ready : NULL);
-}
-
-CUresult cuGraphExecDestroy(void *ready) { return destroy(__func__, ready); }

@@ -100,8 +100,9 @@ typedef struct tw_launch_options {
   /// down to whole clusters. Zero is the whole device. A launch with a budget
   /// does not start before the stream's earlier kernels have finished.
   uint32_t sm_budget;
-  /// A CUstream or cudaStream_t of the kernel's context. Null is the legacy
-  /// default stream.
+  /// A CUstream or cudaStream_t of the kernel's context, or of a green context
+  /// on its device. Null is the legacy default stream: that of a green context,
+  /// if one is current. In a green context, a launch counts only its SMs.
   void *stream;
   /// Device memory of at least the plan's `workspace_bytes`, aligned to
   /// TW_WORKSPACE_ALIGNMENT and apart from every argument. Ignored if the plan
@@ -172,16 +173,17 @@ TW_API void tw_module_release(tw_module *module);
 /// The `device` that stands for the calling thread's current context.
 #define TW_CURRENT_CONTEXT (-1)
 
-/// Loads every variant that the device can run. `device` is an ordinal, for
-/// that device's primary context (the one that the CUDA runtime and PyTorch
-/// use), or TW_CURRENT_CONTEXT. The thread's current context is left as it was.
-/// Ownership: release `*out` with tw_kernel_release. It keeps the module and a
+/// Loads every variant that the device can run and the driver takes. `device`
+/// is an ordinal, for that device's primary context (the one that the CUDA
+/// runtime and PyTorch use), or TW_CURRENT_CONTEXT. The thread's current
+/// context is left as it was. Ownership: release `*out` with tw_kernel_release.
+/// It keeps the module and a
 ///   primary context alive until then; any other context must outlive it.
 /// Threading: any thread, concurrently. May block on the driver, so load before
 ///   capturing a graph.
 /// Errors (`*out` is then NULL): TW_UNAVAILABLE; TW_INVALID_ARGUMENT, no such
 ///   device or no current context; TW_UNSUPPORTED, built for other GPUs;
-///   TW_DRIVER_ERROR otherwise.
+///   TW_DRIVER_ERROR otherwise, as when the driver takes no variant.
 TW_API tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out);
 
 /// Checks `args`, which are in the kernel's order, and enqueues the best
@@ -201,7 +203,7 @@ TW_API tw_status tw_kernel_launch(const tw_kernel *kernel, const tw_arg *args,
 
 /// Makes the checks and choices of tw_kernel_launch, and launches nothing. The
 /// workspace is not checked, since this is how to learn its size.
-/// Ownership, threading and errors: as tw_kernel_launch, with no driver call.
+/// Ownership, threading and errors: as tw_kernel_launch.
 TW_API tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
                                 size_t count, const tw_launch_options *options,
                                 tw_launch_plan *plan);
