@@ -52,16 +52,29 @@ static bool asksForCluster(tile::KernelOp kernel, const Target *target) {
   return asks;
 }
 
+/// What is left of `facts` when each tensor that may have any length has an odd
+/// one.
+static Facts cutShort(Facts facts, const CompileOptions &options) {
+  for (const std::string &name : options.anyLength)
+    facts[name].wholeRows = false;
+  return facts;
+}
+
 /// For what the expected tensors' variants do not take, down to one that takes
 /// anything. In between, an awkward output or bias does not cost the operands
 /// their TMA.
 static SmallVector<Recipe, 2> listFallbacks(tile::KernelOp kernel,
                                             const CompileOptions &options,
                                             const Target *target) {
-  if (options.facts && asksForCluster(kernel, target))
-    return {{target, *options.facts, {}, /*singleBlocks=*/true}};
-  if (options.facts)
-    return {};
+  if (options.facts) {
+    SmallVector<Recipe, 2> recipes;
+    Facts ragged = cutShort(*options.facts, options);
+    if (ragged != *options.facts)
+      recipes.push_back({target, ragged});
+    if (asksForCluster(kernel, target))
+      recipes.push_back({target, ragged, {}, /*singleBlocks=*/true});
+    return recipes;
+  }
   Recipe operandsOnly = {target}, general = {target, {}, {}, true};
   DenseSet<unsigned> operands = findOperands(kernel);
   for (unsigned i : llvm::seq(kernel.getNumArguments())) {
@@ -84,21 +97,44 @@ static bool covers(const Variant &variant, const Recipe &recipe) {
           variant.recipe.facts == recipe.facts);
 }
 
+static bool intersect(const SizeRanges &a, const SizeRanges &b) {
+  return llvm::all_of(a, [&](const auto &own) {
+    auto other = b.find(own.first);
+    return other == b.end() || (own.second.first <= other->second.second &&
+                                other->second.first <= own.second.second);
+  });
+}
+
+/// A result joins an earlier one with its choice, unless it would then take
+/// launches from one that stands between them.
+static void addTuned(SmallVectorImpl<Recipe> &recipes, const TunedChoice &tuned,
+                     const Target *target) {
+  for (Recipe &recipe : llvm::reverse(recipes)) {
+    if (recipe.choice == tuned.choice && recipe.facts == tuned.facts)
+      return recipe.sizes.push_back(tuned.sizes);
+    if (llvm::any_of(recipe.sizes, [&](const SizeRanges &sizes) {
+          return intersect(sizes, tuned.sizes);
+        }))
+      break;
+  }
+  recipes.push_back({target, tuned.facts, tuned.choice, false, {tuned.sizes}});
+}
+
 static SmallVector<Recipe, 0> listTuned(tile::KernelOp kernel,
                                         const CompileOptions &options,
                                         const Target *target) {
   SmallVector<Recipe, 0> recipes;
   for (const TunedChoice &tuned : options.tuned) {
     bool applies = tuned.target == target->name && choosesBySize(options) &&
-                   options.facts.value_or(tuned.facts) == tuned.facts;
+                   cutShort(options.facts.value_or(tuned.facts), options) ==
+                       cutShort(tuned.facts, options);
     for (auto [dim, size] :
          llvm::enumerate(options.dims.value_or(SmallVector<int64_t>())))
       if (auto range = tuned.sizes.find(kernel.getDimName(dim).str());
           range != tuned.sizes.end())
         applies &= range->second.first <= size && size <= range->second.second;
     if (applies)
-      recipes.push_back(
-          {target, tuned.facts, tuned.choice, false, tuned.sizes});
+      addTuned(recipes, tuned, target);
   }
   return recipes;
 }
@@ -155,7 +191,7 @@ SmallVector<Recipe, 0> TargetCompiler::choose() {
   SmallVector<Recipe, 0> recipes;
   for (size_t i : chooseFew(candidates, problems, target, options.variants))
     recipes.push_back({&target, defaults.facts, candidates[i].choice, false,
-                       std::nullopt, candidates[i].cost});
+                       /*sizes=*/{}, candidates[i].cost});
   if (!options.dims) {
     reasons =
         explainChoice(source.getKernel(), candidates.size(), recipes, problems);

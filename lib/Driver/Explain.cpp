@@ -126,12 +126,16 @@ static void explainSharedMemory(raw_ostream &out, tile::KernelOp kernel) {
 }
 
 static void explainRecipe(raw_ostream &out, const Recipe &recipe) {
-  if (recipe.sizes || recipe.cost || !recipe.choice.empty())
-    out << (recipe.sizes ? "  tuned: " : "  chosen: ")
-        << spellChoice(recipe.choice) << "\n";
-  for (const auto &[name, range] : recipe.sizes.value_or(SizeRanges()))
-    out << formatv("  needs {0} from {1} to {2}\n", name, range.first,
-                   range.second);
+  bool isTuned = !recipe.sizes.empty();
+  if (isTuned || recipe.cost || !recipe.choice.empty())
+    out << (isTuned ? "  tuned: " : "  chosen: ") << spellChoice(recipe.choice)
+        << "\n";
+  for (auto [i, sizes] : llvm::enumerate(recipe.sizes)) {
+    out << (i == 0 ? "" : "  or\n");
+    for (const auto &[name, range] : sizes)
+      out << formatv("  needs {0} from {1} to {2}\n", name, range.first,
+                     range.second);
+  }
 }
 
 std::string tilewright::explain(ArrayRef<std::unique_ptr<Variant>> variants) {

@@ -15,8 +15,8 @@ struct Recipe {
   Settings choice = {};
   /// Leaves out clusters, so that the variant fits any SM budget.
   bool singleBlocks = false;
-  /// Only for a choice that was tuned.
-  std::optional<SizeRanges> sizes = {};
+  /// Only for a choice that was tuned: any one of these has to hold.
+  std::vector<SizeRanges> sizes = {};
   std::optional<Cost> cost = {};
 };
 

@@ -2,6 +2,7 @@
 
 #include "Variant.h"
 #include "tilewright/Analysis/InPlace.h"
+#include "tilewright/IR/Cta.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -86,7 +87,9 @@ static json::Array describeArguments(ArrayRef<tile::KernelOp> choices) {
   for (unsigned i : llvm::seq(first.getNumArguments()))
     arguments.push_back(describeArgument(choices, i));
   std::map<unsigned, std::set<unsigned>> races;
-  for (tile::KernelOp kernel : choices)
+  // Code in roles is only ever checked, on tensors of their own.
+  for (tile::KernelOp kernel :
+       contains<cta::RoleOp>(first) ? ArrayRef<tile::KernelOp>() : choices)
     for (auto &[written, others] : findRaces(kernel))
       races[written].merge(others);
   for (const auto &[written, others] : races)
@@ -142,8 +145,13 @@ static json::Value describeVariant(const Variant &variant,
   const Recipe &recipe = variant.recipe;
   if (!recipe.choice.empty())
     object["choice"] = toObject(recipe.choice);
-  if (recipe.sizes)
-    object["sizes"] = describeSizes(*recipe.sizes, kernel);
+  json::Array sizes(llvm::map_range(recipe.sizes, [&](const SizeRanges &each) {
+    return describeSizes(each, kernel);
+  }));
+  if (!sizes.empty())
+    object["sizes"] = std::move(sizes.front());
+  if (sizes.size() > 1)
+    object["or_sizes"] = json::Array(llvm::drop_begin(sizes));
   if (recipe.cost)
     object["cost"] = describeCost(*recipe.cost, kernel);
   object["ptx"] = addBlob(payload, variant.ptx);

@@ -61,6 +61,23 @@ def test_compile_and_run_use_the_results(tool, tune, tuned):
         assert ("tuned:" in tool.ok("run", "k.mlir", *words)) == (m != 65)
 
 
+def test_sizes_with_one_choice_share_a_variant_unless_another_stands_between(tool, tune, tuned):
+    for width, sizes, m in [
+        (16, "1:99", 9),
+        (8, "50:60", 55),
+        (16, "200:200", 200),
+        (16, "5:5", 5),
+    ]:
+        tune(
+            "--only", f"BM={width}", "--only", "schedule.warpgroups=1", "--sizes", f"M={sizes}", m=m
+        )
+    assert tuned() == [("16", "5", "5"), ("8", "50", "60"), ("16", "1", "99")]
+    assert "  or\n  size M: 200 to 200\n" in tool.ok("inspect", "k.twm")
+    for m, variant in [(5, 0), (200, 0), (55, 1), (9, 2), (100, 3)]:
+        words = ["--random", f"M={m},N=32", "--explain", "--out", "out"]
+        assert f"launch: variant {variant}," in tool.ok("run", "k.twm", *words)
+
+
 def test_results_are_for_one_source_and_its_settings(tool, tune, tuned):
     tune("--only", "BM=16")
     assert tuned("-D", "T=f16") == tuned("-D", "BM=8") == [] != tuned()

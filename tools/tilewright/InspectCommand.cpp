@@ -117,12 +117,20 @@ static void printPurpose(const json::Object &variant, const json::Array &dims) {
     outs() << "  choice: " << spellSettings(choice) << '\n';
   if (variant.get("cost"))
     outs() << "  sizes: those at which its cost is the least\n";
-  if (const json::Array *sizes = variant.getArray("sizes"))
-    for (const json::Value &each : *sizes) {
+  auto printSizes = [&](const json::Array &sizes) {
+    for (const json::Value &each : sizes) {
       const json::Object &range = *each.getAsObject();
       outs() << formatv("  size {0}: {1} to {2}\n",
                         spell(dims[*range.getInteger("dim")]),
                         spell(range, "min"), spell(range, "max"));
+    }
+  };
+  if (const json::Array *sizes = variant.getArray("sizes"))
+    printSizes(*sizes);
+  if (const json::Array *more = variant.getArray("or_sizes"))
+    for (const json::Value &sizes : *more) {
+      outs() << "  or\n";
+      printSizes(*sizes.getAsArray());
     }
 }
 

@@ -43,6 +43,8 @@ struct CompileOptions {
   OutputKind output = OutputKind::Module;
   /// Compiles for these tensors, with no variants for more awkward ones.
   std::optional<Facts> facts;
+  /// Those among them that a module also has to take with rows of any length.
+  std::vector<std::string> anyLength;
   /// Compiles only the variant that these values of the dimensions would take,
   /// within `smBudget` unless that is zero.
   std::optional<llvm::SmallVector<int64_t>> dims;
