@@ -134,6 +134,8 @@ LogicalResult Environment::runMatmul(tile::MatmulOp op) {
   };
   Tile acc(getElementType(op.getType()), op.getType().getShape());
   for (int64_t step = 0, steps = countSteps(op); step < steps; ++step) {
+    if (isStopped && isStopped())
+      return failure();
     int64_t k = step * op.getStep();
     acc = multiply(loadOperand(0, k), loadOperand(1, k), acc, op.getFast());
   }

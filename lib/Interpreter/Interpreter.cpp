@@ -16,9 +16,12 @@ public:
   /// With `skipsTiles`, ops on tiles are only tallied. If the tally turns out
   /// to depend on one of them, the run fails, with no diagnostic.
   Interpreter(tile::KernelOp kernel, Arguments &arguments, Fp8Sums sums,
-              bool skipsTiles, raw_ostream &prints)
+              bool skipsTiles, raw_ostream &prints,
+              function_ref<bool()> isStopped = nullptr)
       : kernel(kernel), values(kernel, arguments, sums, prints),
-        skipsTiles(skipsTiles), tensors(arguments.values) {}
+        skipsTiles(skipsTiles), tensors(arguments.values) {
+    values.isStopped = isStopped;
+  }
 
   FailureOr<Work> run();
 
@@ -202,6 +205,8 @@ LogicalResult Interpreter::run(Operation *op) {
 }
 
 LogicalResult Interpreter::run(Block &block) {
+  if (values.isStopped && values.isStopped())
+    return failure();
   for (Operation &op : block)
     if (failed(run(&op)))
       return failure();
@@ -233,8 +238,10 @@ llvm::Expected<Arguments> Arguments::clone() const {
 }
 
 FailureOr<Work> interp::run(tile::KernelOp kernel, Arguments &arguments,
-                            Fp8Sums sums, raw_ostream &prints) {
-  return Interpreter(kernel, arguments, sums, /*skipsTiles=*/false, prints)
+                            Fp8Sums sums, raw_ostream &prints,
+                            function_ref<bool()> isStopped) {
+  return Interpreter(kernel, arguments, sums, /*skipsTiles=*/false, prints,
+                     isStopped)
       .run();
 }
 

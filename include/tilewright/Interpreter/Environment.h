@@ -61,6 +61,9 @@ public:
   int64_t countSteps(tile::MatmulOp op);
   const AtomicSums &getAtomicSums() const { return atomicSums; }
 
+  /// See interp::run.
+  llvm::function_ref<bool()> isStopped;
+
 private:
   mlir::LogicalResult runPerElement(mlir::Operation *op);
   mlir::LogicalResult runLoad(tile::LoadOp op);

@@ -41,10 +41,12 @@ enum class Fp8Sums : uint8_t {
 
 /// Runs a verified kernel, which writes its results into `arguments`. Errors
 /// are diagnostics at the op that could not be run. `tile.print` writes to
-/// `prints`.
+/// `prints`. If `isStopped`, which is asked on each trip, the run fails with no
+/// diagnostic.
 mlir::FailureOr<Work> run(tile::KernelOp kernel, Arguments &arguments,
                           Fp8Sums sums = Fp8Sums::InF32,
-                          llvm::raw_ostream &prints = llvm::nulls());
+                          llvm::raw_ostream &prints = llvm::nulls(),
+                          llvm::function_ref<bool()> isStopped = nullptr);
 
 /// What `run` would return, with `arguments` left as they are. It computes no
 /// tile unless the control flow depends on one, or on a tensor that is written.
