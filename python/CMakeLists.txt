@@ -13,10 +13,16 @@ if(NOT nanobind_DIR)
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 find_package(nanobind CONFIG REQUIRED)
+# DLPack 1.3 or later. Its makers publish the header in their package apache-tvm-ffi.
+execute_process(COMMAND ${Python_EXECUTABLE} -c
+  "from importlib.util import find_spec; print(find_spec('tvm_ffi').submodule_search_locations[0])"
+  OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS ${tvm_ffi}/include REQUIRED)
 
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/DlPack.cpp native/Module.cpp)
-target_include_directories(_native PRIVATE ${root}/include ${root}/runtime/include)
+  native/DlPack.cpp native/Module.cpp native/PyTorch.cpp)
+target_include_directories(_native PRIVATE ${root} ${root}/include ${root}/runtime/include)
+target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(_native PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 if(NOT TARGET tilewright_compiler)

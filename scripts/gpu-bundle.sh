@@ -30,6 +30,7 @@ cp gpu-bundle/lib/libtilewright_runtime.so gpu-bundle/lib/libtilewright_runtime.
 # Only the extension depends on the version of Python.
 folder=gpu-python-$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
 cmake -S ../python -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$python" \
+  -D"$(grep ^DLPACK_INCLUDE_DIR CMakeCache.txt)" \
   -Dnanobind_DIR="$(../.venv/bin/python -m nanobind --cmake_dir)" \
   -DTILEWRIGHT_COMPILER="$PWD/lib/libtilewright_compiler.so" >/dev/null
 cmake --build "$folder"

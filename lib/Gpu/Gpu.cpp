@@ -1,35 +1,56 @@
-//===- Gpu.cpp - A device and its memory, through the driver --------------===//
+//===- Gpu.cpp - A device and its streams ---------------------------------===//
 
-#include "tilewright/Gpu/Gpu.h"
-#include "CudaDriver.h"
+#include "Driver.h"
+#include "tilewright/Support/Locks.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <chrono>
+#include <map>
 
 using namespace llvm;
 using namespace tilewright;
 
-static constexpr int capabilityMajor = 75, capabilityMinor = 76;
-static constexpr int poolReleaseThreshold = 4;
-static constexpr int nonBlockingStream = 1, captureThisThread = 1;
+static constexpr size_t mostRetired = 32;
+static auto &opened = *new std::map<int, std::unique_ptr<Gpu>>;
 
-Error Gpu::attach(int number) {
+Error tilewright::toError(tw_status status) {
+  return status == TW_OK ? Error::success()
+                         : createStringError(Twine(tw_last_error()));
+}
+
+/// Makes `call`, which returns a tw_status, with `context` current.
+template <typename Call>
+static tw_status within(CUcontext context, Call call) {
+  bool pushed = false;
+  TWI_TRY(twi_context_enter(context, &pushed));
+  return twi_context_leave(pushed, call());
+}
+
+/// The result has no target if there is none for the device.
+Expected<Gpu *> Gpu::find(int ordinal) {
+  auto guard = lockTables();
+  std::unique_ptr<Gpu> &known = opened[ordinal];
+  if (known)
+    return known.get();
+  auto gpu = std::make_unique<Gpu>();
   char text[256] = "";
-  ordinal = number;
-  TRY(cuDeviceGet, &device, ordinal);
-  TRY(cuDeviceGetName, text, sizeof text - 1, device);
-  TRY(cuDeviceGetAttribute, &major, capabilityMajor, device);
-  TRY(cuDeviceGetAttribute, &minor, capabilityMinor, device);
-  name = text;
-  target = Target::forDevice(major, minor);
-  if (!target)
-    return Error::success();
-  void *primary = nullptr;
-  TRY(cuDevicePrimaryCtxRetain, &primary, device);
-  context = primary;
-  return Error::success();
+  TRY(twi_driver_open());
+  CUDA(cuDeviceGet, &gpu->device, ordinal);
+  CUDA(cuDeviceGetName, text, sizeof text - 1, gpu->device);
+  CUDA(cuDeviceGetAttribute, &gpu->major,
+       CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu->device);
+  CUDA(cuDeviceGetAttribute, &gpu->minor,
+       CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu->device);
+  gpu->ordinal = ordinal;
+  gpu->name = text;
+  gpu->target = Target::forDevice(gpu->major, gpu->minor);
+  CUcontext primary = nullptr;
+  if (gpu->target)
+    CUDA(cuDevicePrimaryCtxRetain, &primary, gpu->device);
+  gpu->primary = primary;
+  known = std::move(gpu);
+  return known.get();
 }
 
 Error Gpu::refuse() const {
@@ -38,152 +59,156 @@ Error Gpu::refuse() const {
                                    name, major, minor));
 }
 
-Expected<std::unique_ptr<Gpu>> Gpu::open(int ordinal) {
-  bool present = false;
-  Expected<const CudaDriver &> driver = CudaDriver::open(present);
-  if (!driver)
-    return driver.takeError();
-  std::unique_ptr<Gpu> gpu(new Gpu(*driver));
-  if (Error error = gpu->attach(ordinal))
-    return error;
-  if (!gpu->target)
-    return gpu->refuse();
+Expected<Gpu *> Gpu::get(int ordinal) {
+  Expected<Gpu *> gpu = find(ordinal);
+  if (gpu && !(*gpu)->target)
+    return (*gpu)->refuse();
   return gpu;
 }
 
-Expected<std::unique_ptr<Gpu>> Gpu::openFirst(bool &present) {
-  Expected<const CudaDriver &> opened = CudaDriver::open(present);
-  if (!opened)
-    return opened.takeError();
-  const CudaDriver &driver = *opened;
+Expected<Gpu *> Gpu::getFirst(bool &present) {
+  tw_status status = twi_driver_open();
+  present = status == TW_OK ||
+            (twi_driver.cuInit && twi_driver.cuInit(0) != CUDA_ERROR_NO_DEVICE);
+  TRY(status);
   int count = 0;
-  TRY(cuDeviceGetCount, &count);
-  if (count == 0)
-    return createStringError("the CUDA driver finds no GPU");
-  std::unique_ptr<Gpu> gpu(new Gpu(driver));
-  for (int ordinal = 0; ordinal < count && !gpu->target; ++ordinal)
-    if (Error error = gpu->attach(ordinal))
-      return error;
-  if (!gpu->target)
-    return gpu->refuse();
-  return gpu;
+  CUDA(cuDeviceGetCount, &count);
+  for (int ordinal = 0; ordinal + 1 < count; ++ordinal)
+    if (Expected<Gpu *> gpu = find(ordinal); !gpu || (*gpu)->target)
+      return gpu;
+  return get(count - 1);
 }
+
+void Gpu::closeAll() { opened.clear(); }
 
 Gpu::~Gpu() {
+  retired.clear();
   if (pool)
-    driver.cuMemPoolDestroy(pool);
-  if (context)
-    driver.cuDevicePrimaryCtxRelease_v2(device);
+    twi_driver.cuMemPoolDestroy(pool);
+  if (primary)
+    twi_driver.cuDevicePrimaryCtxRelease_v2(device);
 }
 
-Expected<std::unique_ptr<GpuScope>> GpuScope::enter(Gpu &gpu) {
-  const CudaDriver &driver = gpu.driver;
-  TRY(cuCtxPushCurrent_v2, gpu.context);
-  return std::unique_ptr<GpuScope>(new GpuScope(gpu));
+Expected<Gpu::Context> Gpu::locate(void *stream) const {
+  CUcontext context = nullptr;
+  TRY(twi_stream_context(CUstream(stream), &context));
+  if (!context || context == primary)
+    return Context{primary, 0};
+  CUdevice own = 0;
+  int greenSms = 0;
+  TRY(within(context, [&] {
+    TWI_TRY(TWI_CUDA(cuCtxGetDevice, &own));
+    return twi_count_green_sms(CUstream(stream), &greenSms);
+  }));
+  if (own != device && twi_is_default_stream(CUstream(stream)))
+    return Context{primary, 0};
+  if (own != device)
+    return createStringError(
+        formatv("stream is on cuda:{0}, but the tensors are on cuda:{1}", own,
+                ordinal));
+  if (greenSms != 0)
+    return Context{context, 0};
+  // A handle may be used again for a later context, but an ID is not.
+  unsigned long long id = 0;
+  CUDA(cuCtxGetId, context, &id);
+  return Context{context, id + 1};
 }
 
-GpuScope::~GpuScope() {
-  for (void *graph : graphs)
-    driver.cuGraphExecDestroy(graph);
-  if (captureStream)
-    driver.cuStreamDestroy_v2(captureStream);
-  for (uint64_t address : allocations)
-    driver.cuMemFree_v2(address);
-  void *popped = nullptr;
-  driver.cuCtxPopCurrent_v2(&popped);
+Expected<void *> Gpu::findCapture(void *stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  CUgraph graph = nullptr;
+  constexpr uintptr_t legacyStream = 1;
+  if (uintptr_t(stream) > legacyStream)
+    CUDA(cuStreamGetCaptureInfo_v2, CUstream(stream), &status, nullptr, &graph,
+         nullptr, nullptr);
+  return status == CU_STREAM_CAPTURE_STATUS_NONE ? nullptr : graph;
 }
 
-Expected<void *> GpuScope::upload(const HostTensor &tensor) {
-  if (tensor.getNumBytes() == 0)
-    return nullptr;
-  uint64_t address = 0;
-  TRY(cuMemAlloc_v2, &address, tensor.getNumBytes());
-  allocations.push_back(address);
-  TRY(cuMemcpyHtoD_v2, address, tensor.getData(), tensor.getNumBytes());
-  return reinterpret_cast<void *>(address);
-}
-
-Expected<void *> GpuScope::allocateZeros(size_t bytes) {
-  if (bytes == 0)
-    return nullptr;
-  uint64_t address = 0;
-  TRY(cuMemAlloc_v2, &address, bytes);
-  allocations.push_back(address);
-  TRY(cuMemsetD8_v2, address, 0, bytes);
-  return reinterpret_cast<void *>(address);
-}
-
-Error GpuScope::download(void *address, HostTensor &tensor) {
-  if (tensor.getNumBytes() != 0)
-    TRY(cuMemcpyDtoH_v2, tensor.getData(), reinterpret_cast<uint64_t>(address),
-        tensor.getNumBytes());
+Error Gpu::attach(void *graph, std::shared_ptr<const void> object) {
+  using Holder = std::shared_ptr<const void>;
+  auto holder = std::make_unique<Holder>(std::move(object));
+  CUuserObject handle = nullptr;
+  CUDA(
+      cuUserObjectCreate, &handle, holder.get(),
+      [](void *held) { delete static_cast<Holder *>(held); }, 1,
+      CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  std::ignore = holder.release();
+  CUDA(cuGraphRetainUserObject, CUgraph(graph), handle, 1,
+       CU_GRAPH_USER_OBJECT_MOVE);
   return Error::success();
 }
 
-Error GpuScope::copy(void *to, const void *from, size_t bytes) {
-  TRY(cuMemcpyDtoD_v2, reinterpret_cast<uint64_t>(to),
-      reinterpret_cast<uint64_t>(from), bytes);
-  return Error::success();
-}
-
-Expected<void *> GpuScope::captureGraph(function_ref<Error(void *)> enqueue) {
-  if (!captureStream) {
-    void *made = nullptr;
-    TRY(cuStreamCreate, &made, nonBlockingStream);
-    captureStream = made;
-  }
-  TRY(cuStreamBeginCapture_v2, captureStream, captureThisThread);
-  Error fault = enqueue(captureStream);
-  void *graph = nullptr, *ready = nullptr;
-  int status = driver.cuStreamEndCapture(captureStream, &graph);
-  scope_exit destroy([&] {
-    if (graph)
-      driver.cuGraphDestroy(graph);
+Expected<void *> Gpu::record(void *stream) const {
+  Expected<Context> context = locate(stream);
+  if (!context)
+    return context.takeError();
+  CUevent event = nullptr;
+  tw_status status = within(context->handle, [&] {
+    TWI_TRY(TWI_CUDA(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING));
+    return TWI_CUDA(cuEventRecord, event, CUstream(stream));
   });
-  if (Error error = joinErrors(std::move(fault),
-                               driver.check("cuStreamEndCapture", status)))
+  if (status != TW_OK && event)
+    twi_driver.cuEventDestroy_v2(event);
+  TRY(status);
+  return event;
+}
+
+Error Gpu::order(void *first, void *second) const {
+  Context context = {};
+  void *from = nullptr, *into = nullptr, *event = nullptr;
+  if (Error error = joinErrors(locate(second).moveInto(context),
+                               joinErrors(findCapture(first).moveInto(from),
+                                          findCapture(second).moveInto(into))))
     return error;
-  TRY(cuGraphInstantiateWithFlags, &ready, graph, 0);
-  return graphs.emplace_back(ready);
-}
-
-Expected<double> GpuScope::timeGraph(void *graph) {
-  auto start = std::chrono::steady_clock::now();
-  TRY(cuGraphLaunch, graph, captureStream);
-  TRY(cuCtxSynchronize, );
-  return std::chrono::duration<double, std::micro>(
-             std::chrono::steady_clock::now() - start)
-      .count();
-}
-
-Error GpuScope::synchronize() {
-  TRY(cuCtxSynchronize, );
-  return Error::success();
-}
-
-/// The device's own pool gives its memory back whenever a stream is waited for.
-Error GpuScope::createPool() {
-  std::lock_guard guard(gpu.poolLock);
-  if (gpu.pool)
+  // A graph cannot wait for work outside it; whoever replays it orders the two.
+  if (into && !from)
     return Error::success();
-  PoolProperties properties;
-  properties.device = gpu.device;
-  void *pool = nullptr;
-  TRY(cuMemPoolCreate, &pool, &properties);
-  gpu.pool = pool;
-  uint64_t kept = UINT64_MAX;
-  TRY(cuMemPoolSetAttribute, pool, poolReleaseThreshold, &kept);
-  return Error::success();
+  if (Error error = record(first).moveInto(event))
+    return error;
+  scope_exit destroy([&] { twi_driver.cuEventDestroy_v2(CUevent(event)); });
+  return toError(within(context.handle, [&] {
+    return TWI_CUDA(cuStreamWaitEvent, CUstream(second), CUevent(event), 0);
+  }));
 }
 
-Error GpuScope::withScratch(size_t bytes, void *stream,
-                            function_ref<void(void *)> use) {
-  if (Error error = createPool())
-    return error;
-  uint64_t address = 0;
-  TRY(cuMemAllocFromPoolAsync, &address, bytes, gpu.pool, stream);
-  scope_exit giveBack([&] { driver.cuMemFreeAsync(address, stream); });
-  TRY(cuMemsetD8Async, address, 0, bytes, stream);
-  use(reinterpret_cast<void *>(address));
-  return Error::success();
+Expected<void *> Gpu::mark(void *stream) const {
+  Expected<void *> graph = findCapture(stream);
+  if (!graph)
+    return graph;
+  return *graph ? nullptr : record(stream);
+}
+
+bool Gpu::pass(void *mark) {
+  // In the usual mode, asking would spoil any capture that is under way.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
+  bool isReached =
+      twi_driver.cuEventQuery(CUevent(mark)) != CUDA_ERROR_NOT_READY;
+  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
+  if (isReached)
+    twi_driver.cuEventDestroy_v2(CUevent(mark));
+  return isReached;
+}
+
+Error Gpu::synchronize(void *stream) const {
+  Expected<Context> context = locate(stream);
+  if (!context)
+    return context.takeError();
+  return toError(within(context->handle, [&] {
+    return TWI_CUDA(cuStreamSynchronize, CUstream(stream));
+  }));
+}
+
+void Gpu::retire(LoadedKernel code) {
+  auto guard = lockTables();
+  retired.push_back(std::move(code));
+}
+
+Error Gpu::unloadRetired() {
+  std::vector<LoadedKernel> taken;
+  if (auto guard = lockTables(); retired.size() >= mostRetired)
+    taken.swap(retired);
+  if (taken.empty())
+    return Error::success();
+  return toError(within(primary, [] { return TWI_CUDA(cuCtxSynchronize, ); }));
 }

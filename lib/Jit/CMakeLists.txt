@@ -4,8 +4,10 @@ tilewright_add_library(TilewrightJit OBJECT
   Cache.cpp
   Facts.cpp
   Kernel.cpp
+  Launch.cpp
   Module.cpp
   Testbed.cpp
   Tune.cpp
+  Tuner.cpp
   LINK TilewrightCompile TilewrightGpu TilewrightInterpreter TilewrightSource
        tilewright_runtime_static)

@@ -6,14 +6,18 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SHA256.h"
 
 #include <link.h>
+#include <utime.h>
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::jit;
 namespace fs = llvm::sys::fs;
+
+static constexpr uint64_t mostBytes = uint64_t(1) << 30;
 
 // NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming): the linker's name.
 extern "C" const ElfW(Ehdr) __ehdr_start;
@@ -77,11 +81,32 @@ std::optional<Module> CacheEntry::read() const {
                                           /*IsVolatile=*/true);
   if (!file)
     return std::nullopt;
+  // An entry's time is that of its last use.
+  utime(path.c_str(), nullptr);
   return llvm::expectedToOptional(Module::open(path, (*file)->getBuffer()));
 }
 
+/// Removes the entries that have gone unused the longest, and what killed
+/// processes left of them. The folder may hold other files too.
+static void prune(StringRef folder) {
+  llvm::Regex ours(R"(-[0-9a-f]{64}\.twm(\.[0-9a-f]{12})?$)");
+  std::vector<std::tuple<llvm::sys::TimePoint<>, uint64_t, std::string>> files;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error))
+    if (auto status = file->status(); status && ours.match(file->path()))
+      files.emplace_back(status->getLastModificationTime(), status->getSize(),
+                         file->path());
+  llvm::sort(files, std::greater<>());
+  uint64_t total = 0;
+  for (const auto &[time, bytes, path] : files)
+    if ((total += bytes) > mostBytes)
+      std::ignore = fs::remove(path);
+}
+
 std::error_code CacheEntry::write(StringRef module) const {
-  if (std::error_code error = fs::create_directories(folder))
-    return error;
-  return replaceFile(path, module);
+  std::error_code error = fs::create_directories(folder);
+  if (!error && !(error = replaceFile(path, module)))
+    prune(folder);
+  return error;
 }

@@ -5,6 +5,7 @@
 
 using namespace mlir;
 using namespace tilewright;
+using jit::FactFinder;
 
 /// The facts with `contiguous` as the contiguous axis; none if it is not one.
 static std::optional<TensorFacts> getFactsAlong(const tw_tensor &tensor,
@@ -18,7 +19,8 @@ static std::optional<TensorFacts> getFactsAlong(const tw_tensor &tensor,
                     sizes[contiguous] * bytes % 16 == 0};
   for (auto [axis, size] : llvm::enumerate(sizes)) {
     facts.aligned &= llvm::isUInt<31>(size);
-    if (size == 1)
+    // One ragged row has the facts of many, so that it compiles nothing new.
+    if (size == 1 && (facts.wholeRows || int(axis) == contiguous))
       continue;
     uint64_t stride = tensor.strides[axis] * bytes;
     if (int(axis) != contiguous)
@@ -40,12 +42,98 @@ TensorFacts jit::getFacts(const tw_tensor &tensor, int expectedAxis) {
   return best.value_or(TensorFacts());
 }
 
-Facts jit::getFacts(tile::KernelOp kernel, ArrayRef<tw_arg> args) {
-  Facts facts;
-  for (auto [index, arg] : llvm::enumerate(args))
-    if (tile::ArgumentAttr argument = kernel.getArgument(index);
-        argument.isTensor())
-      facts[argument.getName().str()] =
-          getFacts(arg.as.tensor, argument.getExpectedAxis());
+/// The tensors that are accessed in tiles with two axes, or if there is none,
+/// those with the most axes.
+static DenseSet<unsigned> findMatrices(tile::KernelOp kernel) {
+  DenseSet<unsigned> matrices;
+  kernel.walk([&](Operation *op) {
+    RankedTensorType type = tile::findTileType(op);
+    if (type && type.getRank() == 2 && !tile::neverRuns(op))
+      for (Value operand : op->getOperands())
+        if (isa<tile::RefType, tile::PtrType>(operand.getType()))
+          matrices.insert(tile::TensorArgument::of(operand).index);
+  });
+  for (unsigned rank = tile::maxTensorRank; rank > 1 && matrices.empty();
+       --rank)
+    for (unsigned i : llvm::seq(kernel.getNumArguments()))
+      if (kernel.getArgument(i).getRank() == rank)
+        matrices.insert(i);
+  return matrices;
+}
+
+FactFinder::FactFinder(tile::KernelOp kernel)
+    : argumentCount(kernel.getNumArguments()) {
+  DenseSet<unsigned> matrices = findMatrices(kernel), described;
+  kernel.walk([&](tile::DescriptorOp op) {
+    described.insert(tile::TensorArgument::of(op.getTensor()).index);
+  });
+  // These are masks of the kernel's dimensions.
+  auto getDims = [](tile::ArgumentAttr tensor, int axis) {
+    uint64_t dims = 0;
+    tensor.getShape().getValue().getResult(axis).walk([&](AffineExpr part) {
+      if (auto dim = dyn_cast<AffineSymbolExpr>(part))
+        dims |= uint64_t(1) << dim.getPosition();
+    });
+    return dims;
+  };
+  uint64_t rowLengths = 0, rowCounts = 0;
+  unsigned leastRank = tile::maxTensorRank;
+  for (unsigned i : matrices) {
+    tile::ArgumentAttr matrix = kernel.getArgument(i);
+    leastRank = std::min(leastRank, matrix.getRank());
+    for (int axis : llvm::seq<int>(matrix.getRank()))
+      (axis == matrix.getExpectedAxis() ? rowLengths : rowCounts) |=
+          getDims(matrix, axis);
+  }
+  for (unsigned i : llvm::seq(kernel.getNumArguments())) {
+    tile::ArgumentAttr tensor = kernel.getArgument(i);
+    if (!tensor.isTensor())
+      continue;
+    uint64_t own = getDims(tensor, tensor.getExpectedAxis()) & ~rowLengths;
+    bool isPerRow = (own & rowCounts) != 0 && tensor.getRank() < leastRank &&
+                    !described.contains(i);
+    tensors.push_back({i, tensor.getName().str(), int(tensor.getRank()),
+                       tensor.getExpectedAxis(),
+                       own == 0   ? Assume::All
+                       : isPerRow ? Assume::Nothing
+                                  : Assume::AllButLength});
+  }
+}
+
+TensorFacts FactFinder::get(const Tensor &tensor, const tw_arg &arg,
+                            bool forAllSizes) {
+  if (tensor.assume == Assume::Nothing)
+    return {};
+  TensorFacts facts = getFacts(arg.as.tensor, tensor.expectedAxis);
+  if (tensor.assume == Assume::AllButLength && forAllSizes)
+    facts.wholeRows = facts.contiguousAxis >= 0;
   return facts;
+}
+
+bool FactFinder::summarize(ArrayRef<tw_arg> args,
+                           SmallVectorImpl<int64_t> &key) const {
+  if (args.size() != argumentCount)
+    return false;
+  for (const Tensor &tensor : tensors) {
+    const tw_arg &arg = args[tensor.index];
+    if (arg.kind != TW_ARG_TENSOR || arg.as.tensor.rank != tensor.rank)
+      return false;
+    TensorFacts facts = get(tensor, arg, /*forAllSizes=*/true);
+    key.push_back(facts.contiguousAxis * 4 + int(facts.aligned) * 2 +
+                  int(facts.wholeRows));
+  }
+  return true;
+}
+
+void FactFinder::specialize(CompileOptions &options,
+                            ArrayRef<tw_arg> args) const {
+  Facts &facts = options.facts.emplace();
+  for (const Tensor &tensor : tensors) {
+    facts[tensor.name] = get(tensor, args[tensor.index], !options.dims);
+    if (tensor.assume == Assume::AllButLength && !options.dims)
+      options.anyLength.push_back(tensor.name);
+    for (TunedChoice &tuned : options.tuned)
+      if (tensor.assume == Assume::Nothing)
+        tuned.facts[tensor.name] = {};
+  }
 }

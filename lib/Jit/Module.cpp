@@ -1,6 +1,11 @@
 //===- Module.cpp - A compiled kernel, opened by the runtime --------------===//
 
 #include "tilewright/Jit/Module.h"
+#include "tilewright/Driver/Compile.h"
+
+extern "C" {
+#include "runtime/src/internal.h"
+}
 
 using namespace tilewright;
 using namespace tilewright::jit;
@@ -9,11 +14,6 @@ using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
 namespace json = llvm::json;
-
-Error jit::toError(tw_status status) {
-  return status == TW_OK ? Error::success()
-                         : createStringError(Twine(tw_last_error()));
-}
 
 bool Module::isOne(StringRef name, StringRef bytes) {
   return name.ends_with(".twm") || bytes.starts_with("TWMODULE");
@@ -35,6 +35,10 @@ Expected<Module> Module::open(StringRef name, StringRef bytes) {
   return module;
 }
 
+Expected<Module> Module::describe(const KernelSource &source) {
+  return open(source.getKernel().getSymName(), describeSignature(source));
+}
+
 Settings Module::getSettings() const {
   Settings settings;
   if (const json::Object *parameters = manifest.getObject("parameters"))
@@ -51,9 +55,17 @@ Module::parseSource(raw_ostream &diagnostics) const {
                              getSettings(), diagnostics);
 }
 
-Expected<LoadedKernel> Module::load(int device) const {
+Error Module::complete(tw_arg *args, int64_t *dims, const char *origin) const {
+  return toError(twi_complete(get(), args, dims, origin));
+}
+
+Expected<LoadedKernel> Module::load(int device, std::string &passedOver) const {
   tw_kernel *kernel = nullptr;
   if (Error error = toError(tw_kernel_load(get(), device, &kernel)))
     return error;
+  for (int i : llvm::seq<int>(manifest.getArray("variants")->size()))
+    if (const char *refusal = twi_refusal(kernel, i))
+      passedOver += llvm::formatv("variant {0} is passed over: {1}\n", i,
+                                  StringRef(refusal).rtrim());
   return LoadedKernel(kernel, tw_kernel_release);
 }

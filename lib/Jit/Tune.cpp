@@ -1,252 +1,118 @@
-//===- Tune.cpp - Finding the quickest setting by measuring ---------------===//
-//
-// The cost model picks the likeliest settings. The quickest of those are tried
-// again with changes to the schedule that the model knows nothing about.
-//
-//===----------------------------------------------------------------------===//
+//===- Tune.cpp - Tuning a call, and keeping the result -------------------===//
 
-#include "Tune.h"
-#include "tilewright/Driver/Choices.h"
+#include "State.h"
+#include "Tuner.h"
+#include "tilewright/Driver/TuningFile.h"
+#include "tilewright/Support/Locks.h"
+#include "tilewright/Support/ReplaceFile.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::jit;
-using llvm::createStringError;
-using llvm::Error;
 using llvm::Expected;
 
-/// How many of the quickest are varied further, and how many run a last race.
-static constexpr size_t varied = 4, finalists = 4;
-
-namespace {
-struct Entrant {
-  Trial trial;
-  /// What the filter sees.
-  Settings values;
-  LoadedKernel code{nullptr, tw_kernel_release};
-  Testbed::Replay replay = {};
-};
-
-class Tuner {
-public:
-  Tuner(const KernelSource &source, const Facts &facts, const Target &target,
-        int device, Testbed &testbed, const TuneOptions &options)
-      : source(source), facts(facts), target(target), device(device),
-        testbed(testbed), options(options) {}
-
-  Expected<std::vector<Trial>> run(const Problem &problem);
-
-private:
-  bool admits(const Settings &values) const {
-    return !options.filter || options.filter(values);
+/// `asked`, and only its own size for each other dimension.
+static Expected<SizeRanges> completeRanges(tile::KernelOp kernel,
+                                           ArrayRef<int64_t> dims,
+                                           SizeRanges asked) {
+  SizeRanges ranges;
+  for (auto [dim, size] : llvm::enumerate(dims)) {
+    std::string name = kernel.getDimName(dim).str();
+    auto given = asked.extract(name);
+    auto [least, most] = given ? given.mapped() : std::pair(size, size);
+    if (least < 0 || size < least || size > most)
+      return llvm::createStringError(
+          llvm::formatv("the sizes for {0}, {1} to {2}, must be 0 or more and "
+                        "include its own, {3}",
+                        name, least, most, size));
+    ranges[name] = {least, most};
   }
-  void enterLikeliest(const Problem &problem);
-  void enterVariations();
-  /// Compiles and checks the entrants from `first` on. Before the first, it
-  /// runs the defaults, for their results.
-  Error qualify(size_t first);
-  Error qualify(Entrant &entrant, Expected<std::string> module);
-  /// Times the first `count` in turns, and sorts them.
-  Error race(size_t count);
-
-  const KernelSource &source;
-  const Facts &facts;
-  const Target &target;
-  int device;
-  Testbed &testbed;
-  const TuneOptions &options;
-  std::vector<Entrant> entrants;
-};
-} // namespace
-
-/// Each declared parameter's value, and the schedule as planning left it.
-static Settings getValues(const KernelSource &source, const Candidate &each) {
-  Settings values = each.choice;
-  for (const auto &[name, listed] : source.getChoices())
-    values.emplace(name, std::to_string(listed[0]));
-  const tile::Schedule &schedule = each.schedule;
-  values.insert(
-      {{"schedule.cluster", spellCluster(schedule.cluster)},
-       {"schedule.stages", std::to_string(schedule.stages)},
-       {"schedule.swizzle", std::to_string(schedule.swizzle)},
-       {"schedule.pingpong", schedule.getTeams() > 1 ? "true" : "false"},
-       {"schedule.split", std::to_string(std::max<int64_t>(schedule.split, 1))},
-       {"schedule.warpgroups", std::to_string(schedule.warpgroups)}});
-  return values;
+  if (!asked.empty())
+    return llvm::createStringError("the kernel has no dimension '" +
+                                   asked.begin()->first + "'");
+  return ranges;
 }
 
-void Tuner::enterLikeliest(const Problem &problem) {
-  for (const Candidate &each : listCandidates(source, facts, target))
-    if (Settings values = getValues(source, each); admits(values))
-      entrants.push_back(
-          {{each.choice, 0,
-            each.cost ? each.cost->estimate(problem, target) : 0, ""},
-           std::move(values)});
-  llvm::stable_sort(entrants, [](const Entrant &a, const Entrant &b) {
-    auto rank = [](double time) { return time > 0 ? time : INFINITY; };
-    return rank(a.trial.estimate) < rank(b.trial.estimate);
-  });
-  size_t count = std::min<size_t>(options.candidates, entrants.size());
-  // With no estimates to go by, an even spread is the best that can be done.
-  if (count != 0 && entrants[0].trial.estimate == 0)
-    for (size_t i : llvm::seq(count))
-      std::swap(entrants[i], entrants[i * entrants.size() / count]);
-  entrants.erase(entrants.begin() + ptrdiff_t(count), entrants.end());
-}
+FailureOr<std::vector<Trial>> Kernel::State::tune(ArrayRef<tw_arg> args,
+                                                  const Placement &placement,
+                                                  const TuneOptions &how,
+                                                  Report &report) {
+  if (compiled)
+    return fail(report, Fault::Compile,
+                "a module is already compiled; tune its .mlir file");
+  if (isSpecialFile(options.tuningPath))
+    return fail(report, Fault::Argument,
+                "cannot save to " + options.tuningPath +
+                    ", which is not a regular file");
+  if (how.candidates == 0 || how.repeats == 0)
+    return fail(report, Fault::Argument,
+                "candidates and repeats must be 1 or more");
+  SmallVector<int64_t> dims(TW_MAX_DIMS);
+  if (failed(bind(args, dims.data(), report)))
+    return failure();
+  if (placement.device < 0)
+    return fail(report, Fault::Argument, "tuning needs tensors on a GPU");
+  std::shared_ptr<Parsed> own = borrowSource();
+  const KernelSource *source = own->source.get();
+  tile::KernelOp kernel = source->getKernel();
+  dims.truncate(kernel.getDims().size());
+  FailureOr<SizeRanges> sizes =
+      orFail(completeRanges(kernel, dims, how.sizes), report, Fault::Argument);
+  if (failed(sizes))
+    return failure();
+  FailureOr<Gpu *> gpu = orFail(Gpu::get(placement.device), report, Fault::Run);
+  if (failed(gpu))
+    return failure();
+  auto scope =
+      orFail(GpuScope::enter(**gpu, placement.stream), report, Fault::Run);
+  if (failed(scope))
+    return failure();
 
-/// Settings of the schedule that are open, and that the model does not price.
-static SmallVector<std::pair<std::string, std::string>>
-listVariations(tile::KernelOp kernel) {
-  SmallVector<std::pair<std::string, std::string>> all;
-  kernel.walk([&](tile::GridOp grid) {
-    auto add = [&](StringRef key, const std::string &value) {
-      if (!grid.getScheduleAttr() || !grid.getScheduleAttr().contains(key))
-        all.emplace_back((schedulePrefix + key).str(), value);
-    };
-    size_t rank = grid.getSteps().size();
-    bool multiplies = contains<tile::DotOp, tile::MatmulOp>(grid);
-    for (size_t axis = rank - 2; multiplies && axis < rank; ++axis) {
-      SmallVector<int64_t> blocks(rank, 1);
-      blocks[axis] = 2;
-      add("cluster", spellCluster(blocks));
-    }
-    if (multiplies && rank > 1)
-      add("swizzle", "8");
-    if (multiplies || contains<tile::DescriptorOp>(kernel))
-      add("stages", "3");
-    for (const char *count : {"1", "2", "4"})
-      if (!multiplies)
-        add("warpgroups", count);
-  });
-  return all;
-}
+  CompileOptions exact = getCompileOptions((*gpu)->getTarget().name);
+  exact.dims = dims;
+  facts->specialize(exact, args);
+  SmallVector<const Target *> targets = findTargets(*source, exact.target);
+  if (targets.size() != 1)
+    return fail(report, Fault::Argument, "tuning takes one target at a time");
+  const Target &target = *targets[0];
+  Problem problem = Problem::of(kernel, dims);
+  problem.smBudget = placement.smBudget;
+  Testbed testbed(**scope, kernel, args, placement.smBudget);
+  FailureOr<std::vector<Trial>> trials =
+      orFail(jit::tune(*source, *exact.facts, problem, target, testbed, how),
+             report, Fault::Run);
+  if (failed(trials))
+    return failure();
 
-void Tuner::enterVariations() {
-  for (size_t i : llvm::seq(std::min(varied, entrants.size())))
-    for (const auto &[key, value] : listVariations(source.getKernel())) {
-      Entrant next = {{entrants[i].trial.choice, 0, 0, ""}, entrants[i].values};
-      next.values[key] = value;
-      bool isNew = llvm::none_of(entrants, [&](const Entrant &other) {
-        return other.values == next.values;
-      });
-      bool clashes =
-          key == "schedule.cluster" && next.values["schedule.split"] != "1";
-      next.trial.choice[key] = value;
-      if (entrants[i].code && isNew && !clashes && admits(next.values))
-        entrants.push_back(std::move(next));
-    }
-}
-
-static Expected<LoadedKernel> load(StringRef bytes, int device) {
-  Expected<Module> module = Module::open("candidate", bytes);
-  if (!module)
-    return module.takeError();
-  return module->load(device);
-}
-
-Error Tuner::qualify(Entrant &entrant, Expected<std::string> module) {
-  Expected<LoadedKernel> code =
-      module ? load(*module, device) : module.takeError();
-  if (!code) {
-    std::string message = toString(code.takeError());
-    StringRef line = StringRef(message).split('\n').first;
-    entrant.trial.fault =
-        line.contains("error: ") ? line.split("error: ").second : line;
-    return Error::success();
+  const Trial &best = trials->front();
+  TunedChoice result = {target.name.str(), *exact.facts, *sizes, best.choice};
+  // Code takes the tables' lock when it ends, so it must outlast the guard.
+  decltype(loaded) outdated;
+  {
+    auto delay = delayFork();
+    std::lock_guard alone(loading);
+    auto guard = lockTables();
+    llvm::erase_if(tuned, [&](const TunedChoice &old) {
+      return std::tie(old.target, old.facts, old.sizes) ==
+             std::tie(result.target, result.facts, result.sizes);
+    });
+    tuned.insert(tuned.begin(), result);
+    outdated.swap(loaded);
   }
-  if (Error error = testbed.check(code->get()).moveInto(entrant.trial.fault))
-    return error;
-  if (!entrant.trial.fault.empty())
-    return Error::success();
-  entrant.code = std::move(*code);
-  if (Error error =
-          testbed.capture(entrant.code.get()).moveInto(entrant.replay))
-    return error;
-  return testbed.time(entrant.replay).moveInto(entrant.trial.microseconds);
-}
-
-Error Tuner::qualify(size_t first) {
-  std::vector<Settings> choices;
-  for (const Entrant &entrant : llvm::drop_begin(entrants, first))
-    choices.push_back(entrant.trial.choice);
-  std::vector<Expected<std::string>> modules =
-      compileEach(source, facts, target, choices, first == 0);
-  if (first == 0) {
-    Expected<LoadedKernel> code =
-        modules[0] ? load(*modules[0], device) : modules[0].takeError();
-    Expected<std::string> fault =
-        code ? testbed.check(code->get()) : code.takeError();
-    if (!fault || !fault->empty())
-      return fault ? createStringError(*fault) : fault.takeError();
-    modules.erase(modules.begin());
-  }
-  for (auto [i, module] : llvm::enumerate(modules)) {
-    Entrant &entrant = entrants[first + i];
-    if (Error error = qualify(entrant, std::move(module)))
-      return error;
-    if (options.progress &&
-        !options.progress(entrant.trial, first + i + 1, entrants.size()))
-      return createStringError("tuning was stopped");
-  }
-  return Error::success();
-}
-
-Error Tuner::race(size_t count) {
-  MutableArrayRef<Entrant> field = MutableArrayRef(entrants).take_front(count);
-  std::vector<SmallVector<double>> times(field.size());
-  for (uint64_t round : llvm::seq(uint64_t(options.warmup) + options.repeats))
-    for (size_t turn : llvm::seq(field.size())) {
-      // The clocks that one leaves to the next should not always favour one.
-      size_t i = round % 2 ? field.size() - 1 - turn : turn;
-      if (!field[i].code)
-        continue;
-      Expected<double> time = testbed.time(field[i].replay);
-      if (!time)
-        return time.takeError();
-      if (round >= options.warmup)
-        times[i].push_back(*time);
-    }
-  for (auto [entrant, own] : llvm::zip(field, times)) {
-    llvm::sort(own);
-    entrant.trial.microseconds = own.empty() ? 0 : own[own.size() / 2];
-  }
-  llvm::stable_sort(field, [](const Entrant &a, const Entrant &b) {
-    return std::pair(!a.code, a.trial.microseconds) <
-           std::pair(!b.code, b.trial.microseconds);
-  });
-  return Error::success();
-}
-
-Expected<std::vector<Trial>> Tuner::run(const Problem &problem) {
-  enterLikeliest(problem);
-  size_t likeliest = entrants.size();
-  if (Error error = qualify(0))
-    return error;
-  if (entrants.empty())
-    return createStringError("the filter leaves no setting to try; it only "
-                             "removes settings, so set a value to impose it");
-  if (Error error = race(likeliest))
-    return error;
-  enterVariations();
-  if (Error error = qualify(likeliest))
-    return error;
-  for (size_t count : {entrants.size(), finalists})
-    if (Error error = race(count))
-      return error;
-  if (!entrants[0].code)
-    return createStringError("no setting that was tried works: " +
-                             entrants[0].trial.fault);
-  std::vector<Trial> trials;
-  for (Entrant &entrant : entrants)
-    trials.push_back(std::move(entrant.trial));
+  auto delay = delayFork();
+  if (options.tuningPath.empty())
+    return trials;
+  if (llvm::Error error = saveTuning(options.tuningPath, *source, result,
+                                     (*gpu)->getName(), best.microseconds))
+    return fail(report, Fault::Run,
+                toString(std::move(error)) +
+                    "; the best setting was: " + spellChoice(best.choice));
   return trials;
 }
 
-Expected<std::vector<Trial>>
-jit::tune(const KernelSource &source, const Facts &facts,
-          const Problem &problem, const Target &target, int device,
-          Testbed &testbed, const TuneOptions &options) {
-  if (Error error = testbed.prepare())
-    return error;
-  return Tuner(source, facts, target, device, testbed, options).run(problem);
+std::vector<Trial> Kernel::tune(const tw_arg *args, size_t count,
+                                const Placement &placement,
+                                const TuneOptions &options, Report &report) {
+  return state->tune(ArrayRef(args, count), placement, options, report)
+      .value_or(std::vector<Trial>());
 }

@@ -5,6 +5,7 @@
 
 #include "tilewright/runtime.h"
 
+#include <dlpack/dlpack.h>
 #include <nanobind/nanobind.h>
 
 #include <string>
@@ -13,31 +14,36 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
+struct KnownType {
+  tw_dtype dtype;
+  /// A kernel's name for it, and the one that array libraries share.
+  const char *name, *arrayName;
+  uint8_t code, bytes;
+};
+
+inline constexpr KnownType knownTypes[] = {
+#define DTYPE(tag, name, bits, exponent, mantissa, llvm, dlpack, array, ...)   \
+  {tag, name, array, dlpack, ((bits) + 7) / 8},
+#include "runtime/src/dtypes.def"
+};
+
 /// What is wrong with an argument, as the rest of a sentence that starts with
 /// its name.
 struct BadArgument {
   std::string predicate;
 };
 
-struct ExchangeApi;
-
 struct BorrowedTensor {
   tw_tensor view;
   /// A CUDA ordinal; negative for the host.
   int device;
   bool isReadOnly;
-  /// Null unless the tensor came through DLPack's table of C functions.
-  const ExchangeApi *api;
-
-  /// The stream that the tensor's library is working on. Needs `api`.
-  void *getCurrentStream() const;
 };
 
-/// Reads a tensor whose type has DLPack's table of C functions, or a pair of a
-/// DLPack capsule and a tw_dtype, which overrides the capsule's unless it is
-/// zero. The view lasts as long as `object`. Returns false for anything else,
-/// and throws BadArgument.
-bool borrow(nb::handle object, BorrowedTensor &out);
+/// A `dtype` other than zero overrides the tensor's. These throw BadArgument.
+BorrowedTensor borrow(const DLTensor &tensor, int dtype = 0);
+/// Reads a pair of a DLPack capsule and a `dtype`. The view lasts as it does.
+BorrowedTensor borrowCapsule(nb::handle pair);
 
 } // namespace tilewright::python
 

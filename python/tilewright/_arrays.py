@@ -1,29 +1,17 @@
-"""The arrays of other libraries: their types, their streams, and making new ones.
+"""What a call needs from the libraries that own its arrays.
 
 No library is imported here. One that made an argument is already in `sys.modules`.
 """
 
+import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tilewright._errors import ArgumentError
+from tilewright._native import TYPES
 
-#: From a kernel's name for a type to the one that PyTorch and NumPy share, in tw_dtype's order.
-TYPE_NAMES = {
-    "i1": "bool",
-    "i8": "int8",
-    "i16": "int16",
-    "i32": "int32",
-    "i64": "int64",
-    "index": "int64",
-    "f8E4M3FN": "float8_e4m3fn",
-    "f8E5M2": "float8_e5m2",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-}
-_OUR_NAMES = {theirs: ours for ours, theirs in reversed(TYPE_NAMES.items())}
+_OUR_NAMES = {theirs: ours for ours, theirs in reversed(TYPES.items())}
 # DLPack's number for the legacy default stream, which is 0 to the driver.
 _DEFAULT_STREAM = 1
 _HOST_DEVICES = (1, 3)
@@ -34,69 +22,101 @@ def type_name(dtype: object) -> str | None:
     return _OUR_NAMES.get(str(getattr(dtype, "__name__", dtype)).removeprefix("torch."))
 
 
-def _is_from(value: object, library: str, kind: str) -> bool:
-    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
+class Library:
+    """One of which nothing is known but that it has DLPack."""
 
+    #: Its arrays never change, and it cannot be told that a new one is still being written.
+    is_immutable = False
 
-def stream_handle(stream: object) -> int:
-    if isinstance(stream, int) and 0 <= stream < 2**64:
-        return stream
-    if protocol := getattr(stream, "__cuda_stream__", None):
-        return int((protocol() if callable(protocol) else protocol)[1])
-    for name in ("cuda_stream", "ptr"):
-        if hasattr(stream, name):
-            return int(getattr(stream, name))
-    raise ArgumentError(f"stream must be a CUDA stream or its handle, not {stream!r}")
+    def current_stream(self, array: Any) -> int | None:
+        return None
 
-
-def current_stream(array: Any) -> int:
-    """The stream on which the library of `array` is working."""
-    if _is_from(array, "torch", "Tensor"):
-        cuda = sys.modules["torch"].cuda
-        return stream_handle(cuda.current_stream(array.device)) if array.is_cuda else 0
-    if _is_from(array, "cupy", "ndarray"):
-        return stream_handle(sys.modules["cupy"].cuda.get_current_stream(array.device.id))
-    return 0
-
-
-def export(name: str, array: Any, stream: int) -> tuple[object, int]:
-    """A DLPack capsule that is ready for `stream`, and a tw_dtype if the capsule's is not it."""
-    if not hasattr(array, "__dlpack__"):
-        raise ArgumentError(f"{name} must be a tensor, not {type(array).__name__}")
-    dtype = 0
-    if _is_from(array, "torch", "Tensor"):
-        array = array.detach()
-    elif _is_from(array, "numpy", "ndarray") and (ours := type_name(array.dtype)):
-        # NumPy exports none of the types that ml_dtypes adds to it.
-        dtype = list(TYPE_NAMES).index(ours) + 1
-        array = array.view(f"u{array.itemsize}")
-    try:
+    def export(self, array: Any, stream: int) -> tuple[object, int]:
+        """A DLPack capsule that is ready for `stream`, and a tw_dtype if the capsule's is not it."""
         on_host = array.__dlpack_device__()[0] in _HOST_DEVICES
         options = {} if on_host else {"stream": stream or _DEFAULT_STREAM}
         try:
-            capsule = array.__dlpack__(max_version=(1, 0), **options)
+            return array.__dlpack__(max_version=(1, 0), **options), 0
         except TypeError:
-            capsule = array.__dlpack__(**options)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise ArgumentError(f"{name} has no memory that a kernel can use: {error}") from error
-    if type(capsule).__name__ != "PyCapsule":
-        raise ArgumentError(f"{name} has a __dlpack__ that returns no capsule")
-    return capsule, dtype
+            return array.__dlpack__(**options), 0
+
+    def zeros(
+        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
+    ) -> Any:
+        """A new array beside `like`, for work on `stream`, which has that `handle`."""
+        raise TypeError("only PyTorch, NumPy, CuPy and JAX arrays can be made to match")
+
+    def keep(self, array: Any, stream: object) -> bool:
+        """Asks that the memory outlast the work on `stream`, and says whether it will."""
+        return False
+
+    def writing(
+        self, arrays: Mapping[str, Any], written: Sequence[str]
+    ) -> contextlib.AbstractContextManager[None]:
+        """Surrounds a launch that is given these of its arrays."""
+        return contextlib.nullcontext()
 
 
-def zeros(name: str, like: Any, shape: Sequence[int], kernel_type: str) -> Any:
-    """A new array for the argument `name`, from the library and on the device of `like`."""
-    dtype = TYPE_NAMES[kernel_type]
-    if _is_from(like, "torch", "Tensor"):
-        return like.new_zeros(shape, dtype=getattr(sys.modules["torch"], dtype))
-    try:
-        if _is_from(like, "numpy", "ndarray"):
+class _NumPy(Library):
+    def export(self, array: Any, stream: int) -> tuple[object, int]:
+        if "numpy.ma" in sys.modules and sys.modules["numpy.ma"].is_masked(array):
+            raise TypeError("some of it is masked; pass its filled()")
+        if not (ours := type_name(array.dtype)):
+            return super().export(array, stream)
+        # NumPy exports none of the types that ml_dtypes adds to it.
+        capsule, _ = super().export(array.view(f"u{array.itemsize}"), stream)
+        return capsule, list(TYPES).index(ours) + 1
+
+    def zeros(
+        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
+    ) -> Any:
+        try:
             return sys.modules["numpy"].zeros(shape, dtype)
-        if _is_from(like, "cupy", "ndarray"):
-            with like.device:
-                return sys.modules["cupy"].zeros(shape, dtype)
-    except TypeError as error:
-        raise ArgumentError(f"{name} holds {dtype}, for which NumPy needs ml_dtypes") from error
-    raise ArgumentError(
-        f"{name} has to be passed: only PyTorch, NumPy and CuPy arrays can be made to match"
-    )
+        except TypeError:
+            raise TypeError(f"it holds {dtype}, for which NumPy needs ml_dtypes") from None
+
+
+class _CuPy(Library):
+    def current_stream(self, array: Any) -> int:
+        return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
+
+    def zeros(
+        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
+    ) -> Any:
+        cupy = sys.modules["cupy"]
+        own: Any = stream if isinstance(stream, cupy.cuda.Stream) else contextlib.nullcontext()
+        with like.device, own:
+            return cupy.zeros(shape, dtype)
+
+
+class _Jax(Library):
+    is_immutable = True
+
+    def zeros(
+        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
+    ) -> Any:
+        jax = sys.modules["jax"]
+        if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+            raise TypeError(f"it holds {dtype}, for which JAX needs jax_enable_x64")
+        with jax.ensure_compile_time_eval():
+            return jax.numpy.zeros(shape, dtype, device=like.device)
+
+
+_KNOWN = {("numpy", "ndarray"): _NumPy(), ("cupy", "ndarray"): _CuPy(), ("jax", "Array"): _Jax()}
+_UNKNOWN = Library()
+
+
+def library_of(name: str, array: object) -> Library:
+    def is_a(module: str, kind: str) -> bool:
+        return isinstance(array, getattr(sys.modules.get(module), kind, ()))
+
+    if is_a("torch", "Tensor"):
+        from tilewright._torch import PYTORCH
+
+        return PYTORCH
+    for kind, library in _KNOWN.items():
+        if is_a(*kind):
+            return library
+    if not hasattr(array, "__dlpack__"):
+        raise ArgumentError(f"{name} must be a tensor, not {type(array).__name__}")
+    return _UNKNOWN

@@ -5,30 +5,30 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tilewright import _arrays, _native
+from tilewright._call import Call, stream_handle
 from tilewright._errors import ArgumentError, CompileError, CompileWarning
 from tilewright._locations import cache_folder, tuning_path
-from tilewright._signature import Signature
 from tilewright._tuning import Trial, read_values, show_progress
 
 
 class Kernel:
     """A tile program with its parameters set. `load` makes one. Any thread may call it."""
 
-    def __init__(self, native: _native.Kernel) -> None:
-        self._native = native
-        self._signature = Signature(native.manifest["kernel"], native.manifest["arguments"])
+    def __init__(self, native: _native.Kernel, reload: Callable[[], "Kernel"]) -> None:
+        self._native, self._reload = native, reload
+        self._names = tuple(argument["name"] for argument in native.manifest["arguments"])
 
     @property
     def name(self) -> str:
-        return self._signature.kernel
+        return str(self._native.manifest["kernel"])
 
     @property
     def arguments(self) -> tuple[str, ...]:
         """The names of the arguments, in order."""
-        return self._signature.names
+        return self._names
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -37,6 +37,15 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<tilewright.Kernel {self.name}({', '.join(self.arguments)})>"
+
+    def __reduce__(self) -> tuple[Callable[[], "Kernel"], tuple[()]]:
+        return self._reload, ()
+
+    def __deepcopy__(self, _: object = None) -> Self:
+        """A kernel is a function, not data, so its copies are itself."""
+        return self
+
+    __copy__ = __deepcopy__
 
     def __call__(
         self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
@@ -47,32 +56,46 @@ class Kernel:
         `out` tensor, a tuple if there are several, or None if there are none.
 
         A launch goes on `stream`, or else on the current stream of the first tensor's library, and
-        takes at most `sm_budget` of the GPU's SMs.
+        takes at most `sm_budget` of the GPU's SMs. Either way it follows the work that each
+        tensor's library has enqueued.
         """
-        signature = self._signature
-        complete = not named and len(args) == len(signature.names)
-        for i in signature.outs:
-            complete = complete and args[i] is not None
-        if not complete:
-            args = signature.complete(args, named)
-        handle = None if stream is None else _arrays.stream_handle(stream)
+        if named:
+            args = self._arrange(args, named)
+        handle = None if stream is None else stream_handle(stream)
         budget = 0 if sm_budget is None else _check_count("sm_budget", sm_budget)
-        if not self._native.run(args, handle, budget):
-            self._run_exported(args, handle, budget)
-        if len(signature.outs) == 1:
-            return args[signature.outs[0]]
-        return tuple(args[i] for i in signature.outs) if signature.outs else None
+        result = self._native.run_plain(args, handle, budget)
+        if result is NotImplemented:
+            return Call(self._native, self._arrange(args, {}), stream).run(budget)
+        return result
 
-    def _run_exported(self, args: tuple[Any, ...], stream: int | None, budget: int) -> None:
-        if stream is None:
-            stream = _arrays.current_stream(args[self._signature.tensors[0]])
-        self._native.run(self._export(args, stream), stream, budget)
+    def _arrange(self, given: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        """Puts the arguments in order, with None for each `out` tensor that is absent."""
+        names = self._names
 
-    def _export(self, args: tuple[Any, ...], stream: int) -> tuple[Any, ...]:
-        return tuple(
-            _arrays.export(self.arguments[i], arg, stream) if i in self._signature.tensors else arg
-            for i, arg in enumerate(args)
-        )
+        def refuse(fault: str) -> ArgumentError:
+            return ArgumentError(f"{fault}; {self.name} takes {', '.join(names) or 'no arguments'}")
+
+        if len(given) > len(names):
+            raise refuse(f"the call was given {len(given)} arguments")
+        values = [*given, *[None] * (len(names) - len(given))]
+        for name, value in named.items():
+            if name not in names:
+                raise refuse(f"there is no argument '{name}'")
+            if names.index(name) < len(given):
+                raise refuse(f"{name} is given twice")
+            values[names.index(name)] = value
+        declared = zip(self._native.manifest["arguments"], values, strict=True)
+        if missing := [f["name"] for f, value in declared if value is None and not f.get("out")]:
+            raise refuse(f"missing {', '.join(missing)}")
+        return tuple(values)
+
+    def plan(
+        self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
+    ) -> _native.Plan:
+        """The `variant`, `blocks` and `workspace_bytes` that a call on a GPU would launch with."""
+        budget = 0 if sm_budget is None else _check_count("sm_budget", sm_budget)
+        call = Call(self._native, self._arrange(args, named), stream)
+        return self._native.plan(tuple(call.exported), call.handle, budget)
 
     def tune(
         self,
@@ -112,11 +135,9 @@ class Kernel:
             _check_count("repeats", repeats),
             ranges,
         )
-        args = self._signature.complete(args, named)
-        trials = self._native.tune(args, *options)
-        if trials is None:
-            trials = self._native.tune(self._export(args, 0), *options)
-        return [Trial.of(trial) for trial in trials or ()]
+        call = Call(self._native, self._arrange(args, named), None)
+        trials = self._native.tune(tuple(call.exported), call.handle, *options)
+        return [Trial.of(trial) for trial in trials]
 
     def compile(self) -> bytes:
         """The module that `tilewright compile` would write. Needs no GPU."""
@@ -143,13 +164,23 @@ def _spell(value: object) -> str:
     return _arrays.type_name(value) or str(value)
 
 
-# A kernel is never unloaded, since a launch or a captured graph may still need its code.
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _open(
-    name: str, content: bytes, settings: tuple[str, ...], options: tuple[str, str, str, int], _: int
+    name: str,
+    content: bytes,
+    settings: tuple[tuple[str, str], ...],
+    options: tuple[str, str, str, int],
+    changed: int,
 ) -> Kernel:
-    """The last argument changes when the tuning results do."""
-    return Kernel(_native.Kernel(name, content, list(settings), *options))
+    """`changed` is when the tuning results last did, or zero if there are none."""
+    native = _native.Kernel(name, content, ["=".join(each) for each in settings], *options)
+    target, _, results, variants = options
+    tuning = results if changed and not native.manifest["variants"] else None
+    # Pickles then name nothing but `load`.
+    keywords: dict[str, Any] = dict(
+        settings, target=target, variants=variants or None, tuning=tuning
+    )
+    return Kernel(native, functools.partial(load, content, **keywords))
 
 
 def load(
@@ -179,7 +210,7 @@ def load(
         content = Path(path).read_bytes()
     parameters |= {f"schedule.{key}": value for key, value in (schedule or {}).items()}
     parameters |= {f"layout.{key}": value for key, value in (layout or {}).items()}
-    settings = tuple(sorted(f"{key}={_spell(value)}" for key, value in parameters.items()))
+    settings = tuple(sorted((key, _spell(value)) for key, value in parameters.items()))
     printable = name.encode(errors="replace").decode()
     results = tuning_path(path, tuning)
     count = 0 if variants is None else _check_count("variants", variants)
@@ -192,3 +223,6 @@ def load(
         message = f"{results} does not exist, so the kernel has no tuning results until it is tuned"
         warnings.warn(message, CompileWarning, stacklevel=2)
     return kernel
+
+
+load.__module__ = "tilewright"

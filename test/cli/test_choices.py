@@ -4,7 +4,7 @@ import re
 
 import pytest
 from locations import FAKE_DRIVER, ROOT
-from tilewright_ctypes import Module
+from capi import Module
 
 MATMUL = """\
 #BM = #tile.any_of<128, 16>

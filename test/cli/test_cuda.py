@@ -92,8 +92,8 @@ def test_a_workspace_is_zeroed_and_shown(tool, gpu):
     words = copy(tool, gpu, np.ones((3, 5), "f4"), work="M", persistent=False, **fields)
     assert "workspace: 896 bytes" in tool.ok(*words, "--explain", "--out", "out")
     calls = gpu.calls()
-    assert calls.count("cuMemsetD8_v2") == 1
-    assert calls.index("cuMemsetD8_v2") < calls.index("cuLaunchKernelEx")
+    assert calls.count("cuMemsetD8Async") == 1
+    assert calls.index("cuMemsetD8Async") < calls.index("cuLaunchKernelEx")
     shown = tool.ok("inspect", words[1])
     assert "workspace: 128 bytes, and 256 for each block" in shown
     assert "grid: one cluster for each work item" in shown
@@ -201,7 +201,7 @@ def test_a_schedule_runs_on_inputs_that_tma_and_clusters_cannot_use(tool, gpu, s
     assert [launch["blocks"] for launch in gpu.records("entry")] == [1]
 
 
-def fail_call(tool, gpu, words, number, held):
+def fail_call(tool, gpu, words, number):
     """Returns the exit status, unless the call gives something back: that may fail in silence."""
     gpu.set(fail_call=number)
     done = tool.start(*words)
@@ -213,9 +213,9 @@ def fail_call(tool, gpu, words, number, held):
     name = calls[number - 1]
     if re.search("Free|Destroy|Unload|Release|Pop", name):
         return None
-    assert gpu.records("held")[0]["held"] in held, name
     if (name, calls[number:][:1]) == ("cuCtxPushCurrent_v2", ["cuModuleUnload"]):
         return None
+    assert gpu.records("held") == [{"held": [0, 0, 0, 0]}], name
     assert re.search(f"{name} failed.*out of memory", done.stdout + done.stderr), name
     return done.returncode
 
@@ -229,7 +229,7 @@ def test_each_driver_failure_in_a_run_is_reported_and_leaks_nothing(tool, gpu):
     statuses = []
     for number in range(1, count + 1):
         result.unlink(missing_ok=True)
-        statuses.append(fail_call(tool, gpu, words, number, held=[[0, 0, 0, 0]]))
+        statuses.append(fail_call(tool, gpu, words, number))
         assert statuses[-1] is None or not result.exists()
     assert set(statuses) == {1, None} and statuses.count(1) > 30
 
@@ -240,11 +240,7 @@ def test_each_driver_failure_in_tuning_is_reported_and_leaks_nothing(tool, gpu):
     words += ["--warmup", "0", "--only", "schedule.warpgroups=1", "-D", "schedule.dynamic=true"]
     tool.ok(*words)
     pairs = list(itertools.pairwise(["", *gpu.calls()]))
-    # A device's primary context stays retained until the process ends.
-    held = [[0, 0, 0, 0], [0, 1, 0, 0]]
-    statuses = [
-        fail_call(tool, gpu, words, pairs.index(pair) + 1, held) for pair in dict.fromkeys(pairs)
-    ]
+    statuses = [fail_call(tool, gpu, words, pairs.index(pair) + 1) for pair in dict.fromkeys(pairs)]
     assert statuses.count(1) > 30
 
 
@@ -252,7 +248,7 @@ def test_each_driver_failure_in_tuning_is_reported_and_leaks_nothing(tool, gpu):
     ("settings", "cause", "explained"),
     [
         ({"capability": 75}, "Fake GPU has compute capability 7.5", True),
-        ({"device_count": 0}, "finds no GPU", False),
+        ({"device_count": 0}, "found no usable GPU", False),
     ],
 )
 def test_the_cpu_stands_in_unless_the_gpu_was_asked_for(

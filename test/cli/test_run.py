@@ -60,7 +60,7 @@ def test_a_computed_size_is_checked(tool):
     arguments = tool.save(p=np.ones(2, "i1"), x=np.ones((9, 2), "i1"))
     assert "p has 2 elements, but N ceildiv 4 is 3" in tool.run_error(kernel, *arguments)
     arguments = tool.save(p=np.ones(2, "i1"), x=np.ones((8, 1), "i1"))
-    assert "x has 1 column, but the kernel takes 2" in tool.run_error(kernel, *arguments)
+    assert "x has 1 column, but must have 2" in tool.run_error(kernel, *arguments)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def check(device, request, tmp_path):
 
     An expected value is an array, to be matched exactly, or an `Expected`. One with no input of
     its name is an `out` argument. `layouts` gives a `Layout` or its name, for one tensor or for
-    "*"; the default is "aligned". `sms` is the SM budget, and `runs` launches, on one workspace,
+    "*"; the default is "aligned". `sms` is the SM budget, and `runs` launches
     must all agree. The CPU runs once, and of a layout it takes only `swapped`, as column-major.
     """
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import command
 import numpy as np
+import tilewright
+from device_view import DeviceView
 from layouts import Placement
-from tilewright_ctypes import Module, View
-from workspace import Workspace
 
 LAUNCH_LIMIT_SECONDS = 10
 
@@ -28,8 +28,8 @@ class Gpu:
         """Returns the loaded kernel and its manifest."""
         path = command.compile_once(kernel, defines, self._module_cache)
         if path not in self._loaded:
-            module = Module.open(path)
-            self._loaded[path] = module.load(), module.manifest
+            loaded = tilewright.load(path)
+            self._loaded[path] = loaded, loaded._native.manifest
         return self._loaded[path]
 
     def wait(self, stream=None, seconds=None):
@@ -48,11 +48,8 @@ class Gpu:
 
     def call(self, kernel, defines, *arguments):
         """Launches once on PyTorch tensors, and waits."""
-        loaded, _ = self.load(kernel, defines)
-        workspace = Workspace(self.torch, loaded.plan(*arguments).workspace_bytes)
-        loaded.launch(*arguments, workspace=workspace.span)
+        self.load(kernel, defines)[0](*arguments)
         self.wait()
-        workspace.check()
 
     def run(self, kernel, defines, inputs, outputs, layouts, sms, runs):
         """Returns the tensors written. `outputs` has an example of each `out` argument."""
@@ -72,17 +69,15 @@ class Gpu:
                 place.view(place.buffer)[...] = inputs[name]
             memory = self.torch.from_numpy(place.buffer).cuda()
             base = memory.data_ptr() + place.start
-            arguments.append(View(base, declared["type"], place.shape, place.strides))
+            arguments.append(DeviceView(place.view(place.buffer), base))
             placed.append((name, written, place, memory))
 
-        plan = loaded.plan(*arguments, sm_budget=sms)
+        plan = loaded.plan(*arguments, sm_budget=sms or None)
         # pytest shows this when the case fails.
         print(f"variant {plan.variant} on {plan.blocks} blocks")
         assert not sms or plan.blocks <= sms
-        workspace = Workspace(self.torch, plan.workspace_bytes)
-        launch = partial(loaded.launch, *arguments, sm_budget=sms, workspace=workspace.span)
+        launch = partial(loaded, *arguments, sm_budget=sms or None)
         copies = self._repeat(launch, runs, [p[3] for p in placed if p[1]])
-        workspace.check()
 
         results = {}
         for name, written, place, memory in placed:

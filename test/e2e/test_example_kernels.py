@@ -16,7 +16,7 @@ from example_kernels import (
     softmax_of,
 )
 from layouts import LAYOUTS
-from tilewright_ctypes import View
+from device_view import DeviceView
 from values import DTYPES, rounded
 
 each_type = pytest.mark.parametrize("element", ["bf16", "f16", "f32"])
@@ -138,8 +138,7 @@ def test_in_place(gpu, torch, rng):
         for name, array in inputs.items():
             if isinstance(array, np.ndarray):
                 memory[name] = torch.from_numpy(array.view(np.uint8)).cuda()
-                strides = [stride // array.itemsize for stride in array.strides]
-                arguments[name] = View(memory[name].data_ptr(), defines["T"], array.shape, strides)
+                arguments[name] = DeviceView(array, memory[name].data_ptr())
         gpu.call(kernel, defines, *arguments.values(), arguments["x"])
         (result,) = expected.values()
         fault = result.fault(kernel.stem, memory["x"].cpu().numpy().view(inputs["x"].dtype))

@@ -3,10 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from command import compile_once
-from gemms import GEMM, INT_MATMUL, schedule
-from tilewright_ctypes import Module, TilewrightError
-from workspace import Workspace
+from gemms import GEMM, INT_MATMUL
+from tilewright import ArgumentError
 
 pytestmark = pytest.mark.gpu
 
@@ -37,40 +35,18 @@ def test_expected_layout_takes_an_earlier_variant(torch, gemm):
 
 def test_host_tensor_is_named(torch, gemm):
     a, b, c, _ = operands(torch, 64, 64, 64)
-    with pytest.raises(TilewrightError, match=r"^b is on cpu"):
-        gemm.launch(a, b.cpu(), c, 1.0, 0.0)
+    with pytest.raises(ArgumentError, match=r"^b is on the host"):
+        gemm(a, b.cpu(), c, 1.0, 0.0)
 
 
-def test_device_that_is_not_current(torch, module_cache):
+def test_device_that_is_not_current(torch, gemm):
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
     *tensors, product = operands(torch, 200, 264, 64)
     a, b, c = (tensor.to("cuda:1") for tensor in tensors)
-    kernel = Module.open(compile_once(GEMM, {}, module_cache)).load(1)
-    kernel.launch(a, b, c, 1.0, 0.0)
+    gemm(a, b, c, 1.0, 0.0)
     assert torch.equal(c.cpu(), product)
     assert torch.cuda.current_device() == 0
-
-
-def test_dynamic_graph_replays_on_one_workspace(gpu, torch):
-    """A larger launch comes between the replays, and must leave the counter as it found it."""
-    kernel, _ = gpu.load(GEMM, schedule(dynamic="true"))
-    a, b, c, product = operands(torch, 600, 520, 64)
-    *larger, larger_product = operands(torch, 2048, 2048, 64)
-    workspace = Workspace(torch, kernel.plan(*larger, 1.0, 0.0).workspace_bytes)
-    assert workspace.span
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        stream = torch.cuda.current_stream().cuda_stream
-        kernel.launch(a, b, c, 1.0, 0.0, stream=stream, sm_budget=4, workspace=workspace.span)
-    for _ in range(3):
-        c.fill_(torch.nan)
-        larger[2].fill_(torch.nan)
-        kernel.launch(*larger, 1.0, 0.0, workspace=workspace.span)
-        graph.replay()
-        gpu.wait()
-        assert torch.equal(c.cpu(), product) and torch.equal(larger[2].cpu(), larger_product)
-    workspace.check()
 
 
 def test_side_stream_orders_the_launch(gpu, torch, gemm):
@@ -82,7 +58,7 @@ def test_side_stream_orders_the_launch(gpu, torch, gemm):
         # A launch on any other stream would run during the sleep, and read zeros.
         torch.cuda._sleep(100_000_000)
         late.copy_(a)
-        gemm.launch(late, b, c, 1.0, 0.0, stream=stream.cuda_stream)
+        gemm(late, b, c, 1.0, 0.0, stream=stream.cuda_stream)
     gpu.wait(stream)
     assert torch.equal(c.cpu(), product)
 
@@ -94,7 +70,7 @@ def test_each_launch_sees_the_one_before(gpu, torch, gemm):
     expected = a.cpu().roll(50, 1)
     c = torch.zeros_like(a)
     for _ in range(50):
-        gemm.launch(a, rotate, c, 1.0, 0.0)
+        gemm(a, rotate, c, 1.0, 0.0)
         a, c = c, a
     gpu.wait()
     assert torch.equal(a.cpu(), expected)
@@ -103,7 +79,7 @@ def test_each_launch_sees_the_one_before(gpu, torch, gemm):
 def test_thread_with_no_context(gpu, torch, gemm):
     a, b, c, product = operands(torch, 256, 256, 64)
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(gemm.launch, a, b, c, 1.0, 0.0).result()
+        pool.submit(gemm, a, b, c, 1.0, 0.0).result()
     gpu.wait()
     assert torch.equal(c.cpu(), product)
 
@@ -111,10 +87,11 @@ def test_thread_with_no_context(gpu, torch, gemm):
 def test_graph_replays_after_a_larger_launch(gpu, torch, gemm):
     a, b, c, product = operands(torch, 200, 264, 64)
     *larger, _ = operands(torch, 1024, 1024, 128)
+    gemm.plan(a, b, c, 1.0, 0.0)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        gemm.launch(a, b, c, 1.0, 0.0, stream=torch.cuda.current_stream().cuda_stream)
-    gemm.launch(*larger, 1.0, 0.0)
+        gemm(a, b, c, 1.0, 0.0, stream=torch.cuda.current_stream().cuda_stream)
+    gemm(*larger, 1.0, 0.0)
     gpu.wait()
     assert c.isnan().all()
     larger[2].fill_(7)
@@ -126,7 +103,7 @@ def test_graph_replays_after_a_larger_launch(gpu, torch, gemm):
 
 def test_zero_strides(gpu, torch, gemm):
     a, b, c, product = operands(torch, 200, 264, 64)
-    gemm.launch(a[:1].expand(200, 64), b, c, 1.0, 0.0)
+    gemm(a[:1].expand(200, 64), b, c, 1.0, 0.0)
     gpu.wait()
     assert torch.equal(c.cpu(), product[:1].expand(200, 264))
 
@@ -138,7 +115,7 @@ def test_rows_a_gigabyte_apart(gpu, torch, gemm, far, offset):
     memory = torch.empty(4 * 2**29 + 256, dtype=torch.bfloat16, device="cuda")
     tensors = {"a": a, "c": c}
     tensors[far] = memory.as_strided((5, 128), (2**29, 1), offset).copy_(tensors[far])
-    gemm.launch(tensors["a"], b, tensors["c"], 1.0, 0.0)
+    gemm(tensors["a"], b, tensors["c"], 1.0, 0.0)
     gpu.wait()
     assert torch.equal(tensors["c"].contiguous().cpu(), product)
 
@@ -154,7 +131,7 @@ def test_input_past_2_to_the_31_elements(gpu, torch, k):
     product = (a.double() @ b.double().T).int()
     tall, weights = a.cuda().repeat(repeats, 1), b.cuda().T
     c = torch.zeros((repeats * PERIOD, 8), dtype=torch.int32, device="cuda")
-    gpu.load(INT_MATMUL, {})[0].launch(tall, weights, c)
+    gpu.load(INT_MATMUL, {})[0](tall, weights, c)
     gpu.wait()
     assert torch.equal(c, product.cuda().repeat(repeats, 1))
 
@@ -164,6 +141,6 @@ def test_output_past_2_to_the_31_elements(gpu, torch, gemm, n):
     repeats = 2**31 // (PERIOD * n) + 1
     a, b, c, product = operands(torch, PERIOD, n, 16)
     a, c = a.repeat(repeats, 1), c.repeat(repeats, 1)
-    gemm.launch(a, b, c, 1.0, 0.0)
+    gemm(a, b, c, 1.0, 0.0)
     gpu.wait()
     assert (c.view(repeats, PERIOD, n) == product.cuda()).all()

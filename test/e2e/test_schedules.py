@@ -108,7 +108,6 @@ def test_trip_counts_with_teams(check, rng, stages):
 @pytest.mark.parametrize("pingpong", ["true", "false"])
 @pytest.mark.parametrize("cluster", ["1,1", "2,1", "2,2"])
 def test_dynamic(check, rng, cluster, pingpong):
-    """The runs share a workspace, so a counter that is not reset makes the second one wrong."""
     defines = schedule(dynamic="true", cluster=cluster, pingpong=pingpong)
     for m, n, k, sms in [(100, 104, 64, 0), (384, 640, 0, 4), (640, 896, 80, 5), (640, 384, 80, 0)]:
         check(*gemm(rng, m, n, k, **defines), sms=sms, runs=20)

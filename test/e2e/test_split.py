@@ -8,7 +8,6 @@ from command import compile_once, tilewright
 from gemms import GEMM, gemm, int_matmul, schedule
 from locations import ROOT
 from values import DTYPES, Expected, integers, is_float, matmul, rounded, wide, within
-from workspace import Workspace
 
 
 @pytest.fixture
@@ -251,11 +250,9 @@ def test_no_block_exits_while_a_signal_to_it_is_on_its_way(gpu, torch):
     kernel, _ = gpu.load(ROOT / "kernels" / "quantize_transpose.mlir", {"schedule.dynamic": "true"})
     x = torch.randn(4096, 4096, device="cuda").half()
     arguments = x, torch.empty_like(x, dtype=torch.int8), torch.empty_like(x[0])
-    workspace = Workspace(torch, kernel.plan(*arguments).workspace_bytes)
     for _ in range(5000):
-        kernel.launch(*arguments, workspace=workspace.span)
+        kernel(*arguments)
     gpu.wait()
-    workspace.check()
     assert torch.equal(arguments[2], x.abs().amax(0))
 
 

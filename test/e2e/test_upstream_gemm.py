@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 from gemms import GEMM, INT_MATMUL, INT_SCALED_MATMUL, schedule, with_type
-from workspace import Workspace
 
 pytestmark = pytest.mark.gpu
 
@@ -58,14 +57,12 @@ def test_flashinfer(gpu, torch, element):
         a, b = (torch.randn(rows, k, device="cuda").to(dtype) for rows in (m, n))
         before = torch.randn(m, n, device="cuda").to(out)
         product = a.float() @ b.float().T
-        size = max(x.plan(a, b.T, before, 1.0, 1.0).workspace_bytes for _, x, _ in launches)
-        workspace = Workspace(torch, size)
         for alpha, beta in itertools.product(ALPHAS, BETAS):
             reference = alpha * product + beta * before.float()
             plain, errors = None, []
             for _, kernel, sms in launches:
                 c = before.clone()
-                kernel.launch(a, b.T, c, alpha, beta, sm_budget=sms, workspace=workspace.span)
+                kernel(a, b.T, c, alpha, beta, sm_budget=sms or None)
                 plain = c.float() if plain is None else plain
                 errors += [torch.linalg.vector_norm(c - x, torch.inf) for x in (reference, plain)]
             # The largest product takes one SM a second or so, and other tests share the GPU.
@@ -75,4 +72,3 @@ def test_flashinfer(gpu, torch, element):
                 f"{m}x{n}x{k}, alpha {alpha}, beta {beta}; from PyTorch and from the plain form: "
                 f"{[(x[0], x[2], e) for x, e in zip(launches, errors.tolist(), strict=True)]}"
             )
-        workspace.check()

@@ -17,13 +17,13 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(folder) for folder in (TESTS, TESTS / "e2e", TESTS / "runtime")]
-sys.path.append(str(TESTS.parent / "bench"))
 
 import numpy as np  # noqa: E402
 from cases import make_case  # noqa: E402
+from device_view import DeviceView  # noqa: E402
 from layouts import LAYOUTS, Placement  # noqa: E402
 from locations import BUILD, FAKE_DRIVER, TILEWRIGHT  # noqa: E402
-from values import DTYPES, Expected, equal  # noqa: E402
+from values import Expected, equal  # noqa: E402
 
 sys.path.insert(0, str(BUILD / "python"))
 import tilewright  # noqa: E402
@@ -46,23 +46,10 @@ ARENA_BYTES = 64 << 20
 #: A race may show in only some launches.
 LAUNCHES = 3
 
-_pointer = ctypes.pythonapi.PyCapsule_GetPointer
-_pointer.restype, _pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
-
 
 class Fault(Exception):
     def __init__(self, kind, detail):
         self.kind, self.detail = kind, detail
-
-
-def export(array, element, address=None):
-    """A tensor as the extension takes it: on the host, or the same view at a device address."""
-    capsule = array.view(f"u{array.itemsize}").__dlpack__()
-    if address is not None:
-        start = _pointer(capsule, b"dltensor")
-        ctypes.c_uint64.from_address(start).value = address
-        (ctypes.c_int32 * 2).from_address(start + 8)[:] = 2, 0
-    return capsule, list(DTYPES).index(element) + 1
 
 
 class Device:
@@ -113,7 +100,7 @@ class Device:
             place.strides[0] *= not each.repeats
             view = place.view(place.buffer)
             view[...] = value
-            arguments[each.name] = export(view, each.element, self.arena.value + size + place.start)
+            arguments[each.name] = DeviceView(view, self.arena.value + size + place.start)
             placed.append((each, place, slice(size, size + place.buffer.size)))
             size += -(-place.buffer.size // 256) * 256
         assert size <= ARENA_BYTES
@@ -123,7 +110,7 @@ class Device:
         size = ctypes.c_size_t(size)
         for _ in range(launches):
             self.call("cuMemcpyHtoD_v2", self.arena, ctypes.c_void_p(before.ctypes.data), size)
-            assert kernel.run(tuple(arguments.values()), 0, case.sms)
+            kernel(*arguments.values(), sm_budget=case.sms or None)
             self.call("cuCtxSynchronize")
             self.call("cuMemcpyDtoH_v2", ctypes.c_void_p(after.ctypes.data), self.arena, size)
             yield [(each, place, after[span]) for each, place, span in placed]
@@ -145,11 +132,7 @@ def expect(result, ulps):
 def interpret(kernel, case):
     """What each written tensor should hold."""
     copies = {each.name: each.value.copy() for each in case.arguments if each.layout}
-    arguments = [
-        export(copies[a.same_as or a.name], a.element) if a.layout else a.value
-        for a in case.arguments
-    ]
-    assert kernel.run(tuple(arguments), None, 0)
+    kernel(*(copies[a.same_as or a.name] if a.layout else a.value for a in case.arguments))
     return {a.name: expect(copies[a.name], a.ulps) for a in case.arguments if a.is_written}
 
 
@@ -168,7 +151,7 @@ def compare(expected, tensors):
 
 
 def launch_case(case, device):
-    kernel = tilewright._native.Kernel("case.mlir", case.text.encode(), [], case.target, "", "", 1)
+    kernel = tilewright.load(case.text, target=case.target, variants=1)
     expected = None
     for tensors in device.run(kernel, case, 1 if device.fake else LAUNCHES):
         if not device.fake:
@@ -217,6 +200,7 @@ def judge(attempt, *arguments):
 def main():
     on, target = sys.argv[1:]
     warnings.simplefilter("ignore")
+    os.environ["TILEWRIGHT_CACHE_DIR"] = ""
     device = Device(is_fake=on != "gpu")
     home = os.environ.pop("CUDA_HOME", "/usr/local/cuda")
     ptxas = shutil.which("ptxas", path=os.pathsep.join([os.environ["PATH"], f"{home}/bin"]))

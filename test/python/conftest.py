@@ -4,7 +4,7 @@ import sys
 import textwrap
 
 import pytest
-from locations import FAKE_DRIVER
+from locations import FAKE_DRIVER, ROOT
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def on_fake_gpu(python, tmp_path):
         settings = {
             "LD_LIBRARY_PATH": FAKE_DRIVER,
             "TILEWRIGHT_CACHE_DIR": tmp_path / "cache",
-            "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], os.path.dirname(__file__)]),
+            "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT / 'test' / 'python'), str(ROOT / 'test')]),
         }
         script = "from fake_tensors import *\n" + textwrap.dedent(script)
         return python(script, **settings | environment)

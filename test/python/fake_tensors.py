@@ -5,29 +5,20 @@ import json
 
 import numpy as np
 import tilewright
+from device_view import DeviceView
 
-_driver = ctypes.CDLL("libcuda.so.1")
-_driver.fake_log.restype = ctypes.c_char_p
-_pointer = ctypes.pythonapi.PyCapsule_GetPointer
-_pointer.restype, _pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
-CUDA = 2
+driver = ctypes.CDLL("libcuda.so.1")
+driver.fake_log.restype = ctypes.c_char_p
 
 
-class OnGpu:
-    """A library with only the oldest form of DLPack."""
-
+class OnGpu(DeviceView):
     def __init__(self, array, ordinal=0):
-        self.array, self.shape, self.ordinal, self.streams = array, array.shape, ordinal, []
-
-    def __dlpack_device__(self):
-        return CUDA, self.ordinal
+        super().__init__(array, array.ctypes.data, ordinal)
+        self.streams = []
 
     def __dlpack__(self, stream):
         self.streams.append(stream)
-        capsule = self.array.__dlpack__()
-        device = (ctypes.c_int32 * 2).from_address(_pointer(capsule, b"dltensor") + 8)
-        device[:] = self.__dlpack_device__()
-        return capsule
+        return super().__dlpack__(stream)
 
 
 def matrix(rows, columns, dtype="f4", ordinal=0):
@@ -35,7 +26,7 @@ def matrix(rows, columns, dtype="f4", ordinal=0):
 
 
 def log(key):
-    records = map(json.loads, _driver.fake_log().decode().splitlines())
+    records = map(json.loads, driver.fake_log().decode().splitlines())
     return [record for record in records if key in record]
 
 

@@ -27,6 +27,35 @@ def test_shapes_share_code_and_facts_do_not(on_fake_gpu, entries):
     assert len(entries()) == 3
 
 
+def test_a_vector_of_any_length_compiles_nothing(on_fake_gpu, entries):
+    on_fake_gpu(f"""
+        add = tilewright.load({str(ROOT / "examples" / "add.mlir")!r}, T="f32")
+        taken = [add.plan(*(OnGpu(np.zeros(n, "f4")) for _ in "xyz")).variant for n in (7, 8, 1, 64)]
+        assert taken == [1, 0, 1, 0]
+    """)
+    assert len(entries()) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "tensors"),
+    [
+        ("w8a8_linear", "T='f16'", "i1 m 64, i1 50257 64, f4 m, f4 50257, f2 50257, f2 m 50257"),
+        ("quantize_rowwise", "T='f16', AS_SCALE=True", "f2 m 64, i1 m 64, f4 m"),
+        ("int_scaled_matmul", "T='f16'", "i1 m 64, i1 64 64, f2 m, f2 m 64"),
+        ("gemm_norm_act", "T='f16'", "f2 2 m 64, f2 2 64 64, f4 2 m, f2 2 m 64"),
+    ],
+)
+def test_another_count_of_tokens_compiles_nothing(on_fake_gpu, entries, name, settings, tensors):
+    on_fake_gpu(f"""
+        kernel = tilewright.load(tilewright.KERNELS / "{name}.mlir", {settings}, variants=1)
+        for m in 32, 1, 2, 3, 17:
+            each = [words.split() for words in {tensors!r}.replace("m", str(m)).split(",")]
+            kernel(*(OnGpu(np.zeros([*map(int, sizes)], dtype)) for dtype, *sizes in each))
+        assert len(log("entry")) == 5
+    """)
+    assert len(entries()) == 1
+
+
 def test_a_second_process_compiles_nothing(on_fake_gpu, entries):
     on_fake_gpu(LAUNCH)
     first = entries()
@@ -127,11 +156,11 @@ def test_compiling_leaves_signals_to_the_application(on_fake_gpu):
 def test_a_launch_takes_its_device_stream_and_budget(on_fake_gpu):
     on_fake_gpu("""
         x, y = matrix(800, 128, ordinal=1), matrix(800, 128, ordinal=1)
-        assert copy(x, y, stream=77, sm_budget=5) is y
+        assert copy(x, y, stream=177, sm_budget=5) is y
         copy(x, y)
         seen = [(each["device"], each["stream"], each["blocks"]) for each in log("entry")]
-        assert seen == [(1, 77, 5), (1, 0, 100)], seen
-        assert x.streams == [77, 1]
+        assert seen == [(1, 177, 5), (1, 0, 100)], seen
+        assert x.streams == [177, 1]
     """)
 
 
@@ -160,7 +189,7 @@ def test_each_driver_failure_is_an_exception_and_the_next_call_works(on_fake_gpu
     call = "tilewright.load(COPY, schedule={'dynamic': True})(matrix(8, 64), matrix(8, 64))"
     names = on_fake_gpu(f"{call}; print([each['call'] for each in log('call')])")
     on_fake_gpu(f"""
-        import multiprocessing, pytest, sys
+        import gc, multiprocessing, pytest, sys
         sys.path[:0] = [{str(ROOT / "test")!r}, {str(ROOT / "test" / "runtime")!r}]
         from fake import Fake
         def attempt(number, name):
@@ -168,12 +197,17 @@ def test_each_driver_failure_is_an_exception_and_the_next_call_works(on_fake_gpu
             driver.state.fail_call = number
             with pytest.raises(tilewright.RunError, match=name + " failed.*out of memory"):
                 {call}
-            assert not log("entry")
+            assert len(log("entry")) == (number > launching)
+            driver.clear()
+            driver.state.fail_call = 0
             {call}
             assert len(log("entry")) == 1 and driver.library.fake_context_depth() == 0
+            gc.collect()
             # What stays is the code, the device's context for it and for us, and the pool.
             assert (driver.leaks(), driver.state.live_objects) == ((1, 2), 1)
-        for number, name in enumerate({names.strip()}, 1):
+        names = {names.strip()}
+        launching = names.index("cuLaunchKernelEx") + 1
+        for number, name in enumerate(names, 1):
             if "Free" not in name and "Pop" not in name:
                 process = multiprocessing.get_context("fork").Process(
                     target=attempt, args=(number, name))
@@ -202,7 +236,7 @@ def test_a_module_is_loaded_as_it_is(on_fake_gpu, entries):
         ("matrix(8, 8, 'f2'), matrix(8, 8)", {}, "ArgumentError x has elements of f16"),
         ("matrix(8, 8)", {}, "ArgumentError y has to be passed"),
         ("matrix(8, 8), matrix(8, 8)", {"FAKE_CAPABILITY": 75}, "RunError Fake GPU has compute"),
-        ("matrix(8, 8), matrix(8, 8)", {"FAKE_DEVICE_COUNT": 0}, "RunError the CUDA driver finds"),
+        ("matrix(8, 8), matrix(8, 8)", {"FAKE_DEVICE_COUNT": 0}, "RunError the CUDA driver lib"),
     ],
 )
 def test_a_bad_call_compiles_nothing(on_fake_gpu, entries, call, environment, said):

@@ -147,7 +147,7 @@ X = np.ones((4, 6), "f4")
         ((X, 1, np.broadcast_to(X, X.shape)), {}, "y is read-only"),
         ((X.tolist(), 1), {}, "x must be a tensor, not list"),
         (((1, 2), 1, X), {}, "x must be a tensor, not tuple"),
-        ((None, 1, X), {}, "x must be a tensor, not NoneType"),
+        ((None, 1, X), {}, "missing x; scale takes x, by, y"),
         ((X, X), {}, "by is a tensor, but must be a number"),
         ((X, "2"), {}, "by must be a number that fits 64 bits, not '2'"),
         ((X, 2**70), {}, "by must be a number that fits 64 bits"),

@@ -41,7 +41,7 @@ def test_the_filter_progress_and_the_file(on_fake_gpu, tmp_path):
 def test_only_a_call_is_given_the_callers_memory(on_fake_gpu):
     on_fake_gpu(f"""
         x, kernel = OnGpu(np.zeros(4096, "i8")), tilewright.load({STEP!r}, BY=1)
-        address = x.array.ctypes.data.to_bytes(8, "little").hex()
+        address = x.address.to_bytes(8, "little").hex()
         kernel.tune(x, progress=None, warmup=0, repeats=1, candidates=2)
         kernel(x)
         *trials, call = (address in launch["params"] for launch in log("entry"))

@@ -10,9 +10,9 @@ from pathlib import Path
 import fake
 import pytest
 import twm
-from tilewright_ctypes import ROOT, build_dir
+from locations import BUILD, ROOT
 
-LIB = build_dir() / "lib"
+LIB = BUILD / "lib"
 INCLUDE = ROOT / "runtime" / "include"
 CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
 

@@ -9,7 +9,7 @@ import struct
 
 import pytest
 import twm
-from tilewright_ctypes import Kernel, Module, Status, TilewrightError, check, library
+from capi import Module, Status, TilewrightError, check, library, pack
 from twm import refused
 
 MANIFEST, PAYLOAD = twm.link(twm.gemm())
@@ -76,9 +76,7 @@ def test_file_errors_name_the_file(tmp_path):
 
 def test_binding_needs_no_driver():
     module, dims = Module.from_bytes(IMAGE), (ctypes.c_int64 * 64)()
-    args = Kernel(ctypes.c_void_p(), 0, ["a", "b", "c", "alpha", "beta"]).pack(
-        twm.gemm_args(m=300, n=520, k=80)
-    )
+    args = pack(twm.gemm_args(m=300, n=520, k=80))
     check(library().tw_module_bind(module.handle, args, len(args), dims))
     assert dims[:3] == [300, 80, 520]
     with refused(Status.INVALID_ARGUMENT, "5 arguments"):

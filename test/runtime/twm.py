@@ -7,7 +7,7 @@ import struct
 import zlib
 
 import pytest
-from tilewright_ctypes import Module, Status, TilewrightError, View
+from capi import Module, Status, TilewrightError, View
 
 SOURCE = "// größe\ntile.kernel @gemm"
 WIDTHS = {

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import twm
-from tilewright_ctypes import Status, TilewrightError, View, check, library
+from capi import Status, TilewrightError, View, check, library, pack
 from twm import A, B, C, gemm, gemm_args, load, manifest, refused, tensor, variant
 
 pytestmark = pytest.mark.usefixtures("driver")
@@ -36,8 +36,6 @@ pytestmark = pytest.mark.usefixtures("driver")
         ({"c": View(C, "bf16", (512, 512), (0, 1))}, "c is written, but its strides make it"),
         ({"c": View(A + 32, "bf16", (512, 512), (512, 1))}, "c is written, but overlaps a"),
         ({"alpha": 1e39}, "alpha is 1e+39, which f32 cannot hold"),
-        ({"alpha": 2**64}, "does not fit in 64 bits"),
-        ({"a": "text"}, "a is a str"),
     ],
 )
 def test_refusal(driver, replaced, message):
@@ -51,7 +49,7 @@ def test_refusal(driver, replaced, message):
 
 def test_values_outside_the_enumerations():
     kernel = load(gemm())
-    args = kernel.pack(gemm_args())
+    args = pack(gemm_args())
     args[1].value.tensor.dtype = -7
     with refused(Status.INVALID_ARGUMENT, "b has elements of an unknown type"):
         check(library().tw_kernel_launch(kernel.handle, args, 5, None))
@@ -60,28 +58,6 @@ def test_values_outside_the_enumerations():
         check(library().tw_kernel_launch(kernel.handle, args, 5, None))
     with refused(Status.INVALID_ARGUMENT, "args is null"):
         check(library().tw_kernel_launch(kernel.handle, None, 5, None))
-
-
-def test_torch_tensors(driver):
-    def like_torch(kind="cuda", index=0, dtype="torch.bfloat16"):
-        return SimpleNamespace(
-            device=SimpleNamespace(type=kind, index=index),
-            dtype=dtype,
-            shape=(512, 512),
-            stride=lambda: (1024, 1),
-            data_ptr=lambda: C,
-        )
-
-    kernel = load(gemm())
-    kernel.launch(*gemm_args(c=like_torch()))
-    assert [int.from_bytes(p, "little") for p in driver.launches()[0].params[2:4]] == [C, 1024]
-    for wrong, message in [
-        (like_torch(kind="cpu"), "not on a CUDA device"),
-        (like_torch(index=1), "but the kernel on cuda:0"),
-        (like_torch(dtype="torch.float64"), "c has elements of torch.float64"),
-    ]:
-        with refused(Status.INVALID_ARGUMENT, message):
-            kernel.launch(*gemm_args(c=wrong))
 
 
 def vector(size):
@@ -127,7 +103,8 @@ def test_integer_scalars(driver, dtype):
     for value in low, high:
         kernel.launch(value)
         assert driver.launches()[-1].params == [value.to_bytes(width, "little", signed=True)]
-    for value in low - 1, high + 1, 1.0:
+    # The call itself has no room for more than 64 bits.
+    for value in [low - 1, high + 1, 1.0] if width < 8 else [1.0]:
         with refused(Status.INVALID_ARGUMENT, "x is "):
             kernel.launch(value)
 
@@ -231,3 +208,25 @@ def test_overlap_agrees_with_enumeration():
         assert expected in outcome, (x, y)
         outcomes.add(expected)
     assert len(outcomes) == 3
+
+
+def test_strides_too_tangled_to_decide_are_refused():
+    """x and y share an element, which only a search of many thousands of steps would find."""
+    formals = [tensor("x", "i8", ["A", "B"]), tensor("y", "i8", ["C", "D"], True)]
+    kernel = load(manifest(formals))
+    x = View(A, "i8", (30_000, 2), (1_000_003, 1))
+    y = View(A + 15_000 * (1_000_003 - 1_000_033), "i8", (30_000, 2), (1_000_033, 1))
+    with refused(Status.INVALID_ARGUMENT, "too tangled to show that it does not overlap x"):
+        kernel.plan(x, y)
+    itself = View(A + 2**40, "i8", (1_000_100, 1_000_100), (1_000_003, 1_000_033))
+    with refused(Status.INVALID_ARGUMENT, "overlap itself"):
+        kernel.plan(x, itself)
+
+
+def test_long_slices_of_one_buffer_are_shown_to_be_apart():
+    formals = [tensor("x", "i8", ["A", "B"]), tensor("y", "i8", ["C", "D"], True)]
+    kernel = load(manifest(formals))
+    for first, second in [(1, 1), (1, 2), (2, 3), (7, 5)]:
+        x = View(A, "i8", (10**6 // first, 64), (128 * first, 1))
+        y = View(A + 64, "i8", (10**6 // second, 64), (128 * second, 1))
+        assert kernel.plan(x, y).blocks

@@ -2,7 +2,7 @@
 
 import pytest
 from fake import tensor_map
-from tilewright_ctypes import Status, View
+from capi import Status, View
 from twm import A, fact, gemm, gemm_args, load, map_param, refused, variant
 
 pytestmark = pytest.mark.usefixtures("driver")
@@ -82,3 +82,9 @@ def test_a_map_for_the_remainder(driver, m, lines):
     edge = map_param(0, [1, 0], [64, 128]) | {"remainder": True}
     module(variant(facts=[fact(0, 1)], params=[edge])).launch(*gemm_args(m=m))
     assert tensor_map(driver.launches()[0].params[0])["box"] == [64, lines]
+
+
+def test_any_of_several_sets_of_ranges_will_do():
+    first, second = ([{"dim": 0, "min": m, "max": m + 1}] for m in (16, 64))
+    kernel = module(variant(sizes=first, or_sizes=[second]), variant())
+    assert [kernel.plan(*gemm_args(m=m)).variant for m in (16, 18, 63, 65, 66)] == [0, 1, 1, 0, 1]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import twm
 from fake import tensor_map
-from tilewright_ctypes import Plan, RawOptions, Status, View, check, library
+from capi import Plan, RawOptions, Status, View, check, library
 from twm import A, B, C, fact, gemm, gemm_args, load, manifest, map_param, refused, tensor, variant
 
 pytestmark = pytest.mark.usefixtures("driver")
@@ -126,14 +126,7 @@ def with_workspace(work=5):
     return load(manifest([], first, variant()))
 
 
-def torch_like(contiguous=True):
-    device = SimpleNamespace(type="cuda", index=0)
-    return SimpleNamespace(
-        device=device, nbytes=2688, data_ptr=lambda: A, is_contiguous=lambda: contiguous
-    )
-
-
-@pytest.mark.parametrize("workspace", [(A, 2688), (A, 2**40), torch_like()])
+@pytest.mark.parametrize("workspace", [(A, 2688), (A, 2**40)])
 def test_workspace_is_sized_and_passed(driver, workspace):
     kernel = with_workspace()
     assert [kernel.plan(sm_budget=n).workspace_bytes for n in (0, 4, 1)] == [2688, 1152, 0]
@@ -147,9 +140,6 @@ def test_workspace_is_sized_and_passed(driver, workspace):
         (None, "gemm needs a workspace of 2688 bytes, but none was given"),
         ((A, 2687), "of 2688 bytes, but the one given has 2687"),
         ((A + 64, 2688), "of 2688 bytes, but the one given is at 0x100000000040, which is not"),
-        ((A, -1), "not an address and a size"),
-        (A, "not a CUDA tensor or an address and a size"),
-        (torch_like(contiguous=False), "must be contiguous"),
     ],
 )
 def test_bad_workspace(driver, workspace, message):
@@ -175,7 +165,7 @@ def test_no_work_launches_nothing(driver, empty):
     kernel, args = load(gemm()), gemm_args(**{empty: 0})
     driver.clear()
     kernel.launch(*args)
-    assert driver.calls() == []
+    assert driver.launches() == []
     assert kernel.plan(*args).blocks == 0
 
 

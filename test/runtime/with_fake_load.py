@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import twm
-from tilewright_ctypes import CURRENT_CONTEXT, Module, Status, TilewrightError, library
+from fake import GREEN_STREAM
+from capi import CURRENT_CONTEXT, Module, Status, TilewrightError, library
 from twm import gemm, gemm_args, load, refused, variant
 
 pytestmark = pytest.mark.usefixtures("driver")
@@ -84,6 +85,51 @@ def test_refused_ptx_gives_the_drivers_log(driver):
     driver.state.refuse_cubin = driver.state.refuse_ptx = 1
     with refused(Status.DRIVER_ERROR, "CUDA error 218: ptxas fatal: unsupported .version"):
         load(gemm())
+
+
+def with_versions(*versions):
+    """A module whose variants are for larger and larger sizes, in PTX of these versions."""
+    sizes = ([{"dim": 0, "min": 0, "max": 512 << i}] for i in range(len(versions)))
+    linked, payload = twm.link(gemm() | {"variants": [variant(sizes=s) for s in sizes]}, False)
+    for each, version in zip(linked["variants"], versions, strict=True):
+        code = f"PTX general\n.version {version}".encode()
+        each["ptx"], payload = {"offset": len(payload), "size": len(code)}, payload + code
+    return Module.from_bytes(twm.container(linked, payload))
+
+
+def test_a_variant_that_the_driver_refuses_is_passed_over(driver):
+    driver.state.newest_ptx = 82
+    kernel = with_versions("8.6", "8.0", "8.3").load()
+    assert kernel.plan(*gemm_args()).variant == 1 and driver.state.live_modules == 1
+    with refused(Status.UNSUPPORTED, "variant 2: cuModuleLoadDataEx failed with CUDA error 222"):
+        kernel.plan(*gemm_args(m=2048))
+    with refused(Status.DRIVER_ERROR, "no variant of gemm runs on this device"):
+        with_versions("8.6", "8.3").load()
+
+
+@pytest.mark.parametrize("stream", [0, GREEN_STREAM])
+def test_a_green_context_keeps_its_stream_and_its_sms(driver, stream):
+    kernel = load(twm.manifest([], variant()))
+    if not stream:
+        driver.library.fake_push_green_context()
+    kernel.launch(stream=stream)
+    kernel.launch(stream=5)
+    seen = [(each.green, each.stream, each.blocks) for each in driver.launches()]
+    assert seen == [(1, stream, 16), (0, 5, 132)]
+    assert driver.library.fake_context_depth() == (not stream)
+
+
+def test_a_cluster_has_to_fit_the_green_context(driver):
+    kernel = load(twm.manifest([], variant(cluster=4), variant(cluster=2)))
+    plans = kernel.plan(), kernel.plan(stream=GREEN_STREAM)
+    assert [(plan.variant, plan.blocks) for plan in plans] == [(0, 264), (1, 16)]
+
+
+def test_loading_in_a_green_context_and_launching_from_another_device(driver):
+    driver.library.fake_push_green_context()
+    assert load(twm.manifest([], variant()), CURRENT_CONTEXT).plan().blocks == 16
+    load(twm.manifest([], variant()), device=1).launch()
+    assert [(each.green, each.device, each.blocks) for each in driver.launches()] == [(0, 1, 132)]
 
 
 def test_missing_entry():

@@ -1,9 +1,10 @@
 //===- Arguments.cpp - From NAME=VALUE to a kernel's arguments ------------===//
 
 #include "Arguments.h"
-#include "Dimensions.h"
 #include "Files.h"
 #include "tilewright/Interpreter/Evaluate.h"
+#include "tilewright/Jit/Arguments.h"
+#include "tilewright/Jit/Module.h"
 #include "tilewright/Tensor/TensorFile.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -13,23 +14,34 @@ using namespace tilewright::cli;
 using llvm::Expected;
 using tile::ArgumentAttr;
 
+std::string cli::describeType(tile::KernelOp kernel, ArgumentAttr argument) {
+  std::string text = formatv("{0}", argument.getElementType());
+  llvm::raw_string_ostream out(text);
+  for (auto [axis, size] :
+       enumerate(argument.getShape().getValue().getResults()))
+    tile::printSize(out << (axis == 0 ? "[" : ", "), size, kernel.getDims());
+  return argument.isTensor() ? text + "]" : text;
+}
+
 namespace {
-class Binder {
+class Reader {
 public:
-  Binder(tile::KernelOp kernel, const ArgumentRequest &request,
+  Reader(tile::KernelOp kernel, const ArgumentRequest &request,
          std::vector<std::string> &inputFiles)
       : kernel(kernel), request(request), inputFiles(inputFiles),
         signature(kernel.getSignature().getAsRange<ArgumentAttr>()),
-        dims(kernel) {}
+        dimNames(kernel.getDims().getAsValueRange<StringAttr>()),
+        dims(dimNames.size(), -1) {}
 
-  FailureOr<interp::Arguments> bind();
+  FailureOr<interp::Arguments> readAll(const jit::Module &module);
 
 private:
   LogicalResult collect(StringRef binding);
   LogicalResult checkRequest();
   FailureOr<HostTensor> read(ArgumentAttr argument, StringRef location);
   FailureOr<HostTensor> parseScalar(ArgumentAttr argument, StringRef typed);
-  FailureOr<HostTensor> make(ArgumentAttr argument, uint64_t seed);
+  FailureOr<HostTensor> make(ArgumentAttr argument, const tw_tensor &shape,
+                             uint64_t seed);
 
   ArgumentAttr find(StringRef name) const;
   std::string describe(ArgumentAttr argument) const {
@@ -40,27 +52,34 @@ private:
   const ArgumentRequest &request;
   std::vector<std::string> &inputFiles;
   SmallVector<ArgumentAttr> signature;
-  Dimensions dims;
+  SmallVector<StringRef> dimNames;
+  /// Negative until they are known.
+  SmallVector<int64_t> dims;
   /// What follows the equals sign, by name.
   llvm::StringMap<StringRef> given;
 };
 } // namespace
 
-ArgumentAttr Binder::find(StringRef name) const {
+ArgumentAttr Reader::find(StringRef name) const {
   for (ArgumentAttr argument : signature)
     if (argument.getName() == name)
       return argument;
   return {};
 }
 
-LogicalResult Binder::collect(StringRef binding) {
+LogicalResult Reader::collect(StringRef binding) {
   auto [name, value] = binding.split('=');
   if (name.empty() || value.empty())
     return fail("expected NAME=FILE or NAME=NUMBER, not '" + binding + "'");
   if (!given.try_emplace(name, value).second)
     return fail("'" + name + "' is given twice");
-  if (dims.contains(name))
-    return dims.bind(name, value);
+  if (auto *dim = llvm::find(dimNames, name); dim != dimNames.end()) {
+    int64_t &size = dims[dim - dimNames.begin()];
+    if (value.getAsInteger(10, size) || size < 0)
+      return fail("dimension '" + name +
+                  "' takes a whole number, zero or more, not '" + value + "'");
+    return success();
+  }
   ArgumentAttr argument = find(name);
   if (!argument) {
     for (auto absent : kernel.getBody()->getOps<tile::AbsentOp>())
@@ -70,7 +89,7 @@ LogicalResult Binder::collect(StringRef binding) {
                     "is true; set that with -D");
     auto names = llvm::map_to_vector(
         signature, [](ArgumentAttr each) { return each.getName().getValue(); });
-    append_range(names, dims.getNames());
+    append_range(names, dimNames);
     return fail("unknown argument '" + name + "'; " + kernel.getSymName() +
                 " has " + (names.empty() ? "none" : llvm::join(names, ", ")));
   }
@@ -80,7 +99,7 @@ LogicalResult Binder::collect(StringRef binding) {
   return success();
 }
 
-LogicalResult Binder::checkRequest() {
+LogicalResult Reader::checkRequest() {
   for (auto [index, name] : enumerate(request.transposed)) {
     ArgumentAttr argument = find(name);
     if (!argument || argument.getRank() < 2 || !given.contains(name))
@@ -121,7 +140,7 @@ static Expected<HostTensor> readTensor(StringRef location, StringRef &path) {
   return tensor;
 }
 
-FailureOr<HostTensor> Binder::read(ArgumentAttr argument, StringRef location) {
+FailureOr<HostTensor> Reader::read(ArgumentAttr argument, StringRef location) {
   StringRef name = argument.getName(), path;
   std::string prefix =
       formatv("argument '{0}' is {1}", name, describeType(kernel, argument));
@@ -139,7 +158,6 @@ FailureOr<HostTensor> Binder::read(ArgumentAttr argument, StringRef location) {
     return fail(prefix + ", but " + location + " holds " + tensor->describe());
   if (is_contained(request.transposed, name))
     tensor->swapAxes(rank - 2, rank - 1);
-  dims.bind(argument, tensor->getSizes());
   return tensor;
 }
 
@@ -164,7 +182,7 @@ static std::optional<Bits> parseNumber(const ElementType &type,
   return number;
 }
 
-FailureOr<HostTensor> Binder::parseScalar(ArgumentAttr argument,
+FailureOr<HostTensor> Reader::parseScalar(ArgumentAttr argument,
                                           StringRef typed) {
   const ElementType &type = interp::getElementType(argument.getElementType());
   std::optional<Bits> bits = parseNumber(type, typed);
@@ -182,17 +200,16 @@ FailureOr<HostTensor> Binder::parseScalar(ArgumentAttr argument,
 }
 
 /// An `out` tensor of zeros or a random input, in its declared order.
-FailureOr<HostTensor> Binder::make(ArgumentAttr argument, uint64_t seed) {
-  FailureOr<SmallVector<int64_t>> sizes = dims.getSizes(argument);
-  if (failed(sizes))
-    return failure();
+FailureOr<HostTensor> Reader::make(ArgumentAttr argument,
+                                   const tw_tensor &shape, uint64_t seed) {
+  SmallVector<int64_t> sizes(ArrayRef(shape.sizes, shape.rank));
   StringRef name = argument.getName();
   unsigned rank = argument.getRank();
   if (argument.getColumnMajor())
-    std::swap((*sizes)[rank - 2], (*sizes)[rank - 1]);
+    std::swap(sizes[rank - 2], sizes[rank - 1]);
   const ElementType &type = interp::getElementType(argument.getElementType());
   FailureOr<HostTensor> tensor =
-      orFail(HostTensor::zeros(type, *sizes), "argument '" + name + "': ");
+      orFail(HostTensor::zeros(type, sizes), "argument '" + name + "': ");
   if (failed(tensor))
     return failure();
   if (argument.getColumnMajor())
@@ -204,7 +221,7 @@ FailureOr<HostTensor> Binder::make(ArgumentAttr argument, uint64_t seed) {
   return tensor;
 }
 
-FailureOr<interp::Arguments> Binder::bind() {
+FailureOr<interp::Arguments> Reader::readAll(const jit::Module &module) {
   SmallVector<StringRef> bindings(request.bindings);
   if (request.random)
     request.random->split(bindings, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
@@ -216,7 +233,8 @@ FailureOr<interp::Arguments> Binder::bind() {
 
   // What was given comes first, since it decides the sizes of the rest.
   std::vector<std::optional<HostTensor>> values(signature.size());
-  for (auto [argument, value] : zip_equal(signature, values)) {
+  std::vector<tw_arg> args(signature.size());
+  for (auto [argument, value, arg] : zip_equal(signature, values, args)) {
     StringRef typed = given.lookup(argument.getName());
     if (typed.empty())
       continue;
@@ -224,16 +242,16 @@ FailureOr<interp::Arguments> Binder::bind() {
                                 : parseScalar(argument, typed);
     if (!value)
       return failure();
+    arg = jit::toLaunchArgument(*value, value->getData());
   }
-  FailureOr<SmallVector<int64_t>> dimValues = dims.getValues();
-  if (failed(dimValues))
+  if (failed(
+          check(module.complete(args.data(), dims.data(), "the command line"))))
     return failure();
 
-  interp::Arguments arguments{{}, *dimValues};
-  for (auto [index, argument, value] : enumerate(signature, values)) {
-    if (!value)
-      value = make(argument, /*seed=*/index);
-    if (!value || failed(dims.check(argument, value->getSizes())))
+  interp::Arguments arguments{{}, dims};
+  for (auto [index, argument, value, arg] :
+       enumerate(signature, values, args)) {
+    if (!value && !(value = make(argument, arg.as.tensor, /*seed=*/index)))
       return failure();
     arguments.values.push_back(std::move(*value));
   }
@@ -241,7 +259,10 @@ FailureOr<interp::Arguments> Binder::bind() {
 }
 
 FailureOr<interp::Arguments>
-cli::bindArguments(tile::KernelOp kernel, const ArgumentRequest &request,
+cli::bindArguments(const KernelSource &source, const ArgumentRequest &request,
                    std::vector<std::string> &inputFiles) {
-  return Binder(kernel, request, inputFiles).bind();
+  FailureOr<jit::Module> module = orFail(jit::Module::describe(source));
+  if (failed(module))
+    return failure();
+  return Reader(source.getKernel(), request, inputFiles).readAll(*module);
 }

@@ -5,6 +5,7 @@
 
 #include "Errors.h"
 #include "tilewright/Interpreter/Interpreter.h"
+#include "tilewright/Source/KernelSource.h"
 
 namespace tilewright::cli {
 
@@ -22,8 +23,11 @@ struct ArgumentRequest {
 /// signature. Prints the scalars that it picks at random, and adds each file
 /// that it reads to `inputFiles`.
 FailureOr<interp::Arguments>
-bindArguments(tile::KernelOp kernel, const ArgumentRequest &request,
+bindArguments(const KernelSource &source, const ArgumentRequest &request,
               std::vector<std::string> &inputFiles);
+
+/// An argument's type as the signature spells it, such as "f16[M, K]".
+std::string describeType(tile::KernelOp kernel, tile::ArgumentAttr argument);
 
 } // namespace tilewright::cli
 

@@ -1,7 +1,7 @@
 //===- CBindings.cpp - A kernel's signature, as C -------------------------===//
 
 #include "CBindings.h"
-#include "Dimensions.h"
+#include "Arguments.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringSet.h"

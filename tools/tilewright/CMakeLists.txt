@@ -3,10 +3,9 @@ tilewright_add_tool(tilewright
   CBindings.cpp
   CheckCommand.cpp
   CompileCommand.cpp
-  Dimensions.cpp
   EmbedCommand.cpp
   Files.cpp
-  GpuLaunch.cpp
+  GpuCall.cpp
   InspectCommand.cpp
   LaunchOptions.cpp
   Program.cpp

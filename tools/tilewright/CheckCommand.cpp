@@ -4,6 +4,7 @@
 #include "Reference.h"
 #include "tilewright/Checker/Checker.h"
 #include "tilewright/IR/Cta.h"
+#include "tilewright/Jit/Facts.h"
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -47,12 +48,8 @@ struct Options : LaunchOptions {
 static OwningOpRef<ModuleOp> lower(const Options &options,
                                    const Program &program,
                                    const interp::Arguments &arguments) {
-  CompileOptions settings = options.specialize(
-      program.source->getKernel(), arguments, CompileOptions().target);
-  settings.output = OutputKind::LocatedCta;
-  if (failed(program.readTuning(options.path, options.tuning, settings)))
-    return {};
-  FailureOr<Compilation> compiled = compile(*program.source, settings);
+  FailureOr<Compilation> compiled = options.compileFor(
+      program, arguments, options.tuning, OutputKind::LocatedCta);
   if (failed(compiled))
     return {};
   if (options.explain)
@@ -62,13 +59,14 @@ static OwningOpRef<ModuleOp> lower(const Options &options,
 }
 
 /// What a module's launch would refuse: tensors other than the code assumes.
-static LogicalResult checkFacts(tile::KernelOp code, const Facts &facts) {
+static LogicalResult checkFacts(tile::KernelOp code, ArrayRef<tw_arg> args) {
   for (unsigned index : llvm::seq(code.getNumArguments())) {
     tile::ArgumentAttr argument = code.getArgument(index);
     if (!argument.isTensor())
       continue;
     tile::FactsAttr assumed = code.getFactsOf(index);
-    TensorFacts given = facts.at(argument.getName().str());
+    TensorFacts given =
+        jit::getFacts(args[index].as.tensor, argument.getExpectedAxis());
     if ((assumed.getContiguous() >= 0 &&
          assumed.getContiguous() != given.contiguousAxis) ||
         (assumed.getAligned() && !given.aligned) ||
@@ -152,7 +150,8 @@ LogicalResult cli::checkCommand(ArrayRef<const char *> words) {
     kernel = original->source->getKernel();
 
   std::vector<std::string> inputFiles;
-  FailureOr<interp::Arguments> inputs = options.bind(kernel, inputFiles);
+  FailureOr<interp::Arguments> inputs =
+      options.bind(*(hasOriginal ? original : program)->source, inputFiles);
   if (failed(inputs))
     return failure();
   OwningOpRef<ModuleOp> lowered;
@@ -161,7 +160,7 @@ LogicalResult cli::checkCommand(ArrayRef<const char *> words) {
   if (lowered)
     code = *lowered->getOps<tile::KernelOp>().begin();
   if (failed(checker::validate(code)) ||
-      (isCta && failed(checkFacts(code, getFacts(code, *inputs)))))
+      (isCta && failed(checkFacts(code, imagineOnGpu(*inputs)))))
     return failure();
   if (isCta && !hasOriginal)
     return runSeeds(options, code, *inputs, nullptr);

@@ -33,6 +33,10 @@ FailureOr<T> orFail(llvm::Expected<T> value, const Twine &prefix = "") {
   return std::move(*value);
 }
 
+inline LogicalResult check(llvm::Error error) {
+  return error ? fail(toString(std::move(error))) : success();
+}
+
 } // namespace tilewright::cli
 
 #endif // TILEWRIGHT_TOOL_ERRORS_H

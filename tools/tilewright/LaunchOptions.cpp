@@ -8,7 +8,7 @@ using namespace tilewright;
 using namespace tilewright::cli;
 
 FailureOr<interp::Arguments>
-LaunchOptions::bind(tile::KernelOp kernel,
+LaunchOptions::bind(const KernelSource &source,
                     std::vector<std::string> &inputFiles) const {
   if (sms.getNumOccurrences() && sms == 0)
     return fail("--sms must be at least 1");
@@ -16,24 +16,27 @@ LaunchOptions::bind(tile::KernelOp kernel,
   if (random.getNumOccurrences())
     request.random = random;
   inputFiles.push_back(path);
-  return bindArguments(kernel, request, inputFiles);
+  return bindArguments(source, request, inputFiles);
 }
 
-Facts cli::getFacts(tile::KernelOp kernel, const interp::Arguments &arguments) {
-  // The copies on the GPU will be aligned, as a null pointer is.
-  return jit::getFacts(
-      kernel, llvm::map_to_vector(arguments.values, [](const HostTensor &each) {
-        return jit::toLaunchArgument(each, nullptr);
-      }));
+SmallVector<tw_arg, 0> cli::imagineOnGpu(const interp::Arguments &arguments) {
+  return llvm::map_to_vector<0>(arguments.values, [](const HostTensor &each) {
+    return jit::toLaunchArgument(each, nullptr);
+  });
 }
 
-CompileOptions LaunchOptions::specialize(tile::KernelOp kernel,
-                                         const interp::Arguments &arguments,
-                                         StringRef usualTarget) const {
+FailureOr<Compilation>
+LaunchOptions::compileFor(const Program &program,
+                          const interp::Arguments &arguments, StringRef tuning,
+                          OutputKind output) const {
   CompileOptions settings;
-  settings.target = chooseTargets(target, usualTarget);
-  settings.facts = getFacts(kernel, arguments);
+  settings.target = chooseTargets(target, settings.target);
+  settings.output = output;
   settings.dims = arguments.dims;
   settings.smBudget = sms;
-  return settings;
+  if (failed(program.readTuning(path, tuning, settings)))
+    return failure();
+  jit::FactFinder(program.source->getKernel())
+      .specialize(settings, imagineOnGpu(arguments));
+  return compile(*program.source, settings);
 }

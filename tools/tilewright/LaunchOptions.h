@@ -9,20 +9,21 @@
 
 namespace tilewright::cli {
 
-/// What will hold for the copies of `arguments` on a GPU.
-Facts getFacts(tile::KernelOp kernel, const interp::Arguments &arguments);
+/// `arguments` with null data, which is aligned as their copies on a GPU are.
+SmallVector<tw_arg, 0> imagineOnGpu(const interp::Arguments &arguments);
 
 struct LaunchOptions : CommandLine {
   using CommandLine::CommandLine;
 
   /// Adds each file that it reads, and the kernel's, to `inputFiles`.
-  FailureOr<interp::Arguments> bind(tile::KernelOp kernel,
+  FailureOr<interp::Arguments> bind(const KernelSource &source,
                                     std::vector<std::string> &inputFiles) const;
 
-  /// What compiles the one variant that suits these arguments.
-  CompileOptions specialize(tile::KernelOp kernel,
-                            const interp::Arguments &arguments,
-                            StringRef usualTarget) const;
+  /// The variant that these arguments would take on a GPU, with no GPU.
+  /// `tuning` is as for Program::readTuning.
+  FailureOr<Compilation> compileFor(const Program &program,
+                                    const interp::Arguments &arguments,
+                                    StringRef tuning, OutputKind output) const;
 
   cl::opt<std::string> path{in, cl::Positional, cl::desc("KERNEL")};
   cl::list<std::string> bindings{in, cl::Positional, cl::desc("ARG...")};

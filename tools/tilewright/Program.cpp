@@ -16,9 +16,10 @@ FailureOr<Program> Program::load(StringRef path,
   auto file = orFail(readFile(path));
   if (failed(file))
     return failure();
-  StringRef bytes = (*file)->getBuffer();
 
   Program program;
+  program.file = std::move(*file);
+  StringRef bytes = program.file->getBuffer();
   if (Module::isOne(path, bytes)) {
     if (!settings->empty())
       return fail("-D cannot change " + path + ", which is already compiled; " +

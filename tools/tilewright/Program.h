@@ -22,6 +22,7 @@ struct Program {
   LogicalResult readTuning(StringRef path, StringRef named,
                            CompileOptions &options) const;
 
+  std::unique_ptr<llvm::MemoryBuffer> file;
   std::unique_ptr<KernelSource> source;
   /// Absent for a kernel file.
   std::optional<Module> module;

@@ -1,10 +1,10 @@
 //===- RunCommand.cpp - tilewright run ------------------------------------===//
 
 #include "Files.h"
-#include "GpuLaunch.h"
-#include "LaunchOptions.h"
+#include "GpuCall.h"
 #include "Reference.h"
 #include "Timing.h"
+#include "tilewright/Driver/TuningFile.h"
 #include "tilewright/Tensor/TensorFile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -63,7 +63,6 @@ struct Run {
 
   LogicalResult onCpu();
   LogicalResult onGpu(Gpu &gpu);
-  FailureOr<Compilation> compileFor(StringRef target);
 };
 } // namespace
 
@@ -82,14 +81,14 @@ static LogicalResult checkOptions(const Options &options) {
 }
 
 /// Null stands for the CPU. Prints the choice.
-static FailureOr<std::unique_ptr<Gpu>> chooseDevice(const Options &options) {
+static FailureOr<Gpu *> chooseDevice(const Options &options) {
   std::string reason;
   if (options.device != Device::Cpu) {
     bool present = false;
-    llvm::Expected<std::unique_ptr<Gpu>> gpu = Gpu::openFirst(present);
+    llvm::Expected<Gpu *> gpu = Gpu::getFirst(present);
     if (gpu) {
       outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
-      return std::move(*gpu);
+      return *gpu;
     }
     std::string cause = toString(gpu.takeError());
     if (options.check || options.device == Device::Cuda)
@@ -99,24 +98,19 @@ static FailureOr<std::unique_ptr<Gpu>> chooseDevice(const Options &options) {
       reason = " (not the GPU: " + cause + ")";
   }
   outs() << "device: cpu" << reason << '\n';
-  return std::unique_ptr<Gpu>();
-}
-
-FailureOr<Compilation> Run::compileFor(StringRef target) {
-  CompileOptions settings = options.specialize(kernel, arguments, target);
-  if (failed(program.readTuning(options.path, options.tuning, settings)))
-    return failure();
-  FailureOr<Compilation> compiled = compile(*program.source, settings);
-  if (succeeded(compiled) && options.explain)
-    outs() << compiled->explanation;
-  return compiled;
+  return static_cast<Gpu *>(nullptr);
 }
 
 LogicalResult Run::onCpu() {
-  if (options.explain && program.module)
+  if (options.explain && program.module) {
     outs() << "launch: no variant; the interpreter runs the module's source\n";
-  else if (options.explain && failed(compileFor(CompileOptions().target)))
-    return failure();
+  } else if (options.explain) {
+    FailureOr<Compilation> compiled = options.compileFor(
+        program, arguments, options.tuning, OutputKind::Module);
+    if (failed(compiled))
+      return failure();
+    outs() << compiled->explanation;
+  }
   if (failed(
           interp::run(kernel, arguments, interp::Fp8Sums::InF32, llvm::outs())))
     return failure();
@@ -135,22 +129,14 @@ LogicalResult Run::onCpu() {
 }
 
 LogicalResult Run::onGpu(Gpu &gpu) {
-  if (!program.module) {
-    FailureOr<Compilation> compiled = compileFor(gpu.getTarget().name);
-    if (succeeded(compiled))
-      program.module = orFail(Module::open(options.path, compiled->output));
-    if (!program.module)
-      return failure();
-  }
-  FailureOr<std::unique_ptr<GpuScope>> scope = orFail(GpuScope::enter(gpu));
-  if (failed(scope))
+  if (!options.tuning.empty() && failed(orFail(readFile(options.tuning))))
     return failure();
-  FailureOr<GpuLaunch> launch = GpuLaunch::prepare(
-      **scope, *program.module, kernel, arguments, options.sms);
-  if (failed(launch))
+  FailureOr<GpuCall> launch =
+      GpuCall::prepare(gpu, options, program, arguments,
+                       options.tuning.empty() ? getTuningPath(options.path)
+                                              : options.tuning.getValue());
+  if (failed(launch) || (options.explain && failed(launch->explain())))
     return failure();
-  if (options.explain)
-    launch->explain();
   FailureOr<Reference> reference;
   if (options.check &&
       failed(reference = Reference::compute(kernel, arguments)))
@@ -215,7 +201,8 @@ LogicalResult cli::runCommand(ArrayRef<const char *> words) {
   tile::KernelOp kernel = program->source->getKernel();
 
   std::vector<std::string> inputFiles;
-  FailureOr<interp::Arguments> arguments = options.bind(kernel, inputFiles);
+  FailureOr<interp::Arguments> arguments =
+      options.bind(*program->source, inputFiles);
   if (failed(arguments))
     return failure();
 
@@ -224,7 +211,7 @@ LogicalResult cli::runCommand(ArrayRef<const char *> words) {
       planOutputs(kernel, *arguments, options.directory);
   if (saves && failed(checkOutputs(outputs, inputFiles)))
     return failure();
-  FailureOr<std::unique_ptr<Gpu>> gpu = chooseDevice(options);
+  FailureOr<Gpu *> gpu = chooseDevice(options);
   if (failed(gpu))
     return failure();
   outs().flush();

@@ -1,13 +1,7 @@
 //===- TuneCommand.cpp - tilewright tune ----------------------------------===//
 
-#include "Files.h"
-#include "GpuLaunch.h"
-#include "LaunchOptions.h"
-#include "Program.h"
+#include "GpuCall.h"
 #include "tilewright/Driver/TuningFile.h"
-#include "tilewright/Gpu/Gpu.h"
-#include "tilewright/Jit/Arguments.h"
-#include "tilewright/Jit/Kernel.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
@@ -117,35 +111,23 @@ LogicalResult cli::tuneCommand(ArrayRef<const char *> words) {
   FailureOr<jit::TuneOptions> how = readOptions(options, source);
   std::vector<std::string> inputFiles;
   FailureOr<interp::Arguments> arguments;
-  if (failed(how) ||
-      failed(arguments = options.bind(source.getKernel(), inputFiles)))
+  if (failed(how) || failed(arguments = options.bind(source, inputFiles)))
     return failure();
 
-  jit::KernelOptions settings{
-      options.definitions, options.target, "",
-      options.tuning.empty() ? getTuningPath(options.path) : options.tuning};
-  if (settings.tuningPath.empty())
+  std::string results =
+      options.tuning.empty() ? getTuningPath(options.path) : options.tuning;
+  if (results.empty())
     return fail("TILEWRIGHT_TUNING is empty, so tune needs --tuning FILE");
-  jit::Report report;
-  std::unique_ptr<jit::Kernel> kernel =
-      jit::Kernel::open(options.path, source.getText().str(), settings, report);
-  if (!kernel)
-    return fail(report.message);
   bool present = false;
-  auto gpu = orFail(Gpu::openFirst(present), "tune needs a GPU: ");
-  FailureOr<std::unique_ptr<GpuScope>> scope;
-  FailureOr<std::vector<tw_arg>> args;
-  if (failed(gpu) || failed(scope = orFail(GpuScope::enter(**gpu))) ||
-      failed(args = upload(**scope, source.getKernel(), *arguments)))
+  FailureOr<Gpu *> gpu = orFail(Gpu::getFirst(present), "tune needs a GPU: ");
+  FailureOr<GpuCall> call;
+  if (failed(gpu) || failed(call = GpuCall::prepare(**gpu, options, *program,
+                                                    *arguments, results)))
     return failure();
 
   outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
-  std::vector<jit::Trial> trials =
-      kernel->tune(args->data(), args->size(),
-                   {(*gpu)->getOrdinal(), nullptr, options.sms}, *how, report);
-  if (trials.empty())
-    return fail(report.message);
-  outs() << "best: " << describe(trials[0]) << "\nwrote " << settings.tuningPath
-         << '\n';
-  return success();
+  FailureOr<jit::Trial> best = call->tune(*how);
+  if (succeeded(best))
+    outs() << "best: " << describe(*best) << "\nwrote " << results << '\n';
+  return best;
 }

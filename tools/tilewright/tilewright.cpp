@@ -2,6 +2,7 @@
 
 #include "../main.h"
 #include "Commands.h"
+#include "tilewright/Gpu/Gpu.h"
 
 #include "llvm/Support/InitLLVM.h"
 
@@ -66,6 +67,7 @@ int tilewright_main(int argc, char **argv) {
   llvm::setBugReportMsg("This crash is a bug in Tilewright.\n");
   cl::SetVersionPrinter(printVersion);
   LogicalResult result = dispatch(ArrayRef<const char *>(argv, argc));
+  tilewright::Gpu::closeAll();
   outs().flush();
   // Left set, a stream's error aborts the process as it exits.
   if (std::error_code error = outs().error()) {

@@ -1,53 +1,91 @@
-//===- Gpu.h - A device and its memory, through the driver ------*- C++ -*-===//
+//===- Gpu.h - A device, its streams and its memory -------------*- C++ -*-===//
 
 #ifndef TILEWRIGHT_GPU_GPU_H
 #define TILEWRIGHT_GPU_GPU_H
 
 #include "tilewright/Target/Target.h"
 #include "tilewright/Tensor/HostTensor.h"
+#include "tilewright/runtime.h"
 
-#include <mutex>
+// NOLINTBEGIN(readability-identifier-naming): the driver's names.
+struct CUctx_st;
+struct CUgraphExec_st;
+struct CUmemPoolHandle_st;
+struct CUstream_st;
+// NOLINTEND(readability-identifier-naming)
 
 namespace tilewright {
 
-struct CudaDriver;
+/// Success, or the runtime's message.
+llvm::Error toError(tw_status status);
+
+using LoadedKernel = std::unique_ptr<tw_kernel, void (*)(tw_kernel *)>;
 
 /// One device that there is a target for. It keeps the primary context alive.
 class Gpu {
 public:
-  static llvm::Expected<std::unique_ptr<Gpu>> open(int ordinal);
+  /// A device stays open, since the driver may be gone when statics are
+  /// destroyed.
+  static llvm::Expected<Gpu *> get(int ordinal);
   /// The first such device. An error says why there is none, and `present` then
   /// tells whether the machine seems to have a GPU.
-  static llvm::Expected<std::unique_ptr<Gpu>> openFirst(bool &present);
+  static llvm::Expected<Gpu *> getFirst(bool &present);
+  /// For the end of a program that has finished with its launches.
+  static void closeAll();
   ~Gpu();
 
   int getOrdinal() const { return ordinal; }
   llvm::StringRef getName() const { return name; }
   const Target &getTarget() const { return *target; }
 
+  struct Context {
+    CUctx_st *handle;
+    /// Zero if it shares the primary context's code, as a green one does.
+    uint64_t codeSpace;
+  };
+  /// Where the caller's work on `stream` runs. For a default stream that is the
+  /// current context, or the primary one if none of this device's is current.
+  llvm::Expected<Context> locate(void *stream) const;
+
+  /// Makes what `second` is given next wait for what `first` has been given.
+  llvm::Error order(void *first, void *second) const;
+  /// An event behind what `stream` has been given; null during a capture.
+  llvm::Expected<void *> mark(void *stream) const;
+  /// Whether a mark has been reached. If so, it is destroyed.
+  static bool pass(void *mark);
+  llvm::Error synchronize(void *stream) const;
+  /// The graph that `stream` is being captured into, or null.
+  static llvm::Expected<void *> findCapture(void *stream);
+  /// Keeps `object` for as long as `graph`, or what is made from it, lives.
+  static llvm::Error attach(void *graph, std::shared_ptr<const void> object);
+
+  /// Takes code of the primary context that nothing will launch again.
+  void retire(LoadedKernel code);
+  /// Unloads that code, once there is enough to be worth waiting for the
+  /// device.
+  llvm::Error unloadRetired();
+
 private:
   friend class GpuScope;
-  explicit Gpu(const CudaDriver &driver) : driver(driver) {}
-  /// Leaves `target` null if there is none for the device.
-  llvm::Error attach(int ordinal);
+  static llvm::Expected<Gpu *> find(int ordinal);
   llvm::Error refuse() const;
+  llvm::Expected<void *> record(void *stream) const;
 
-  const CudaDriver &driver;
   int ordinal = 0, device = 0, major = 0, minor = 0;
   std::string name;
   const Target *target = nullptr;
-  void *context = nullptr, *pool = nullptr;
-  std::mutex poolLock;
+  CUctx_st *primary = nullptr;
+  CUmemPoolHandle_st *pool = nullptr;
+  std::vector<LoadedKernel> retired;
 };
 
-/// A device's context is current on this thread while its scope lives, and so
+/// A stream's context is current on this thread while its scope lives, and so
 /// does the memory that is allocated here.
 class GpuScope {
 public:
-  static llvm::Expected<std::unique_ptr<GpuScope>> enter(Gpu &gpu);
+  static llvm::Expected<std::unique_ptr<GpuScope>> enter(Gpu &gpu,
+                                                         void *stream);
   ~GpuScope();
-
-  Gpu &getGpu() const { return gpu; }
 
   /// Memory is aligned to 256 bytes. No bytes give null.
   llvm::Expected<void *> allocateZeros(size_t bytes);
@@ -64,20 +102,22 @@ public:
   /// Runs a graph, waits, and gives the microseconds that both took.
   llvm::Expected<double> timeGraph(void *graph);
 
-  /// Gives `use` zeros for what it enqueues on `stream`. They come and go in
-  /// the stream's order, so each graph that captures them has its own.
-  llvm::Error withScratch(size_t bytes, void *stream,
-                          llvm::function_ref<void(void *)> use);
+  /// Gives `use` zeros for what it enqueues on the scope's stream. They come
+  /// and go in the stream's order, so each graph that captures them has its
+  /// own.
+  llvm::Error withScratch(size_t bytes, llvm::function_ref<void(void *)> use);
 
 private:
-  explicit GpuScope(Gpu &gpu) : gpu(gpu), driver(gpu.driver) {}
+  GpuScope(Gpu &gpu, CUstream_st *stream, bool pushed)
+      : gpu(gpu), stream(stream), pushed(pushed) {}
+  llvm::Expected<void *> allocate(size_t bytes);
   llvm::Error createPool();
 
   Gpu &gpu;
-  const CudaDriver &driver;
-  std::vector<uint64_t> allocations;
-  std::vector<void *> graphs;
-  void *captureStream = nullptr;
+  CUstream_st *stream, *captureStream = nullptr;
+  bool pushed;
+  std::vector<void *> allocations;
+  std::vector<CUgraphExec_st *> graphs;
 };
 
 } // namespace tilewright

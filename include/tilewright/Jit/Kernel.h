@@ -27,6 +27,8 @@ struct Report {
   Fault fault = Fault::None;
   /// The fault's cause, the compiler's warnings, and what `tile.print` wrote.
   std::string message, warnings, printed;
+  /// What `--explain` says of any code that the call compiled and loaded.
+  std::string explanation;
 };
 
 struct KernelOptions {
@@ -40,6 +42,8 @@ struct KernelOptions {
   std::string tuningPath;
   /// The most variants for different sizes; zero for the default.
   unsigned variants = 0;
+  /// Every call will have the sizes of the first, so one variant is enough.
+  bool isForOneCall = false;
 };
 
 /// One setting that the tuner tried.
@@ -61,7 +65,7 @@ struct TuneOptions {
   /// Given the value of each choice, says whether to try a setting.
   std::function<bool(const std::map<std::string, std::string> &)> filter;
   /// Given each trial, its number and how many there are so far, says whether
-  /// to go on. Neither function may call the kernel's methods.
+  /// to go on.
   std::function<bool(const Trial &, size_t, size_t)> progress;
   /// How many of the cost model's best are tried, and how often each is run
   /// before it is timed, and to time it.
@@ -76,6 +80,22 @@ struct Placement {
   int device = -1;
   void *stream = nullptr;
   uint32_t smBudget = 0;
+  /// The interpreter asks this often, and gives up with a fault if it is true.
+  std::function<bool()> isStopped = nullptr;
+};
+
+/// For ordering a launch with the work of the libraries that own its tensors.
+struct TILEWRIGHT_EXPORT Stream {
+  int device;
+  void *handle;
+
+  /// Its later work waits for what `other` has been given so far.
+  void waitFor(void *other, Report &report) const;
+  void synchronize(Report &report) const;
+  /// A point behind its work so far; null during a capture.
+  void *mark(Report &report) const;
+  /// Whether a mark has been reached. If so, it is destroyed.
+  static bool pass(void *mark);
 };
 
 /// Any thread may call any method, concurrently.
@@ -94,10 +114,17 @@ public:
   /// The value of every parameter, whether it was set or not.
   const std::map<std::string, std::string> &getParameters() const;
 
+  /// Gives each tensor that is absent, which is one of kind zero, its type and
+  /// its sizes.
+  void complete(tw_arg *args, Report &report) const;
+
   /// Runs the interpreter, or enqueues a launch. The first launch with a new
   /// set of facts about its tensors compiles, unless the cache has the result.
   void run(const tw_arg *args, size_t count, const Placement &placement,
            Report &report);
+  /// What `run` would launch.
+  tw_launch_plan plan(const tw_arg *args, size_t count,
+                      const Placement &placement, Report &report);
 
   /// Finds the quickest setting for these arguments, which it leaves as they
   /// are. Later launches use it, and it is saved if there is a `tuningPath`.
@@ -106,8 +133,8 @@ public:
                           const Placement &placement,
                           const TuneOptions &options, Report &report);
 
-  /// The module that `tilewright compile` would write, and its explanation.
-  std::pair<std::string, std::string> compile(Report &report);
+  /// The module that `tilewright compile` would write.
+  std::string compile(Report &report);
 
 private:
   class __attribute__((visibility("hidden"))) State;

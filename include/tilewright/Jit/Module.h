@@ -3,17 +3,12 @@
 #ifndef TILEWRIGHT_JIT_MODULE_H
 #define TILEWRIGHT_JIT_MODULE_H
 
+#include "tilewright/Gpu/Gpu.h"
 #include "tilewright/Source/KernelSource.h"
-#include "tilewright/runtime.h"
 
 #include "llvm/Support/JSON.h"
 
 namespace tilewright::jit {
-
-using LoadedKernel = std::unique_ptr<tw_kernel, void (*)(tw_kernel *)>;
-
-/// Success, or the runtime's message.
-llvm::Error toError(tw_status status);
 
 /// A module that the runtime has verified.
 class Module {
@@ -23,6 +18,8 @@ public:
   /// `name` is for messages.
   static llvm::Expected<Module> open(llvm::StringRef name,
                                      llvm::StringRef bytes);
+  /// One with no variants, which can check arguments but not run on a GPU.
+  static llvm::Expected<Module> describe(const KernelSource &source);
 
   tw_module *get() const { return handle.get(); }
   const llvm::json::Object &getManifest() const { return manifest; }
@@ -32,7 +29,10 @@ public:
   std::unique_ptr<KernelSource>
   parseSource(llvm::raw_ostream &diagnostics) const;
 
-  llvm::Expected<LoadedKernel> load(int device) const;
+  /// See twi_complete.
+  llvm::Error complete(tw_arg *args, int64_t *dims, const char *origin) const;
+  /// Adds a line to `passedOver` for each variant that the driver refuses.
+  llvm::Expected<LoadedKernel> load(int device, std::string &passedOver) const;
 
 private:
   std::string name;

@@ -8,10 +8,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from tilewright._errors import ArgumentError
 from tilewright._kernel import Kernel, load
 from tilewright._locations import KERNELS
+from tilewright._torch import forbid_gradient, has_tangent
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,19 +25,6 @@ FLOATS = (*HALVES, torch.float32)
 FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 
 _shapes_only = contextvars.ContextVar("shapes_only", default=False)
-
-
-class _NoBackward(torch.autograd.Function):
-    """PyTorch refuses to differentiate an operator's results, but not what it writes."""
-
-    @staticmethod
-    def forward(ctx: Any, written: Tensor, *inputs: Tensor) -> Tensor:
-        ctx.mark_dirty(written)
-        return written
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> None:
-        raise RuntimeError("tilewright.ops has no backward pass; detach its inputs or its results")
 
 
 def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -62,6 +51,8 @@ def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
         @functools.wraps(function)
         def call(*args: P.args, **named: P.kwargs) -> R:
+            if forward_ad._current_level >= 0 and any(map(has_tangent, [*args, *named.values()])):
+                raise ArgumentError(f"an argument has a tangent, and {name} has no derivative")
             if not written or not torch.is_grad_enabled():
                 return overload(*args, **named)
             tracked = [arg for arg in args if isinstance(arg, Tensor) and arg.requires_grad]
@@ -71,15 +62,15 @@ def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 result = overload(*args, **named)
             for i in written:
                 if args[i] is not None:
-                    _NoBackward.apply(args[i], *[x for x in tracked if x is not args[i]])  # type: ignore[no-untyped-call]
-            return result if result is None else _NoBackward.apply(result, *tracked)  # type: ignore[no-untyped-call]
+                    forbid_gradient(args[i], tracked)
+            return result if result is None else forbid_gradient(result, tracked)
 
         return call
 
     return register
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def _load(name: str, parameters: tuple[tuple[str, Any], ...]) -> Kernel:
     return load(KERNELS / f"{name}.mlir", **dict(parameters))
 

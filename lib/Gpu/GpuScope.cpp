@@ -1,0 +1,126 @@
+//===- GpuScope.cpp - Memory and graphs in one context --------------------===//
+
+#include "Driver.h"
+#include "tilewright/Support/Locks.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+#include <chrono>
+
+using namespace llvm;
+using namespace tilewright;
+
+Expected<std::unique_ptr<GpuScope>> GpuScope::enter(Gpu &gpu, void *stream) {
+  Expected<Gpu::Context> context = gpu.locate(stream);
+  if (!context)
+    return context.takeError();
+  bool pushed = false;
+  TRY(twi_context_enter(context->handle, &pushed));
+  return std::unique_ptr<GpuScope>(new GpuScope(gpu, CUstream(stream), pushed));
+}
+
+GpuScope::~GpuScope() {
+  for (CUgraphExec graph : graphs)
+    twi_driver.cuGraphExecDestroy(graph);
+  if (captureStream)
+    twi_driver.cuStreamDestroy_v2(captureStream);
+  for (void *address : allocations)
+    twi_driver.cuMemFree_v2(CUdeviceptr(address));
+  std::ignore = twi_context_leave(pushed, TW_OK);
+}
+
+Expected<void *> GpuScope::allocate(size_t bytes) {
+  if (bytes == 0)
+    return nullptr;
+  CUdeviceptr address = 0;
+  CUDA(cuMemAlloc_v2, &address, bytes);
+  return allocations.emplace_back(reinterpret_cast<void *>(address));
+}
+
+Expected<void *> GpuScope::upload(const HostTensor &tensor) {
+  Expected<void *> address = allocate(tensor.getNumBytes());
+  if (address && *address)
+    CUDA(cuMemcpyHtoD_v2, CUdeviceptr(*address), tensor.getData(),
+         tensor.getNumBytes());
+  return address;
+}
+
+Expected<void *> GpuScope::allocateZeros(size_t bytes) {
+  Expected<void *> address = allocate(bytes);
+  if (address && *address)
+    CUDA(cuMemsetD8_v2, CUdeviceptr(*address), 0, bytes);
+  return address;
+}
+
+Error GpuScope::download(void *address, HostTensor &tensor) {
+  if (tensor.getNumBytes() != 0)
+    CUDA(cuMemcpyDtoH_v2, tensor.getData(), CUdeviceptr(address),
+         tensor.getNumBytes());
+  return Error::success();
+}
+
+Error GpuScope::copy(void *to, const void *from, size_t bytes) {
+  return toError(
+      TWI_CUDA(cuMemcpyDtoD_v2, CUdeviceptr(to), CUdeviceptr(from), bytes));
+}
+
+Expected<void *> GpuScope::captureGraph(function_ref<Error(void *)> enqueue) {
+  if (!captureStream) {
+    CUstream made = nullptr;
+    CUDA(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
+    captureStream = made;
+  }
+  CUDA(cuStreamBeginCapture_v2, captureStream,
+       CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  Error fault = enqueue(captureStream);
+  CUgraph graph = nullptr;
+  Error ending = toError(TWI_CUDA(cuStreamEndCapture, captureStream, &graph));
+  scope_exit destroy([&] {
+    if (graph)
+      twi_driver.cuGraphDestroy(graph);
+  });
+  if (Error error = joinErrors(std::move(fault), std::move(ending)))
+    return error;
+  CUgraphExec ready = nullptr;
+  CUDA(cuGraphInstantiateWithFlags, &ready, graph, 0);
+  return graphs.emplace_back(ready);
+}
+
+Expected<double> GpuScope::timeGraph(void *graph) {
+  auto start = std::chrono::steady_clock::now();
+  CUDA(cuGraphLaunch, CUgraphExec(graph), captureStream);
+  if (Error error = synchronize())
+    return error;
+  return std::chrono::duration<double, std::micro>(
+             std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+Error GpuScope::synchronize() { return toError(TWI_CUDA(cuCtxSynchronize, )); }
+
+/// The device's own pool gives its memory back whenever a stream is waited for.
+Error GpuScope::createPool() {
+  auto guard = lockTables();
+  if (gpu.pool)
+    return Error::success();
+  CUmemPoolProps properties = {};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device};
+  CUmemoryPool pool = nullptr;
+  CUDA(cuMemPoolCreate, &pool, &properties);
+  gpu.pool = pool;
+  uint64_t kept = UINT64_MAX;
+  CUDA(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+  return Error::success();
+}
+
+Error GpuScope::withScratch(size_t bytes, function_ref<void(void *)> use) {
+  if (Error error = createPool())
+    return error;
+  CUdeviceptr address = 0;
+  CUDA(cuMemAllocFromPoolAsync, &address, bytes, gpu.pool, stream);
+  scope_exit giveBack([&] { twi_driver.cuMemFreeAsync(address, stream); });
+  CUDA(cuMemsetD8Async, address, 0, bytes, stream);
+  use(reinterpret_cast<void *>(address));
+  return Error::success();
+}
