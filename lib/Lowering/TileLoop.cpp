@@ -56,6 +56,10 @@ void lowering::emit(Emitter &e, cta::TileLoopOp op) {
         Int team = e.get(owner);
         e.set(owner, (team + 1) % teams);
         e.when(team.equals(e.team.number), [&] { body(item); });
+        // A body that ends in a branch would give this loop two back edges, and
+        // ptxas would then keep none of its values in uniform registers.
+        if (!e.team.role.getElected())
+          e.syncWarp();
       });
 }
 
