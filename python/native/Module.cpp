@@ -355,6 +355,31 @@ nb::tuple Kernel::compile() {
                         toText(explanation));
 }
 
+namespace {
+/// The base of tilewright.Kernel. A method in Python would add a tenth to the
+/// cost of the commonest call, so only the others go on to its `_call`.
+struct Callable {
+  nb::object native;
+
+  static PyObject *call(PyObject *self, PyObject *args, PyObject *named) {
+    try {
+      nb::object result = nb::borrow(Py_NotImplemented);
+      if (nb::inst_ready(self) && (!named || PyDict_Size(named) == 0))
+        result = nb::inst_ptr<Kernel>(nb::inst_ptr<Callable>(self)->native)
+                     ->runPlain(nb::borrow<nb::tuple>(args), std::nullopt, 0);
+      if (!result.is(Py_NotImplemented))
+        return result.release().ptr();
+      return PyObject_Call(nb::getattr(self, "_call").ptr(), args, named);
+    } catch (nb::python_error &error) {
+      error.restore();
+    } catch (const std::exception &error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
+    }
+    return nullptr;
+  }
+};
+} // namespace
+
 static void defineStreams(nb::module_ &module) {
   auto at = [](uintptr_t handle) { return reinterpret_cast<void *>(handle); };
   module.def("order", [at](int device, uintptr_t first, uintptr_t second) {
@@ -411,4 +436,10 @@ NB_MODULE(_native, module) {
       .def("plan", &Kernel::plan)
       .def("tune", &Kernel::tune)
       .def("compile", &Kernel::compile);
+  static PyType_Slot slots[] = {
+      {Py_tp_call, reinterpret_cast<void *>(Callable::call)}, {0, nullptr}};
+  nb::class_<Callable>(module, "Callable", nb::type_slots(slots))
+      .def("__init__", [](Callable *self, nb::handle_t<Kernel> native) {
+        new (self) Callable{nb::borrow(native)};
+      });
 }

@@ -14,10 +14,20 @@ from tilewright._locations import cache_folder, tuning_path
 from tilewright._tuning import Trial, read_values, show_progress
 
 
-class Kernel:
-    """A tile program with its parameters set. `load` makes one. Any thread may call it."""
+class Kernel(_native.Callable):
+    """A tile program with its parameters set. `load` makes one. Any thread may call it.
+
+    `kernel(*args, stream=None, sm_budget=None, **named)` runs on the GPU that holds the tensors, or
+    in the interpreter if the host does. An `out` tensor that is left out, or None, is made, filled
+    with zeros. The result is the `out` tensor, a tuple if there are several, or None.
+
+    A launch goes on `stream`, or else on the current stream of the first tensor's library, and
+    takes at most `sm_budget` of the GPU's SMs. Either way it follows the work that each tensor's
+    library has enqueued.
+    """
 
     def __init__(self, native: _native.Kernel, reload: Callable[[], "Kernel"]) -> None:
+        super().__init__(native)
         self._native, self._reload = native, reload
         self._names = tuple(argument["name"] for argument in native.manifest["arguments"])
 
@@ -47,18 +57,9 @@ class Kernel:
 
     __copy__ = __deepcopy__
 
-    def __call__(
+    def _call(
         self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
     ) -> Any:
-        """Runs on the GPU that holds the tensors, or in the interpreter if the host does.
-
-        An `out` tensor that is left out, or None, is made, filled with zeros. The result is the
-        `out` tensor, a tuple if there are several, or None if there are none.
-
-        A launch goes on `stream`, or else on the current stream of the first tensor's library, and
-        takes at most `sm_budget` of the GPU's SMs. Either way it follows the work that each
-        tensor's library has enqueued.
-        """
         if named:
             args = self._arrange(args, named)
         handle = None if stream is None else stream_handle(stream)

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections import abc
 from types import ModuleType
 from typing import Any
 
@@ -55,8 +55,8 @@ class Kernel:
         args: tuple[object, ...],
         stream: int,
         sm_budget: int,
-        filter: Callable[[dict[str, str]], bool],
-        progress: Callable[[Trial, int, int], bool],
+        filter: abc.Callable[[dict[str, str]], bool],
+        progress: abc.Callable[[Trial, int, int], bool],
         candidates: int,
         warmup: int,
         repeats: int,
@@ -64,3 +64,7 @@ class Kernel:
         /,
     ) -> list[Trial]: ...
     def compile(self) -> tuple[bytes, str]: ...
+
+class Callable:
+    def __init__(self, native: Kernel, /) -> None: ...
+    def __call__(self, /, *args: Any, **named: Any) -> Any: ...
