@@ -33,12 +33,6 @@ static Int getDescriptor(Emitter &e, cta::SmemType buffer, Int offset,
          int64_t(fields);
 }
 
-/// The most of `columns` that one instruction takes.
-static int64_t chooseWidth(int64_t columns, bool isInteger) {
-  columns = std::min(columns, Target::mmaColumns);
-  return isInteger && columns > 24 ? columns / 16 * 16 : columns;
-}
-
 namespace {
 /// The part of the accumulator that one instruction works on.
 struct Fragment {
@@ -53,8 +47,8 @@ static SmallVector<Fragment> cutAccumulator(Emitter &e, const Product &p) {
   SmallVector<Fragment> fragments;
   for (int64_t row = 0; row < p.rows; row += pass)
     for (int64_t column = 0; column < p.columns;) {
-      int64_t width =
-          chooseWidth(p.columns - column, p.sums[0].getType().isInteger());
+      int64_t width = Target::getMmaWidth(p.columns - column,
+                                          p.sums[0].getType().isInteger());
       Fragment &fragment =
           fragments.emplace_back(Fragment{row, column, width, {}, {}});
       for (int64_t end = column + width; column < end; column += 8)

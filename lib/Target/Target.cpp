@@ -132,6 +132,11 @@ RegisterSplit Target::splitRegisters(int64_t consumerGroups, int64_t blocks,
           roundDown((atLaunch * groups - producer) / consumerGroups, *this)};
 }
 
+int64_t Target::getMmaWidth(int64_t columns, bool isInteger) {
+  columns = std::min(columns, mmaColumns);
+  return isInteger && columns > 24 ? columns / 16 * 16 : columns;
+}
+
 ArrayRef<Target> Target::getAll() { return targets; }
 
 const Target *Target::find(StringRef name) {

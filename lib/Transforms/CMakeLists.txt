@@ -6,6 +6,7 @@ tilewright_add_library(TilewrightTransforms
   Expand.cpp
   Inline.cpp
   IssueMma.cpp
+  MmaRegisters.cpp
   NamedOps.cpp
   Pipeline.cpp
   Plan.cpp

@@ -5,6 +5,7 @@
 // registers.
 //===----------------------------------------------------------------------===//
 
+#include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
@@ -90,10 +91,20 @@ static int64_t countAccumulators(tile::DotOp dot) {
   return elements;
 }
 
-static bool isLoaded(Value tile) {
+static tile::LoadOp findLoad(Value tile) {
   while (auto transpose = tile.getDefiningOp<tile::TransposeOp>())
     tile = transpose.getSource();
   return tile.getDefiningOp<tile::LoadOp>();
+}
+
+static bool isLoaded(Value tile) { return findLoad(tile); }
+
+/// Whether `dot` needs a producer to fetch an operand.
+static bool needsProducer(tile::DotOp dot) {
+  return llvm::any_of(dot->getOperands().take_front(2), [](Value operand) {
+    tile::LoadOp load = findLoad(operand);
+    return load && !load.getPad();
+  });
 }
 
 /// Whether `op` may take a large tile through shared memory, where each team
@@ -322,8 +333,11 @@ static LogicalResult plan(tile::KernelOp kernel) {
   // L2 keeps up with tiles of the usual sizes, and blocks that share loads wait
   // for each other, so a cluster has to be asked for.
   schedule.cluster.resize(grid.getSteps().size(), 1);
+  bool hasProducer = llvm::any_of(dots, needsProducer);
   for (tile::DotOp dot : dots)
-    if (failed(checkAccumulators(dot, schedule, target)))
+    if (failed(checkAccumulators(dot, schedule, target)) ||
+        failed(checkMmaRegisters(dot, schedule, hasProducer,
+                                 /*leftInRegisters=*/false)))
       return failure();
   WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
     return checkTiles(op, grid, schedule.warpgroups * threadsPerGroup);

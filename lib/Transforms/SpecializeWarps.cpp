@@ -6,6 +6,7 @@
 // This is the only pipelining: a producer runs ahead until its ring is full.
 //===----------------------------------------------------------------------===//
 
+#include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
@@ -159,6 +160,11 @@ void SpecializeWarpsPass::runOnOperation() {
                              warpsPerGroup);
   if (helpers != 0 && contains<cta::MmaOp, cta::AsyncCopyOp>(loop))
     helpers = warpsPerGroup;
+  // The plan could not know of every producer, nor where each operand would be.
+  for (cta::MmaOp mma : collect<cta::MmaOp>(loop))
+    if (failed(checkMmaRegisters(mma, schedule, helpers != 0,
+                                 tile::isTile(mma.getLhs().getType()))))
+      return signalPassFailure();
   if (helpers != 0) {
     producers = createRole(builder, loop.getLoc(), 0, helpers);
     addProducers(producers, loop, rings);

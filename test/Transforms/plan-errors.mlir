@@ -132,6 +132,28 @@ tile.kernel @accumulators(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, 
 
 // -----
 
+tile.kernel @wide_wgmma(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (192, 224) {
+    // expected-note @below {{up to 200 columns would fit; for more, lower 'warpgroups'}}
+    // expected-error @below {{one wgmma for its 224 columns needs 138 registers in each thread at launch, and with 4 warpgroups on an SM, sm_90a has room for 128}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<192x224xf32>
+    tile.store %c[%m, %n], %r : tensor<192x224xf32>
+  }
+}
+
+// -----
+
+tile.kernel @shared_sm(%a: i8[M, K], %b: i8[K, N] column_major, %c: i32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (120, 128) schedule {warpgroups = 2, occupancy = 2} {
+    // expected-note @below {{up to 104 rows would fit; for more, lower 'warpgroups' or 'occupancy'}}
+    // expected-error @below {{one wgmma for its 120 rows needs 82 registers in each thread at launch, and with 6 warpgroups on an SM, sm_90a has room for 80}}
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<120x128xi32>
+    tile.store %c[%m, %n], %r : tensor<120x128xi32>
+  }
+}
+
+// -----
+
 tile.kernel @huge_tile(%a: f32[M, N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (1024, 1024) {
     // expected-error @below {{puts 2048 elements in each of 512 threads, and the limit is 1024}}

@@ -32,6 +32,7 @@ import tilewright  # noqa: E402
 REFUSALS = {
     r"the tiles do not fit: .* bytes of shared memory": "shared memory runs out",
     r"its accumulators need \d+ registers": "the accumulators do not fit in registers",
+    r"one wgmma for its": "one wgmma does not fit in the registers at launch",
     r"warpgroups need each dot's tile": "'warpgroups' does not divide some dot",
     r"'occupancy' (cannot be|asks for)": "'occupancy' is too high",
     r"'chunk' needs an epilogue": "'chunk' has no epilogue to cut",

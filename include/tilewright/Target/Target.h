@@ -86,6 +86,9 @@ struct Target {
   RegisterSplit splitRegisters(int64_t consumerGroups, int64_t blocks,
                                int64_t producer = 0) const;
 
+  /// The most of `columns` that one wgmma takes.
+  static int64_t getMmaWidth(int64_t columns, bool isInteger);
+
   /// The most registers of accumulator that leave each of two warpgroups room
   /// for an epilogue at full speed.
   int64_t getRoomyAccumulator() const {
