@@ -8,6 +8,8 @@
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/ThreadPool.h"
 
+#include <atomic>
+
 using namespace mlir;
 using namespace tilewright;
 
@@ -85,9 +87,9 @@ static LogicalResult lower(Variant &variant, int64_t occupancy, bool keepNvvm) {
   variant.launch = module->getAttrOfType<DictionaryAttr>(launchAttrName);
   if (failed(checkParameters(variant)))
     return failure();
-  StringRef version = target.ptxVersion;
-  variant.cta->walk(
-      [&](cta::CombineOp) { version = target.combiningPtxVersion; });
+  int version = findPtxVersion(module, target);
+  if (contains<tile::PtxOp>(*variant.cta))
+    version = std::max(version, target.inlinePtxVersion);
   FailureOr<std::string> ptx = emitPtx(module, target, version);
   if (failed(ptx))
     return failure();
@@ -119,12 +121,13 @@ static std::unique_ptr<Variant> buildOnce(const KernelSource &source,
   if (!variant->source || failed(lower(*variant, occupancy, keepNvvm)))
     return variant;
   tile::KernelOp kernel = variant->source->getKernel();
-  FailureOr<Assembly> assembly =
-      assemble(variant->ptx, *recipe.target,
-               [&](StringRef ptx) { return findSuspect(kernel, ptx); });
-  if (failed(assembly))
+  Verdict verdict = assemble(
+      variant->ptx, *recipe.target,
+      [&](StringRef ptx) { return findSuspect(kernel, ptx); },
+      variant->assembly);
+  variant->isAborted = verdict == Verdict::Aborted;
+  if (verdict != Verdict::Accepted)
     return variant;
-  variant->assembly = std::move(*assembly);
   // A print needs a stack, and says itself that it is slow.
   if (contains<tile::PrintOp>(kernel))
     variant->assembly.complaints.clear();
@@ -176,6 +179,8 @@ static std::unique_ptr<Variant> buildFitting(const KernelSource &source,
   for (const Settings &choice : listSmallerChoices(source)) {
     recipe.choice = choice;
     std::unique_ptr<Variant> next = buildBest(source, recipe, keepNvvm);
+    if (next->isAborted)
+      return next;
     if (!next->isValid || !haveSameSignature(*next->source, source))
       continue;
     if (next->isClean())
@@ -199,8 +204,23 @@ void tilewright::runSideBySide(size_t count, function_ref<void(size_t)> task) {
 Variants tilewright::build(const KernelSource &source, ArrayRef<Recipe> recipes,
                            bool keepNvvm) {
   Variants variants(recipes.size());
+  std::atomic<const Variant *> aborted = nullptr;
   runSideBySide(recipes.size(), [&](size_t i) {
+    if (aborted)
+      return;
     variants[i] = buildFitting(source, recipes[i], keepNvvm);
+    if (variants[i]->isAborted)
+      aborted = variants[i].get();
   });
+  if (!aborted)
+    return variants;
+  // A caller may drop any one variant, and must not go on without it.
+  std::string why = aborted.load()->diagnostics;
+  for (auto [variant, recipe] : llvm::zip(variants, recipes)) {
+    variant = std::make_unique<Variant>();
+    variant->recipe = recipe;
+    variant->diagnostics = why;
+    variant->isAborted = true;
+  }
   return variants;
 }

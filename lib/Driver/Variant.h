@@ -35,8 +35,14 @@ struct Variant {
   std::string nvvm, ptx;
   Assembly assembly;
   bool isValid = false;
+  /// Not valid, through no fault of the recipe's.
+  bool isAborted = false;
 
-  bool isClean() const { return isValid && assembly.complaints.empty(); }
+  /// Whether nothing speaks against the recipe. No other is tried in place of
+  /// one that was aborted, so the compilation fails with it.
+  bool isClean() const {
+    return isAborted || (isValid && assembly.complaints.empty());
+  }
   tile::KernelOp getKernel() const {
     return llvm::cast<tile::KernelOp>(cta.get().getBody()->front());
   }
@@ -58,7 +64,8 @@ void runSideBySide(size_t count, llvm::function_ref<void(size_t)> task);
 std::vector<Settings> listSmallerChoices(const KernelSource &source);
 
 /// Compiles each recipe, side by side. One with no choice takes the defaults,
-/// or if those do not fit the target, the nearest smaller values that do.
+/// or if those do not fit the target, the nearest smaller values that do. If
+/// one is aborted, all are.
 Variants build(const KernelSource &source, llvm::ArrayRef<Recipe> recipes,
                bool keepNvvm = false);
 

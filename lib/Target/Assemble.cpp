@@ -6,20 +6,11 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
 using namespace mlir;
 using namespace tilewright;
 namespace sys = llvm::sys;
-
-llvm::ErrorOr<std::string> tilewright::findPtxas() {
-  llvm::ErrorOr<std::string> path = sys::findProgramByName("ptxas");
-  std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME");
-  if (path || !home)
-    return path;
-  return sys::findProgramByName("ptxas", {*home + "/bin"});
-}
 
 static std::string readFile(const Twine &path) {
   auto buffer = llvm::MemoryBuffer::getFile(path);
@@ -58,40 +49,71 @@ static std::string quoteLines(StringRef report, StringRef file, StringRef ptx,
   return quoted;
 }
 
-FailureOr<Assembly>
-tilewright::assemble(StringRef ptx, const Target &target,
-                     function_ref<Location(StringRef)> blame) {
-  Location location = blame("");
-  Assembly assembly;
+/// Whether ptxas knows no such PTX version or target. The driver still may.
+static bool isTooOld(StringRef report) {
+  return report.contains("Unsupported .version") ||
+         report.contains("is not defined for option 'gpu-name'");
+}
+
+/// Whether ptxas ended by itself, over the code. It gives this status for every
+/// error, those of the system included.
+static bool isRefusal(int status, StringRef report) {
+  return status == 255 && !report.contains("Memory allocation failure") &&
+         !report.contains("could not be opened");
+}
+
+Verdict tilewright::assemble(StringRef ptx, const Target &target,
+                             function_ref<Location(StringRef)> blame,
+                             Assembly &assembly) {
   llvm::ErrorOr<std::string> ptxas = findPtxas();
   if (!ptxas)
-    return assembly;
+    return Verdict::Accepted;
+  auto giveUp = [&](const Twine &why) {
+    emitError(UnknownLoc::get(blame("").getContext()), why);
+    return Verdict::Aborted;
+  };
+  if (!sys::fs::can_execute(*ptxas))
+    return giveUp("TILEWRIGHT_PTXAS names '" + *ptxas +
+                  "', which is not a program; give the path of a ptxas, or "
+                  "leave it empty to use none");
 
   SmallString<128> folder;
   if (std::error_code error =
           sys::fs::createUniqueDirectory("tilewright", folder))
-    return emitError(location)
-           << "cannot make a temporary folder for ptxas: " << error.message();
+    return giveUp("cannot make a temporary folder for ptxas: " +
+                  error.message());
   llvm::scope_exit cleanUp(
       [&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string input = (folder + "/kernel.ptx").str();
   std::string output = (folder + "/kernel.cubin").str();
   std::string log = (folder + "/log").str();
   if (std::error_code error = replaceFile(input, ptx))
-    return emitError(location)
-           << "cannot write the input of ptxas: " << error.message();
+    return giveUp("cannot write the input of ptxas: " + error.message());
 
   std::string why;
   int status = sys::ExecuteAndWait(
       *ptxas, {*ptxas, "-v", "-arch", target.name, input, "-o", output},
       std::nullopt, {StringRef(""), StringRef(log), StringRef(log)}, 0, 0,
       &why);
-  assembly.cubin = readFile(output);
-  if (status != 0 || assembly.cubin.empty()) {
-    StringRef before;
-    std::string report = quoteLines(readFile(log), input, ptx, before);
-    return emitError(blame(before)) << *ptxas << " failed: " << why << report;
+  std::string report = readFile(log), cubin = readFile(output);
+  if (status == 0 && !cubin.empty()) {
+    assembly.cubin = std::move(cubin);
+    readReport(report, assembly);
+    return Verdict::Accepted;
   }
-  readReport(readFile(log), assembly);
-  return assembly;
+  // Some old ones crash once they have said so.
+  if (isTooOld(report))
+    return Verdict::Accepted;
+  StringRef before;
+  std::string quoted =
+      report.empty() ? "" : quoteLines(report, input, ptx, before);
+  if (isRefusal(status, report)) {
+    emitError(blame(before)) << *ptxas << " failed: " << quoted;
+    return Verdict::Refused;
+  }
+  if (why.empty())
+    why = status ? "exit status " + std::to_string(status) : "no output";
+  return giveUp(*ptxas + " did not finish (" + why +
+                "); TILEWRIGHT_PTXAS can name another, or none if it is empty" +
+                quoted);
 }

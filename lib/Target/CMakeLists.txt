@@ -1,2 +1,3 @@
 tilewright_add_library(TilewrightTarget Target.cpp)
-tilewright_add_library(TilewrightPtx Assemble.cpp EmitPtx.cpp LINK TilewrightSupport TilewrightTarget)
+tilewright_add_library(TilewrightPtx Assemble.cpp EmitPtx.cpp FindPtxas.cpp PtxVersion.cpp
+  LINK TilewrightSupport TilewrightTarget)

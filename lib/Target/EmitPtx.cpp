@@ -51,7 +51,7 @@ static LogicalResult convertToLlvm(Operation *module) {
 }
 
 static std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target,
-                                                          StringRef version) {
+                                                          int version) {
   llvm::Triple triple("nvptx64-nvidia-cuda");
   static const llvm::Target *nvptx = [&] {
     LLVMInitializeNVPTXTargetInfo();
@@ -65,7 +65,8 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target,
     return llvm::TargetRegistry::lookupTarget(triple, error);
   }();
   return std::unique_ptr<llvm::TargetMachine>(nvptx->createTargetMachine(
-      triple, target.name, version, llvm::TargetOptions(), {}));
+      triple, target.name, "+ptx" + std::to_string(version),
+      llvm::TargetOptions(), {}));
 }
 
 /// MLIR cannot say how inline PTX may move. With side effects, it holds
@@ -127,8 +128,7 @@ struct LinearPassesOnly : llvm::OptPassGate {
 } // namespace
 
 FailureOr<std::string> tilewright::emitPtx(Operation *module,
-                                           const Target &target,
-                                           StringRef version) {
+                                           const Target &target, int version) {
   registerGPUDialectTranslation(*module->getContext());
   registerLLVMDialectTranslation(*module->getContext());
   registerNVVMDialectTranslation(*module->getContext());

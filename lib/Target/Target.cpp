@@ -32,8 +32,8 @@ static constexpr Target hopper = {
     /*name=*/"sm_90a",
     /*major=*/9,
     /*minor=*/0,
-    /*ptxVersion=*/"+ptx83",
-    /*combiningPtxVersion=*/"+ptx86",
+    /*ptxVersion=*/80,
+    /*inlinePtxVersion=*/83,
     /*sharedBytes=*/232448,
     /*threadsPerSm=*/2048,
     /*registersPerSm=*/65536,
@@ -76,13 +76,15 @@ static constexpr Rates scaleRates(Device device) {
 
 /// A target that uses nothing later than Ampere's, but for fp8.
 static constexpr Target withMmaSync(StringRef name, int capability,
-                                    StringRef ptxVersion, int64_t sharedKiB,
-                                    int64_t threadsPerSm, Device device) {
+                                    int ptxVersion, int inlinePtxVersion,
+                                    int64_t sharedKiB, int64_t threadsPerSm,
+                                    Device device) {
   Target target = hopper;
   target.name = name;
   target.major = capability / 10;
   target.minor = capability % 10;
-  target.ptxVersion = target.combiningPtxVersion = ptxVersion;
+  target.ptxVersion = ptxVersion;
+  target.inlinePtxVersion = inlinePtxVersion;
   target.sharedBytes = sharedKiB << 10;
   target.threadsPerSm = threadsPerSm;
   target.maxClusterSize = 1;
@@ -96,11 +98,11 @@ static constexpr Target withMmaSync(StringRef name, int capability,
 /// The default first. The devices are the A100, A10, L40S, B200 and RTX 5090.
 static constexpr Target targets[] = {
     hopper,
-    withMmaSync("sm_80", 80, "+ptx80", 163, 2048, {108, 1.41, 1024, 2.0, 40}),
-    withMmaSync("sm_86", 86, "+ptx80", 99, 1536, {72, 1.7, 512, 0.6, 6}),
-    withMmaSync("sm_89", 89, "+ptx84", 99, 1536, {142, 2.5, 512, 0.86, 96}),
-    withMmaSync("sm_100", 100, "+ptx86", 227, 2048, {148, 1.9, 1024, 8.0, 126}),
-    withMmaSync("sm_120", 120, "+ptx87", 99, 1536, {170, 2.4, 256, 1.8, 96}),
+    withMmaSync("sm_80", 80, 80, 80, 163, 2048, {108, 1.41, 1024, 2.0, 40}),
+    withMmaSync("sm_86", 86, 80, 80, 99, 1536, {72, 1.7, 512, 0.6, 6}),
+    withMmaSync("sm_89", 89, 80, 84, 99, 1536, {142, 2.5, 512, 0.86, 96}),
+    withMmaSync("sm_100", 100, 86, 86, 227, 2048, {148, 1.9, 1024, 8.0, 126}),
+    withMmaSync("sm_120", 120, 87, 87, 99, 1536, {170, 2.4, 256, 1.8, 96}),
 };
 
 /// Registers are given out in eights.

@@ -109,8 +109,8 @@ WITHIN = {
 
 @pytest.fixture
 def compile_words(tool):
-    """With no environment there is no ptxas, whose time is not ours."""
-    tool.environment = {}
+    """With no ptxas, whose time is not ours."""
+    tool.environment = {"TILEWRIGHT_PTXAS": ""}
     return ["compile", "k.mlir", "-o", "k.twm"]
 
 

@@ -1,6 +1,7 @@
 """ptxas has no complaint about any variant of a shipped kernel. Needs no GPU.
 
-It reports a spill or a serialised wgmma and still exits with 0, so only its output tells.
+It reports a spill or a serialised wgmma and still exits with 0, so only its output tells. It also
+stands in for the driver, which has to take whatever was compiled with no ptxas.
 """
 
 import json
@@ -11,7 +12,7 @@ import subprocess
 
 import pytest
 from command import compile_once, cuda_tool, tilewright
-from locations import SHIPPED
+from locations import ROOT, SHIPPED
 from values import DTYPES
 
 
@@ -50,18 +51,27 @@ def ptx_of_each_variant(module):
 
 
 @pytest.fixture
-def complaints(tmp_path):
+def assemble(tmp_path):
+    """Gives the exit status of ptxas, and what it said."""
     ptxas = cuda_tool("ptxas")
     if not ptxas:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("ptxas is not installed")
 
-    def complaints(ptx):
+    def assemble(ptx):
         (tmp_path / "kernel.ptx").write_text(ptx)
         target = re.search(r"\.target (\w+)", ptx)[1]
         command = [ptxas, "-v", f"-arch={target}", "kernel.ptx", "-o", "kernel.cubin"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        log = done.stdout + done.stderr
-        assert done.returncode == 0 and "bytes spill stores" in log, log
+        return done.returncode, done.stdout + done.stderr
+
+    return assemble
+
+
+@pytest.fixture
+def complaints(assemble):
+    def complaints(ptx):
+        status, log = assemble(ptx)
+        assert status == 0 and "bytes spill stores" in log, log
         pattern = r"\b[1-9]\d* bytes (?:stack frame|spill \w+)|C75\d\d.*"
         return re.findall(pattern, log) + re.findall(r"\.local\b", ptx)[:1]
 
@@ -77,6 +87,114 @@ def test_shipped_kernel(complaints, module_cache, kernel, defines):
     assert len(variants) > 1
     found = {i: said for i, ptx in enumerate(variants) if (said := complaints(ptx))}
     assert not found, f"by variant: {found}"
+
+
+@pytest.fixture
+def without_ptxas(tool):
+    """Compiles a kernel, and gives the PTX of each variant."""
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
+
+    def without_ptxas(kernel, *flags):
+        tool.ok("compile", kernel, *flags, "-o", "k.twm")
+        assert b"\x7fELF" not in (tool.folder / "k.twm").read_bytes()
+        return ptx_of_each_variant(tool.folder / "k.twm")
+
+    return without_ptxas
+
+
+def version_of(ptx):
+    return re.search(r"^\.version (.*)", ptx, re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize("kernel", SHIPPED, ids=lambda kernel: kernel.stem)
+def test_shipped_kernel_with_no_ptxas(assemble, without_ptxas, module_cache, kernel):
+    variants = without_ptxas(kernel)
+    assert version_of(variants[-1]) == "8.0"
+    # test_shipped_kernel assembles those that it has too.
+    for ptx in set(variants) - set(ptx_of_each_variant(compile_once(kernel, {}, module_cache))):
+        status, log = assemble(ptx)
+        assert status == 0, log
+
+
+def flags_of(words):
+    """`NAME=VALUE` sets a parameter, or with a small letter, the schedule."""
+    return [
+        word if word[0] == "-" else f"-D{'schedule.' if word[0].islower() else ''}{word}"
+        for word in words.split()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "settings", "size", "widest", "next_widest"),
+    [
+        ("kernels/gemm", "BM=192", "BN", 200, 208),
+        ("kernels/gemm", "BM=128 warpgroups=2 occupancy=2", "BN", 104, 112),
+        ("kernels/gemm", "BM=64 occupancy=2", "BN", 200, 208),
+        ("kernels/gemm", "BM=256 warpgroups=4", "BN", 136, 144),
+        ("kernels/gemm", "BM=128 warpgroups=2 pingpong=true", "BN", 136, 144),
+        ("kernels/gemm", "BN=192", "BM", 200, 208),
+        ("kernels/int_matmul", "BM=192", "BN", 200, 208),
+        ("examples/attention", "BM=192 D=16", "BN", 192, 208),
+    ],
+)
+def test_the_widest_wgmma(
+    assemble, without_ptxas, tool, kernel, settings, size, widest, next_widest
+):
+    words = [ROOT / f"{kernel}.mlir", "--variants=1", *flags_of(settings)]
+    status, log = assemble(without_ptxas(*words, f"-D{size}={widest}")[0])
+    assert status == 0, log
+    said = tool.error("compile", *words, f"-D{size}={next_widest}", "-o", "k.twm")
+    assert f"one wgmma for its {next_widest} " in said
+
+
+@pytest.mark.parametrize(
+    ("kernel", "settings", "version", "older"),
+    [
+        ("kernels/gemm", "cluster=2,1 T=f8E4M3FN", "8.0", None),
+        ("kernels/gemm", "cluster=2,1 dynamic=true", "8.1", "8.0"),
+        ("kernels/grouped_gemm", "", "8.3", "8.2"),
+        ("kernels/gemm", "split=2", "8.6", "8.5"),
+        ("kernels/gemm", "--target=sm_89", "8.0", None),
+        ("kernels/gemm", "--target=sm_89 OUT=f8E4M3FN", "8.1", "8.0"),
+        ("kernels/gemm", "--target=sm_89 T=f8E4M3FN", "8.4", "8.3"),
+    ],
+)
+def test_the_ptx_version_is_the_lowest(assemble, without_ptxas, kernel, settings, version, older):
+    ptx = without_ptxas(ROOT / f"{kernel}.mlir", "--variants=1", *flags_of(settings))[0]
+    assert version_of(ptx) == version
+    status, log = assemble(ptx)
+    assert status == 0, log
+    if older:
+        status, log = assemble(ptx.replace(f".version {version}", f".version {older}"))
+        assert status != 0 and "requires PTX ISA" in log
+
+
+def test_many_tensor_maps_need_a_later_version(assemble, without_ptxas, tool):
+    loads = "".join(
+        f"""%d{i} = tile.descriptor %x{i} : !X
+            %t{i} = tile.load %d{i}[%n] : !X
+            %s{i + 1} = arith.addf %s{i}, %t{i} : !X
+        """
+        for i in range(32)
+    )
+    source = f"""!X = tensor<64xf32>
+        tile.kernel @sum({"".join(f"%x{i}: f32[N], " for i in range(32))} out %y: f32[N]) {{
+          %s0 = arith.constant dense<0.0> : !X
+          tile.grid (%n) to (%N) step (64) {{ {loads} tile.store %y[%n], %s32 : !X }}
+        }}"""
+    variants = without_ptxas(tool.write("k.mlir", source))
+    assert [version_of(ptx) for ptx in variants] == ["8.1", "8.0"]
+    assert [assemble(ptx)[0] for ptx in variants] == [0, 0]
+
+
+def test_inline_ptx_may_be_newer_than_our_own(assemble, without_ptxas, tool):
+    source = """tile.kernel @k(out %y: i32[1]) {
+        %c0 = arith.constant 0 : index
+        %bytes = tile.ptx ["mov.u32 $0, %aggr_smem_size;"] () : () -> i32
+        tile.scatter %y[%c0], %bytes : i32 at index
+    }"""
+    ptx = without_ptxas(tool.write("k.mlir", source))[0]
+    assert version_of(ptx) == "8.3" and assemble(ptx)[0] == 0
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_89", "sm_100", "sm_120"])

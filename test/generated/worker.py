@@ -203,7 +203,7 @@ def main():
     warnings.simplefilter("ignore")
     os.environ["TILEWRIGHT_CACHE_DIR"] = ""
     device = Device(is_fake=on != "gpu")
-    home = os.environ.pop("CUDA_HOME", "/usr/local/cuda")
+    home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
     ptxas = shutil.which("ptxas", path=os.pathsep.join([os.environ["PATH"], f"{home}/bin"]))
     print(json.dumps({"has_ptxas": bool(ptxas)}), flush=True)
     for line in sys.stdin:
@@ -214,7 +214,7 @@ def main():
         # A cubin for another generation is of no use, and the driver compiles the PTX.
         is_native = device.fake or capability_of(case.target) // 10 == device.capability // 10
         assembles = ptxas and assembles and is_native
-        os.environ["PATH"] = str(Path(ptxas).parent) if assembles else os.devnull
+        os.environ["TILEWRIGHT_PTXAS"] = ptxas if assembles else ""
         attempt = (check_case, case, seed) if on == "checker" else (launch_case, case, device)
         print(json.dumps(judge(*attempt)), flush=True)
         if device.fake:

@@ -44,9 +44,9 @@ struct Target {
   /// The first compute capability that runs it. Later ones do too, unless the
   /// name ends in "a".
   int major, minor;
-  /// LLVM's features for the lowest PTX versions that have all that we emit:
-  /// for most kernels, and for those that combine values across a cluster.
-  llvm::StringRef ptxVersion, combiningPtxVersion;
+  /// PTX versions, with 83 for 8.3: the lowest that any code takes, and the one
+  /// that a kernel's own lines of PTX may count on.
+  int ptxVersion, inlinePtxVersion;
 
   int64_t sharedBytes;
   int64_t threadsPerSm;
