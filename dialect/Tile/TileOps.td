@@ -32,8 +32,8 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     `out` marks a tensor that `tilewright run` allocates, filled with zeros.
     `column_major` says to expect the last axis but one to be contiguous, rather
     than the last; results never depend on strides. A tensor that is written
-    must not overlap another, unless the two are the same view and each element
-    is read before it is written.
+    must not overlap another, unless the two are the same view and the compiler
+    proves that safe.
 
     An argument followed by `if #FLAG` exists only when that parameter is true,
     and may then be used only under an `scf.if` on a constant that says so.

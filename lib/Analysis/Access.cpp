@@ -175,33 +175,26 @@ static bool areApart(Access first, Access second, scf::ForOp loop) {
   return false;
 }
 
-/// Whether `second` can follow `first` with no loop going round.
-static bool precedes(Operation *first, Operation *second) {
+bool tilewright::precedes(Operation *first, Operation *second) {
   for (; first->getBlock(); first = first->getParentOp())
     if (Operation *peer = first->getBlock()->findAncestorOpInBlock(*second))
       return first->isBeforeInBlock(peer);
   return false;
 }
 
-bool tilewright::haveSameForm(tile::ArgumentAttr a, tile::ArgumentAttr b) {
-  return a.getRank() == b.getRank() &&
-         tile::getElementBytes(a.getElementType()) ==
-             tile::getElementBytes(b.getElementType());
-}
-
-/// Whether a launch could pass one view, not empty, for both arguments.
-static bool canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
+bool tilewright::canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
   auto isSmaller = [](AffineExpr x, AffineExpr y) {
     auto part = dyn_cast<AffineBinaryOpExpr>(x);
     return part && x.getKind() == AffineExprKind::FloorDiv &&
            part.getLHS() == y;
   };
-  return haveSameForm(a, b) && llvm::equal(a.getShape().getValue().getResults(),
-                                           b.getShape().getValue().getResults(),
-                                           [&](AffineExpr x, AffineExpr y) {
-                                             return !isSmaller(x, y) &&
-                                                    !isSmaller(y, x);
-                                           });
+  return tile::getElementBytes(a.getElementType()) ==
+             tile::getElementBytes(b.getElementType()) &&
+         llvm::equal(a.getShape().getValue().getResults(),
+                     b.getShape().getValue().getResults(),
+                     [&](AffineExpr x, AffineExpr y) {
+                       return !isSmaller(x, y) && !isSmaller(y, x);
+                     });
 }
 
 static bool mayShareMemory(Access first, Access later) {
@@ -221,13 +214,10 @@ static bool meetRoundLoop(Access first, Access later, Operation *only) {
   return false;
 }
 
-bool Access::mayMeet(Access later) const {
-  return (precedes(op, later.op) && !areApart(*this, later, nullptr)) ||
-         meetRoundLoop(*this, later, nullptr);
-}
-
 bool Access::conflictsWith(Access later) const {
-  return mayShareMemory(*this, later) && mayMeet(later);
+  return mayShareMemory(*this, later) &&
+         ((precedes(op, later.op) && !areApart(*this, later, nullptr)) ||
+          meetRoundLoop(*this, later, nullptr));
 }
 
 bool Access::conflictsRoundLoop(Access later, Operation *only) const {

@@ -1,1 +1,2 @@
-tilewright_add_library(TilewrightAnalysis Access.cpp InPlace.cpp Offsets.cpp LINK TilewrightIR)
+tilewright_add_library(TilewrightAnalysis Access.cpp Constraints.cpp InPlace.cpp Offsets.cpp
+  Scenario.cpp LINK TilewrightIR)

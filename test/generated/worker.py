@@ -39,7 +39,7 @@ REFUSALS = {
     r"'(chunk|pingpong)' needs a kernel with a dot": "a setting needs a dot, and each is dead code",
     r"'stages' needs a": "'stages' has no ring",
     r"with 'split', this access may overtake": "'split' cannot order two accesses",
-    r"is written, but is the same view as": "an operand of a dot is overwritten in place",
+    r"is written, but is the same view as": "one view for two tensors is not proved safe",
     r"'split' needs an scf.for": "'split' has no loop",
     r"'split' needs each value": "'split' cannot combine a carried value",
 }

@@ -49,13 +49,11 @@ public:
 
   /// Whether, within one grid iteration, `later` may run after this access and
   /// touch one of its elements, with at least one of them writing. Different
-  /// arguments can be one view, but are then read before they are written.
+  /// arguments can be one view, but are then read before they are written: a
+  /// launch is refused unless findInPlaceRaces has proved that.
   bool conflictsWith(Access later) const;
   /// The same, where a loop goes round in between: `only`, or else any.
   bool conflictsRoundLoop(Access later, mlir::Operation *only = nullptr) const;
-  /// Whether `later` may run after this access and touch one of its elements,
-  /// supposing that their arguments are one view.
-  bool mayMeet(Access later) const;
 
 private:
   explicit Access(mlir::Operation *op) : op(op) {}
@@ -63,9 +61,12 @@ private:
   mlir::Operation *op;
 };
 
-/// Whether two arguments agree in rank and in the size of an element. A launch
-/// may give one view for both, even if their types differ.
-bool haveSameForm(tile::ArgumentAttr a, tile::ArgumentAttr b);
+/// Whether a launch could pass one view, not empty, for both arguments. Their
+/// types may differ, if their elements are of one size.
+bool canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b);
+
+/// Whether `second` can follow `first` with no loop going round.
+bool precedes(mlir::Operation *first, mlir::Operation *second);
 
 } // namespace tilewright
 

@@ -10,9 +10,9 @@
 
 namespace tilewright {
 
-/// For each written argument of an expanded kernel, the others whose reads
-/// would race with its writes if the two were one view. What feeds a dot is
-/// listed unless it is proved safe, and anything else only if it plainly races.
+/// For each written argument of an expanded kernel, the others that cannot be
+/// one view with it: all for which the result is not proved to be what separate
+/// tensors would give. Those that no launch could make one view are left out.
 std::map<unsigned, std::set<unsigned>> findInPlaceRaces(tile::KernelOp kernel);
 
 } // namespace tilewright
