@@ -42,7 +42,15 @@ set_target_properties(tilewright_runtime_objects PROPERTIES
 )
 
 add_library(tilewright_runtime SHARED $<TARGET_OBJECTS:tilewright_runtime_objects>)
-add_library(tilewright_runtime_static STATIC $<TARGET_OBJECTS:tilewright_runtime_objects>)
+# Compiled again with every symbol hidden. Two libraries that each hold a copy would otherwise
+# export it, and one would call into the other's.
+get_target_property(sources tilewright_runtime_objects SOURCES)
+add_library(tilewright_runtime_static STATIC ${sources})
+target_compile_definitions(tilewright_runtime_static PRIVATE TW_API=)
+set_target_properties(tilewright_runtime_static PROPERTIES
+  C_VISIBILITY_PRESET hidden
+  POSITION_INDEPENDENT_CODE ON
+)
 foreach(library tilewright_runtime tilewright_runtime_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

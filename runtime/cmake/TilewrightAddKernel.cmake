@@ -1,13 +1,15 @@
 # tilewright_add_kernel(TARGET K.mlir [NAME name] [GPU sm_90a...] [VARIANTS n] [TUNING file]
-#                       [DEFINES NAME=VALUE...])
+#                       [EXPORT] [DEFINES NAME=VALUE...])
 #
 # Compiles the kernel when TARGET is built, embeds the module in it, and links the static runtime.
-# TARGET's sources can then include "name.h". The name defaults to the file's.
+# TARGET's sources can then include "name.h". The name defaults to the file's. With EXPORT, what
+# links to TARGET can too, and both use the shared runtime.
 function(tilewright_add_kernel target source)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "NAME;TUNING;VARIANTS" "DEFINES;GPU")
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "EXPORT" "NAME;TUNING;VARIANTS" "DEFINES;GPU")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU, VARIANTS, TUNING and DEFINES, "
-                        "each with a value, not: ${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
+                        "each with a value, and EXPORT, not: "
+                        "${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
   endif()
   if(NOT TARGET Tilewright::tilewright)
     message(FATAL_ERROR "tilewright_add_kernel needs Tilewright's compiler, and only its runtime "
@@ -29,7 +31,12 @@ function(tilewright_add_kernel target source)
   if(name IN_LIST names)
     message(FATAL_ERROR "${target} already has a kernel called ${name}; give this one a NAME")
   endif()
+  get_target_property(exports ${target} TILEWRIGHT_EXPORT)
+  if(names AND NOT exports STREQUAL ARG_EXPORT)
+    message(FATAL_ERROR "${target} can have one runtime, so give EXPORT to all its kernels or none")
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY TILEWRIGHT_KERNELS ${name})
+  set_property(TARGET ${target} PROPERTY TILEWRIGHT_EXPORT ${ARG_EXPORT})
 
   set(flags ${ARG_DEFINES})
   list(TRANSFORM flags PREPEND -D)
@@ -47,6 +54,16 @@ function(tilewright_add_kernel target source)
     list(APPEND flags --tuning "${tuning}")
   endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/tilewright/${target}")
+  # A kernel called features or math must not hide the system's header of that name.
+  set(hides FALSE)
+  foreach(system ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+    if(EXISTS "${system}/${name}.h")
+      set(hides TRUE)
+    endif()
+  endforeach()
+  if(hides)
+    string(APPEND folder "/quoted")
+  endif()
   set(stem "${folder}/${name}")
   file(MAKE_DIRECTORY "${folder}")
   add_custom_command(
@@ -62,8 +79,23 @@ function(tilewright_add_kernel target source)
     set_source_files_properties("${stem}.c" PROPERTIES LANGUAGE CXX)
   endif()
   target_sources(${target} PRIVATE "${stem}.c" "${stem}.h")
-  target_include_directories(${target} PRIVATE "${folder}")
-  # Unlike target_link_libraries, this suits both of that command's signatures.
+  set(scope PRIVATE)
+  if(ARG_EXPORT)
+    set(scope PUBLIC)
+  endif()
+  if(hides)
+    target_compile_options(${target} ${scope} "$<BUILD_INTERFACE:-iquote${folder}>")
+  else()
+    target_include_directories(${target} ${scope} "$<BUILD_INTERFACE:${folder}>")
+  endif()
+
+  # Unlike target_link_libraries, these properties suit both of that command's signatures.
+  if(ARG_EXPORT)
+    set_source_files_properties("${stem}.c" PROPERTIES COMPILE_DEFINITIONS TW_KERNEL_API=TW_API)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Tilewright::runtime)
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Tilewright::runtime)
+    return()
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Tilewright::runtime_static)
   get_target_property(type ${target} TYPE)
   if(type MATCHES "STATIC|OBJECT")

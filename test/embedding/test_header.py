@@ -28,8 +28,8 @@ SPY = r"""
 
 @pytest.fixture
 def embed(call, tmp_path):
-    def embed(signature, *flags, succeeds=True):
-        (tmp_path / "k.mlir").write_text(f"tile.kernel @k({signature}) {{}}")
+    def embed(signature, *flags, succeeds=True, name="k"):
+        (tmp_path / "k.mlir").write_text(f"tile.kernel @{name}({signature}) {{}}")
         call(TILEWRIGHT, "compile", tmp_path / "k.mlir", "-o", tmp_path / "k.twm")
         words = ["embed", tmp_path / "k.twm", *flags, "--out", tmp_path / "c"]
         return call(TILEWRIGHT, *words, succeeds=succeeds)
@@ -94,16 +94,72 @@ def test_bad_arguments_reach_the_runtime_s_checks(embed, build, on_fake_driver):
     assert "x has the negative size -1" in said and not launches
 
 
-@pytest.mark.parametrize(
-    ("signature", "flags", "message"),
-    [
-        ("", ["--name", "../k"], "'../k' is not a C identifier"),
-        ("%int: f32, %int_: f32", [], "would both be 'int_'"),
-    ],
-)
-def test_refusal_writes_nothing(embed, tmp_path, signature, flags, message):
-    assert message in embed(signature, *flags, succeeds=False)
+def test_refusal_writes_nothing(embed, tmp_path):
+    assert "'../k' is not a C identifier" in embed("", "--name", "../k", succeeds=False)
     assert not (tmp_path / "c").exists()
+
+
+LATEST = [["cc", "-std=gnu2x"], ["c++", "-x", "c++", "-std=gnu++20"]]
+HEADERS = ["assert.h", "complex.h", "errno.h", "iso646.h", "math.h", "stdbool.h", "stdio.h"]
+INCLUDES = "".join(f"#include <{header}>\n" for header in HEADERS)
+
+
+@pytest.mark.parametrize("compiler", COMPILERS + LATEST, ids=["c99", "c++11", "c23", "c++20"])
+def test_any_name_of_an_argument(call, embed, build, compiler):
+    renamed = "linux NULL errno class SIZE_MAX INT64_MIN TW_API TW_MAX_RANK int64_t uint8_t"
+    renamed += " TILEWRIGHT_KERNEL_k_H"
+    kept = "int_ data strides args out k_args k_load tw_arg TW_OK defined offsetof assert"
+    macros = "I EOF NAN complex stdin GIVEN"
+    fields = ["int__", *(f"{name}_" for name in renamed.split()), *kept.split()]
+    names = ["int", *f"{renamed} {kept} {macros}".split()]
+    embed("%x: i1[unix, EDOM], " + ", ".join(f"%{name}: i64" for name in names))
+    main = f"""
+        int main(void) {{
+          static k_args args;
+          {"".join(f"args.{field} = {i + 1};" for i, field in enumerate(fields))}
+          args.unix_ = 5;
+          return (int)k_launch(NULL, &args, NULL) + (EOF >= 0) + GIVEN;
+        }}"""
+    lines = call(build([*compiler, "-DGIVEN=0"], INCLUDES + SPY + main)).splitlines()
+    assert lines == ["5:0 0:1 ", *(str(i + 1) for i in range(len(fields))), *"000000"]
+
+
+def test_every_macro_of_the_runtime_can_name_an_argument(call, embed, build):
+    defined = call("c++", "-dM", "-E", "-xc++", ROOT / "runtime/include/tilewright/runtime.h")
+    names = re.findall(r"^#define ([A-Za-z]\w*) ", defined, re.MULTILINE)
+    assert {"linux", "SIZE_MAX", "TW_API"} <= set(names)
+    for start in range(0, len(names), 64):
+        some = names[start : start + 64]
+        embed(", ".join(f"%{name}: i8" for name in some))
+        total = " + ".join(f"args.{name}_" for name in some)
+        main = f'#include "k.h"\nint main(void) {{ static k_args args; return {total}; }}'
+        call(build(LATEST[1], main))
+
+
+@pytest.mark.parametrize("compiler", COMPILERS, ids=["c", "c++"])
+@pytest.mark.parametrize(
+    ("name", "prefix"),
+    [("tw_kernel", "tw_kernel_"), ("tw_launch", "tw_launch_"), ("tw", "tw"), ("int", "int")],
+)
+def test_any_name_of_a_kernel(embed, build, on_fake_driver, compiler, name, prefix):
+    embed("", name=name)
+    main = f"""
+        #include "{name}.h"
+        int main(void) {{
+          static {prefix}_args args;
+          tw_kernel *kernel;
+          return {prefix}_load(0, &kernel) || {prefix}_launch(kernel, &args, NULL);
+        }}"""
+    assert len(on_fake_driver(build(compiler, main))[1]) == 1
+
+
+def test_a_kernel_called_atomic(embed, build, on_fake_driver):
+    embed("", name="atomic")
+    main = """
+        #include <stdatomic.h>
+        #include "atomic.h"
+        int main(void) { tw_kernel *kernel; return (int)(atomic_load)(0, &kernel); }"""
+    on_fake_driver(build(LATEST[0], main))
 
 
 def test_the_manuals_example(call, build, on_fake_driver, tmp_path):

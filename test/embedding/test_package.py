@@ -97,11 +97,63 @@ def test_cxx_library_with_two_settings_of_a_kernel(
     assert "my-fill.mlir:6:" in call("cmake", "--build", tmp_path / "build", succeeds=False)
 
 
+def test_nothing_is_exported_unless_it_is_asked_for(
+    call, configure, prefix, on_fake_driver, tmp_path
+):
+    """One kernel has the name of a header that <stdint.h> includes."""
+    project = """
+        project(Hidden C)
+        find_package(Tilewright REQUIRED)
+        add_library(plugin SHARED plugin.c)
+        tilewright_add_kernel(plugin features.mlir)
+        add_library(opener SHARED opener.c)
+        target_link_libraries(opener PRIVATE Tilewright::runtime_static)
+        add_library(kernels SHARED)
+        tilewright_add_kernel(kernels features.mlir NAME fill EXPORT)
+        add_executable(app main.c)
+        target_link_libraries(app plugin kernels)
+        add_executable(alone alone.c)
+        set_target_properties(alone PROPERTIES ENABLE_EXPORTS ON)
+        tilewright_add_kernel(alone features.mlir NAME fill)"""
+
+    def use(name, function, more="0"):
+        return f"""
+            #include "{name}.h"
+            int plugin(void);
+            int {function}(void) {{
+              tw_kernel *kernel;
+              {name}_args args = {{1024, 1.5f, {{(float *)4096, NULL}}}};
+              int failed = {name}_load(0, &kernel) || {name}_launch(kernel, &args, NULL);
+              tw_kernel_release(kernel);
+              return failed || {more};
+            }}"""
+
+    files = {
+        "CMakeLists.txt": START + project,
+        "features.mlir": FILL,
+        "plugin.c": use("features", "plugin"),
+        "opener.c": LAST_ERROR.replace("main", "opener"),
+        "main.c": use("fill", "main", "plugin()"),
+        "alone.c": use("fill", "main"),
+    }
+    configure(prefix, files)
+    call("cmake", "--build", tmp_path / "build")
+
+    def exports(name):
+        return call("nm", "-Dj", "--defined-only", tmp_path / "build" / name).split()
+
+    assert exports("libplugin.so") == ["plugin"] and exports("libopener.so") == ["opener"]
+    assert exports("libkernels.so") == ["fill_launch", "fill_load", "fill_plan"]
+    assert "main" in exports("alone") and not re.search("tw|fill", " ".join(exports("alone")))
+    assert len(on_fake_driver(tmp_path / "build" / "app")[1]) == 2
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
         ("tilewright_add_kernel(app k.mlir T=f16)", "takes NAME, GPU, VARIANTS"),
         ("tilewright_add_kernel(app k.mlir)\n" * 2, "already has a kernel called k"),
+        ("tilewright_add_kernel(app j.mlir EXPORT)\ntilewright_add_kernel(app k.mlir)", "or none"),
     ],
 )
 def test_misuse(configure, prefix, lines, message):

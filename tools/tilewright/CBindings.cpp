@@ -4,7 +4,7 @@
 #include "Arguments.h"
 
 #include "mlir/Support/DebugStringHelper.h"
-#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Regex.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
@@ -14,31 +14,64 @@ static constexpr StringLiteral reservedWords =
     "NULL alignas alignof and and_eq asm auto bitand bitor bool break case "
     "catch char char16_t char32_t char8_t class co_await co_return co_yield "
     "compl concept const const_cast consteval constexpr constinit continue "
-    "decltype default delete do double dynamic_cast else enum errno explicit "
+    "contract_assert decltype default delete do double dynamic_cast else enum "
+    "errno explicit "
     "export extern false float for friend goto if inline int linux long "
     "mutable namespace new noexcept not not_eq nullptr operator or or_eq "
     "private protected public register reinterpret_cast requires restrict "
     "return short signed sizeof static static_assert static_cast struct switch "
     "template this thread_local throw true try typedef typeid typename typeof "
+    "typeof_unqual "
     "union unix unsigned using virtual void volatile wchar_t while xor xor_eq";
 
-static std::string getField(StringRef name) {
-  bool isReserved = llvm::is_contained(llvm::split(reservedWords, ' '), name);
-  return (name + (isReserved ? "_" : "")).str();
+/// The macros that come with the header, and the types of its fields, which in
+/// C++ a field would hide.
+static constexpr StringLiteral reservedPattern =
+    "^((U?INT((_LEAST|_FAST)?[0-9]+|PTR|MAX)|PTRDIFF|SIG_ATOMIC|SIZE|WCHAR|"
+    "WINT)"
+    "_(MIN|MAX|WIDTH)|u?int[0-9]+_t|TILEWRIGHT_.*_H|"
+    "TW_(API|KERNEL_API|CURRENT_CONTEXT|MAX_DIMS|MAX_RANK|WORKSPACE_ALIGNMENT))"
+    "$";
+
+static SmallVector<StringRef> listNames(tile::KernelOp kernel) {
+  auto names = llvm::to_vector_of<StringRef>(
+      kernel.getDims().getAsValueRange<StringAttr>());
+  for (unsigned i : llvm::seq(kernel.getNumArguments()))
+    names.push_back(kernel.getArgument(i).getName());
+  return names;
 }
 
-LogicalResult cli::checkCNames(tile::KernelOp kernel, StringRef name) {
+static std::string getField(tile::KernelOp kernel, StringRef name) {
+  std::string field = name.str();
+  if (llvm::is_contained(llvm::split(reservedWords, ' '), name) ||
+      llvm::Regex(reservedPattern).match(name))
+    while (llvm::is_contained(listNames(kernel), field))
+      field += '_';
+  return field;
+}
+
+/// What each C name starts with: `name`, unless the runtime has such names.
+static std::string getPrefix(StringRef name) {
+  bool isTaken = name == "tw_kernel" || name == "tw_launch" || name == "twi" ||
+                 name.starts_with("twi_");
+  return (name + (isTaken ? "_" : "")).str();
+}
+
+/// Writes `format` for each name of ours that the program may have as a macro,
+/// as <complex.h> has I and <stdatomic.h> has atomic_load.
+static void writeForMacros(raw_ostream &out, tile::KernelOp kernel,
+                           StringRef name, const char *format) {
+  for (StringRef each : listNames(kernel))
+    if (each != "defined")
+      out << formatv(format, getField(kernel, each));
+  if (name == "atomic")
+    out << formatv(format, "atomic_load");
+}
+
+LogicalResult cli::checkCName(StringRef name) {
   if (name.empty() || llvm::isDigit(name[0]) ||
       !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
     return fail("the name '" + name + "' is not a C identifier");
-  auto names = llvm::to_vector(kernel.getDims().getAsValueRange<StringAttr>());
-  for (unsigned i : llvm::seq(kernel.getNumArguments()))
-    names.push_back(kernel.getArgument(i).getName());
-  llvm::StringSet<> fields;
-  for (StringRef each : names)
-    if (!fields.insert(getField(each)).second)
-      return fail("two of the kernel's names would both be '" + getField(each) +
-                  "' in C; rename one");
   return success();
 }
 
@@ -54,7 +87,7 @@ static std::string getCType(tile::ArgumentAttr argument) {
 static void writeField(raw_ostream &out, tile::KernelOp kernel,
                        unsigned index) {
   tile::ArgumentAttr argument = kernel.getArgument(index);
-  std::string field = getField(argument.getName());
+  std::string field = getField(kernel, argument.getName());
   if (!argument.isTensor()) {
     out << formatv("  {0} {1};\n", getCType(argument), field);
     return;
@@ -77,6 +110,13 @@ void cli::writeCHeader(raw_ostream &out, tile::KernelOp kernel,
 
 #include <tilewright/runtime.h>
 
+/* Sets aside any macros that have the names of fields. */
+)",
+      name, kernel.getSymName());
+  writeForMacros(out, kernel, name,
+                 "#pragma push_macro(\"{0}\")\n#undef {0}\n");
+  std::string prefix = getPrefix(name);
+  out << formatv(R"(
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -85,9 +125,9 @@ extern "C" {{
  * in elements; null means that the tensor is dense, in the order shown. */
 typedef struct {0}_args {{
 )",
-      name, kernel.getSymName());
+                 prefix);
   for (StringRef dim : kernel.getDims().getAsValueRange<StringAttr>())
-    out << "  int64_t " << getField(dim) << ";\n";
+    out << "  int64_t " << getField(kernel, dim) << ";\n";
   for (unsigned i : llvm::seq(kernel.getNumArguments()))
     writeField(out, kernel, i);
   if (kernel.getNumArguments() == 0)
@@ -107,9 +147,10 @@ tw_status {0}_plan(const tw_kernel *kernel, const {0}_args *args,
 }
 #endif
 
-#endif
 )",
-                 name);
+                 prefix);
+  writeForMacros(out, kernel, name, "#pragma pop_macro(\"{0}\")\n");
+  out << "\n#endif\n";
 }
 
 /// Sums and products are unsigned, since they may wrap. The runtime works each
@@ -119,7 +160,7 @@ static std::string getCSize(AffineExpr size, tile::KernelOp kernel) {
     return formatv("(uint64_t){0}", constant.getValue());
   if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
     return "(uint64_t)args->" +
-           getField(kernel.getDimName(symbol.getPosition()));
+           getField(kernel, kernel.getDimName(symbol.getPosition()));
   auto binary = cast<AffineBinaryOpExpr>(size);
   std::string a = getCSize(binary.getLHS(), kernel),
               b = getCSize(binary.getRHS(), kernel);
@@ -139,7 +180,7 @@ static std::string getCSize(AffineExpr size, tile::KernelOp kernel) {
 static void writePacking(raw_ostream &out, tile::KernelOp kernel,
                          unsigned index) {
   tile::ArgumentAttr argument = kernel.getArgument(index);
-  std::string field = getField(argument.getName());
+  std::string field = getField(kernel, argument.getName());
   if (!argument.isTensor()) {
     StringRef kind =
         isa<FloatType>(argument.getElementType()) ? "real" : "integer";
@@ -165,6 +206,16 @@ void cli::writeCSource(raw_ostream &out, tile::KernelOp kernel, StringRef name,
 
 #include "{0}.h"
 
+/* Nothing here is exported, unless this is defined to say so. */
+#ifndef TW_KERNEL_API
+#define TW_KERNEL_API __attribute__((visibility("hidden")))
+#endif
+
+)",
+                 name);
+  writeForMacros(out, kernel, name, "#undef {0}\n");
+  std::string prefix = getPrefix(name);
+  out << formatv(R"(
 /* Gives the 'f'loor or the 'c'eiling of a signed quotient, or the 'm'odulus. */
 __attribute__((unused))
 static uint64_t divide(uint64_t a, uint64_t b, char part) {{
@@ -195,18 +246,20 @@ static const tw_arg *pack(const {0}_args *args, tw_arg *out) {{
   if (!args)
     return NULL;
 )",
-                 name);
+                 prefix);
   for (unsigned i : llvm::seq(kernel.getNumArguments()))
     writePacking(out, kernel, i);
   out << formatv(R"(  return out;
 }
 
+TW_KERNEL_API
 tw_status {0}_launch(const tw_kernel *kernel, const {0}_args *args,
     const tw_launch_options *options) {{
   tw_arg packed[{2}];
   return tw_kernel_launch(kernel, pack(args, packed), {1}, options);
 }
 
+TW_KERNEL_API
 tw_status {0}_plan(const tw_kernel *kernel, const {0}_args *args,
     const tw_launch_options *options, tw_launch_plan *plan) {{
   tw_arg packed[{2}];
@@ -214,13 +267,14 @@ tw_status {0}_plan(const tw_kernel *kernel, const {0}_args *args,
 }
 
 static const unsigned char image[] = {{)",
-                 name, kernel.getNumArguments(),
+                 prefix, kernel.getNumArguments(),
                  std::max(kernel.getNumArguments(), 1U));
   for (auto [i, byte] : llvm::enumerate(image.bytes()))
     out << (i % 24 == 0 ? "\n" : "") << unsigned(byte) << ',';
   out << formatv(R"(
 };
 
+TW_KERNEL_API
 tw_status {0}_load(int device, tw_kernel **out) {{
   tw_module *module = NULL;
   tw_status status = tw_module_open(image, sizeof image, &module);
@@ -232,5 +286,5 @@ tw_status {0}_load(int device, tw_kernel **out) {{
   return status;
 }
 )",
-                 name);
+                 prefix);
 }

@@ -12,8 +12,8 @@
 
 namespace tilewright::cli {
 
-/// Refuses a `name` that is no identifier, and fields that C cannot tell apart.
-LogicalResult checkCNames(tile::KernelOp kernel, StringRef name);
+/// Refuses a `name` that is no identifier.
+LogicalResult checkCName(StringRef name);
 
 void writeCHeader(raw_ostream &out, tile::KernelOp kernel, StringRef name);
 void writeCSource(raw_ostream &out, tile::KernelOp kernel, StringRef name,

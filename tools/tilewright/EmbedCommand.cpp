@@ -53,7 +53,7 @@ LogicalResult cli::embedCommand(ArrayRef<const char *> words) {
   std::string name = options.name.getNumOccurrences()
                          ? options.name.getValue()
                          : kernel.getSymName().str();
-  if (failed(checkCNames(kernel, name)))
+  if (failed(checkCName(name)))
     return failure();
   std::string stem = options.folder + "/" + name;
   Output outputs[] = {
