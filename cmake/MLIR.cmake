@@ -11,6 +11,18 @@ find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 find_library(TILEWRIGHT_ZSTD zstd REQUIRED)
 
+# A wheel cannot count on a system's zstd. Not every system's archive suits a shared library.
+find_library(TILEWRIGHT_ZSTD_ARCHIVE libzstd.a)
+if(TILEWRIGHT_ZSTD_ARCHIVE)
+  execute_process(
+    COMMAND ${CMAKE_C_COMPILER} -shared -Wl,-u,ZSTD_compress2,--exclude-libs=ALL,-z,text
+            ${TILEWRIGHT_ZSTD_ARCHIVE} -o ${PROJECT_BINARY_DIR}/CMakeFiles/zstd.so
+    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(status EQUAL 0)
+    set(TILEWRIGHT_ZSTD ${TILEWRIGHT_ZSTD_ARCHIVE})
+  endif()
+endif()
+
 # The packaged CMake targets all link the shared libLLVM. Naming the archives
 # instead gives tools that run on a host without LLVM. The linker takes only the
 # members that are used, so NVPTX is the only back end that goes in.

@@ -1,5 +1,5 @@
 # The whole compiler, with the tools' code and LLVM, is one library.
-add_library(tilewright_compiler SHARED)
+add_library(tilewright_compiler SHARED arc4random.c)
 target_link_libraries(tilewright_compiler PRIVATE TilewrightJit)
 target_include_directories(tilewright_compiler INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/runtime/include)

@@ -1,6 +1,8 @@
 """A wheel, built from the latest commit as pip builds one for a user. See `make test-wheel`."""
 
+import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -21,7 +23,7 @@ def call(*words, folder, path=None):
 
 @pytest.fixture(scope="module")
 def run(request, tmp_path_factory):
-    """Runs a command in a new environment that has the wheel, NumPy and mypy."""
+    """Runs a command in a new environment that has the wheel, NumPy, mypy and auditwheel."""
     if not request.config.getoption("--wheel"):
         pytest.skip("takes minutes; run `make test-wheel`")
     folder = tmp_path_factory.mktemp("user")
@@ -29,7 +31,7 @@ def run(request, tmp_path_factory):
     tools = folder / "env" / "bin"
     call(tools / "pip", "wheel", f"git+{ROOT.as_uri()}", "--wheel-dir", "dist", folder=folder)
     [wheel] = (folder / "dist").iterdir()
-    call(tools / "pip", "install", wheel, "numpy", "mypy", folder=folder)
+    call(tools / "pip", "install", wheel, "numpy", "mypy", "auditwheel", folder=folder)
     return lambda script: call("bash", "-euc", script, folder=folder, path=tools)
 
 
@@ -76,3 +78,27 @@ def test_a_c_program_builds_against_it(run):
         ldd $(find env -name 'libtilewright_compiler.so')
     """)
     assert "Built target" in said and "libc.so" in said and not re.search("libLLVM|libMLIR", said)
+
+
+def test_the_tag_is_true(run):
+    tag = json.loads(run("auditwheel show --json dist/*.whl"))["overall_tag"]
+    assert tag.startswith("manylinux") and run("ls dist").endswith(f"-{tag}.whl\n")
+    # What Debian 12 builds has to load on Ubuntu 22.04.
+    if platform.libc_ver() == ("glibc", "2.36"):
+        assert tag.startswith("manylinux_2_35_")
+
+
+def test_the_gemm_loads_with_no_ptxas(run):
+    script = """
+from fake_tensors import *
+gemm = tilewright.load(tilewright.KERNELS / "gemm.mlir", T="f16")
+assert b"\\x7fELF" not in gemm.compile()
+gemm(*(matrix(512, 512, "f2") for _ in range(3)), 1.0, 0.0)
+print([launch["entry"] for launch in log("entry")])"""
+    said = run(f"""{save("gemm.py", script)}
+        cmake -S '{ROOT}/runtime' -B fake
+        cmake --build fake --target tilewright_fake_driver
+        export LD_LIBRARY_PATH=fake/lib/fake-driver PYTHONPATH='{ROOT}/test/python'
+        TILEWRIGHT_PTXAS= TILEWRIGHT_CACHE_DIR=cache python gemm.py
+    """)
+    assert "['tw_gemm']" in said
