@@ -111,6 +111,26 @@ def test_a_subclass_survives_copying_and_saving(device, randn):
         assert pt.equal(other(x), model(x))
 
 
+def test_parameters_that_are_mapped_from_an_odd_offset():
+    """As distilgpt2's are, after from_pretrained."""
+    model, x = nn.Sequential(nn.Linear(32, 24)), pt.randn(9, 32)
+    for each in model.parameters():
+        memory = bytearray(b"\0" + each.numpy().tobytes())
+        each.data = pt.frombuffer(memory, dtype=each.dtype, offset=1).view(each.shape)
+    wanted = copy.deepcopy(model)(x)
+    assert_near(quantize_(model)(x), wanted)
+
+
+@pytest.mark.parametrize("when", ["made", "converted"])
+def test_inference_mode(when):
+    with pt.inference_mode(when == "made"):
+        model, x = nn.Sequential(nn.Linear(32, 24)), pt.randn(9, 32)
+    wanted = model(x)
+    with pt.inference_mode(when == "converted"):
+        quantize_(model)
+    assert_near(model(x), wanted)
+
+
 def test_the_floats_are_freed():
     model = quantize_(nn.Sequential(nn.Linear(256, 256, bias=False)))
     assert sum(each.nbytes for each in (*model.parameters(), *model.buffers())) == 256 * 260

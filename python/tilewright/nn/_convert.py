@@ -107,7 +107,17 @@ def quantize_(model: Model, filter_fn: Callable[[Module, str], bool] | None = No
         raise ArgumentError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     if is_plain_linear(model):
         raise ArgumentError("model is itself a linear layer; use W8A8Linear.from_float")
+    if filter_fn:
+        return convert(model, filter_fn, "filter_fn passed it over")
     owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
+    return convert(
+        model,
+        lambda layer, _: owners[id(layer.weight)] == 1,
+        "its weight is tied to another module's",
+    )
+
+
+def convert(model: Model, is_wanted: Callable[[Module, str], bool], why_not: str) -> Model:
     named = {n: m for n, m in model.named_modules(remove_duplicate=False) if _is_of_interest(m)}
     reasons: dict[Module, str] = {}
     for name, layer in named.items():
@@ -115,10 +125,8 @@ def quantize_(model: Model, filter_fn: Callable[[Module, str], bool] | None = No
             continue
         if obstacle := _find_obstacle(model, name):
             reasons[layer] = obstacle
-        elif filter_fn and not filter_fn(layer, name):
-            reasons[layer] = "filter_fn passed it over"
-        elif not filter_fn and owners[id(layer.weight)] > 1:
-            reasons[layer] = "its weight is tied to another module's"
+        elif not is_wanted(layer, name):
+            reasons[layer] = why_not
 
     quantized = {}
     for name, layer in named.items():

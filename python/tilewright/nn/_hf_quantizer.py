@@ -6,7 +6,7 @@ from transformers.quantizers.auto import register_quantization_config, register_
 from transformers.quantizers.base import HfQuantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
-from tilewright.nn._convert import quantize_
+from tilewright.nn._convert import convert
 from tilewright.nn._pretrained import METHOD, name_in_base_model
 
 
@@ -27,7 +27,11 @@ class TilewrightQuantizer(HfQuantizer):
         """Leaves the model as `quantize_` does. Marked as quantised, it would refuse `half()`."""
         del model.hf_quantizer, model.quantization_method, model.is_quantized
         del model.config.quantization_config
-        return quantize_(model, lambda _, name: name_in_base_model(model, name) in self.layers)
+        return convert(
+            model,
+            lambda _, name: name_in_base_model(model, name) in self.layers,
+            "it was saved in floats",
+        )
 
     def is_serializable(self) -> bool:
         return True

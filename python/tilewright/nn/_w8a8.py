@@ -195,7 +195,9 @@ def convert_in_place(layer: Any, values: Tensor, scale: Tensor) -> None:
     layer.__class__ = _quantized_class(layer.__class__)
     layer._hold(values, scale, dtype, transposed)
     if isinstance(layer.bias, Parameter):
-        layer.bias.requires_grad_(False)
+        # A tensor that is mapped from a file may not be aligned to its elements.
+        with torch.inference_mode(layer.bias.is_inference()):
+            layer.bias.requires_grad_(False).data = layer.bias.data.clone()
     # A wrapper such as accelerate's keeps the `forward` that it found.
     for name, value in vars(layer).items():
         if isinstance(value, MethodType) and value == forward:
