@@ -55,7 +55,8 @@ def absmax(x, element, start=0):
 @quietly
 def one_scale(x, element, top=None):
     top = largest(x, element) if top is None else rounded([top], element)
-    unit = rounded(f32(x) * f32(rounded(1 / f32(top), element)), element)
+    inverse = f32(rounded(1 / f32(top), element))
+    unit = f32(x) / f32(top) if np.isposinf(inverse) else rounded(f32(x) * inverse, element)
     return QUANTIZE_GLOBAL, {"x": x, "absmax": top}, {"q": to_int8(127 * f32(unit))}, {"T": element}
 
 

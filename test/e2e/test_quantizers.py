@@ -159,7 +159,7 @@ def test_one_scale_for_zeros_nan_and_infinity(check, rng, case, element):
 @each_type
 @pytest.mark.parametrize("case", [absmax, one_scale])
 def test_one_denormal_or_huge_scale(check, rng, case, element):
-    """Where the reciprocal overflows or is denormal, q can pass 127, and is clamped."""
+    """A reciprocal that overflows is not used. With a denormal one q can pass 127: it clamps."""
     for top in edges(element):
         check(*case(lines_up_to(rng, element, [top] * 16, 144), element))
 
