@@ -5,6 +5,8 @@
 
 #include "tilewright/Target/Target.h"
 
+#include "llvm/Support/ErrorOr.h"
+
 namespace tilewright {
 
 /// The lowest PTX version, with 83 for 8.3, that has all that a gpu.module of
