@@ -1,6 +1,4 @@
-//===- fields.h - Checked access to a JSON object's fields ----------------===//
-// Each getter fails with TW_INVALID_MODULE, naming the field, if it is absent
-// or is not what was asked for.
+//===- fields.h - Checked reading of a JSON object's fields ---------------===//
 
 #ifndef TILEWRIGHT_RUNTIME_FIELDS_H
 #define TILEWRIGHT_RUNTIME_FIELDS_H
@@ -11,27 +9,31 @@
 
 #define TWI_MALFORMED(...) TWI_FAIL(TW_INVALID_MODULE, __VA_ARGS__)
 
-/// Checks that `object` is an object, and that its fields are distinct and are
-/// among `known`, which ends with NULL.
-tw_status twi_check_fields(const Json *object, const char *const *known);
-#define TWI_CHECK_FIELDS(object, ...)                                          \
-  twi_check_fields(object, (const char *const[]){__VA_ARGS__, NULL})
+/// What a field must be, and where it goes: to `name` if it is a string that is
+/// not empty, and so on. With none of these, it is only checked.
+typedef struct Field {
+  const char *key;
+  /// JSON_NULL takes any kind.
+  JsonKind kind;
+  /// The range of a `number`, or of an array's length.
+  int min, max;
+  const char **name;
+  bool *flag;
+  int *number;
+  const Json **value;
+  bool optional;
+} Field;
+
+/// Reads an object that has only these fields, each at most once. A failure is
+/// TW_INVALID_MODULE, and names the field.
+#define TWI_READ(object, ...)                                                  \
+  twi_read_fields(object, (const Field[]){__VA_ARGS__, {0}})
+tw_status twi_read_fields(const Json *object, const Field *fields);
 
 /// NULL if the field is absent.
 const Json *twi_find(const Json *object, const char *key);
 
-tw_status twi_get(const Json *object, const char *key, JsonKind kind,
-                  const Json **out);
-tw_status twi_get_bool(const Json *object, const char *key, bool *out);
-tw_status twi_get_int(const Json *object, const char *key, int min, int max,
-                      int *out);
-/// A string that is not empty.
-tw_status twi_get_name(const Json *object, const char *key, const char **out);
-/// An array of `min` to `max` items.
-tw_status twi_get_array(const Json *object, const char *key, int min, int max,
-                        const Json **out);
-/// An array of `count` integers from `min` to `max`.
-tw_status twi_get_ints(const Json *object, const char *key, int count, int min,
-                       int max, int *out);
+/// Reads a field that is an array of integers.
+tw_status twi_read_ints(const Json *array, int min, int max, int *out);
 
 #endif // TILEWRIGHT_RUNTIME_FIELDS_H

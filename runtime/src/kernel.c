@@ -190,7 +190,7 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
 }
 
 static bool takes_everything(const Variant *variant) {
-  return variant->fact_count == 0 && variant->box_count == 0 &&
+  return variant->fact_count == 0 && variant->sizes.range_count == 0 &&
          variant->distinct_count == 0 && variant->cluster == 1 &&
          !variant->cost;
 }

@@ -1,5 +1,6 @@
 //===- launch.c - Plan and enqueue a launch -------------------------------===//
 
+#include "overlap.h"
 #include "select.h"
 #include "tensor_map.h"
 
@@ -49,13 +50,6 @@ static tw_status read_options(const tw_launch_options *given,
   return TW_OK;
 }
 
-static bool has_tensor_map(const Variant *variant) {
-  for (int i = 0; i < variant->param_count; ++i)
-    if (variant->params[i].kind == PARAM_TENSOR_MAP)
-      return true;
-  return false;
-}
-
 /// Checks the call, and makes its context current.
 static tw_status begin(const tw_kernel *kernel, const tw_arg *args,
                        size_t count, const tw_launch_options *options,
@@ -75,7 +69,7 @@ static tw_status decide(const tw_kernel *kernel, Launch *out) {
   const Variant *variant =
       &kernel->module->manifest.variants[out->selection.variant];
   // No map can be made then, and there is no element to compute.
-  if (!out->stand_in && has_tensor_map(variant))
+  if (!out->stand_in && variant->map_count)
     out->selection.clusters = 0;
   out->blocks = out->selection.clusters * variant->cluster;
   out->workspace_bytes =
@@ -86,7 +80,7 @@ static tw_status decide(const tw_kernel *kernel, Launch *out) {
   return TW_OK;
 }
 
-static tw_status check_workspace(const Launch *launch) {
+static tw_status check_workspace(const Manifest *m, const Launch *launch) {
   const tw_launch_options *given = &launch->options;
   if (launch->workspace_bytes == 0)
     return TW_OK;
@@ -99,6 +93,17 @@ static tw_status check_workspace(const Launch *launch) {
     return TWI_FAIL(TW_INVALID_ARGUMENT,
                     "the one given is at %p, which is not aligned to %d bytes",
                     given->workspace, TW_WORKSPACE_ALIGNMENT);
+  tw_tensor bytes = {
+      given->workspace, TW_I8, 1, {(int64_t)launch->workspace_bytes}, {1}};
+  for (int i = 0; i < m->argument_count; ++i) {
+    const tw_tensor *tensor = &launch->request.binding.args[i].as.tensor;
+    Extent own, other;
+    if (m->arguments[i].rank && !twi_is_empty(tensor) &&
+        twi_measure(&bytes, &own) && twi_measure(tensor, &other) &&
+        twi_overlap(&bytes, own, tensor, other) != APART)
+      return TWI_FAIL(TW_INVALID_ARGUMENT, "the one given overlaps %s",
+                      m->arguments[i].name);
+  }
   return TW_OK;
 }
 
@@ -143,7 +148,7 @@ static tw_status enqueue(const tw_kernel *kernel, Launch *launch) {
   TWI_TRY(decide(kernel, launch));
   if (launch->selection.clusters == 0)
     return TW_OK;
-  TWI_TRY_IN(check_workspace(launch),
+  TWI_TRY_IN(check_workspace(m, launch),
              "%s needs a workspace of %" PRIu64 " bytes, but ", m->kernel,
              launch->workspace_bytes);
   const Variant *variant = &m->variants[launch->selection.variant];

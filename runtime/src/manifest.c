@@ -12,20 +12,52 @@
 
 typedef struct Reader {
   Arena *arena;
-  int payload_size;
+  int payload_size, argument_count;
   Manifest *manifest;
+  /// The one that is being read.
+  Variant *variant;
 } Reader;
 
-static tw_status read_blob(const Reader *r, const Json *parent, const char *key,
-                           int min_size, Blob *out) {
-  const Json *json;
-  TWI_TRY(twi_get(parent, key, JSON_OBJECT, &json));
-  TWI_TRY_IN(TWI_CHECK_FIELDS(json, "offset", "size"), "%s: ", key);
-  TWI_TRY_IN(twi_get_int(json, "offset", 0, r->payload_size, &out->offset),
-             "%s: ", key);
-  TWI_TRY_IN(twi_get_int(json, "size", min_size, r->payload_size - out->offset,
-                         &out->size),
-             "%s: ", key);
+#define NAME(key, out) key, JSON_STRING, .name = (out)
+#define FLAG(key, out) key, JSON_BOOLEAN, .flag = (out)
+#define NUMBER(key, min, max, out) key, JSON_INTEGER, min, max, .number = (out)
+#define ARRAY(key, min, max, out) key, JSON_ARRAY, min, max, .value = (out)
+#define VALUE(key, kind, out) key, kind, .value = (out)
+#define OPTIONAL .optional = true
+
+typedef tw_status ReadItem(Reader *r, const Json *json, void *out);
+
+/// Reads an array, unless it is null, into `items`.
+static tw_status read_list(Reader *r, const Json *array, ReadItem *read,
+                           size_t size, char *items, int *count) {
+  if (!items)
+    return TWI_OUT_OF_MEMORY();
+  for (const Json *item = array ? array->first : NULL; item;
+       item = item->next) {
+    int i = (*count)++;
+    TWI_TRY_IN(read(r, item, items + i * size),
+               "%s[%d]: ", array->key ? array->key : "", i);
+  }
+  return TW_OK;
+}
+
+#define READ_LIST(array, read, items, length)                                  \
+  ((items) = twi_arena_alloc(r->arena, (array) ? (array)->count : 0,           \
+                             sizeof *(items)),                                 \
+   read_list(r, array, read, sizeof *(items), (char *)(items), &(length)))
+
+/// Leaves `*out` empty if `json` is null.
+static tw_status read_blob(const Reader *r, const Json *json, int min_size,
+                           Blob *out) {
+  if (!json)
+    return TW_OK;
+  TWI_TRY_IN(TWI_READ(json,
+                      {NUMBER("offset", 0, r->payload_size, &out->offset)},
+                      {NUMBER("size", min_size, INT_MAX, &out->size)}),
+             "%s: ", json->key);
+  if (out->size > r->payload_size - out->offset)
+    return TWI_MALFORMED("%s: 'size' is %d, which runs past the payload",
+                         json->key, out->size);
   return TW_OK;
 }
 
@@ -33,18 +65,7 @@ static tw_status read_blob(const Reader *r, const Json *parent, const char *key,
 // The signature
 //===----------------------------------------------------------------------===//
 
-static tw_status check_parameters(const Json *root) {
-  const Json *json;
-  TWI_TRY(twi_get(root, "parameters", JSON_OBJECT, &json));
-  for (const Json *item = json->first; item; item = item->next)
-    if (item->kind != JSON_STRING)
-      return TWI_MALFORMED("parameters: '%s' must be a string", item->key);
-  return TW_OK;
-}
-
-static tw_status read_dims(const Json *root, DimNames *out) {
-  const Json *json;
-  TWI_TRY(twi_get_array(root, "dims", 0, MAX_DIMS, &json));
+static tw_status read_dims(const Json *json, DimNames *out) {
   for (const Json *item = json->first; item; item = item->next) {
     if (item->kind != JSON_STRING || !*item->string)
       return TWI_MALFORMED("'dims' must hold names");
@@ -55,66 +76,33 @@ static tw_status read_dims(const Json *root, DimNames *out) {
   return TW_OK;
 }
 
-static tw_status read_argument(const Reader *r, const Json *json,
-                               Argument *out) {
-  bool is_tensor = twi_find(json, "shape") != NULL;
-  TWI_TRY(is_tensor
-              ? TWI_CHECK_FIELDS(json, "name", "type", "shape", "column_major",
-                                 "out", "read", "written", "apart_from")
-              : TWI_CHECK_FIELDS(json, "name", "type"));
+static tw_status read_argument(Reader *r, const Json *json, void *item) {
+  Argument *out = item;
   const char *type;
-  TWI_TRY(twi_get_name(json, "name", &out->name));
-  TWI_TRY(twi_get_name(json, "type", &type));
+  const Json *shape = NULL;
+  const Json *apart = NULL;
+  TWI_TRY(
+      twi_find(json, "shape")
+          ? TWI_READ(json, {NAME("name", &out->name)}, {NAME("type", &type)},
+                     {ARRAY("shape", 1, MAX_TENSOR_RANK, &shape)},
+                     {FLAG("column_major", NULL)}, {FLAG("out", NULL)},
+                     {FLAG("read", NULL)}, {FLAG("written", &out->written)},
+                     {ARRAY("apart_from", 0, MAX_ARGUMENTS, &apart), OPTIONAL})
+          : TWI_READ(json, {NAME("name", &out->name)}, {NAME("type", &type)}));
   if (!twi_dtype_parse(type, &out->dtype))
     return TWI_MALFORMED("'%s' is not a type", type);
-  if (!is_tensor)
-    return TW_OK;
-
-  bool for_tools;
-  TWI_TRY(twi_get_bool(json, "column_major", &for_tools));
-  TWI_TRY(twi_get_bool(json, "out", &for_tools));
-  TWI_TRY(twi_get_bool(json, "read", &for_tools));
-  TWI_TRY(twi_get_bool(json, "written", &out->written));
-  const Json *shape;
-  TWI_TRY(twi_get_array(json, "shape", 1, MAX_TENSOR_RANK, &shape));
-  for (const Json *size = shape->first; size; size = size->next)
+  for (const Argument *other = r->manifest->arguments; other != out; ++other)
+    if (strcmp(other->name, out->name) == 0)
+      return TWI_MALFORMED("two arguments are named '%s'", out->name);
+  for (const Json *size = shape ? shape->first : NULL; size; size = size->next)
     TWI_TRY_IN(twi_expr_read(r->arena, size, &r->manifest->dims,
                              &out->shape[out->rank++]),
                "shape: ");
-  return TW_OK;
-}
-
-static tw_status read_apart_from(const Json *json, int arguments,
-                                 Argument *out) {
-  const Json *list;
   int others[MAX_ARGUMENTS];
-  if (!twi_find(json, "apart_from"))
-    return TW_OK;
-  TWI_TRY(twi_get_array(json, "apart_from", 0, MAX_ARGUMENTS, &list));
-  TWI_TRY(
-      twi_get_ints(json, "apart_from", list->count, 0, arguments - 1, others));
-  for (int i = 0; i < list->count; ++i)
+  if (apart)
+    TWI_TRY(twi_read_ints(apart, 0, r->argument_count - 1, others));
+  for (int i = 0; apart && i < apart->count; ++i)
     out->apart_from |= (uint64_t)1 << others[i];
-  return TW_OK;
-}
-
-static tw_status read_arguments(const Reader *r, const Json *root) {
-  Manifest *m = r->manifest;
-  const Json *json;
-  TWI_TRY(twi_get_array(root, "arguments", 0, MAX_ARGUMENTS, &json));
-  m->arguments = twi_arena_alloc(r->arena, json->count, sizeof(Argument));
-  if (!m->arguments)
-    return TWI_OUT_OF_MEMORY();
-  for (const Json *item = json->first; item; item = item->next) {
-    int i = m->argument_count++;
-    TWI_TRY_IN(read_argument(r, item, &m->arguments[i]), "arguments[%d]: ", i);
-    TWI_TRY_IN(read_apart_from(item, json->count, &m->arguments[i]),
-               "arguments[%d]: ", i);
-    for (int j = 0; j < i; ++j)
-      if (strcmp(m->arguments[j].name, m->arguments[i].name) == 0)
-        return TWI_MALFORMED("two arguments are named '%s'",
-                             m->arguments[i].name);
-  }
   return TW_OK;
 }
 
@@ -135,8 +123,7 @@ static tw_status find_dim_source(Manifest *m, int dim) {
 // Variants
 //===----------------------------------------------------------------------===//
 
-static tw_status read_target(const Json *variant, Target *out) {
-  TWI_TRY(twi_get_name(variant, "target", &out->name));
+static tw_status parse_target(Target *out) {
   if (strncmp(out->name, "sm_", 3) == 0) {
     const char *number = out->name + 3;
     size_t digits = strspn(number, "0123456789");
@@ -149,309 +136,218 @@ static tw_status read_target(const Json *variant, Target *out) {
   return TWI_MALFORMED("'%s' is not a target", out->name);
 }
 
-/// Reads the field "argument", which must refer to a tensor or to a scalar.
-static tw_status read_reference(const Manifest *m, const Json *json,
-                                bool to_tensor, int *out) {
-  TWI_TRY(twi_get_int(json, "argument", 0, m->argument_count - 1, out));
-  const Argument *argument = &m->arguments[*out];
-  if ((argument->rank > 0) != to_tensor)
+#define ARGUMENT(key, out) NUMBER(key, 0, r->argument_count - 1, out)
+#define DIM(out) NUMBER("dim", 0, r->manifest->dims.count - 1, out)
+
+/// Finds the rank of the field "argument", which must be a tensor or a scalar,
+/// since the ranges of other fields follow from it.
+static tw_status find_rank(const Reader *r, const Json *json, bool is_tensor,
+                           int *out) {
+  const Json *index = twi_find(json, "argument");
+  *out = 1;
+  if (!index || index->integer < 0 || index->integer >= r->argument_count)
+    return TW_OK;
+  const Argument *argument = &r->manifest->arguments[index->integer];
+  *out = argument->rank;
+  if ((argument->rank > 0) != is_tensor)
     return TWI_MALFORMED("'%s' is not a %s", argument->name,
-                         to_tensor ? "tensor" : "scalar");
+                         is_tensor ? "tensor" : "scalar");
   return TW_OK;
 }
 
-static tw_status read_fact(const Manifest *m, const Json *json, Fact *out) {
-  TWI_TRY(TWI_CHECK_FIELDS(json, "argument", "contiguous_axis", "aligned",
-                           "whole_rows"));
-  TWI_TRY(read_reference(m, json, true, &out->argument));
-  TWI_TRY(twi_get_int(json, "contiguous_axis", 0,
-                      m->arguments[out->argument].rank - 1,
-                      &out->contiguous_axis));
-  TWI_TRY(twi_get_bool(json, "aligned", &out->aligned));
-  return twi_get_bool(json, "whole_rows", &out->whole_rows);
+static tw_status read_fact(Reader *r, const Json *json, void *item) {
+  Fact *out = item;
+  int rank;
+  TWI_TRY(find_rank(r, json, true, &rank));
+  return TWI_READ(
+      json, {ARGUMENT("argument", &out->argument)},
+      {NUMBER("contiguous_axis", 0, rank - 1, &out->contiguous_axis)},
+      {FLAG("aligned", &out->aligned)}, {FLAG("whole_rows", &out->whole_rows)});
 }
 
-/// A map has no stride for its first axis, so only a fact makes it right.
-static tw_status check_map_has_fact(const Variant *variant, const Param *map) {
-  for (int i = 0; i < variant->fact_count; ++i) {
-    const Fact *fact = &variant->facts[i];
-    if (fact->argument == map->argument && fact->aligned &&
-        fact->contiguous_axis == map->axes[0])
-      return TW_OK;
-  }
-  return TWI_MALFORMED("a tensor map needs the fact that its argument is "
-                       "aligned and contiguous along axis %d",
-                       map->axes[0]);
-}
-
-static tw_status read_tensor_map(const Manifest *m, const Json *json,
+static tw_status read_tensor_map(const Reader *r, const Json *json, int rank,
                                  Param *out) {
-  TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument", "axes", "box", "swizzle",
-                           "remainder"));
-  TWI_TRY(read_reference(m, json, true, &out->argument));
-  const Argument *tensor = &m->arguments[out->argument];
-  TWI_TRY(
-      twi_get_ints(json, "axes", tensor->rank, 0, tensor->rank - 1, out->axes));
-  TWI_TRY(twi_get_ints(json, "box", tensor->rank, 1, 256, out->box));
-  TWI_TRY(twi_get_int(json, "swizzle", 0, 128, &out->swizzle));
-  if (twi_find(json, "remainder"))
-    TWI_TRY(twi_get_bool(json, "remainder", &out->remainder));
-  for (int i = 0; i < tensor->rank; ++i)
+  const Json *axes;
+  const Json *box;
+  TWI_TRY(TWI_READ(
+      json, {NAME("kind", NULL)}, {ARGUMENT("argument", &out->argument)},
+      {ARRAY("axes", rank, rank, &axes)}, {ARRAY("box", rank, rank, &box)},
+      {NUMBER("swizzle", 0, 128, &out->swizzle)},
+      {FLAG("remainder", &out->remainder), OPTIONAL}));
+  TWI_TRY(twi_read_ints(axes, 0, rank - 1, out->axes));
+  TWI_TRY(twi_read_ints(box, 1, 256, out->box));
+  for (int i = 0; i < rank; ++i)
     for (int j = 0; j < i; ++j)
       if (out->axes[i] == out->axes[j])
         return TWI_MALFORMED("'axes' lists axis %d twice", out->axes[i]);
   if (out->swizzle % 32 != 0 || out->swizzle == 96)
     return TWI_MALFORMED("'swizzle' must be 0, 32, 64 or 128");
-  int row_bytes = out->box[0] * twi_dtype(tensor->dtype)->bytes;
+  tw_dtype dtype = r->manifest->arguments[out->argument].dtype;
+  int row_bytes = out->box[0] * twi_dtype(dtype)->bytes;
   if (row_bytes % 16 != 0 || (out->swizzle && row_bytes > out->swizzle))
     return TWI_MALFORMED("the box's rows are %d bytes, but must be a multiple "
                          "of 16 and within the swizzle",
                          row_bytes);
-  return TW_OK;
+  if (++r->variant->map_count > MAX_TENSOR_MAPS)
+    return TWI_MALFORMED("more tensor maps than the limit of %d",
+                         MAX_TENSOR_MAPS);
+  // A map has no stride for its first axis, so only a fact makes it right.
+  for (int i = 0; i < r->variant->fact_count; ++i) {
+    const Fact *fact = &r->variant->facts[i];
+    if (fact->argument == out->argument && fact->aligned &&
+        fact->contiguous_axis == out->axes[0])
+      return TW_OK;
+  }
+  return TWI_MALFORMED("a tensor map needs the fact that its argument is "
+                       "aligned and contiguous along axis %d",
+                       out->axes[0]);
 }
 
-static tw_status read_param(const Manifest *m, const Variant *variant,
-                            const Json *json, Param *out) {
-  const char *kind;
-  TWI_TRY(twi_get_name(json, "kind", &kind));
-  if (strcmp(kind, "tensor_map") == 0) {
-    out->kind = PARAM_TENSOR_MAP;
-    TWI_TRY(read_tensor_map(m, json, out));
-    return check_map_has_fact(variant, out);
-  }
-  if (strcmp(kind, "pointer") == 0) {
-    out->kind = PARAM_POINTER;
-    TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument"));
-    return read_reference(m, json, true, &out->argument);
-  }
-  if (strcmp(kind, "stride") == 0) {
-    out->kind = PARAM_STRIDE;
-    TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument", "axis"));
-    TWI_TRY(read_reference(m, json, true, &out->argument));
-    return twi_get_int(json, "axis", 0, m->arguments[out->argument].rank - 1,
-                       &out->axis);
-  }
-  if (strcmp(kind, "dim") == 0) {
-    out->kind = PARAM_DIM;
-    TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "dim"));
-    return twi_get_int(json, "dim", 0, m->dims.count - 1, &out->dim);
-  }
-  if (strcmp(kind, "scalar") == 0) {
-    out->kind = PARAM_SCALAR;
-    TWI_TRY(TWI_CHECK_FIELDS(json, "kind", "argument"));
-    return read_reference(m, json, false, &out->argument);
-  }
-  if (strcmp(kind, "workspace") == 0) {
-    out->kind = PARAM_WORKSPACE;
-    if (!variant->workspace.fixed && !variant->workspace.per_block)
+static tw_status read_param(Reader *r, const Json *json, void *item) {
+  static const char *const kinds[] = {
+      [PARAM_TENSOR_MAP] = "tensor_map", [PARAM_POINTER] = "pointer",
+      [PARAM_STRIDE] = "stride",         [PARAM_DIM] = "dim",
+      [PARAM_SCALAR] = "scalar",         [PARAM_WORKSPACE] = "workspace"};
+  Param *out = item;
+  const Json *kind = twi_find(json, "kind");
+  if (!kind || kind->kind != JSON_STRING)
+    return TWI_MALFORMED("'kind' must be a string");
+  while (strcmp(kinds[out->kind], kind->string) != 0)
+    if (out->kind++ == PARAM_WORKSPACE)
+      return TWI_MALFORMED("'%s' is not a kind of parameter", kind->string);
+  int rank;
+  TWI_TRY(find_rank(r, json, out->kind != PARAM_SCALAR, &rank));
+  Field argument = {ARGUMENT("argument", &out->argument)};
+  switch (out->kind) {
+  case PARAM_TENSOR_MAP:
+    return read_tensor_map(r, json, rank, out);
+  case PARAM_STRIDE:
+    return TWI_READ(json, {NAME("kind", NULL)}, argument,
+                    {NUMBER("axis", 0, rank - 1, &out->axis)});
+  case PARAM_DIM:
+    return TWI_READ(json, {NAME("kind", NULL)}, {DIM(&out->dim)});
+  case PARAM_WORKSPACE:
+    if (!r->variant->workspace.fixed && !r->variant->workspace.per_block)
       return TWI_MALFORMED("the variant has no workspace to pass");
-    return TWI_CHECK_FIELDS(json, "kind");
+    return TWI_READ(json, {NAME("kind", NULL)});
+  default:
+    return TWI_READ(json, {NAME("kind", NULL)}, argument);
   }
-  return TWI_MALFORMED("'%s' is not a kind of parameter", kind);
 }
 
-static tw_status read_facts(const Reader *r, const Json *variant,
-                            Variant *out) {
-  const Json *json;
-  TWI_TRY(twi_get_array(variant, "facts", 0, MAX_ARGUMENTS, &json));
-  out->facts = twi_arena_alloc(r->arena, json->count, sizeof(Fact));
-  if (!out->facts)
-    return TWI_OUT_OF_MEMORY();
-  for (const Json *item = json->first; item; item = item->next) {
-    int i = out->fact_count++;
-    TWI_TRY_IN(read_fact(r->manifest, item, &out->facts[i]), "facts[%d]: ", i);
-  }
-  return TW_OK;
-}
-
-static tw_status read_params(const Reader *r, const Json *variant,
-                             Variant *out) {
-  const Json *json;
-  TWI_TRY(twi_get_array(variant, "params", 0, MAX_PARAMS, &json));
-  out->params = twi_arena_alloc(r->arena, json->count, sizeof(Param));
-  if (!out->params)
-    return TWI_OUT_OF_MEMORY();
-  int maps = 0;
-  for (const Json *item = json->first; item; item = item->next) {
-    int i = out->param_count++;
-    TWI_TRY_IN(read_param(r->manifest, out, item, &out->params[i]),
-               "params[%d]: ", i);
-    if (out->params[i].kind == PARAM_TENSOR_MAP && ++maps > MAX_TENSOR_MAPS)
-      return TWI_MALFORMED("more tensor maps than the limit of %d",
-                           MAX_TENSOR_MAPS);
-  }
-  return TW_OK;
-}
-
-static tw_status read_work(const Reader *r, const Json *variant, Variant *out) {
-  out->persistent = true;
-  if (twi_find(variant, "persistent"))
-    TWI_TRY(twi_get_bool(variant, "persistent", &out->persistent));
-  const Json *work = twi_find(variant, "work");
-  out->has_work = work != NULL;
-  if (work)
-    TWI_TRY_IN(twi_expr_read(r->arena, work, &r->manifest->dims, &out->work),
-               "work: ");
-  else if (!out->persistent)
-    return TWI_MALFORMED("a variant that is not persistent needs 'work'");
-  return TW_OK;
-}
-
-static tw_status read_workspace(const Json *json, Workspace *out) {
-  TWI_TRY(TWI_CHECK_FIELDS(json, "fixed", "per_block"));
-  TWI_TRY(twi_get_int(json, "fixed", 0, INT_MAX, &out->fixed));
-  return twi_get_int(json, "per_block", 0, INT_MAX, &out->per_block);
-}
-
-static tw_status read_range(const Manifest *m, const Json *json,
-                            SizeRange *out) {
+static tw_status read_range(Reader *r, const Json *json, void *item) {
+  SizeRange *out = item;
   const Json *min;
   const Json *max;
-  TWI_TRY(TWI_CHECK_FIELDS(json, "dim", "min", "max"));
-  TWI_TRY(twi_get(json, "min", JSON_INTEGER, &min));
-  TWI_TRY(twi_get(json, "max", JSON_INTEGER, &max));
-  *out = (SizeRange){.min = min->integer, .max = max->integer};
-  return twi_get_int(json, "dim", 0, m->dims.count - 1, &out->dim);
-}
-
-static tw_status read_box(const Reader *r, const Json *json, SizeBox *out) {
-  if (json->kind != JSON_ARRAY || json->count > MAX_DIMS)
-    return TWI_MALFORMED(": it must be an array of up to %d ranges", MAX_DIMS);
-  out->ranges = twi_arena_alloc(r->arena, json->count, sizeof(SizeRange));
-  if (!out->ranges)
-    return TWI_OUT_OF_MEMORY();
-  for (const Json *item = json->first; item; item = item->next) {
-    int i = out->range_count++;
-    TWI_TRY_IN(read_range(r->manifest, item, &out->ranges[i]), "[%d]: ", i);
-  }
+  TWI_TRY(TWI_READ(json, {DIM(&out->dim)}, {VALUE("min", JSON_INTEGER, &min)},
+                   {VALUE("max", JSON_INTEGER, &max)}));
+  *out = (SizeRange){out->dim, min->integer, max->integer};
   return TW_OK;
 }
 
-static tw_status read_boxes(const Reader *r, const Json *variant,
-                            Variant *out) {
-  const Json *first;
-  static const Json none;
-  const Json *more = &none;
-  TWI_TRY(twi_get_array(variant, "sizes", 0, MAX_DIMS, &first));
-  if (twi_find(variant, "or_sizes"))
-    TWI_TRY(twi_get(variant, "or_sizes", JSON_ARRAY, &more));
-  out->boxes = twi_arena_alloc(r->arena, 1 + more->count, sizeof(SizeBox));
-  if (!out->boxes)
-    return TWI_OUT_OF_MEMORY();
-  TWI_TRY_IN(read_box(r, first, &out->boxes[out->box_count++]), "sizes");
-  for (const Json *item = more->first; item; item = item->next) {
-    int i = out->box_count++;
-    TWI_TRY_IN(read_box(r, item, &out->boxes[i]), "or_sizes[%d]", i - 1);
-  }
-  return TW_OK;
+static tw_status read_box(Reader *r, const Json *json, void *item) {
+  SizeBox *out = item;
+  if (json->kind != JSON_ARRAY)
+    return TWI_MALFORMED("must be an array");
+  return READ_LIST(json, read_range, out->ranges, out->range_count);
 }
 
-static tw_status read_pair(const Manifest *m, const Json *json, Distinct *out) {
-  int last = m->argument_count - 1;
-  TWI_TRY(TWI_CHECK_FIELDS(json, "read", "written"));
-  TWI_TRY(twi_get_int(json, "read", 0, last, &out->read));
-  TWI_TRY(twi_get_int(json, "written", 0, last, &out->written));
-  if (!m->arguments[out->read].rank || !m->arguments[out->written].rank)
-    return TWI_MALFORMED("both must be tensors");
-  return TW_OK;
-}
-
-static tw_status read_distinct(const Reader *r, const Json *variant,
-                               Variant *out) {
-  const Json *json;
-  TWI_TRY(twi_get_array(variant, "distinct", 0, MAX_ARGUMENTS * MAX_ARGUMENTS,
-                        &json));
-  out->distinct = twi_arena_alloc(r->arena, json->count, sizeof(Distinct));
-  if (!out->distinct)
-    return TWI_OUT_OF_MEMORY();
-  for (const Json *item = json->first; item; item = item->next) {
-    int i = out->distinct_count++;
-    TWI_TRY_IN(read_pair(r->manifest, item, &out->distinct[i]),
-               "distinct[%d]: ", i);
-  }
-  return TW_OK;
+static tw_status read_pair(Reader *r, const Json *json, void *item) {
+  Distinct *out = item;
+  TWI_TRY(TWI_READ(json, {ARGUMENT("read", &out->read)},
+                   {ARGUMENT("written", &out->written)}));
+  const Argument *all = r->manifest->arguments;
+  return all[out->read].rank && all[out->written].rank
+             ? TW_OK
+             : TWI_MALFORMED("both must be tensors");
 }
 
 static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
-#define NAME(name) #name,
-  TWI_TRY(TWI_CHECK_FIELDS(json, TWI_COST_TERMS(NAME) "trips"));
-#undef NAME
-  const Json *trips = twi_find(json, "trips");
-  if (!trips || !out->has_work)
-    return TWI_MALFORMED("it needs 'trips', and the variant needs 'work'");
-  out->cost = twi_arena_alloc(r->arena, 1, sizeof(Cost));
-  if (!out->cost)
+  const Json *trips;
+  if (!out->has_work)
+    return TWI_MALFORMED("the variant needs 'work'");
+  if (!(out->cost = twi_arena_alloc(r->arena, 1, sizeof(Cost))))
     return TWI_OUT_OF_MEMORY();
-#define READ(name)                                                             \
-  TWI_TRY(twi_get_int(json, #name, 0, INT_MAX, &out->cost->terms.name));
-  TWI_COST_TERMS(READ)
-#undef READ
+#define TERM(name) {NUMBER(#name, 0, INT_MAX, &out->cost->terms.name)},
+  TWI_TRY(
+      TWI_READ(json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)}));
   return twi_expr_read(r->arena, trips, &r->manifest->dims, &out->cost->trips);
 }
 
-static tw_status read_variant(const Reader *r, const Json *json, Variant *out) {
-  TWI_TRY(TWI_CHECK_FIELDS(json, "target", "entry", "threads", "shared_bytes",
-                           "cluster", "early_launch", "persistent", "work",
-                           "workspace", "facts", "params", "schedule",
-                           "registers", "ptx", "cubin", "sizes", "or_sizes",
-                           "cost", "choice", "distinct"));
-  TWI_TRY(read_target(json, &out->target));
-  TWI_TRY(twi_get_name(json, "entry", &out->entry));
-  TWI_TRY(twi_get_int(json, "threads", 1, 1024, &out->threads));
-  TWI_TRY(twi_get_int(json, "shared_bytes", 0, INT_MAX, &out->shared_bytes));
-  TWI_TRY(twi_get_int(json, "cluster", 1, 16, &out->cluster));
-  TWI_TRY(twi_get_bool(json, "early_launch", &out->early_launch));
-  TWI_TRY(read_work(r, json, out));
-  const Json *workspace = twi_find(json, "workspace");
-  if (workspace)
-    TWI_TRY_IN(read_workspace(workspace, &out->workspace), "workspace: ");
-  TWI_TRY(read_facts(r, json, out));
-  TWI_TRY(read_params(r, json, out));
-  if (twi_find(json, "distinct"))
-    TWI_TRY(read_distinct(r, json, out));
-  if (twi_find(json, "sizes") || twi_find(json, "or_sizes"))
-    TWI_TRY(read_boxes(r, json, out));
-  const Json *cost = twi_find(json, "cost");
-  if (cost)
-    TWI_TRY_IN(read_cost(r, cost, out), "cost: ");
-
-  const Json *for_tools;
-  if (twi_find(json, "schedule"))
-    TWI_TRY(twi_get(json, "schedule", JSON_OBJECT, &for_tools));
-  if (twi_find(json, "choice"))
-    TWI_TRY(twi_get(json, "choice", JSON_OBJECT, &for_tools));
-  if (twi_find(json, "registers"))
-    TWI_TRY(twi_get(json, "registers", JSON_INTEGER, &for_tools));
-  if (twi_find(json, "cubin"))
-    TWI_TRY(read_blob(r, json, "cubin", 1, &out->cubin));
-  return read_blob(r, json, "ptx", 1, &out->ptx);
-}
-
-static tw_status read_variants(const Reader *r, const Json *root) {
-  Manifest *m = r->manifest;
-  const Json *json;
-  TWI_TRY(twi_get_array(root, "variants", 0, MAX_VARIANTS, &json));
-  m->variants = twi_arena_alloc(r->arena, json->count, sizeof(Variant));
-  if (!m->variants)
-    return TWI_OUT_OF_MEMORY();
-  for (const Json *item = json->first; item; item = item->next) {
-    int i = m->variant_count++;
-    TWI_TRY_IN(read_variant(r, item, &m->variants[i]), "variants[%d]: ", i);
-  }
-  return TW_OK;
+static tw_status read_variant(Reader *r, const Json *json, void *item) {
+  Variant *out = r->variant = item;
+  struct {
+    const Json *work, *workspace, *facts, *params, *distinct, *sizes, *or_sizes,
+        *cost, *ptx, *cubin;
+  } in = {0};
+  out->persistent = true;
+  TWI_TRY(TWI_READ(json, {NAME("target", &out->target.name)},
+                   {NAME("entry", &out->entry)},
+                   {NUMBER("threads", 1, 1024, &out->threads)},
+                   {NUMBER("shared_bytes", 0, INT_MAX, &out->shared_bytes)},
+                   {NUMBER("cluster", 1, 16, &out->cluster)},
+                   {FLAG("early_launch", &out->early_launch)},
+                   {FLAG("persistent", &out->persistent), OPTIONAL},
+                   {VALUE("work", JSON_NULL, &in.work), OPTIONAL},
+                   {VALUE("workspace", JSON_NULL, &in.workspace), OPTIONAL},
+                   {ARRAY("facts", 0, MAX_ARGUMENTS, &in.facts)},
+                   {ARRAY("params", 0, MAX_PARAMS, &in.params)},
+                   {ARRAY("distinct", 0, INT_MAX, &in.distinct), OPTIONAL},
+                   {ARRAY("sizes", 0, MAX_DIMS, &in.sizes), OPTIONAL},
+                   {ARRAY("or_sizes", 0, INT_MAX, &in.or_sizes), OPTIONAL},
+                   {VALUE("cost", JSON_NULL, &in.cost), OPTIONAL},
+                   {VALUE("schedule", JSON_OBJECT, NULL), OPTIONAL},
+                   {VALUE("choice", JSON_OBJECT, NULL), OPTIONAL},
+                   {VALUE("registers", JSON_INTEGER, NULL), OPTIONAL},
+                   {VALUE("ptx", JSON_OBJECT, &in.ptx)},
+                   {VALUE("cubin", JSON_OBJECT, &in.cubin), OPTIONAL}));
+  TWI_TRY(parse_target(&out->target));
+  if ((out->has_work = in.work))
+    TWI_TRY_IN(twi_expr_read(r->arena, in.work, &r->manifest->dims, &out->work),
+               "work: ");
+  else if (!out->persistent)
+    return TWI_MALFORMED("a variant that is not persistent needs 'work'");
+  if (in.workspace)
+    TWI_TRY_IN(
+        TWI_READ(in.workspace,
+                 {NUMBER("fixed", 0, INT_MAX, &out->workspace.fixed)},
+                 {NUMBER("per_block", 0, INT_MAX, &out->workspace.per_block)}),
+        "workspace: ");
+  if (in.cost)
+    TWI_TRY_IN(read_cost(r, in.cost, out), "cost: ");
+  TWI_TRY(READ_LIST(in.facts, read_fact, out->facts, out->fact_count));
+  TWI_TRY(READ_LIST(in.params, read_param, out->params, out->param_count));
+  TWI_TRY(
+      READ_LIST(in.distinct, read_pair, out->distinct, out->distinct_count));
+  TWI_TRY(READ_LIST(in.sizes, read_range, out->sizes.ranges,
+                    out->sizes.range_count));
+  TWI_TRY(READ_LIST(in.or_sizes, read_box, out->other_sizes,
+                    out->other_size_count));
+  TWI_TRY(read_blob(r, in.cubin, 1, &out->cubin));
+  return read_blob(r, in.ptx, 1, &out->ptx);
 }
 
 tw_status twi_manifest_read(Arena *arena, const Json *json, int payload_size,
                             Manifest *out) {
-  Reader r = {arena, payload_size, out};
-  TWI_TRY(TWI_CHECK_FIELDS(json, "kernel", "parameters", "source", "dims",
-                           "arguments", "variants"));
-  TWI_TRY(twi_get_name(json, "kernel", &out->kernel));
-  TWI_TRY(check_parameters(json));
-  TWI_TRY(read_blob(&r, json, "source", 0, &out->source));
-  TWI_TRY(read_dims(json, &out->dims));
-  TWI_TRY(read_arguments(&r, json));
+  struct {
+    const Json *parameters, *source, *dims, *arguments, *variants;
+  } in;
+  TWI_TRY(TWI_READ(json, {NAME("kernel", &out->kernel)},
+                   {VALUE("parameters", JSON_OBJECT, &in.parameters)},
+                   {VALUE("source", JSON_OBJECT, &in.source)},
+                   {ARRAY("dims", 0, MAX_DIMS, &in.dims)},
+                   {ARRAY("arguments", 0, MAX_ARGUMENTS, &in.arguments)},
+                   {ARRAY("variants", 0, MAX_VARIANTS, &in.variants)}));
+  for (const Json *item = in.parameters->first; item; item = item->next)
+    if (item->kind != JSON_STRING)
+      return TWI_MALFORMED("parameters: '%s' must be a string", item->key);
+  Reader *r = &(Reader){arena, payload_size, in.arguments->count, out, NULL};
+  TWI_TRY(read_blob(r, in.source, 0, &out->source));
+  TWI_TRY(read_dims(in.dims, &out->dims));
+  TWI_TRY(READ_LIST(in.arguments, read_argument, out->arguments,
+                    out->argument_count));
   for (int dim = 0; dim < out->dims.count; ++dim)
     TWI_TRY(find_dim_source(out, dim));
-  return read_variants(&r, json);
+  return READ_LIST(in.variants, read_variant, out->variants,
+                   out->variant_count);
 }

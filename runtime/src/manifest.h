@@ -113,12 +113,12 @@ typedef struct Variant {
   Fact *facts;
   int distinct_count;
   Distinct *distinct;
-  /// With none, it takes any sizes.
-  int box_count;
-  SizeBox *boxes;
+  /// A launch's sizes must be in one of these.
+  SizeBox sizes, *other_sizes;
+  int other_size_count;
   /// Null if there is none.
   Cost *cost;
-  int param_count;
+  int param_count, map_count;
   Param *params;
   Blob ptx;
   /// Empty if there is none.

@@ -84,9 +84,9 @@ static bool applies(const Request *r, int index, bool explain) {
       twi_error_append_misfit(r->kernel, index);
     return false;
   }
-  bool has_sizes = variant->box_count == 0;
-  for (int i = 0; i < variant->box_count && !has_sizes; ++i)
-    has_sizes = contains(&variant->boxes[i], r, explain && i == 0);
+  bool has_sizes = contains(&variant->sizes, r, explain);
+  for (int i = 0; i < variant->other_size_count && !has_sizes; ++i)
+    has_sizes = contains(&variant->other_sizes[i], r, false);
   if (!has_sizes)
     return false;
   for (int i = 0; i < variant->fact_count; ++i) {

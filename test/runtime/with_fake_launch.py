@@ -250,3 +250,12 @@ def test_structs_can_grow(driver):
         check(runtime.tw_kernel_launch(kernel.handle, None, 0, RawOptions()))
     with refused(Status.INVALID_ARGUMENT, "must be sizeof(tw_launch_plan)"):
         check(runtime.tw_kernel_plan(kernel.handle, None, 0, None, Plan()))
+
+
+def test_a_workspace_inside_an_argument_is_refused(driver):
+    needs = variant(workspace={"fixed": 128, "per_block": 0}, params=[{"kind": "workspace"}])
+    kernel = load(gemm() | {"variants": [needs]})
+    with refused(Status.INVALID_ARGUMENT, "but the one given overlaps c"):
+        kernel.launch(*gemm_args(), workspace=(C + 1024, 128))
+    kernel.launch(*gemm_args(), workspace=(C - 128, 128))
+    assert len(driver.launches()) == 1

@@ -193,7 +193,7 @@ TW_API tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out);
 ///   memory must stay valid until the kernel has run.
 /// Threading: any thread, concurrently, whatever its current context.
 /// Errors: TW_INVALID_ARGUMENT, arguments that break the kernel's signature or
-///   overlap, or a missing, short or misaligned workspace; TW_UNSUPPORTED, no
+///   overlap, or a workspace that breaks its rules; TW_UNSUPPORTED, no
 ///   variant applies, or an option is newer than this runtime; TW_DRIVER_ERROR.
 ///   Nothing is then enqueued, unless the call that failed is the one that
 ///   restores the thread's context.
