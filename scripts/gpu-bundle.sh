@@ -2,7 +2,7 @@
 # Copies stripped binaries and test data to build/gpu-bundle. From a checkout on a GPU host
 # with no LLVM:
 #   TILEWRIGHT_BUILD=build/gpu-bundle python3 -m pytest test
-#   TILEWRIGHT_BUILD=build/gpu-bundle python3 bench/run.py --entrant bench/entrant.py
+#   TILEWRIGHT_BUILD=build/gpu-bundle python3 bench/run.py --rivals RIVALS --entrant bench/entrant.py
 set -euo pipefail
 python=$(realpath -s "$(command -v "${1:?usage: $0 PYTHON, of the version that the host has}")")
 cd "$(dirname "$0")/../build"

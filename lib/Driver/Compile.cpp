@@ -282,6 +282,8 @@ LogicalResult TargetCompiler::compile(Variants &variants,
     bool keepsSignature =
         !variant->source || haveSameSignature(*variant->source, source);
     std::string choice = spellChoice(variant->recipe.choice);
+    if (variant->isAborted)
+      return append(variant);
     if (!keepsSignature || failed(append(variant)))
       return kernel.emitError()
              << "the tuning results choose " << choice << ", which "
@@ -379,7 +381,7 @@ FailureOr<Compilation> tilewright::compile(const KernelSource &source,
   return result;
 }
 
-std::vector<llvm::Expected<std::string>>
+llvm::Expected<std::vector<llvm::Expected<std::string>>>
 tilewright::compileEach(const KernelSource &source, const Facts &facts,
                         const Target &target, ArrayRef<Settings> choices,
                         bool withReference) {
@@ -390,7 +392,11 @@ tilewright::compileEach(const KernelSource &source, const Facts &facts,
     recipes.insert(recipes.begin(),
                    {&target, facts, {}, /*singleBlocks=*/true});
   std::vector<llvm::Expected<std::string>> modules;
-  for (const std::unique_ptr<Variant> &variant : build(source, recipes))
+  Variants variants = build(source, recipes);
+  for (const std::unique_ptr<Variant> &variant : variants)
+    if (variant->isAborted)
+      return llvm::createStringError(variant->diagnostics);
+  for (const std::unique_ptr<Variant> &variant : variants)
     if (variant->isValid)
       modules.emplace_back(writeModule(source, variant));
     else

@@ -1,6 +1,6 @@
 //===- Gpu.cpp - A device and its streams ---------------------------------===//
 
-#include "Driver.h"
+#include "tilewright/Gpu/Gpu.h"
 #include "tilewright/Support/Locks.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -13,11 +13,6 @@ using namespace tilewright;
 
 static constexpr size_t mostRetired = 32;
 static auto &opened = *new std::map<int, std::unique_ptr<Gpu>>;
-
-Error tilewright::toError(tw_status status) {
-  return status == TW_OK ? Error::success()
-                         : createStringError(Twine(tw_last_error()));
-}
 
 /// Makes `call`, which returns a tw_status, with `context` current.
 template <typename Call>
@@ -54,9 +49,9 @@ Expected<Gpu *> Gpu::find(int ordinal) {
 }
 
 Error Gpu::refuse() const {
-  return createStringError(formatv("{0} has compute capability {1}.{2}, and "
-                                   "Tilewright has no target for that",
-                                   name, major, minor));
+  return fail(formatv("{0} has compute capability {1}.{2}, and "
+                      "Tilewright has no target for that",
+                      name, major, minor));
 }
 
 Expected<Gpu *> Gpu::get(int ordinal) {
@@ -103,9 +98,10 @@ Expected<Gpu::Context> Gpu::locate(void *stream) const {
   if (own != device && twi_is_default_stream(CUstream(stream)))
     return Context{primary, 0};
   if (own != device)
-    return createStringError(
+    return fail(
         formatv("stream is on cuda:{0}, but the tensors are on cuda:{1}", own,
-                ordinal));
+                ordinal),
+        badArgument);
   if (greenSms != 0)
     return Context{context, 0};
   // A handle may be used again for a later context, but an ID is not.
@@ -139,11 +135,9 @@ Error Gpu::attach(void *graph, std::shared_ptr<const void> object) {
 }
 
 Expected<void *> Gpu::record(void *stream) const {
-  Expected<Context> context = locate(stream);
-  if (!context)
-    return context.takeError();
+  Context context = TAKE(locate(stream));
   CUevent event = nullptr;
-  tw_status status = within(context->handle, [&] {
+  tw_status status = within(context.handle, [&] {
     TWI_TRY(TWI_CUDA(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING));
     return TWI_CUDA(cuEventRecord, event, CUstream(stream));
   });
@@ -154,17 +148,11 @@ Expected<void *> Gpu::record(void *stream) const {
 }
 
 Error Gpu::order(void *first, void *second) const {
-  Context context = {};
-  void *from = nullptr, *into = nullptr, *event = nullptr;
-  if (Error error = joinErrors(locate(second).moveInto(context),
-                               joinErrors(findCapture(first).moveInto(from),
-                                          findCapture(second).moveInto(into))))
-    return error;
+  Context context = TAKE(locate(second));
   // A graph cannot wait for work outside it; whoever replays it orders the two.
-  if (into && !from)
+  if (TAKE(findCapture(second)) && !TAKE(findCapture(first)))
     return Error::success();
-  if (Error error = record(first).moveInto(event))
-    return error;
+  void *event = TAKE(record(first));
   scope_exit destroy([&] { twi_driver.cuEventDestroy_v2(CUevent(event)); });
   return toError(within(context.handle, [&] {
     return TWI_CUDA(cuStreamWaitEvent, CUstream(second), CUevent(event), 0);
@@ -172,10 +160,7 @@ Error Gpu::order(void *first, void *second) const {
 }
 
 Expected<void *> Gpu::mark(void *stream) const {
-  Expected<void *> graph = findCapture(stream);
-  if (!graph)
-    return graph;
-  return *graph ? nullptr : record(stream);
+  return TAKE(findCapture(stream)) ? nullptr : record(stream);
 }
 
 bool Gpu::pass(void *mark) {
@@ -191,10 +176,8 @@ bool Gpu::pass(void *mark) {
 }
 
 Error Gpu::synchronize(void *stream) const {
-  Expected<Context> context = locate(stream);
-  if (!context)
-    return context.takeError();
-  return toError(within(context->handle, [&] {
+  Context context = TAKE(locate(stream));
+  return toError(within(context.handle, [&] {
     return TWI_CUDA(cuStreamSynchronize, CUstream(stream));
   }));
 }

@@ -1,6 +1,6 @@
 //===- GpuScope.cpp - Memory and graphs in one context --------------------===//
 
-#include "Driver.h"
+#include "tilewright/Gpu/Gpu.h"
 #include "tilewright/Support/Locks.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -11,11 +11,9 @@ using namespace llvm;
 using namespace tilewright;
 
 Expected<std::unique_ptr<GpuScope>> GpuScope::enter(Gpu &gpu, void *stream) {
-  Expected<Gpu::Context> context = gpu.locate(stream);
-  if (!context)
-    return context.takeError();
+  Gpu::Context context = TAKE(gpu.locate(stream));
   bool pushed = false;
-  TRY(twi_context_enter(context->handle, &pushed));
+  TRY(twi_context_enter(context.handle, &pushed));
   return std::unique_ptr<GpuScope>(new GpuScope(gpu, CUstream(stream), pushed));
 }
 
@@ -79,8 +77,7 @@ Expected<void *> GpuScope::captureGraph(function_ref<Error(void *)> enqueue) {
     if (graph)
       twi_driver.cuGraphDestroy(graph);
   });
-  if (Error error = joinErrors(std::move(fault), std::move(ending)))
-    return error;
+  TRY(joinErrors(std::move(fault), std::move(ending)));
   CUgraphExec ready = nullptr;
   CUDA(cuGraphInstantiateWithFlags, &ready, graph, 0);
   return graphs.emplace_back(ready);
@@ -89,8 +86,7 @@ Expected<void *> GpuScope::captureGraph(function_ref<Error(void *)> enqueue) {
 Expected<double> GpuScope::timeGraph(void *graph) {
   auto start = std::chrono::steady_clock::now();
   CUDA(cuGraphLaunch, CUgraphExec(graph), captureStream);
-  if (Error error = synchronize())
-    return error;
+  TRY(synchronize());
   return std::chrono::duration<double, std::micro>(
              std::chrono::steady_clock::now() - start)
       .count();
@@ -114,13 +110,11 @@ Error GpuScope::createPool() {
   return Error::success();
 }
 
-Error GpuScope::withScratch(size_t bytes, function_ref<void(void *)> use) {
-  if (Error error = createPool())
-    return error;
+Error GpuScope::withScratch(size_t bytes, function_ref<Error(void *)> use) {
+  TRY(createPool());
   CUdeviceptr address = 0;
   CUDA(cuMemAllocFromPoolAsync, &address, bytes, gpu.pool, stream);
   scope_exit giveBack([&] { twi_driver.cuMemFreeAsync(address, stream); });
   CUDA(cuMemsetD8Async, address, 0, bytes, stream);
-  use(reinterpret_cast<void *>(address));
-  return Error::success();
+  return use(reinterpret_cast<void *>(address));
 }

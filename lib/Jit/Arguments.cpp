@@ -2,6 +2,11 @@
 
 #include "tilewright/Jit/Arguments.h"
 #include "tilewright/Interpreter/Evaluate.h"
+#include "tilewright/Support/Errors.h"
+
+extern "C" {
+#include "runtime/src/dtype.h"
+}
 
 using namespace mlir;
 using namespace tilewright;
@@ -10,13 +15,16 @@ const ElementType &jit::getElementType(tw_dtype dtype) {
   return ElementType::all()[dtype - 1];
 }
 
+static tw_dtype getDtype(const ElementType &type) {
+  return tw_dtype(&type - ElementType::all().begin() + 1);
+}
+
 tw_arg jit::toLaunchArgument(const HostTensor &value, void *data) {
   const ElementType &type = value.getType();
   tw_arg arg{};
   if (value.getRank() != 0) {
-    auto dtype = tw_dtype(&type - ElementType::all().begin() + 1);
     arg.kind = TW_ARG_TENSOR;
-    arg.as.tensor = {data, dtype, int32_t(value.getRank()), {}, {}};
+    arg.as.tensor = {data, getDtype(type), int32_t(value.getRank()), {}, {}};
     llvm::copy(value.getSizes(), arg.as.tensor.sizes);
     llvm::copy(value.getStrides(), arg.as.tensor.strides);
   } else if (type.isFloat()) {
@@ -31,24 +39,9 @@ tw_arg jit::toLaunchArgument(const HostTensor &value, void *data) {
   return arg;
 }
 
-static Bits toBits(const ElementType &type, const tw_arg &scalar) {
-  if (!type.isFloat())
-    return scalar.as.integer;
-  APFloat number(*type.semantics);
-  if (scalar.kind == TW_ARG_INTEGER) {
-    number.convertFromAPInt(APInt(64, scalar.as.integer), /*IsSigned=*/true,
-                            APFloat::rmNearestTiesToEven);
-  } else {
-    bool isRounded = false;
-    number = APFloat(scalar.as.real);
-    number.convert(*type.semantics, APFloat::rmNearestTiesToEven, &isRounded);
-  }
-  return number.bitcastToAPInt().getZExtValue();
-}
-
-llvm::Expected<interp::Arguments> jit::borrow(tile::KernelOp kernel,
-                                              ArrayRef<tw_arg> args,
-                                              ArrayRef<int64_t> dims) {
+Expected<interp::Arguments> jit::borrow(tile::KernelOp kernel,
+                                        ArrayRef<tw_arg> args,
+                                        ArrayRef<int64_t> dims) {
   interp::Arguments arguments{{}, SmallVector<int64_t>(dims)};
   for (auto [index, arg] : llvm::enumerate(args)) {
     const ElementType &type =
@@ -60,11 +53,13 @@ llvm::Expected<interp::Arguments> jit::borrow(tile::KernelOp kernel,
           ArrayRef(tensor.strides, tensor.rank)));
       continue;
     }
-    llvm::Expected<HostTensor> scalar = HostTensor::zeros(type, {});
-    if (!scalar)
-      return scalar.takeError();
-    scalar->set(0, toBits(type, arg));
-    arguments.values.push_back(std::move(*scalar));
+    HostTensor scalar = TAKE(HostTensor::zeros(type, {}));
+    uint64_t bits = 0;
+    (void)(arg.kind == TW_ARG_REAL
+               ? twi_encode_real(getDtype(type), arg.as.real, &bits)
+               : twi_encode_integer(getDtype(type), arg.as.integer, &bits));
+    scalar.set(0, bits);
+    arguments.values.push_back(std::move(scalar));
   }
   return arguments;
 }

@@ -2,6 +2,7 @@
 tilewright_add_library(TilewrightJit OBJECT
   Arguments.cpp
   Cache.cpp
+  Facade.cpp
   Facts.cpp
   Kernel.cpp
   Launch.cpp

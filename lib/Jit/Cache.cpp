@@ -39,7 +39,7 @@ static std::string identifyPtxas() {
   llvm::ErrorOr<std::string> path = findPtxas();
   fs::file_status status;
   if (!path || fs::status(*path, status))
-    return "";
+    return path ? *path : "";
   return llvm::formatv(
       "{0} {1}", status.getSize(),
       status.getLastModificationTime().time_since_epoch().count());

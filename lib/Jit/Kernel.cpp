@@ -1,6 +1,6 @@
 //===- Kernel.cpp - Opening, compiling and interpreting a kernel ----------===//
 
-#include "State.h"
+#include "tilewright/Jit/Kernel.h"
 #include "tilewright/Driver/TuningFile.h"
 #include "tilewright/Jit/Arguments.h"
 #include "tilewright/Support/Locks.h"
@@ -9,130 +9,100 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::jit;
 
-LogicalResult Kernel::State::open(StringRef name, StringRef bytes,
-                                  Report &report) {
+Expected<std::unique_ptr<Kernel>> Kernel::open(StringRef name, StringRef bytes,
+                                               KernelOptions options,
+                                               raw_ostream &diagnostics) {
   auto delay = delayFork();
-  FailureOr<Settings> settings =
-      orFail(parseSettings(options.definitions), report, Fault::Compile);
-  if (failed(settings))
-    return failure();
+  auto kernel = std::make_unique<Kernel>();
+  Settings settings = TAKE(parseSettings(options.definitions));
+  std::unique_ptr<KernelSource> &source = kernel->source;
   if (Module::isOne(name, bytes)) {
-    if (!settings->empty() || !options.target.empty() || options.variants != 0)
-      return fail(report, Fault::Compile,
-                  name + " is already compiled, so it takes no settings");
-    if (!(compiled = orFail(Module::open(name, bytes), report, Fault::Compile)))
-      return failure();
+    if (!settings.empty() || !options.target.empty() || options.variants != 0)
+      return fail(name + " is already compiled, so it takes no settings");
+    kernel->compiled = TAKE(Module::open(name, bytes));
+    source = kernel->compiled->parseSource(diagnostics);
+  } else {
+    source = KernelSource::parse(name, bytes, settings, diagnostics,
+                                 {options.takesCta, /*context=*/nullptr});
   }
-  std::unique_ptr<KernelSource> &source = original.source;
-  source = compiled ? compiled->parseSource(original.diagnostics)
-                    : KernelSource::parse(name, bytes, *settings,
-                                          original.diagnostics);
-  if (!source ||
-      (!compiled && findTargets(*source, getCompileOptions().target).empty()))
-    return fail(report, Fault::Compile, original.said);
-  if (!compiled &&
-      failed(check(readTuning(options.tuningPath, *source).moveInto(tuned),
-                   report, Fault::Compile)))
-    return failure();
-  report.warnings = original.takeSaid();
-  facts.emplace(source->getKernel());
-  signature = orFail(Module::describe(*source), report, Fault::Compile);
-  return success(signature.has_value());
+  TRY(success(source != nullptr));
+  if (!kernel->compiled) {
+    std::string targets =
+        chooseTargets(options.target, CompileOptions().target);
+    TRY(failure(findTargets(*source, targets).empty()));
+    kernel->tuned = TAKE(readTuning(options.tuningPath, *source));
+  }
+  kernel->options = std::move(options);
+  kernel->facts.emplace(source->getKernel());
+  kernel->signature = TAKE(Module::open(name, describeSignature(*source)));
+  return kernel;
 }
 
-std::shared_ptr<Parsed> Kernel::State::borrowSource() {
+std::shared_ptr<Kernel::SourceCopy> Kernel::borrowSource() {
   if (auto guard = lockTables(); spare.use_count() == 1)
     return spare;
   auto delay = delayFork();
-  auto own = std::make_shared<Parsed>();
-  own->source =
-      original.source->with({}, own->diagnostics, /*shareContext=*/false);
+  auto own = std::make_shared<SourceCopy>();
+  own->source = source->with({}, own->diagnostics, /*shareContext=*/false);
   auto guard = lockTables();
   return spare = own;
 }
 
-CompileOptions Kernel::State::getCompileOptions(StringRef target) const {
+Expected<SmallVector<int64_t>> Kernel::bind(Args args) const {
+  SmallVector<int64_t> dims(source->getKernel().getDims().size());
+  TRY(tw_module_bind(signature.get(), args.data(), args.size(), dims.data()));
+  return dims;
+}
+
+Expected<CompileOptions> Kernel::specialize(const Gpu *gpu,
+                                            std::optional<Args> args,
+                                            uint32_t smBudget,
+                                            bool isForOneCall) {
+  if (compiled)
+    return fail("a module is already compiled; give its .mlir file", badKernel);
   CompileOptions how;
   how.target =
-      chooseTargets(options.target, target.empty() ? how.target : target);
+      chooseTargets(options.target, gpu ? gpu->getTarget().name : how.target);
   how.variants = options.variants ? options.variants : how.variants;
-  auto guard = lockTables();
-  how.tuned = tuned;
+  how.tuned = ((void)lockTables(), std::vector(tuned));
+  if (args && isForOneCall) {
+    how.dims = TAKE(bind(*args));
+    how.smBudget = smBudget;
+  }
+  if (args)
+    facts->specialize(how, *args);
   return how;
 }
 
-FailureOr<Compilation>
-Kernel::State::compile(Parsed &own, const CompileOptions &how, Report &report) {
-  FailureOr<Compilation> made = tilewright::compile(*own.source, how);
+Expected<std::string> Kernel::compile(const CompileOptions &how,
+                                      Report &report) {
+  auto delay = delayFork();
+  std::shared_ptr<SourceCopy> own = borrowSource();
+  FailureOr<Compilation> made = tilewright::compile(*own->source, how);
   if (failed(made))
-    return fail(report, Fault::Compile, own.takeSaid());
-  report.warnings += own.takeSaid();
+    return fail(std::exchange(own->said, {}), badKernel);
+  report.warnings += std::exchange(own->said, {});
   report.explanation = std::move(made->explanation);
-  return made;
+  return std::move(made->output);
 }
 
-LogicalResult Kernel::State::bind(ArrayRef<tw_arg> args, int64_t *dims,
-                                  Report &report) const {
-  return check(tw_module_bind(signature->get(), args.data(), args.size(), dims),
-               report);
+Expected<std::string> Kernel::compile(OutputKind output, Report &report,
+                                      std::optional<Args> args,
+                                      uint32_t smBudget) {
+  CompileOptions how = TAKE(specialize(nullptr, args, smBudget, true));
+  how.output = output;
+  return compile(how, report);
 }
 
-void Kernel::State::interpret(ArrayRef<tw_arg> args, const Placement &placement,
-                              Report &report) {
-  int64_t dims[TW_MAX_DIMS];
-  if (failed(bind(args, dims, report)))
-    return;
-  std::shared_ptr<Parsed> own = borrowSource();
+Error Kernel::interpret(Args args, const Placement &placement, Report &report) {
+  SmallVector<int64_t> dims = TAKE(bind(args));
+  std::shared_ptr<SourceCopy> own = borrowSource();
   tile::KernelOp kernel = own->source->getKernel();
-  FailureOr<interp::Arguments> arguments =
-      orFail(borrow(kernel, args, ArrayRef(dims, kernel.getDims().size())),
-             report, Fault::Run);
+  interp::Arguments arguments = TAKE(borrow(kernel, args, dims));
   llvm::raw_string_ostream prints(report.printed);
   auto isStopped = [&] { return placement.isStopped && placement.isStopped(); };
-  if (succeeded(arguments) &&
-      failed(interp::run(kernel, *arguments, interp::Fp8Sums::InF32, prints,
+  if (failed(interp::run(kernel, arguments, interp::Fp8Sums::InF32, prints,
                          isStopped)))
-    (void)fail(report, Fault::Run, own->takeSaid());
-}
-
-Kernel::Kernel(std::unique_ptr<State> state) : state(std::move(state)) {}
-Kernel::~Kernel() = default;
-
-std::unique_ptr<Kernel> Kernel::open(const std::string &name,
-                                     const std::string &bytes,
-                                     const KernelOptions &options,
-                                     Report &report) {
-  auto state = std::make_unique<State>();
-  state->options = options;
-  if (failed(state->open(name, bytes, report)))
-    return nullptr;
-  return std::unique_ptr<Kernel>(new Kernel(std::move(state)));
-}
-
-std::string Kernel::getManifest() const {
-  const Module &module = state->compiled ? *state->compiled : *state->signature;
-  return tw_module_manifest(module.get(), nullptr);
-}
-
-const Settings &Kernel::getParameters() const {
-  return state->original.source->getParameters();
-}
-
-void Kernel::complete(tw_arg *args, Report &report) const {
-  SmallVector<int64_t, TW_MAX_DIMS> dims(TW_MAX_DIMS, -1);
-  (void)check(state->signature->complete(args, dims.data(), nullptr), report,
-              Fault::Argument);
-}
-
-std::string Kernel::compile(Report &report) {
-  if (state->compiled) {
-    (void)fail(report, Fault::Compile,
-               "a module is already compiled; load its .mlir file");
-    return {};
-  }
-  auto delay = delayFork();
-  return state
-      ->compile(*state->borrowSource(), state->getCompileOptions(), report)
-      .value_or(Compilation())
-      .output;
+    return fail(std::exchange(own->said, {}));
+  return Error::success();
 }

@@ -1,7 +1,6 @@
 //===- Module.cpp - A compiled kernel, opened by the runtime --------------===//
 
 #include "tilewright/Jit/Module.h"
-#include "tilewright/Driver/Compile.h"
 
 extern "C" {
 #include "runtime/src/internal.h"
@@ -10,9 +9,6 @@ extern "C" {
 using namespace tilewright;
 using namespace tilewright::jit;
 using namespace mlir;
-using llvm::createStringError;
-using llvm::Error;
-using llvm::Expected;
 namespace json = llvm::json;
 
 bool Module::isOne(StringRef name, StringRef bytes) {
@@ -22,21 +18,15 @@ bool Module::isOne(StringRef name, StringRef bytes) {
 Expected<Module> Module::open(StringRef name, StringRef bytes) {
   tw_module *handle = nullptr;
   if (tw_module_open(bytes.data(), bytes.size(), &handle) != TW_OK)
-    return createStringError(name + ": " + tw_last_error());
+    return fail(name + ": " + tw_last_error());
   Module module;
   module.name = name;
   module.handle.reset(handle);
-  Expected<json::Value> manifest =
-      json::parse(tw_module_manifest(handle, nullptr));
-  if (!manifest)
-    return createStringError(
-        name + ": the manifest is not JSON: " + toString(manifest.takeError()));
-  module.manifest = std::move(*manifest->getAsObject());
+  json::Value manifest =
+      TAKE(restate(json::parse(tw_module_manifest(handle, nullptr)),
+                   name + ": the manifest is not JSON: "));
+  module.manifest = std::move(*manifest.getAsObject());
   return module;
-}
-
-Expected<Module> Module::describe(const KernelSource &source) {
-  return open(source.getKernel().getSymName(), describeSignature(source));
 }
 
 Settings Module::getSettings() const {
@@ -61,11 +51,13 @@ Error Module::complete(tw_arg *args, int64_t *dims, const char *origin) const {
 
 Expected<LoadedKernel> Module::load(int device, std::string &passedOver) const {
   tw_kernel *kernel = nullptr;
-  if (Error error = toError(tw_kernel_load(get(), device, &kernel)))
-    return error;
-  for (int i : llvm::seq<int>(manifest.getArray("variants")->size()))
+  if (tw_kernel_load(get(), device, &kernel) != TW_OK)
+    return StringRef(tw_last_error()).starts_with("no variant")
+               ? fail(tw_last_error(), noVariant)
+               : fail(tw_last_error());
+  for (int i : llvm::seq<int>(getVariants().size()))
     if (const char *refusal = twi_refusal(kernel, i))
-      passedOver += llvm::formatv("variant {0} is passed over: {1}\n", i,
-                                  StringRef(refusal).rtrim());
+      passedOver += formatv("variant {0} is passed over: {1}\n", i,
+                            StringRef(refusal).rtrim());
   return LoadedKernel(kernel, tw_kernel_release);
 }

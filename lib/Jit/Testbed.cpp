@@ -4,11 +4,13 @@
 #include "tilewright/Jit/Arguments.h"
 #include "tilewright/Tensor/Compare.h"
 
+extern "C" {
+#include "runtime/src/overlap.h"
+}
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::jit;
-using llvm::Error;
-using llvm::Expected;
 
 /// Four times an H100's L2.
 static constexpr size_t coldBytes = 200 << 20, mostCopies = 32;
@@ -28,14 +30,10 @@ static bool hasElements(const tw_arg &arg) {
 }
 
 Testbed::Span Testbed::getSpan(const tw_tensor &tensor) {
-  int64_t bytes = getElementType(tensor.dtype).getBytes();
-  auto *data = static_cast<char *>(tensor.data);
-  Span span = {data, data + bytes};
-  for (int axis : llvm::seq(tensor.rank)) {
-    int64_t reach = (tensor.sizes[axis] - 1) * tensor.strides[axis] * bytes;
-    (reach < 0 ? span.start : span.end) += reach;
-  }
-  return span;
+  Extent extent = {};
+  twi_measure(&tensor, &extent);
+  return {reinterpret_cast<char *>(extent.first),
+          reinterpret_cast<char *>(extent.last + 1)};
 }
 
 /// Tensors keep their alignment, and any memory that they share.
@@ -44,12 +42,9 @@ Error Testbed::addCopy() {
   for (Span span : spans) {
     size_t skew = uintptr_t(span.start) % allocationAlignment;
     size_t bytes = span.end - span.start;
-    Expected<void *> memory = gpu.allocateZeros(skew + bytes);
-    if (!memory)
-      return memory.takeError();
-    char *start = static_cast<char *>(*memory) + skew;
-    if (Error error = gpu.copy(start, span.start, bytes))
-      return error;
+    void *memory = TAKE(gpu.allocateZeros(skew + bytes));
+    char *start = static_cast<char *>(memory) + skew;
+    TRY(gpu.copy(start, span.start, bytes));
     for (auto [arg, original] : llvm::zip(args, originals))
       if (auto *data = static_cast<char *>(original.as.tensor.data);
           hasElements(original) && data >= span.start && data < span.end)
@@ -72,11 +67,9 @@ Error Testbed::prepare() {
     bytes += span.end - span.start;
   }
   // The caller's work on any stream comes first.
-  if (Error error = gpu.synchronize())
-    return error;
+  TRY(gpu.synchronize());
   while (copies.size() < std::min(coldBytes / bytes + 1, mostCopies))
-    if (Error error = addCopy())
-      return error;
+    TRY(addCopy());
   return gpu.synchronize();
 }
 
@@ -85,18 +78,10 @@ Error Testbed::restore() {
     if (!hasElements(original) || !tile::isWritten(kernel, index))
       continue;
     Span from = getSpan(original.as.tensor);
-    if (Error error = gpu.copy(getSpan(copies[0][index].as.tensor).start,
-                               from.start, from.end - from.start))
-      return error;
+    TRY(gpu.copy(getSpan(copies[0][index].as.tensor).start, from.start,
+                 from.end - from.start));
   }
   return Error::success();
-}
-
-Error Testbed::provideWorkspace(uint64_t bytes) {
-  if (bytes <= workspaceBytes)
-    return Error::success();
-  workspaceBytes = bytes;
-  return gpu.allocateZeros(workspaceBytes).moveInto(workspace);
 }
 
 Error Testbed::launch(const tw_kernel *code, size_t copy, void *stream) {
@@ -119,9 +104,7 @@ Expected<double> Testbed::getSlack(unsigned argument) {
   const tw_tensor &tensor = originals[argument].as.tensor;
   if (slacks.count(argument) || !getElementType(tensor.dtype).isFloat())
     return slacks[argument];
-  Expected<HostTensor> wanted = view(tensor, reference.at(argument)).clone();
-  if (!wanted)
-    return wanted.takeError();
+  HostTensor wanted = TAKE(view(tensor, reference.at(argument)).clone());
   // No sum is taken to be longer than the longest axis.
   double error = 0;
   for (const tw_arg &arg : llvm::make_filter_range(originals, hasElements))
@@ -129,7 +112,7 @@ Expected<double> Testbed::getSlack(unsigned argument) {
       error = std::max(
           {error, getSumError(std::min(2 * size, longestSum)),
            getElementType(arg.as.tensor.dtype).isFp8() ? fp8Error : 0});
-  return slacks[argument] = getLargestFinite(*wanted) * error;
+  return slacks[argument] = getLargestFinite(wanted) * error;
 }
 
 /// The first of the elements at which two dense tensors disagree.
@@ -148,33 +131,26 @@ Expected<std::string> Testbed::compare(unsigned argument) {
     return "";
   const tw_tensor &tensor = originals[argument].as.tensor;
   const ElementType &type = getElementType(tensor.dtype);
-  Expected<double> slack = getSlack(argument);
-  if (!slack)
-    return slack.takeError();
+  double slack = TAKE(getSlack(argument));
   // Whole spans compare quickest. Only a fault needs its element's indices.
   auto flatten = [&](HostTensor &span) {
     return HostTensor::borrow(type, span.getData(),
                               span.getNumBytes() / type.getBytes(), 1);
   };
-  if (!findFault(flatten(bytes), flatten(known), *slack))
+  if (!findFault(flatten(bytes), flatten(known), slack))
     return "";
 
-  Expected<HostTensor> got = view(tensor, bytes).clone();
-  if (!got)
-    return got.takeError();
-  Expected<HostTensor> wanted = view(tensor, known).clone();
-  if (!wanted)
-    return wanted.takeError();
-  std::optional<int64_t> at = findFault(*got, *wanted, *slack);
+  HostTensor got = TAKE(view(tensor, bytes).clone());
+  HostTensor wanted = TAKE(view(tensor, known).clone());
+  std::optional<int64_t> at = findFault(got, wanted, slack);
   // Between its rows may lie another argument, which has its own turn.
   if (!at)
     return "";
-  SmallVector<int64_t> indices = wanted->getIndices(*at);
-  return llvm::formatv("{0}[{1}] is {2}, but {3} with the defaults",
-                       kernel.getArgument(argument).getName().getValue(),
-                       llvm::iterator_range(indices),
-                       type.format(got->get(*at)),
-                       type.format(wanted->get(*at)));
+  SmallVector<int64_t> indices = wanted.getIndices(*at);
+  return formatv("{0}[{1}] is {2}, but {3} with the defaults",
+                 kernel.getArgument(argument).getName().getValue(),
+                 llvm::iterator_range(indices), type.format(got.get(*at)),
+                 type.format(wanted.get(*at)));
 }
 
 Expected<std::string> Testbed::check(const tw_kernel *code) {
@@ -184,34 +160,23 @@ Expected<std::string> Testbed::check(const tw_kernel *code) {
       tw_kernel_plan(code, copies[0].data(), originals.size(), &options, &plan);
   if (status == TW_UNSUPPORTED)
     return StringRef(tw_last_error()).rsplit(": ").second.str();
-  if (Error error = toError(status))
-    return error;
-  if (Error error = provideWorkspace(plan.workspace_bytes))
-    return error;
-  if (Error error = restore())
-    return error;
-  if (Error error = launch(code, 0, nullptr))
-    return error;
-  if (Error error = gpu.synchronize())
-    return error;
+  TRY(status);
+  if (plan.workspace_bytes > workspaceBytes)
+    workspace = TAKE(gpu.allocateZeros(workspaceBytes = plan.workspace_bytes));
+  TRY(restore());
+  TRY(launch(code, 0, nullptr));
+  TRY(gpu.synchronize());
   for (auto [index, arg] : llvm::enumerate(copies[0])) {
     if (!hasElements(arg) || !tile::isWritten(kernel, index))
       continue;
     Span span = getSpan(arg.as.tensor);
     bool isFirst = !reference.count(index);
     auto &results = isFirst ? reference : latest;
-    if (!results.count(index)) {
-      Expected<HostTensor> bytes =
-          HostTensor::zeros(getElementType(TW_I8), span.end - span.start);
-      if (!bytes)
-        return bytes.takeError();
-      results.emplace(index, std::move(*bytes));
-    }
-    if (Error error = gpu.download(span.start, results.at(index)))
-      return error;
-    if (isFirst)
-      continue;
-    if (Expected<std::string> fault = compare(index); !fault || !fault->empty())
+    if (!results.count(index))
+      results.emplace(index, TAKE(HostTensor::zeros(getElementType(TW_I8),
+                                                    span.end - span.start)));
+    TRY(gpu.download(span.start, results.at(index)));
+    if (std::string fault = isFirst ? "" : TAKE(compare(index)); !fault.empty())
       return fault;
   }
   return "";
@@ -220,29 +185,19 @@ Expected<std::string> Testbed::check(const tw_kernel *code) {
 Expected<Testbed::Replay> Testbed::capture(const tw_kernel *code) {
   auto captureRounds = [&](size_t rounds) -> Expected<Replay> {
     size_t launches = rounds * copies.size();
-    Expected<void *> graph = gpu.captureGraph([&](void *stream) -> Error {
+    void *graph = TAKE(gpu.captureGraph([&](void *stream) -> Error {
       for (size_t i : llvm::seq(launches))
-        if (Error error = launch(code, i % copies.size(), stream))
-          return error;
+        TRY(launch(code, i % copies.size(), stream));
       return Error::success();
-    });
-    if (!graph)
-      return graph.takeError();
-    return Replay{*graph, launches};
+    }));
+    return Replay{graph, launches};
   };
-  Expected<Replay> once = captureRounds(1);
-  Expected<double> taken = once ? gpu.timeGraph(once->graph) : once.takeError();
-  if (!taken)
-    return taken.takeError();
-  auto rounds = size_t(std::min(replayMicroseconds / *taken, 16.0));
-  if (rounds > 1)
-    return captureRounds(rounds);
-  return once;
+  Replay once = TAKE(captureRounds(1));
+  auto rounds = size_t(
+      std::min(replayMicroseconds / TAKE(gpu.timeGraph(once.graph)), 16.0));
+  return rounds > 1 ? captureRounds(rounds) : once;
 }
 
 Expected<double> Testbed::time(Replay replay) {
-  Expected<double> taken = gpu.timeGraph(replay.graph);
-  if (!taken)
-    return taken;
-  return *taken / double(replay.launches);
+  return TAKE(gpu.timeGraph(replay.graph)) / double(replay.launches);
 }

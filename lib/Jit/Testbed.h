@@ -17,21 +17,21 @@ public:
       : gpu(gpu), kernel(kernel), originals(args), smBudget(smBudget) {}
 
   /// Makes enough copies that a launch finds no large tensors in L2.
-  llvm::Error prepare();
+  Error prepare();
 
   /// Runs `code` once. The first call's results are the reference. A later one
   /// says how its own differ, by more than the order of sums can explain.
   /// Any call says why, if the SM budget does not allow `code`.
-  llvm::Expected<std::string> check(const tw_kernel *code);
+  Expected<std::string> check(const tw_kernel *code);
 
   struct Replay {
     void *graph = nullptr;
     size_t launches = 0;
   };
   /// A graph that goes round the copies, for long enough to time.
-  llvm::Expected<Replay> capture(const tw_kernel *code);
+  Expected<Replay> capture(const tw_kernel *code);
   /// Microseconds for each launch.
-  llvm::Expected<double> time(Replay replay);
+  Expected<double> time(Replay replay);
 
 private:
   /// Bytes that some of the tensors cover.
@@ -39,15 +39,14 @@ private:
     char *start, *end;
   };
   static Span getSpan(const tw_tensor &tensor);
-  llvm::Error addCopy();
+  Error addCopy();
   /// Gives the first copy the caller's values again.
-  llvm::Error restore();
-  llvm::Error launch(const tw_kernel *code, size_t copy, void *stream);
-  llvm::Error provideWorkspace(uint64_t bytes);
+  Error restore();
+  Error launch(const tw_kernel *code, size_t copy, void *stream);
   static HostTensor view(const tw_tensor &tensor, HostTensor &span);
   /// What the order of sums can change in any element of a result.
-  llvm::Expected<double> getSlack(unsigned argument);
-  llvm::Expected<std::string> compare(unsigned argument);
+  Expected<double> getSlack(unsigned argument);
+  Expected<std::string> compare(unsigned argument);
 
   GpuScope &gpu;
   tile::KernelOp kernel;

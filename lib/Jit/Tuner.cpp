@@ -12,9 +12,6 @@
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::jit;
-using llvm::createStringError;
-using llvm::Error;
-using llvm::Expected;
 
 /// How many of the quickest are varied further, and how many run a last race.
 static constexpr size_t varied = 4, finalists = 4;
@@ -139,16 +136,14 @@ void Tuner::enterVariations() {
     }
 }
 
-static Expected<LoadedKernel> load(StringRef bytes) {
-  Expected<Module> module = Module::open("candidate", bytes);
-  if (!module)
-    return module.takeError();
+static Expected<LoadedKernel> load(Expected<std::string> bytes) {
+  Module module = TAKE(Module::open("candidate", TAKE(std::move(bytes))));
   std::string passedOver;
-  return module->load(TW_CURRENT_CONTEXT, passedOver);
+  return module.load(TW_CURRENT_CONTEXT, passedOver);
 }
 
 Error Tuner::qualify(Entrant &entrant, Expected<std::string> module) {
-  Expected<LoadedKernel> code = module ? load(*module) : module.takeError();
+  Expected<LoadedKernel> code = load(std::move(module));
   if (!code) {
     std::string message = toString(code.takeError());
     auto [line, rest] = StringRef(message).split('\n');
@@ -158,14 +153,11 @@ Error Tuner::qualify(Entrant &entrant, Expected<std::string> module) {
                                               : line;
     return Error::success();
   }
-  if (Error error = testbed.check(code->get()).moveInto(entrant.trial.fault))
-    return error;
+  entrant.trial.fault = TAKE(testbed.check(code->get()));
   if (!entrant.trial.fault.empty())
     return Error::success();
   entrant.code = std::move(*code);
-  if (Error error =
-          testbed.capture(entrant.code.get()).moveInto(entrant.replay))
-    return error;
+  entrant.replay = TAKE(testbed.capture(entrant.code.get()));
   return testbed.time(entrant.replay).moveInto(entrant.trial.microseconds);
 }
 
@@ -174,24 +166,20 @@ Error Tuner::qualify(size_t first) {
   for (const Entrant &entrant : llvm::drop_begin(entrants, first))
     choices.push_back(entrant.trial.choice);
   std::vector<Expected<std::string>> modules =
-      ((void)delayFork(),
-       compileEach(source, facts, target, choices, first == 0));
+      TAKE((void)delayFork(),
+           compileEach(source, facts, target, choices, first == 0));
   if (first == 0) {
-    Expected<LoadedKernel> code =
-        modules[0] ? load(*modules[0]) : modules[0].takeError();
-    Expected<std::string> fault =
-        code ? testbed.check(code->get()) : code.takeError();
-    if (!fault || !fault->empty())
-      return fault ? createStringError(*fault) : fault.takeError();
+    LoadedKernel code = TAKE(load(std::move(modules[0])));
+    if (std::string fault = TAKE(testbed.check(code.get())); !fault.empty())
+      return fail(fault);
     modules.erase(modules.begin());
   }
   for (auto [i, module] : llvm::enumerate(modules)) {
     Entrant &entrant = entrants[first + i];
-    if (Error error = qualify(entrant, std::move(module)))
-      return error;
+    TRY(qualify(entrant, std::move(module)));
     if (options.progress &&
         !options.progress(entrant.trial, first + i + 1, entrants.size()))
-      return createStringError("tuning was stopped");
+      return fail("tuning was stopped");
   }
   return Error::success();
 }
@@ -205,11 +193,9 @@ Error Tuner::race(size_t count) {
       size_t i = round % 2 ? field.size() - 1 - turn : turn;
       if (!field[i].code)
         continue;
-      Expected<double> time = testbed.time(field[i].replay);
-      if (!time)
-        return time.takeError();
+      double time = TAKE(testbed.time(field[i].replay));
       if (round >= options.warmup)
-        times[i].push_back(*time);
+        times[i].push_back(time);
     }
   for (auto [entrant, own] : llvm::zip(field, times)) {
     llvm::sort(own);
@@ -225,22 +211,17 @@ Error Tuner::race(size_t count) {
 Expected<std::vector<Trial>> Tuner::run(const Problem &problem) {
   enterLikeliest(problem);
   size_t likeliest = entrants.size();
-  if (Error error = qualify(0))
-    return error;
+  TRY(qualify(0));
   if (entrants.empty())
-    return createStringError("the filter leaves no setting to try; it only "
-                             "removes settings, so set a value to impose it");
-  if (Error error = race(likeliest))
-    return error;
+    return fail("the filter leaves no setting to try; it only "
+                "removes settings, so set a value to impose it");
+  TRY(race(likeliest));
   enterVariations();
-  if (Error error = qualify(likeliest))
-    return error;
+  TRY(qualify(likeliest));
   for (size_t count : {entrants.size(), finalists})
-    if (Error error = race(count))
-      return error;
+    TRY(race(count));
   if (!entrants[0].code)
-    return createStringError("no setting that was tried works: " +
-                             entrants[0].trial.fault);
+    return fail("no setting that was tried works: " + entrants[0].trial.fault);
   std::vector<Trial> trials;
   for (Entrant &entrant : entrants)
     trials.push_back(std::move(entrant.trial));
@@ -252,7 +233,6 @@ Expected<std::vector<Trial>> jit::tune(const KernelSource &source,
                                        const Problem &problem,
                                        const Target &target, Testbed &testbed,
                                        const TuneOptions &options) {
-  if (Error error = testbed.prepare())
-    return error;
+  TRY(testbed.prepare());
   return Tuner(source, facts, target, testbed, options).run(problem);
 }

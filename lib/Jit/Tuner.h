@@ -6,15 +6,16 @@
 #include "Testbed.h"
 #include "tilewright/Driver/Compile.h"
 #include "tilewright/Driver/Cost.h"
-#include "tilewright/Jit/Kernel.h"
+#include "tilewright/Jit/Facade.h"
 
 namespace tilewright::jit {
 
 /// Every setting that was tried, the quickest first. The first has a time.
 /// They run in the current context.
-llvm::Expected<std::vector<Trial>>
-tune(const KernelSource &source, const Facts &facts, const Problem &problem,
-     const Target &target, Testbed &testbed, const TuneOptions &options);
+Expected<std::vector<Trial>> tune(const KernelSource &source,
+                                  const Facts &facts, const Problem &problem,
+                                  const Target &target, Testbed &testbed,
+                                  const TuneOptions &options);
 
 } // namespace tilewright::jit
 

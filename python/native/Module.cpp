@@ -1,7 +1,7 @@
 //===- Module.cpp - tilewright._native ------------------------------------===//
 
 #include "PyTorch.h"
-#include "tilewright/Jit/Kernel.h"
+#include "tilewright/Jit/Facade.h"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -62,7 +62,7 @@ static auto perform(Function function) {
 }
 
 static void refuse(const std::string &message) {
-  deliver({Fault::Argument, message, "", ""});
+  deliver({Fault::Argument, message, "", "", ""});
 }
 
 static std::string describeDevice(int device) {
@@ -113,9 +113,7 @@ struct Call {
 /// say otherwise.
 class Kernel {
 public:
-  Kernel(const std::string &name, const nb::bytes &content,
-         std::vector<std::string> definitions, std::string target,
-         std::string cacheFolder, std::string tuningPath, unsigned variants);
+  explicit Kernel(jit::Facade opened);
 
   /// A whole call on plain PyTorch tensors; NotImplemented for any other.
   nb::object runPlain(const nb::tuple &args, std::optional<uintptr_t> stream,
@@ -132,7 +130,7 @@ public:
                                unsigned repeats, Sizes sizes);
   nb::tuple compile();
 
-  std::unique_ptr<jit::Kernel> kernel;
+  jit::Facade kernel;
   nb::object manifest;
 
 private:
@@ -148,19 +146,9 @@ private:
 };
 } // namespace
 
-Kernel::Kernel(const std::string &name, const nb::bytes &content,
-               std::vector<std::string> definitions, std::string target,
-               std::string cacheFolder, std::string tuningPath,
-               unsigned variants) {
-  jit::Report report;
-  kernel = jit::Kernel::open(name, std::string(content.c_str(), content.size()),
-                             {std::move(definitions), std::move(target),
-                              std::move(cacheFolder), std::move(tuningPath),
-                              variants},
-                             report);
-  deliver(report);
+Kernel::Kernel(jit::Facade opened) : kernel(std::move(opened)) {
   manifest =
-      nb::module_::import_("json").attr("loads")(toText(kernel->getManifest()));
+      nb::module_::import_("json").attr("loads")(toText(kernel.manifest));
   for (nb::handle each : manifest["arguments"]) {
     bool isTensor = nb::borrow<nb::dict>(each).contains("shape");
     auto has = [&](const char *key) {
@@ -228,8 +216,7 @@ void Kernel::launch(Call &call, Function noteWrites) {
       return bool(interruption);
     };
   jit::Report report;
-  (Unlocked(),
-   kernel->run(call.args.data(), call.args.size(), call.placement, report));
+  (Unlocked(), kernel.run(call.args, call.placement, report));
   if (report.fault == Fault::None || report.fault == Fault::Run)
     noteWrites();
   if (interruption)
@@ -251,7 +238,7 @@ nb::object Kernel::runPlain(const nb::tuple &args,
   if (stream && *stream != uintptr_t(call.placement.stream))
     return nb::borrow(Py_NotImplemented);
   if (jit::Report report; !call.isComplete) {
-    kernel->complete(call.args.data(), report);
+    kernel.complete(call.args, report);
     deliver(report);
   }
 
@@ -286,7 +273,7 @@ nb::object Kernel::runPlain(const nb::tuple &args,
 nb::tuple Kernel::complete(const nb::tuple &args) {
   Call call = read(args, 0, 0);
   jit::Report report;
-  kernel->complete(call.args.data(), report);
+  kernel.complete(call.args, report);
   deliver(report);
   nb::dict shapes;
   for (size_t i = 0; i < formals.size(); ++i)
@@ -304,8 +291,7 @@ tw_launch_plan Kernel::plan(const nb::tuple &args, uintptr_t stream,
                             uint32_t smBudget) {
   Call call = read(args, stream, smBudget);
   return perform([&](jit::Report &report) {
-    return kernel->plan(call.args.data(), call.args.size(), call.placement,
-                        report);
+    return kernel.plan(call.args, call.placement, report);
   });
 }
 
@@ -338,8 +324,7 @@ std::vector<jit::Trial> Kernel::tune(const nb::tuple &args, uintptr_t stream,
       std::move(sizes)};
   jit::Report report;
   std::vector<jit::Trial> trials =
-      (Unlocked(), kernel->tune(call.args.data(), call.args.size(),
-                                call.placement, options, report));
+      (Unlocked(), kernel.tune(call.args, call.placement, options, report));
   if (raised)
     std::rethrow_exception(raised);
   deliver(report);
@@ -348,7 +333,7 @@ std::vector<jit::Trial> Kernel::tune(const nb::tuple &args, uintptr_t stream,
 
 nb::tuple Kernel::compile() {
   auto [module, explanation] = perform([&](jit::Report &report) {
-    std::string bytes = kernel->compile(report);
+    std::string bytes = kernel.compile(report);
     return std::pair(std::move(bytes), report.explanation);
   });
   return nb::make_tuple(nb::bytes(module.data(), module.size()),
@@ -384,21 +369,21 @@ static void defineStreams(nb::module_ &module) {
   auto at = [](uintptr_t handle) { return reinterpret_cast<void *>(handle); };
   module.def("order", [at](int device, uintptr_t first, uintptr_t second) {
     perform([&](jit::Report &report) {
-      return jit::Stream{device, at(second)}.waitFor(at(first), report), true;
+      return jit::Facade::order(device, at(first), at(second), report), true;
     });
   });
   module.def("synchronize", [at](int device, uintptr_t stream) {
     perform([&](jit::Report &report) {
-      return jit::Stream{device, at(stream)}.synchronize(report), true;
+      return jit::Facade::synchronize(device, at(stream), report), true;
     });
   });
   module.def("mark", [at](int device, uintptr_t stream) {
     return perform([&](jit::Report &report) {
-      return uintptr_t(jit::Stream{device, at(stream)}.mark(report));
+      return uintptr_t(jit::Facade::mark(device, at(stream), report));
     });
   });
   module.def("passed",
-             [at](uintptr_t mark) { return jit::Stream::pass(at(mark)); });
+             [at](uintptr_t mark) { return jit::Facade::pass(at(mark)); });
 }
 
 // NOLINTNEXTLINE: the macro's names and parameters are nanobind's.
@@ -423,12 +408,26 @@ NB_MODULE(_native, module) {
       .def_ro("estimate", &jit::Trial::estimate)
       .def_ro("fault", &jit::Trial::fault);
   nb::class_<Kernel>(module, "Kernel")
-      .def(nb::init<const std::string &, const nb::bytes &,
-                    std::vector<std::string>, std::string, std::string,
-                    std::string, unsigned>())
+      .def("__init__",
+           [](Kernel *self, const std::string &name, const nb::bytes &content,
+              std::vector<std::string> definitions, std::string target,
+              std::string cacheFolder, std::string tuningPath,
+              unsigned variants) {
+             jit::Facade::setPackageFolders(nb::cast<std::vector<std::string>>(
+                 nb::module_::import_("tilewright._locations")
+                     .attr("package_folders")()));
+             std::string bytes(content.c_str(), content.size());
+             new (self) Kernel(perform([&](jit::Report &report) {
+               return jit::Facade(name, bytes,
+                                  {std::move(definitions), std::move(target),
+                                   std::move(cacheFolder),
+                                   std::move(tuningPath), variants},
+                                  report);
+             }));
+           })
       .def_ro("manifest", &Kernel::manifest)
       .def_prop_ro("parameters",
-                   [](Kernel &self) { return self.kernel->getParameters(); })
+                   [](Kernel &self) { return self.kernel.parameters; })
       .def("run_plain", &Kernel::runPlain, "args"_a, "stream"_a.none(),
            "sm_budget"_a)
       .def("complete", &Kernel::complete)

@@ -1,6 +1,7 @@
 """Where the package keeps things."""
 
 import os
+import sys
 from pathlib import Path
 
 #: The installed tree, with the tools, the C runtime and its CMake package.
@@ -23,3 +24,8 @@ def tuning_path(kernel: str | None, named: str | os.PathLike[str] | None) -> str
         beside = kernel.removesuffix(".mlir") + ".tuning.json" if kernel else ""
         named = os.environ.get("TILEWRIGHT_TUNING", beside)
     return os.path.abspath(named) if named else ""
+
+
+def package_folders() -> list[str]:
+    """Where NVIDIA's wheels or Triton may have put a ptxas."""
+    return [os.path.abspath(f) for f in sys.path if isinstance(f, str) and f.isprintable()]

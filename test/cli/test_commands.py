@@ -86,7 +86,7 @@ def test_a_module_keeps_its_settings(tool):
     tool.run("k.twm", *tool.save(a=ones, b=ones, c=ones), "alpha=2", "beta=-1")
     np.testing.assert_array_equal(tool.result("c"), 5 * ones, strict=True)
 
-    assert "-D cannot change k.twm" in tool.run_error("k.twm", "-D", "T=bf16")
+    assert "k.twm is already compiled, so it takes no" in tool.run_error("k.twm", "-D", "T=bf16")
     assert "already compiled" in tool.error("compile", "k.twm", "-o", "again.twm")
     image = (tool.folder / "k.twm").read_bytes()
     for size in [0, 20, len(image) - 1]:

@@ -4,21 +4,19 @@
 #include "Files.h"
 #include "tilewright/Interpreter/Evaluate.h"
 #include "tilewright/Jit/Arguments.h"
-#include "tilewright/Jit/Module.h"
 #include "tilewright/Tensor/TensorFile.h"
 
 #include "llvm/ADT/StringMap.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
-using llvm::Expected;
 using tile::ArgumentAttr;
 
 std::string cli::describeType(tile::KernelOp kernel, ArgumentAttr argument) {
   std::string text = formatv("{0}", argument.getElementType());
   llvm::raw_string_ostream out(text);
   for (auto [axis, size] :
-       enumerate(argument.getShape().getValue().getResults()))
+       llvm::enumerate(argument.getShape().getValue().getResults()))
     tile::printSize(out << (axis == 0 ? "[" : ", "), size, kernel.getDims());
   return argument.isTensor() ? text + "]" : text;
 }
@@ -26,22 +24,22 @@ std::string cli::describeType(tile::KernelOp kernel, ArgumentAttr argument) {
 namespace {
 class Reader {
 public:
-  Reader(tile::KernelOp kernel, const ArgumentRequest &request,
+  Reader(tile::KernelOp kernel, const LaunchOptions &request,
          std::vector<std::string> &inputFiles)
       : kernel(kernel), request(request), inputFiles(inputFiles),
         signature(kernel.getSignature().getAsRange<ArgumentAttr>()),
         dimNames(kernel.getDims().getAsValueRange<StringAttr>()),
         dims(dimNames.size(), -1) {}
 
-  FailureOr<interp::Arguments> readAll(const jit::Module &module);
+  Expected<interp::Arguments> readAll(const jit::Module &module);
 
 private:
-  LogicalResult collect(StringRef binding);
-  LogicalResult checkRequest();
-  FailureOr<HostTensor> read(ArgumentAttr argument, StringRef location);
-  FailureOr<HostTensor> parseScalar(ArgumentAttr argument, StringRef typed);
-  FailureOr<HostTensor> make(ArgumentAttr argument, const tw_tensor &shape,
-                             uint64_t seed);
+  Error collect(StringRef binding);
+  Error checkRequest();
+  Expected<HostTensor> read(ArgumentAttr argument, StringRef location);
+  Expected<HostTensor> parseScalar(ArgumentAttr argument, StringRef typed);
+  Expected<HostTensor> make(ArgumentAttr argument, const tw_tensor &shape,
+                            uint64_t seed);
 
   ArgumentAttr find(StringRef name) const;
   std::string describe(ArgumentAttr argument) const {
@@ -49,7 +47,7 @@ private:
   }
 
   tile::KernelOp kernel;
-  const ArgumentRequest &request;
+  const LaunchOptions &request;
   std::vector<std::string> &inputFiles;
   SmallVector<ArgumentAttr> signature;
   SmallVector<StringRef> dimNames;
@@ -67,7 +65,7 @@ ArgumentAttr Reader::find(StringRef name) const {
   return {};
 }
 
-LogicalResult Reader::collect(StringRef binding) {
+Error Reader::collect(StringRef binding) {
   auto [name, value] = binding.split('=');
   if (name.empty() || value.empty())
     return fail("expected NAME=FILE or NAME=NUMBER, not '" + binding + "'");
@@ -78,7 +76,7 @@ LogicalResult Reader::collect(StringRef binding) {
     if (value.getAsInteger(10, size) || size < 0)
       return fail("dimension '" + name +
                   "' takes a whole number, zero or more, not '" + value + "'");
-    return success();
+    return Error::success();
   }
   ArgumentAttr argument = find(name);
   if (!argument) {
@@ -96,25 +94,26 @@ LogicalResult Reader::collect(StringRef binding) {
   if (argument.getOut())
     return fail("'" + name + "' is an 'out' argument, so it takes no file; " +
                 "it is allocated, and saved in the --out directory");
-  return success();
+  return Error::success();
 }
 
-LogicalResult Reader::checkRequest() {
-  for (auto [index, name] : enumerate(request.transposed)) {
+Error Reader::checkRequest() {
+  for (auto [index, name] : llvm::enumerate(request.transposed)) {
     ArgumentAttr argument = find(name);
     if (!argument || argument.getRank() < 2 || !given.contains(name))
       return fail("--transpose takes an argument that is read from a file and "
                   "has two or more axes, unlike '" +
                   name + "'");
-    if (is_contained(request.transposed.take_front(index), name))
+    if (is_contained(
+            ArrayRef<std::string>(request.transposed).take_front(index), name))
       return fail("--transpose names '" + name + "' twice");
   }
   SmallVector<std::string> missing;
   for (ArgumentAttr argument : signature)
     if (!argument.getOut() && !given.contains(argument.getName()))
       missing.push_back(describe(argument));
-  if (missing.empty() || request.random)
-    return success();
+  if (missing.empty() || request.random.getNumOccurrences())
+    return Error::success();
   return fail(formatv("missing {0} {1}; give NAME=FILE or NAME=NUMBER, or use "
                       "--random",
                       missing.size() == 1 ? "argument" : "arguments",
@@ -127,37 +126,29 @@ static Expected<HostTensor> readTensor(StringRef location, StringRef &path) {
   size_t at = location.find_insensitive(marker);
   path = at == StringRef::npos ? location
                                : location.take_front(at + marker.size() - 1);
-  auto file = readFile(path);
-  if (!file)
-    return file.takeError();
-  StringRef bytes = (*file)->getBuffer();
-  Expected<HostTensor> tensor =
-      path.ends_with_insensitive(marker.drop_back())
-          ? parseSafetensors(bytes, location.substr(path.size() + 1))
-          : parseNpy(bytes);
-  if (!tensor)
-    return llvm::createStringError(path + ": " + toString(tensor.takeError()));
-  return tensor;
+  auto file = TAKE(readFile(path));
+  StringRef bytes = file->getBuffer();
+  return restate(path.ends_with_insensitive(marker.drop_back())
+                     ? parseSafetensors(bytes, location.substr(path.size() + 1))
+                     : parseNpy(bytes),
+                 path + ": ");
 }
 
-FailureOr<HostTensor> Reader::read(ArgumentAttr argument, StringRef location) {
+Expected<HostTensor> Reader::read(ArgumentAttr argument, StringRef location) {
   StringRef name = argument.getName(), path;
   std::string prefix =
       formatv("argument '{0}' is {1}", name, describeType(kernel, argument));
-  FailureOr<HostTensor> tensor =
-      orFail(readTensor(location, path), prefix + "; ");
-  if (failed(tensor))
-    return failure();
+  HostTensor tensor = TAKE(restate(readTensor(location, path), prefix + "; "));
   inputFiles.push_back(path.str());
 
   // Files cannot tell index from i64.
   const ElementType &type = interp::getElementType(argument.getElementType());
   unsigned rank = argument.getRank();
-  if (tensor->getType().safetensorsCode != type.safetensorsCode ||
-      tensor->getRank() != rank)
-    return fail(prefix + ", but " + location + " holds " + tensor->describe());
+  if (tensor.getType().safetensorsCode != type.safetensorsCode ||
+      tensor.getRank() != rank)
+    return fail(prefix + ", but " + location + " holds " + tensor.describe());
   if (is_contained(request.transposed, name))
-    tensor->swapAxes(rank - 2, rank - 1);
+    tensor.swapAxes(rank - 2, rank - 1);
   return tensor;
 }
 
@@ -182,8 +173,8 @@ static std::optional<Bits> parseNumber(const ElementType &type,
   return number;
 }
 
-FailureOr<HostTensor> Reader::parseScalar(ArgumentAttr argument,
-                                          StringRef typed) {
+Expected<HostTensor> Reader::parseScalar(ArgumentAttr argument,
+                                         StringRef typed) {
   const ElementType &type = interp::getElementType(argument.getElementType());
   std::optional<Bits> bits = parseNumber(type, typed);
   if (!bits)
@@ -193,43 +184,38 @@ FailureOr<HostTensor> Reader::parseScalar(ArgumentAttr argument,
                         : type.width == 1 ? "a truth value"
                                           : "a whole number",
                         type.name, typed));
-  FailureOr<HostTensor> scalar = orFail(HostTensor::zeros(type, {}));
-  if (succeeded(scalar))
-    scalar->set(0, *bits);
+  HostTensor scalar = TAKE(HostTensor::zeros(type, {}));
+  scalar.set(0, *bits);
   return scalar;
 }
 
 /// An `out` tensor of zeros or a random input, in its declared order.
-FailureOr<HostTensor> Reader::make(ArgumentAttr argument,
-                                   const tw_tensor &shape, uint64_t seed) {
+Expected<HostTensor> Reader::make(ArgumentAttr argument, const tw_tensor &shape,
+                                  uint64_t seed) {
   SmallVector<int64_t> sizes(ArrayRef(shape.sizes, shape.rank));
   StringRef name = argument.getName();
   unsigned rank = argument.getRank();
   if (argument.getColumnMajor())
     std::swap(sizes[rank - 2], sizes[rank - 1]);
   const ElementType &type = interp::getElementType(argument.getElementType());
-  FailureOr<HostTensor> tensor =
-      orFail(HostTensor::zeros(type, sizes), "argument '" + name + "': ");
-  if (failed(tensor))
-    return failure();
+  HostTensor tensor = TAKE(
+      restate(HostTensor::zeros(type, sizes), "argument '" + name + "': "));
   if (argument.getColumnMajor())
-    tensor->swapAxes(rank - 2, rank - 1);
+    tensor.swapAxes(rank - 2, rank - 1);
   if (!argument.getOut())
-    fillRandom(*tensor, seed);
+    fillRandom(tensor, seed);
   if (rank == 0)
-    outs() << "random: " << name << '=' << type.format(tensor->get(0)) << '\n';
+    outs() << "random: " << name << '=' << type.format(tensor.get(0)) << '\n';
   return tensor;
 }
 
-FailureOr<interp::Arguments> Reader::readAll(const jit::Module &module) {
-  SmallVector<StringRef> bindings(request.bindings);
-  if (request.random)
-    request.random->split(bindings, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+Expected<interp::Arguments> Reader::readAll(const jit::Module &module) {
+  SmallVector<StringRef> bindings(ArrayRef<std::string>(request.bindings));
+  StringRef(request.random)
+      .split(bindings, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
   for (StringRef binding : bindings)
-    if (failed(collect(binding.ltrim())))
-      return failure();
-  if (failed(checkRequest()))
-    return failure();
+    TRY(collect(binding.ltrim()));
+  TRY(checkRequest());
 
   // What was given comes first, since it decides the sizes of the rest.
   std::vector<std::optional<HostTensor>> values(signature.size());
@@ -238,31 +224,24 @@ FailureOr<interp::Arguments> Reader::readAll(const jit::Module &module) {
     StringRef typed = given.lookup(argument.getName());
     if (typed.empty())
       continue;
-    value = argument.isTensor() ? read(argument, typed)
-                                : parseScalar(argument, typed);
-    if (!value)
-      return failure();
+    value = TAKE(argument.isTensor() ? read(argument, typed)
+                                     : parseScalar(argument, typed));
     arg = jit::toLaunchArgument(*value, value->getData());
   }
-  if (failed(
-          check(module.complete(args.data(), dims.data(), "the command line"))))
-    return failure();
+  TRY(module.complete(args.data(), dims.data(), "the command line"));
 
   interp::Arguments arguments{{}, dims};
   for (auto [index, argument, value, arg] :
-       enumerate(signature, values, args)) {
-    if (!value && !(value = make(argument, arg.as.tensor, /*seed=*/index)))
-      return failure();
-    arguments.values.push_back(std::move(*value));
-  }
+       llvm::enumerate(signature, values, args))
+    arguments.values.push_back(
+        value ? std::move(*value)
+              : TAKE(make(argument, arg.as.tensor, /*seed=*/index)));
   return arguments;
 }
 
-FailureOr<interp::Arguments>
-cli::bindArguments(const KernelSource &source, const ArgumentRequest &request,
+Expected<interp::Arguments>
+cli::readArguments(const jit::Kernel &kernel, const LaunchOptions &options,
                    std::vector<std::string> &inputFiles) {
-  FailureOr<jit::Module> module = orFail(jit::Module::describe(source));
-  if (failed(module))
-    return failure();
-  return Reader(source.getKernel(), request, inputFiles).readAll(*module);
+  return Reader(kernel.getSource().getKernel(), options, inputFiles)
+      .readAll(kernel.getSignature());
 }

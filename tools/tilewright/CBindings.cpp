@@ -68,11 +68,11 @@ static void writeForMacros(raw_ostream &out, tile::KernelOp kernel,
     out << formatv(format, "atomic_load");
 }
 
-LogicalResult cli::checkCName(StringRef name) {
+Error cli::checkCName(StringRef name) {
   if (name.empty() || llvm::isDigit(name[0]) ||
       !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
     return fail("the name '" + name + "' is not a C identifier");
-  return success();
+  return Error::success();
 }
 
 /// C has no narrow floats, so those are `void` in a tensor and `float` alone.

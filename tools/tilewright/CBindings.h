@@ -7,13 +7,13 @@
 #ifndef TILEWRIGHT_TOOL_CBINDINGS_H
 #define TILEWRIGHT_TOOL_CBINDINGS_H
 
-#include "Errors.h"
+#include "Commands.h"
 #include "tilewright/IR/Tile.h"
 
 namespace tilewright::cli {
 
 /// Refuses a `name` that is no identifier.
-LogicalResult checkCName(StringRef name);
+Error checkCName(StringRef name);
 
 void writeCHeader(raw_ostream &out, tile::KernelOp kernel, StringRef name);
 void writeCSource(raw_ostream &out, tile::KernelOp kernel, StringRef name,

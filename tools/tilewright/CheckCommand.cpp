@@ -1,10 +1,9 @@
 //===- CheckCommand.cpp - tilewright check --------------------------------===//
 
-#include "LaunchOptions.h"
+#include "Call.h"
 #include "Reference.h"
 #include "tilewright/Checker/Checker.h"
 #include "tilewright/IR/Cta.h"
-#include "tilewright/Jit/Facts.h"
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -29,7 +28,7 @@ namespace {
 struct Options : LaunchOptions {
   Options()
       : LaunchOptions("check", "Look for races and deadlocks, on the CPU",
-                      helpText) {}
+                      helpText, "a kernel") {}
 
   cl::opt<std::string> against{
       "against", in, cl::value_desc("K.mlir"),
@@ -38,28 +37,12 @@ struct Options : LaunchOptions {
                          cl::desc("The seed of the first run; by default 0")};
   cl::opt<unsigned> runs{"runs", in, cl::init(2), cl::value_desc("N"),
                          cl::desc("How many seeds to try; by default 2")};
-  cl::opt<std::string> tuning{"tuning", in, cl::value_desc("FILE"),
-                              cl::desc(tuningHelp)};
   cl::opt<bool> explain{"explain", in, cl::desc(explainHelp)};
 };
 } // namespace
 
-/// The code that `run` would launch, with the kernel file's locations.
-static OwningOpRef<ModuleOp> lower(const Options &options,
-                                   const Program &program,
-                                   const interp::Arguments &arguments) {
-  FailureOr<Compilation> compiled = options.compileFor(
-      program, arguments, options.tuning, OutputKind::LocatedCta);
-  if (failed(compiled))
-    return {};
-  if (options.explain)
-    outs() << compiled->explanation;
-  return parseSourceString<ModuleOp>(compiled->output,
-                                     program.source->getKernel().getContext());
-}
-
 /// What a module's launch would refuse: tensors other than the code assumes.
-static LogicalResult checkFacts(tile::KernelOp code, ArrayRef<tw_arg> args) {
+static Error checkFacts(tile::KernelOp code, ArrayRef<tw_arg> args) {
   for (unsigned index : llvm::seq(code.getNumArguments())) {
     tile::ArgumentAttr argument = code.getArgument(index);
     if (!argument.isTensor())
@@ -75,12 +58,12 @@ static LogicalResult checkFacts(tile::KernelOp code, ArrayRef<tw_arg> args) {
                           "the one that was given",
                           argument.getName(), debugString(assumed)));
   }
-  return success();
+  return Error::success();
 }
 
-static LogicalResult runSeeds(const Options &options, tile::KernelOp code,
-                              const interp::Arguments &inputs,
-                              const Reference *reference) {
+static Error runSeeds(const Options &options, tile::KernelOp code,
+                      const interp::Arguments &inputs,
+                      const Reference *reference) {
   int64_t blocks = cta::getSchedule(code).getClusterSize();
   if (options.sms != 0 && options.sms < blocks)
     return fail(formatv("--sms {0} is too few for a cluster of {1} blocks",
@@ -89,83 +72,68 @@ static LogicalResult runSeeds(const Options &options, tile::KernelOp code,
     uint64_t seed = options.seed + run;
     int64_t clusters = options.sms != 0 ? options.sms / blocks
                                         : int64_t(seed % mostClusters + 1);
-    FailureOr<interp::Arguments> results = orFail(inputs.clone());
-    if (failed(results))
-      return failure();
+    interp::Arguments results = TAKE(inputs.clone());
     outs().flush();
-    if (failed(checker::run(code, *results, clusters, seed)) ||
-        (reference && failed(reference->compare(
-                          *results, "in the cta program",
-                          run + 1 == options.runs ? outs() : llvm::nulls()))))
-      return fail(formatv("the check failed; --seed {0} repeats it", seed));
+    Error fault = toError(checker::run(code, results, clusters, seed));
+    if (!fault && reference)
+      fault =
+          reference->compare(results, "in the cta program",
+                             run + 1 == options.runs ? outs() : llvm::nulls());
+    if (fault)
+      return joinErrors(
+          std::move(fault),
+          fail(formatv("the check failed; --seed {0} repeats it", seed)));
   }
   outs() << "check: no race and no deadlock in " << options.runs
          << (options.runs == 1 ? " run" : " runs")
          << (reference ? "\n" : "; --against would compare the results too\n");
-  return success();
+  return Error::success();
 }
 
-/// The tile kernel that `code` is checked against.
-static FailureOr<Program> loadOriginal(const Options &options,
-                                       const Program &code) {
-  FailureOr<Program> original =
-      Program::load(options.against, options.definitions);
-  if (failed(original))
-    return failure();
-  if (!haveSameSignature(*original->source, *code.source))
-    return fail(options.path + " and " + options.against +
-                " have different signatures");
-  return original;
-}
-
-LogicalResult cli::checkCommand(ArrayRef<const char *> words) {
+Error cli::checkCommand(ArrayRef<const char *> words) {
   Options options;
-  if (failed(options.parse(words)))
-    return failure();
-  if (options.path.empty())
-    return fail("check needs a kernel; see 'tilewright check --help'");
+  TRY(options.parse(words));
   if (options.runs == 0)
     return fail("--runs must be at least 1");
   bool hasOriginal = !options.against.empty();
-  FailureOr<Program> program = Program::load(
-      options.path, hasOriginal ? ArrayRef<std::string>() : options.definitions,
-      /*takesCta=*/true);
-  if (failed(program))
-    return failure();
-  if (program->module)
+  jit::KernelOptions how = {options.definitions};
+  how.definitions.resize(hasOriginal ? 0 : how.definitions.size());
+  how.takesCta = true;
+  Call given, original;
+  TRY(given.open(options, options.path, how));
+  if (given.kernel->getModule())
     return fail("check takes a kernel's .mlir file, but " + options.path +
                 " is a module");
-  tile::KernelOp kernel = program->source->getKernel(), code = kernel;
-  bool isCta = contains<cta::RoleOp>(kernel);
+  tile::KernelOp code = given.op;
+  bool isCta = contains<cta::RoleOp>(code);
   if (hasOriginal && !isCta)
     return fail("--against is for cta code, but " + options.path +
                 " has no cta.role");
   if (isCta && !(options.target.empty() && options.tuning.empty()))
     return fail("--target and --tuning cannot change " + options.path +
                 ", which is already cta code");
-  FailureOr<Program> original;
-  if (hasOriginal && failed(original = loadOriginal(options, *program)))
-    return failure();
   if (hasOriginal)
-    kernel = original->source->getKernel();
+    TRY(original.open(options, options.against, {options.definitions}));
+  Call &call = hasOriginal ? original : given;
+  if (!haveSameSignature(call.kernel->getSource(), given.kernel->getSource()))
+    return fail(options.path + " and " + options.against +
+                " have different signatures");
+  TRY(call.bind(options));
 
-  std::vector<std::string> inputFiles;
-  FailureOr<interp::Arguments> inputs =
-      options.bind(*(hasOriginal ? original : program)->source, inputFiles);
-  if (failed(inputs))
-    return failure();
+  // This is the code that `run` would launch, with the kernel file's locations.
   OwningOpRef<ModuleOp> lowered;
-  if (!isCta && !(lowered = lower(options, *program, *inputs)))
-    return failure();
-  if (lowered)
+  if (!isCta) {
+    std::string text =
+        TAKE(call.compile(OutputKind::LocatedCta, options.explain));
+    lowered = parseSourceString<ModuleOp>(text, code.getContext());
+    TRY(success(bool(lowered)));
     code = *lowered->getOps<tile::KernelOp>().begin();
-  if (failed(checker::validate(code)) ||
-      (isCta && failed(checkFacts(code, imagineOnGpu(*inputs)))))
-    return failure();
+  }
+  TRY(checker::validate(code));
+  if (isCta)
+    TRY(checkFacts(code, call.args));
   if (isCta && !hasOriginal)
-    return runSeeds(options, code, *inputs, nullptr);
-  FailureOr<Reference> reference = Reference::compute(kernel, *inputs);
-  if (failed(reference))
-    return failure();
-  return runSeeds(options, code, *inputs, &*reference);
+    return runSeeds(options, code, call.arguments, nullptr);
+  Reference reference = TAKE(Reference::compute(call.op, call.arguments));
+  return runSeeds(options, code, call.arguments, &reference);
 }

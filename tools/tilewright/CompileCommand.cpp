@@ -1,9 +1,8 @@
 //===- CompileCommand.cpp - tilewright compile ----------------------------===//
 
-#include "Commands.h"
 #include "Files.h"
-#include "Program.h"
-#include "tilewright/Driver/Compile.h"
+#include "tilewright/Driver/TuningFile.h"
+#include "tilewright/Jit/Module.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
@@ -16,18 +15,12 @@ Examples:
 )";
 
 namespace {
-struct Options : CommandLine {
+struct Options : KernelOptions {
   Options()
-      : CommandLine("compile", "Compile a kernel to a module, or show its code",
-                    helpText) {}
+      : KernelOptions("compile",
+                      "Compile a kernel to a module, or show its code",
+                      helpText, "a kernel file") {}
 
-  cl::opt<std::string> path{in, cl::Positional, cl::desc("K.mlir")};
-  cl::list<std::string> definitions{"D", in, cl::Prefix,
-                                    cl::value_desc("NAME=VALUE"),
-                                    cl::desc(definitionHelp)};
-  cl::opt<std::string> target{
-      "target", in, cl::value_desc("sm_90a,..."),
-      cl::desc("The GPUs to compile for; by default sm_90a")};
   cl::opt<OutputKind> emit{
       "emit", in, cl::desc("Write text instead of a module"),
       cl::init(OutputKind::Module),
@@ -38,8 +31,6 @@ struct Options : CommandLine {
   cl::opt<unsigned> variants{
       "variants", in, cl::value_desc("N"), cl::init(CompileOptions().variants),
       cl::desc("The most variants for different sizes; 1 takes the defaults")};
-  cl::opt<std::string> tuning{"tuning", in, cl::value_desc("FILE"),
-                              cl::desc(tuningHelp)};
   cl::opt<bool> explain{"explain", in, cl::desc(explainHelp)};
   cl::opt<std::string> output{
       "o", in, cl::value_desc("OUT"),
@@ -47,12 +38,9 @@ struct Options : CommandLine {
 };
 } // namespace
 
-LogicalResult cli::compileCommand(ArrayRef<const char *> words) {
+Error cli::compileCommand(ArrayRef<const char *> words) {
   Options options;
-  if (failed(options.parse(words)))
-    return failure();
-  if (options.path.empty())
-    return fail("compile needs a kernel file; see 'tilewright compile --help'");
+  TRY(options.parse(words));
   if (options.output.empty())
     return fail("compile needs -o OUT, the file to write");
   if (options.variants == 0)
@@ -61,31 +49,32 @@ LogicalResult cli::compileCommand(ArrayRef<const char *> words) {
   if (prints && options.emit == OutputKind::Module)
     return fail("a module is not text, so -o - needs --emit ptx, cta or nvvm");
 
-  FailureOr<Program> program = Program::load(options.path, options.definitions);
-  if (failed(program))
-    return failure();
-  if (program->module)
+  Settings definitions = TAKE(parseSettings(options.definitions));
+  auto file = TAKE(readFile(options.path));
+  if (jit::Module::isOne(options.path, file->getBuffer()))
     return fail(options.path + " is already compiled; give a .mlir file");
+  auto source = KernelSource::parse(options.path, file->getBuffer(),
+                                    definitions, llvm::errs());
+  TRY(success(source != nullptr));
 
-  FailureOr<Compilation> compiled;
+  Compilation compiled;
   Output output{options.output,
-                [&](raw_ostream &out) { out << compiled->output; }};
-  if (!prints && failed(checkOutputs(output, options.path.getValue())))
-    return failure();
+                [&](raw_ostream &out) { out << compiled.output; }};
+  if (!prints)
+    TRY(checkOutputs(output, options.path.getValue()));
 
   CompileOptions settings;
   settings.target = chooseTargets(options.target, settings.target);
   settings.output = options.emit;
   settings.variants = options.variants;
-  if (failed(program->readTuning(options.path, options.tuning, settings)))
-    return failure();
-  compiled = compile(*program->source, settings);
-  if (failed(compiled))
-    return failure();
+  std::string results =
+      TAKE(options.findTuning(options.path, /*mustExist=*/true));
+  settings.tuned = TAKE(readTuning(results, *source));
+  compiled = TAKE(compile(*source, settings));
   if (options.explain)
-    (prints ? llvm::errs() : outs()) << compiled->explanation;
+    (prints ? llvm::errs() : outs()) << compiled.explanation;
   if (!prints)
     return writeOutputs(output);
   output.write(outs());
-  return success();
+  return Error::success();
 }

@@ -3,14 +3,14 @@
 #ifndef TILEWRIGHT_TOOL_FILES_H
 #define TILEWRIGHT_TOOL_FILES_H
 
-#include "Errors.h"
+#include "Commands.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace tilewright::cli {
 
 /// An error starts with the path.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
+Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
 
 struct Output {
   std::string path;
@@ -18,11 +18,10 @@ struct Output {
 };
 
 /// Refuses an output that is a directory, or one of `inputs` under any name.
-LogicalResult checkOutputs(ArrayRef<Output> outputs,
-                           ArrayRef<std::string> inputs);
+Error checkOutputs(ArrayRef<Output> outputs, ArrayRef<std::string> inputs);
 
 /// Writes each to a temporary file, and renames them once all are complete.
-LogicalResult writeOutputs(ArrayRef<Output> outputs);
+Error writeOutputs(ArrayRef<Output> outputs);
 
 } // namespace tilewright::cli
 

@@ -4,12 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Commands.h"
 #include "Files.h"
-#include "Program.h"
+#include "tilewright/Jit/Module.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
+using jit::Module;
 namespace json = llvm::json;
 
 static constexpr StringLiteral helpText = R"(
@@ -17,17 +17,6 @@ Example:
   tilewright compile kernels/gemm.mlir -o gemm.twm
   tilewright inspect gemm.twm
 )";
-
-namespace {
-struct Options : CommandLine {
-  Options()
-      : CommandLine("inspect",
-                    "Print a module's signature, parameters and variants",
-                    helpText) {}
-
-  cl::opt<std::string> path{in, cl::Positional, cl::desc("K.twm")};
-};
-} // namespace
 
 static std::string spell(const json::Value &value) {
   if (std::optional<StringRef> text = value.getAsString())
@@ -87,16 +76,10 @@ static void printFacts(const json::Object &facts,
                        const json::Array &arguments) {
   const json::Object &argument =
       *arguments[*facts.getInteger("argument")].getAsObject();
-  SmallVector<std::string> parts;
-  if (int64_t axis = facts.getInteger("contiguous_axis").value_or(-1);
-      axis >= 0)
-    parts.push_back(formatv("axis {0} contiguous", axis));
-  if (isSet(facts, "aligned"))
-    parts.push_back("aligned");
-  if (isSet(facts, "whole_rows"))
-    parts.push_back("whole rows");
-  outs() << "    " << spell(argument, "name") << ": "
-         << (parts.empty() ? "any strides" : llvm::join(parts, ", ")) << '\n';
+  outs() << formatv("    {0}: axis {1} contiguous{2}{3}\n",
+                    spell(argument, "name"), spell(facts, "contiguous_axis"),
+                    isSet(facts, "aligned") ? ", aligned" : "",
+                    isSet(facts, "whole_rows") ? ", whole rows" : "");
 }
 
 static std::string spellBlob(const json::Object &variant, StringRef key) {
@@ -136,16 +119,14 @@ static void printPurpose(const json::Object &variant, const json::Array &dims) {
 
 static void printVariant(const json::Object &variant,
                          const json::Array &arguments) {
-  const json::Array *facts = variant.getArray("facts");
-  outs() << "  facts:" << (facts && !facts->empty() ? "\n" : " none\n");
-  if (facts)
-    for (const json::Value &each : *facts)
-      printFacts(*each.getAsObject(), arguments);
+  const json::Array &facts = *variant.getArray("facts");
+  outs() << "  facts:" << (facts.empty() ? " none\n" : "\n");
+  for (const json::Value &each : facts)
+    printFacts(*each.getAsObject(), arguments);
   outs() << "  schedule: " << spellSettings(variant.getObject("schedule"))
          << "\n  threads: " << spell(variant, "threads")
-         << "\n  blocks in a cluster: "
-         << variant.getInteger("cluster").value_or(1) << "\n  shared memory: "
-         << variant.getInteger("shared_bytes").value_or(0) << " bytes"
+         << "\n  blocks in a cluster: " << spell(variant, "cluster")
+         << "\n  shared memory: " << spell(variant, "shared_bytes") << " bytes"
          << "\n  grid: "
          << (variant.getBoolean("persistent").value_or(true)
                  ? "persistent"
@@ -166,31 +147,24 @@ static Settings getParameters(const Module &module) {
   return parameters;
 }
 
-LogicalResult cli::inspectCommand(ArrayRef<const char *> words) {
-  Options options;
-  if (failed(options.parse(words)))
-    return failure();
-  if (options.path.empty())
-    return fail("inspect needs a module; see 'tilewright inspect --help'");
-  auto file = orFail(readFile(options.path));
-  if (failed(file))
-    return failure();
-  FailureOr<Module> module =
-      orFail(Module::open(options.path, (*file)->getBuffer()));
-  if (failed(module))
-    return failure();
-
-  const json::Object &manifest = module->getManifest();
+Error cli::inspectCommand(ArrayRef<const char *> words) {
+  CommandLine options("inspect",
+                      "Print a module's signature, parameters and variants",
+                      helpText, "a module");
+  TRY(options.parse(words));
+  auto file = TAKE(readFile(options.path));
+  Module module = TAKE(Module::open(options.path, file->getBuffer()));
+  const json::Object &manifest = module.getManifest();
   const json::Array &arguments = *manifest.getArray("arguments");
   outs() << "kernel " << spell(manifest, "kernel") << '\n';
   for (const json::Value &argument : arguments)
     printArgument(*argument.getAsObject());
-  outs() << "parameters: " << spellSettings(getParameters(*module)) << '\n';
-  for (auto [index, value] : llvm::enumerate(*manifest.getArray("variants"))) {
+  outs() << "parameters: " << spellSettings(getParameters(module)) << '\n';
+  for (auto [index, value] : llvm::enumerate(module.getVariants())) {
     const json::Object &variant = *value.getAsObject();
     outs() << "variant " << index << ": " << spell(variant, "target") << '\n';
     printPurpose(variant, *manifest.getArray("dims"));
     printVariant(variant, arguments);
   }
-  return success();
+  return Error::success();
 }

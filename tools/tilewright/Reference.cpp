@@ -34,8 +34,8 @@ static double getLargestShift(const HostTensor &from, const HostTensor &to) {
   return largest;
 }
 
-LogicalResult Reference::compare(unsigned index, const HostTensor &got,
-                                 StringRef where, raw_ostream &out) const {
+Error Reference::compare(unsigned index, const HostTensor &got, StringRef where,
+                         raw_ostream &out) const {
   StringRef name = kernel.getArgument(index).getName();
   const HostTensor &wanted = exact.values[index];
   const HostTensor *truncated = lossy ? &lossy->values[index] : nullptr;
@@ -60,7 +60,7 @@ LogicalResult Reference::compare(unsigned index, const HostTensor &got,
       first = i;
   if (wrong == 0) {
     out << "check: " << name << " matches the interpreter " << bound << '\n';
-    return success();
+    return Error::success();
   }
   SmallVector<int64_t> indices = wanted.getIndices(first);
   return fail(formatv("{0} of the {1} elements of {2} do not match the "
@@ -72,32 +72,26 @@ LogicalResult Reference::compare(unsigned index, const HostTensor &got,
                       type.format(wanted.get(first)), where));
 }
 
-LogicalResult Reference::compare(const interp::Arguments &results,
-                                 StringRef where, raw_ostream &out) const {
-  bool matches = true;
+Error Reference::compare(const interp::Arguments &results, StringRef where,
+                         raw_ostream &out) const {
+  Error faults = Error::success();
   for (unsigned i : llvm::seq(kernel.getNumArguments()))
     if (tile::isWritten(kernel, i))
-      matches &= succeeded(compare(i, results.values[i], where, out));
-  return success(matches);
+      faults = joinErrors(std::move(faults),
+                          compare(i, results.values[i], where, out));
+  return faults;
 }
 
-FailureOr<Reference> Reference::compute(tile::KernelOp kernel,
-                                        const interp::Arguments &inputs) {
-  auto run = [&](interp::Arguments &results,
-                 interp::Fp8Sums sums) -> FailureOr<interp::Work> {
-    FailureOr<interp::Arguments> copy = orFail(inputs.clone());
-    if (failed(copy))
-      return failure();
-    results = std::move(*copy);
-    return interp::run(kernel, results, sums);
-  };
+Expected<Reference> Reference::compute(tile::KernelOp kernel,
+                                       const interp::Arguments &inputs) {
   Reference reference;
   reference.kernel = kernel;
-  FailureOr<interp::Work> work = run(reference.exact, interp::Fp8Sums::InF32);
-  if (failed(work) ||
-      (work->multipliesFp8 &&
-       failed(run(reference.lossy.emplace(), interp::Fp8Sums::Truncated))))
-    return failure();
-  reference.depth = work->depth;
+  reference.exact = TAKE(inputs.clone());
+  interp::Work work = TAKE(interp::run(kernel, reference.exact));
+  reference.depth = work.depth;
+  if (work.multipliesFp8) {
+    reference.lossy = TAKE(inputs.clone());
+    TRY(interp::run(kernel, *reference.lossy, interp::Fp8Sums::Truncated));
+  }
   return reference;
 }

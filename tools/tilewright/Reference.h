@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_TOOL_REFERENCE_H
 #define TILEWRIGHT_TOOL_REFERENCE_H
 
-#include "Errors.h"
+#include "Commands.h"
 #include "tilewright/Interpreter/Interpreter.h"
 
 namespace tilewright::cli {
@@ -11,18 +11,18 @@ namespace tilewright::cli {
 class Reference {
 public:
   /// Runs the interpreter on copies of `inputs`.
-  static FailureOr<Reference> compute(tile::KernelOp kernel,
-                                      const interp::Arguments &inputs);
+  static Expected<Reference> compute(tile::KernelOp kernel,
+                                     const interp::Arguments &inputs);
 
   /// Compares each tensor that the kernel writes with the one in `results`,
   /// which has the same strides and was made `where`. Matches are told to
   /// `out`.
-  LogicalResult compare(const interp::Arguments &results, StringRef where,
-                        raw_ostream &out) const;
+  Error compare(const interp::Arguments &results, StringRef where,
+                raw_ostream &out) const;
 
 private:
-  LogicalResult compare(unsigned index, const HostTensor &got, StringRef where,
-                        raw_ostream &out) const;
+  Error compare(unsigned index, const HostTensor &got, StringRef where,
+                raw_ostream &out) const;
 
   mutable tile::KernelOp kernel;
   interp::Arguments exact;

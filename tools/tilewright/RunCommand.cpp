@@ -1,10 +1,9 @@
 //===- RunCommand.cpp - tilewright run ------------------------------------===//
 
+#include "Call.h"
 #include "Files.h"
-#include "GpuCall.h"
 #include "Reference.h"
 #include "Timing.h"
-#include "tilewright/Driver/TuningFile.h"
 #include "tilewright/Tensor/TensorFile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -36,7 +35,7 @@ enum class Device : uint8_t { Any, Cpu, Cuda };
 struct Options : LaunchOptions {
   Options()
       : LaunchOptions("run", "Run a kernel or a module, on the GPU or the CPU",
-                      helpText) {}
+                      helpText, "a kernel or a module") {}
 
   cl::opt<Device> device{
       "device", in, cl::init(Device::Any),
@@ -46,29 +45,14 @@ struct Options : LaunchOptions {
   cl::opt<std::string> directory{
       "out", in, cl::value_desc("DIR"),
       cl::desc("Where to save results; optional with --check or --time")};
-  cl::opt<std::string> tuning{"tuning", in, cl::value_desc("FILE"),
-                              cl::desc(tuningHelp)};
   cl::opt<bool> check{"check", in,
                       cl::desc("Compare the GPU with the interpreter")};
   cl::opt<bool> time{"time", in, cl::desc("Print µs, TFLOPS and GB/s")};
   cl::opt<bool> explain{"explain", in, cl::desc(explainHelp)};
 };
-
-/// One run, from its bound arguments to its results, which replace them.
-struct Run {
-  const Options &options;
-  Program &program;
-  tile::KernelOp kernel;
-  interp::Arguments &arguments;
-
-  LogicalResult onCpu();
-  LogicalResult onGpu(Gpu &gpu);
-};
 } // namespace
 
-static LogicalResult checkOptions(const Options &options) {
-  if (options.path.empty())
-    return fail("run needs a kernel or a module; see 'tilewright run --help'");
+static Error checkOptions(const Options &options) {
   if (options.directory.empty() && !options.check && !options.time)
     return fail("run needs --out DIR for its results, or --check or --time");
   if (fs::exists(options.directory) && !fs::is_directory(options.directory))
@@ -77,15 +61,15 @@ static LogicalResult checkOptions(const Options &options) {
   if (options.check && options.device == Device::Cpu)
     return fail("--check compares the GPU with the interpreter, so it cannot "
                 "take --device cpu");
-  return success();
+  return Error::success();
 }
 
 /// Null stands for the CPU. Prints the choice.
-static FailureOr<Gpu *> chooseDevice(const Options &options) {
+static Expected<Gpu *> chooseDevice(const Options &options) {
   std::string reason;
   if (options.device != Device::Cpu) {
     bool present = false;
-    llvm::Expected<Gpu *> gpu = Gpu::getFirst(present);
+    Expected<Gpu *> gpu = Gpu::getFirst(present);
     if (gpu) {
       outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
       return *gpu;
@@ -98,59 +82,42 @@ static FailureOr<Gpu *> chooseDevice(const Options &options) {
       reason = " (not the GPU: " + cause + ")";
   }
   outs() << "device: cpu" << reason << '\n';
-  return static_cast<Gpu *>(nullptr);
+  return nullptr;
 }
 
-LogicalResult Run::onCpu() {
-  if (options.explain && program.module) {
+static Error runOnCpu(const Options &options, Call &call) {
+  if (options.explain && call.kernel->getModule())
     outs() << "launch: no variant; the interpreter runs the module's source\n";
-  } else if (options.explain) {
-    FailureOr<Compilation> compiled = options.compileFor(
-        program, arguments, options.tuning, OutputKind::Module);
-    if (failed(compiled))
-      return failure();
-    outs() << compiled->explanation;
-  }
-  if (failed(
-          interp::run(kernel, arguments, interp::Fp8Sums::InF32, llvm::outs())))
-    return failure();
+  else if (options.explain)
+    TAKE(call.compile(OutputKind::Module, /*explains=*/true));
+  TRY(interp::run(call.op, call.arguments, interp::Fp8Sums::InF32, outs()));
   if (!options.time)
-    return success();
+    return Error::success();
   // Further runs would change the result of a kernel that works in place.
-  FailureOr<interp::Arguments> scratch = orFail(arguments.clone());
-  if (failed(scratch))
-    return failure();
-  return reportTime(kernel, *scratch, [&](int64_t count) {
+  interp::Arguments scratch = TAKE(call.arguments.clone());
+  return reportTime(call.op, scratch, [&](int64_t count) -> Error {
     while (count-- > 0)
-      if (failed(interp::run(kernel, *scratch)))
-        return failure();
-    return success();
+      TRY(interp::run(call.op, scratch));
+    return Error::success();
   });
 }
 
-LogicalResult Run::onGpu(Gpu &gpu) {
-  if (!options.tuning.empty() && failed(orFail(readFile(options.tuning))))
-    return failure();
-  FailureOr<GpuCall> launch =
-      GpuCall::prepare(gpu, options, program, arguments,
-                       options.tuning.empty() ? getTuningPath(options.path)
-                                              : options.tuning.getValue());
-  if (failed(launch) || (options.explain && failed(launch->explain())))
-    return failure();
-  FailureOr<Reference> reference;
-  if (options.check &&
-      failed(reference = Reference::compute(kernel, arguments)))
-    return failure();
+static Error runOnGpu(const Options &options, Call &call, Gpu &gpu) {
+  TRY(call.moveTo(gpu));
+  if (options.explain)
+    TRY(call.explain());
+  std::optional<Reference> reference;
+  if (options.check)
+    reference = TAKE(Reference::compute(call.op, call.arguments));
   // The results come back before timing runs the kernel again.
-  if (failed(launch->run(1)) || failed(launch->download(arguments)))
-    return failure();
-  if (options.check &&
-      failed(reference->compare(arguments, "on the GPU", outs())))
-    return failure();
+  TRY(call.launch(1));
+  TRY(call.download());
+  if (reference)
+    TRY(reference->compare(call.arguments, "on the GPU", outs()));
   if (!options.time)
-    return success();
-  return reportTime(kernel, arguments,
-                    [&](int64_t count) { return launch->run(count); });
+    return Error::success();
+  return reportTime(call.op, call.arguments,
+                    [&](int64_t count) { return call.launch(count); });
 }
 
 /// A file for each tensor that is `out`, or that the kernel stores to.
@@ -174,49 +141,30 @@ static SmallVector<Output> planOutputs(tile::KernelOp kernel,
   return outputs;
 }
 
-static LogicalResult save(ArrayRef<Output> outputs, StringRef directory) {
+static Error save(ArrayRef<Output> outputs, StringRef directory) {
   if (std::error_code error =
           fs::create_directories(directory, true, fs::perms::all_all))
     return fail("cannot create " + directory + ": " + error.message());
-  if (failed(writeOutputs(outputs)))
-    return failure();
+  TRY(writeOutputs(outputs));
   for (const Output &output : outputs)
     outs() << "wrote " << output.path << '\n';
-  return success();
+  return Error::success();
 }
 
-LogicalResult cli::runCommand(ArrayRef<const char *> words) {
+Error cli::runCommand(ArrayRef<const char *> words) {
   Options options;
-  if (failed(options.parse(words)) || failed(checkOptions(options)))
-    return failure();
-  FailureOr<Program> program = Program::load(options.path, options.definitions);
-  if (failed(program))
-    return failure();
-  if (program->module && !(options.target.empty() && options.tuning.empty()))
-    return fail("--target and --tuning cannot change " + options.path +
-                ", which is already compiled");
-  if (!options.target.empty() &&
-      findTargets(*program->source, options.target).empty())
-    return failure();
-  tile::KernelOp kernel = program->source->getKernel();
-
-  std::vector<std::string> inputFiles;
-  FailureOr<interp::Arguments> arguments =
-      options.bind(*program->source, inputFiles);
-  if (failed(arguments))
-    return failure();
-
+  TRY(options.parse(words));
+  TRY(checkOptions(options));
+  Call call;
+  TRY(call.open(options, options.path, {options.definitions}));
+  TRY(call.bind(options));
   bool saves = !options.directory.empty();
   SmallVector<Output> outputs =
-      planOutputs(kernel, *arguments, options.directory);
-  if (saves && failed(checkOutputs(outputs, inputFiles)))
-    return failure();
-  FailureOr<Gpu *> gpu = chooseDevice(options);
-  if (failed(gpu))
-    return failure();
+      planOutputs(call.op, call.arguments, options.directory);
+  if (saves)
+    TRY(checkOutputs(outputs, call.inputFiles));
+  Gpu *gpu = TAKE(chooseDevice(options));
   outs().flush();
-  Run run{options, *program, kernel, *arguments};
-  if (failed(*gpu ? run.onGpu(**gpu) : run.onCpu()))
-    return failure();
-  return saves ? save(outputs, options.directory) : success();
+  TRY(gpu ? runOnGpu(options, call, *gpu) : runOnCpu(options, call));
+  return saves ? save(outputs, options.directory) : Error::success();
 }

@@ -13,30 +13,21 @@ static constexpr double totalSeconds = 2;
 static constexpr size_t maxBatches = 7;
 
 /// The seconds that one run takes: the median over several batches.
-static FailureOr<double> measure(RunRepeatedly run) {
+static Expected<double> measure(RunRepeatedly run) {
   using Clock = std::chrono::steady_clock;
-  double seconds = 0;
-  auto time = [&](int64_t count) {
+  auto time = [&](int64_t count) -> Expected<double> {
     Clock::time_point start = Clock::now();
-    LogicalResult result = run(count);
-    seconds = std::chrono::duration<double>(Clock::now() - start).count();
-    return result;
+    TRY(run(count));
+    return std::chrono::duration<double>(Clock::now() - start).count();
   };
   // Finding the size of a batch also warms the device up.
   int64_t count = 1;
-  for (;; count *= 2) {
-    if (failed(time(count)))
-      return failure();
-    if (seconds >= batchSeconds)
-      break;
-  }
+  while (TAKE(time(count)) < batchSeconds)
+    count *= 2;
   SmallVector<double> samples;
   for (double spent = 0; samples.size() < maxBatches && spent < totalSeconds;
-       spent += seconds) {
-    if (failed(time(count)))
-      return failure();
-    samples.push_back(seconds / count);
-  }
+       spent += samples.back() * count)
+    samples.push_back(TAKE(time(count)) / count);
   llvm::sort(samples);
   return samples[samples.size() / 2];
 }
@@ -48,17 +39,13 @@ static std::string formatFigure(double value) {
   return formatv("{0}", llvm::format("%.*f", std::max(decimals, 0), value));
 }
 
-LogicalResult cli::reportTime(tile::KernelOp kernel,
-                              interp::Arguments &arguments, RunRepeatedly run) {
-  FailureOr<interp::Work> work = interp::countWork(kernel, arguments);
-  if (failed(work))
-    return failure();
-  FailureOr<double> seconds = measure(run);
-  if (failed(seconds))
-    return failure();
+Error cli::reportTime(tile::KernelOp kernel, interp::Arguments &arguments,
+                      RunRepeatedly run) {
+  interp::Work work = TAKE(interp::countWork(kernel, arguments));
+  double seconds = TAKE(measure(run));
   outs() << formatv("time: {0} µs, {1} TFLOPS, {2} GB/s\n",
-                    formatFigure(*seconds * 1e6),
-                    formatFigure(work->operations / *seconds / 1e12),
-                    formatFigure(work->bytes / *seconds / 1e9));
-  return success();
+                    formatFigure(seconds * 1e6),
+                    formatFigure(work.operations / seconds / 1e12),
+                    formatFigure(work.bytes / seconds / 1e9));
+  return Error::success();
 }

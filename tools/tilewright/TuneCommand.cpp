@@ -1,6 +1,6 @@
 //===- TuneCommand.cpp - tilewright tune ----------------------------------===//
 
-#include "GpuCall.h"
+#include "Call.h"
 #include "tilewright/Driver/TuningFile.h"
 
 using namespace tilewright;
@@ -20,11 +20,8 @@ namespace {
 struct Options : LaunchOptions {
   Options()
       : LaunchOptions("tune", "Find a kernel's quickest setting on the GPU",
-                      helpText) {}
+                      helpText, "a kernel file") {}
 
-  cl::opt<std::string> tuning{
-      "tuning", in, cl::value_desc("FILE"),
-      cl::desc("The results to add to; by default K.tuning.json")};
   cl::list<std::string> only{
       "only", in, cl::value_desc("NAME=A|B"),
       cl::desc("Try only these values of a choice; may be repeated")};
@@ -51,9 +48,8 @@ static std::string describe(const jit::Trial &trial) {
   return formatv("{0}: {1:f1} µs", choice, trial.microseconds);
 }
 
-static LogicalResult readFilter(const Options &options,
-                                const KernelSource &source,
-                                jit::TuneOptions &how) {
+static Error readFilter(const Options &options, const KernelSource &source,
+                        jit::TuneOptions &how) {
   std::multimap<std::string, std::string> allowed;
   for (StringRef rule : options.only) {
     auto [name, values] = rule.split('=');
@@ -70,11 +66,11 @@ static LogicalResult readFilter(const Options &options,
                                 values.at(rule.first));
     });
   };
-  return success();
+  return Error::success();
 }
 
-static FailureOr<jit::TuneOptions> readOptions(const Options &options,
-                                               const KernelSource &source) {
+static Expected<jit::TuneOptions> readOptions(const Options &options,
+                                              const KernelSource &source) {
   jit::TuneOptions how;
   how.candidates = options.candidates;
   how.warmup = options.warmup;
@@ -91,43 +87,29 @@ static FailureOr<jit::TuneOptions> readOptions(const Options &options,
     outs().flush();
     return true;
   };
-  if (failed(readFilter(options, source, how)))
-    return failure();
+  TRY(readFilter(options, source, how));
   return how;
 }
 
-LogicalResult cli::tuneCommand(ArrayRef<const char *> words) {
+Error cli::tuneCommand(ArrayRef<const char *> words) {
   Options options;
-  if (failed(options.parse(words)))
-    return failure();
-  if (options.path.empty())
-    return fail("tune needs a kernel file; see 'tilewright tune --help'");
-  FailureOr<Program> program = Program::load(options.path, options.definitions);
-  if (failed(program))
-    return failure();
-  if (program->module)
+  TRY(options.parse(words));
+  Call call;
+  TRY(call.open(options, options.path, {options.definitions},
+                /*addsResults=*/true));
+  if (call.kernel->getModule())
     return fail(options.path + " is already compiled; give a .mlir file");
-  const KernelSource &source = *program->source;
-  FailureOr<jit::TuneOptions> how = readOptions(options, source);
-  std::vector<std::string> inputFiles;
-  FailureOr<interp::Arguments> arguments;
-  if (failed(how) || failed(arguments = options.bind(source, inputFiles)))
-    return failure();
-
-  std::string results =
-      options.tuning.empty() ? getTuningPath(options.path) : options.tuning;
-  if (results.empty())
+  jit::TuneOptions how = TAKE(readOptions(options, call.kernel->getSource()));
+  TRY(call.bind(options));
+  if (call.tuningPath.empty())
     return fail("TILEWRIGHT_TUNING is empty, so tune needs --tuning FILE");
   bool present = false;
-  FailureOr<Gpu *> gpu = orFail(Gpu::getFirst(present), "tune needs a GPU: ");
-  FailureOr<GpuCall> call;
-  if (failed(gpu) || failed(call = GpuCall::prepare(**gpu, options, *program,
-                                                    *arguments, results)))
-    return failure();
-
-  outs() << "device: cuda (" << (*gpu)->getName() << ")\n";
-  FailureOr<jit::Trial> best = call->tune(*how);
-  if (succeeded(best))
-    outs() << "best: " << describe(*best) << "\nwrote " << results << '\n';
-  return best;
+  Gpu *gpu = TAKE(restate(Gpu::getFirst(present), "tune needs a GPU: "));
+  TRY(call.moveTo(*gpu));
+  outs() << "device: cuda (" << gpu->getName() << ")\n";
+  std::vector<jit::Trial> trials =
+      TAKE(call.kernel->tune(call.args, call.placement, how));
+  outs() << "best: " << describe(trials[0]) << "\nwrote " << call.tuningPath
+         << '\n';
+  return Error::success();
 }

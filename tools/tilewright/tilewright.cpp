@@ -1,11 +1,14 @@
 //===- tilewright.cpp - Compile, run and inspect kernels ------------------===//
 
 #include "../main.h"
-#include "Commands.h"
+#include "Files.h"
+#include "tilewright/Driver/TuningFile.h"
 #include "tilewright/Gpu/Gpu.h"
 
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
 
+using namespace tilewright;
 using namespace tilewright::cli;
 
 static constexpr StringLiteral help =
@@ -29,15 +32,29 @@ Examples:
   tilewright inspect gemm.twm
 )";
 
+Error CommandLine::parse(ArrayRef<const char *> words) {
+  TRY(success(cl::ParseCommandLineOptions(words.size(), words.data(), "",
+                                          &llvm::errs())));
+  if (path.empty())
+    return fail(formatv("{0} needs {1}; see 'tilewright {0} --help'",
+                        command.getName(), needs));
+  return Error::success();
+}
+
+Expected<std::string> KernelOptions::findTuning(StringRef kernel,
+                                                bool mustExist) const {
+  if (mustExist && !tuning.empty())
+    TAKE(readFile(tuning));
+  return tuning.empty() ? getTuningPath(kernel) : tuning.getValue();
+}
+
 static void printVersion(raw_ostream &out) {
   out << "tilewright " TILEWRIGHT_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
 }
 
-static LogicalResult dispatch(ArrayRef<const char *> words) {
-  if (words.size() < 2) {
-    llvm::errs() << help;
-    return failure();
-  }
+static Error dispatch(ArrayRef<const char *> words) {
+  if (words.size() < 2)
+    return fail(help);
   StringRef command = words[1];
   if (command == "compile")
     return compileCommand(words);
@@ -59,21 +76,31 @@ static LogicalResult dispatch(ArrayRef<const char *> words) {
     return fail(
         "unknown command '" + command +
         "'; the commands are compile, run, check, tune, inspect and embed");
-  return success();
+  return Error::success();
 }
 
 int tilewright_main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   llvm::setBugReportMsg("This crash is a bug in Tilewright.\n");
   cl::SetVersionPrinter(printVersion);
-  LogicalResult result = dispatch(ArrayRef<const char *>(argv, argc));
-  tilewright::Gpu::closeAll();
+  Error result = dispatch(ArrayRef<const char *>(argv, argc));
+  Gpu::closeAll();
   outs().flush();
   // Left set, a stream's error aborts the process as it exits.
   if (std::error_code error = outs().error()) {
     outs().clear_error();
-    result = fail("cannot write to standard output: " + error.message());
+    result =
+        joinErrors(std::move(result),
+                   fail("cannot write to standard output: " + error.message()));
   }
+  bool hasFailed = bool(result);
+  llvm::handleAllErrors(std::move(result), [](const llvm::ErrorInfoBase &each) {
+    // Diagnostics are whole lines, which say themselves that they are errors.
+    if (std::string text = each.message(); text.empty() || text.back() == '\n')
+      llvm::errs() << text;
+    else
+      llvm::WithColor::error(llvm::errs(), "tilewright") << text << '\n';
+  });
   llvm::errs().clear_error();
-  return failed(result);
+  return hasFailed;
 }

@@ -74,8 +74,8 @@ mlir::FailureOr<Compilation> compile(const KernelSource &source,
 
 /// A module for each choice, with that one variant, or else the error.
 /// `withReference` puts one in front for the defaults with no cluster, which
-/// any SM budget allows.
-std::vector<llvm::Expected<std::string>>
+/// any SM budget allows. The whole fails only if ptxas cannot run.
+llvm::Expected<std::vector<llvm::Expected<std::string>>>
 compileEach(const KernelSource &source, const Facts &facts,
             const Target &target, llvm::ArrayRef<Settings> choices,
             bool withReference);

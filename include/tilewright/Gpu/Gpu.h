@@ -3,21 +3,17 @@
 #ifndef TILEWRIGHT_GPU_GPU_H
 #define TILEWRIGHT_GPU_GPU_H
 
+#include "tilewright/Support/Errors.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Tensor/HostTensor.h"
-#include "tilewright/runtime.h"
 
-// NOLINTBEGIN(readability-identifier-naming): the driver's names.
-struct CUctx_st;
-struct CUgraphExec_st;
-struct CUmemPoolHandle_st;
-struct CUstream_st;
-// NOLINTEND(readability-identifier-naming)
+extern "C" {
+#include "runtime/src/context.h"
+}
+
+#define CUDA(...) TRY(TWI_CUDA(__VA_ARGS__))
 
 namespace tilewright {
-
-/// Success, or the runtime's message.
-llvm::Error toError(tw_status status);
 
 using LoadedKernel = std::unique_ptr<tw_kernel, void (*)(tw_kernel *)>;
 
@@ -26,10 +22,10 @@ class Gpu {
 public:
   /// A device stays open, since the driver may be gone when statics are
   /// destroyed.
-  static llvm::Expected<Gpu *> get(int ordinal);
+  static Expected<Gpu *> get(int ordinal);
   /// The first such device. An error says why there is none, and `present` then
   /// tells whether the machine seems to have a GPU.
-  static llvm::Expected<Gpu *> getFirst(bool &present);
+  static Expected<Gpu *> getFirst(bool &present);
   /// For the end of a program that has finished with its launches.
   static void closeAll();
   ~Gpu();
@@ -39,43 +35,43 @@ public:
   const Target &getTarget() const { return *target; }
 
   struct Context {
-    CUctx_st *handle;
+    CUcontext handle;
     /// Zero if it shares the primary context's code, as a green one does.
     uint64_t codeSpace;
   };
   /// Where the caller's work on `stream` runs. For a default stream that is the
   /// current context, or the primary one if none of this device's is current.
-  llvm::Expected<Context> locate(void *stream) const;
+  Expected<Context> locate(void *stream) const;
 
   /// Makes what `second` is given next wait for what `first` has been given.
-  llvm::Error order(void *first, void *second) const;
+  Error order(void *first, void *second) const;
   /// An event behind what `stream` has been given; null during a capture.
-  llvm::Expected<void *> mark(void *stream) const;
+  Expected<void *> mark(void *stream) const;
   /// Whether a mark has been reached. If so, it is destroyed.
   static bool pass(void *mark);
-  llvm::Error synchronize(void *stream) const;
+  Error synchronize(void *stream) const;
   /// The graph that `stream` is being captured into, or null.
-  static llvm::Expected<void *> findCapture(void *stream);
+  static Expected<void *> findCapture(void *stream);
   /// Keeps `object` for as long as `graph`, or what is made from it, lives.
-  static llvm::Error attach(void *graph, std::shared_ptr<const void> object);
+  static Error attach(void *graph, std::shared_ptr<const void> object);
 
   /// Takes code of the primary context that nothing will launch again.
   void retire(LoadedKernel code);
   /// Unloads that code, once there is enough to be worth waiting for the
   /// device.
-  llvm::Error unloadRetired();
+  Error unloadRetired();
 
 private:
   friend class GpuScope;
-  static llvm::Expected<Gpu *> find(int ordinal);
-  llvm::Error refuse() const;
-  llvm::Expected<void *> record(void *stream) const;
+  static Expected<Gpu *> find(int ordinal);
+  Error refuse() const;
+  Expected<void *> record(void *stream) const;
 
   int ordinal = 0, device = 0, major = 0, minor = 0;
   std::string name;
   const Target *target = nullptr;
-  CUctx_st *primary = nullptr;
-  CUmemPoolHandle_st *pool = nullptr;
+  CUcontext primary = nullptr;
+  CUmemoryPool pool = nullptr;
   std::vector<LoadedKernel> retired;
 };
 
@@ -83,41 +79,39 @@ private:
 /// does the memory that is allocated here.
 class GpuScope {
 public:
-  static llvm::Expected<std::unique_ptr<GpuScope>> enter(Gpu &gpu,
-                                                         void *stream);
+  static Expected<std::unique_ptr<GpuScope>> enter(Gpu &gpu, void *stream);
   ~GpuScope();
 
   /// Memory is aligned to 256 bytes. No bytes give null.
-  llvm::Expected<void *> allocateZeros(size_t bytes);
-  llvm::Expected<void *> upload(const HostTensor &tensor);
-  llvm::Error download(void *address, HostTensor &tensor);
-  llvm::Error copy(void *to, const void *from, size_t bytes);
+  Expected<void *> allocateZeros(size_t bytes);
+  Expected<void *> upload(const HostTensor &tensor);
+  Error download(void *address, HostTensor &tensor);
+  Error copy(void *to, const void *from, size_t bytes);
   /// Waits for every launch, and gives the error of one that failed.
-  llvm::Error synchronize();
+  Error synchronize();
 
   /// Records what `enqueue` puts on the stream that it is given. The result
   /// lasts as long as this scope.
-  llvm::Expected<void *>
-  captureGraph(llvm::function_ref<llvm::Error(void *)> enqueue);
+  Expected<void *> captureGraph(llvm::function_ref<Error(void *)> enqueue);
   /// Runs a graph, waits, and gives the microseconds that both took.
-  llvm::Expected<double> timeGraph(void *graph);
+  Expected<double> timeGraph(void *graph);
 
   /// Gives `use` zeros for what it enqueues on the scope's stream. They come
   /// and go in the stream's order, so each graph that captures them has its
   /// own.
-  llvm::Error withScratch(size_t bytes, llvm::function_ref<void(void *)> use);
+  Error withScratch(size_t bytes, llvm::function_ref<Error(void *)> use);
 
 private:
-  GpuScope(Gpu &gpu, CUstream_st *stream, bool pushed)
+  GpuScope(Gpu &gpu, CUstream stream, bool pushed)
       : gpu(gpu), stream(stream), pushed(pushed) {}
-  llvm::Expected<void *> allocate(size_t bytes);
-  llvm::Error createPool();
+  Expected<void *> allocate(size_t bytes);
+  Error createPool();
 
   Gpu &gpu;
-  CUstream_st *stream, *captureStream = nullptr;
+  CUstream stream, captureStream = nullptr;
   bool pushed;
   std::vector<void *> allocations;
-  std::vector<CUgraphExec_st *> graphs;
+  std::vector<CUgraphExec> graphs;
 };
 
 } // namespace tilewright

@@ -1,145 +1,98 @@
 //===- Kernel.h - A kernel that compiles when it is called ------*- C++ -*-===//
-//
-// This is all that the compiler's shared library shows to Python. It names
-// nothing of LLVM's, which stays hidden, so that another copy of LLVM can live
-// in the same process.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_JIT_KERNEL_H
 #define TILEWRIGHT_JIT_KERNEL_H
 
-#include "tilewright/runtime.h"
+#include "tilewright/Jit/Facade.h"
+#include "tilewright/Jit/Facts.h"
+#include "tilewright/Jit/Module.h"
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
-#include <vector>
-
-#define TILEWRIGHT_EXPORT __attribute__((visibility("default")))
+#include <mutex>
 
 namespace tilewright::jit {
 
-/// What a call has to say. Any of the texts may be empty.
-struct Report {
-  enum class Fault : uint8_t { None, Argument, Compile, Run };
-  Fault fault = Fault::None;
-  /// The fault's cause, the compiler's warnings, and what `tile.print` wrote.
-  std::string message, warnings, printed;
-  /// What `--explain` says of any code that the call compiled and loaded.
-  std::string explanation;
-};
+using Args = llvm::ArrayRef<tw_arg>;
 
-struct KernelOptions {
-  /// What `-D` takes.
-  std::vector<std::string> definitions;
-  /// Empty for the target of each device.
-  std::string target;
-  /// Empty for no cache on disk.
-  std::string cacheFolder;
-  /// The file of tuning results; empty for none.
-  std::string tuningPath;
-  /// The most variants for different sizes; zero for the default.
-  unsigned variants = 0;
-  /// Every call will have the sizes of the first, so one variant is enough.
-  bool isForOneCall = false;
-};
-
-/// One setting that the tuner tried.
-struct Trial {
-  /// As for `-D`.
-  std::map<std::string, std::string> choice;
-  /// As measured, and by the cost model. Zero where there is none.
-  double microseconds = 0, estimate = 0;
-  /// Why it was not timed: it was refused, or its result was wrong.
-  std::string fault;
-};
-
-/// What a filter is told of the schedule, beside each declared choice.
-constexpr const char *tunedScheduleKeys[] = {
-    "schedule.cluster", "schedule.pingpong", "schedule.split",
-    "schedule.stages",  "schedule.swizzle",  "schedule.warpgroups"};
-
-struct TuneOptions {
-  /// Given the value of each choice, says whether to try a setting.
-  std::function<bool(const std::map<std::string, std::string> &)> filter;
-  /// Given each trial, its number and how many there are so far, says whether
-  /// to go on.
-  std::function<bool(const Trial &, size_t, size_t)> progress;
-  /// How many of the cost model's best are tried, and how often each is run
-  /// before it is timed, and to time it.
-  unsigned candidates = 20, warmup = 1, repeats = 5;
-  /// The sizes that the result is for, by dimension; by default, only its own.
-  std::map<std::string, std::pair<int64_t, int64_t>> sizes;
-};
-
-/// Where a call's tensors are, and how to launch there.
-struct Placement {
-  /// A CUDA ordinal; negative for the host.
-  int device = -1;
-  void *stream = nullptr;
-  uint32_t smBudget = 0;
-  /// The interpreter asks this often, and gives up with a fault if it is true.
-  std::function<bool()> isStopped = nullptr;
-};
-
-/// For ordering a launch with the work of the libraries that own its tensors.
-struct TILEWRIGHT_EXPORT Stream {
-  int device;
-  void *handle;
-
-  /// Its later work waits for what `other` has been given so far.
-  void waitFor(void *other, Report &report) const;
-  void synchronize(Report &report) const;
-  /// A point behind its work so far; null during a capture.
-  void *mark(Report &report) const;
-  /// Whether a mark has been reached. If so, it is destroyed.
-  static bool pass(void *mark);
-};
-
-/// Any thread may call any method, concurrently.
-class TILEWRIGHT_EXPORT Kernel {
+/// The one way from tensors to a launch. Any thread may call any method. No
+/// lock is held for the length of a call, so a callback may call one too.
+class Kernel {
 public:
   /// `bytes` is a kernel's source or a module, and `name` is for messages.
-  /// Returns null after a fault.
-  static std::unique_ptr<Kernel> open(const std::string &name,
-                                      const std::string &bytes,
-                                      const KernelOptions &options,
-                                      Report &report);
-  ~Kernel();
+  /// `diagnostics` are those of `getSource`.
+  static Expected<std::unique_ptr<Kernel>> open(llvm::StringRef name,
+                                                llvm::StringRef bytes,
+                                                KernelOptions options,
+                                                llvm::raw_ostream &diagnostics);
 
-  /// The signature, in the form of a module's manifest.
-  std::string getManifest() const;
-  /// The value of every parameter, whether it was set or not.
-  const std::map<std::string, std::string> &getParameters() const;
-
-  /// Gives each tensor that is absent, which is one of kind zero, its type and
-  /// its sizes.
-  void complete(tw_arg *args, Report &report) const;
+  const KernelSource &getSource() const { return *source; }
+  /// A module with no variants, for checking arguments and sizing them.
+  const Module &getSignature() const { return signature; }
+  /// The module that was opened, if it was not a source.
+  const std::optional<Module> &getModule() const { return compiled; }
 
   /// Runs the interpreter, or enqueues a launch. The first launch with a new
   /// set of facts about its tensors compiles, unless the cache has the result.
-  void run(const tw_arg *args, size_t count, const Placement &placement,
-           Report &report);
+  Error run(Args args, const Placement &placement, Report &report);
   /// What `run` would launch.
-  tw_launch_plan plan(const tw_arg *args, size_t count,
-                      const Placement &placement, Report &report);
+  Expected<tw_launch_plan> plan(Args args, const Placement &placement,
+                                Report &report);
 
   /// Finds the quickest setting for these arguments, which it leaves as they
   /// are. Later launches use it, and it is saved if there is a `tuningPath`.
   /// Returns the trials, the best first.
-  std::vector<Trial> tune(const tw_arg *args, size_t count,
-                          const Placement &placement,
-                          const TuneOptions &options, Report &report);
+  Expected<std::vector<Trial>> tune(Args args, const Placement &placement,
+                                    const TuneOptions &how);
 
-  /// The module that `tilewright compile` would write.
-  std::string compile(Report &report);
+  /// What `tilewright compile` would write, or with `args`, only the variant
+  /// that they would take. It needs no GPU.
+  Expected<std::string> compile(OutputKind output, Report &report,
+                                std::optional<Args> args = std::nullopt,
+                                uint32_t smBudget = 0);
 
 private:
-  class __attribute__((visibility("hidden"))) State;
-  explicit Kernel(std::unique_ptr<State> state);
-  std::unique_ptr<State> state;
+  /// MLIR's context serves one thread at a time.
+  struct SourceCopy {
+    std::string said;
+    llvm::raw_string_ostream diagnostics{said};
+    std::unique_ptr<KernelSource> source;
+  };
+  /// The code for one device and one set of facts. The kernel shares it with
+  /// the launches that are being made, and the graphs that have captured it.
+  struct Code {
+    ~Code();
+    Gpu *gpu;
+    bool isInPrimaryContext, mayNeedWorkspace;
+    LoadedKernel kernel;
+  };
+  using CodeRef = std::shared_ptr<const Code>;
+  /// A device, a space of code, and then each tensor's facts.
+  using Key = llvm::SmallVector<int64_t, 16>;
+
+  std::shared_ptr<SourceCopy> borrowSource();
+  /// Checks `args`, and gives the values of the dimensions.
+  Expected<llvm::SmallVector<int64_t>> bind(Args args) const;
+  Expected<CompileOptions> specialize(const Gpu *gpu, std::optional<Args> args,
+                                      uint32_t smBudget, bool isForOneCall);
+  Expected<std::string> compile(const CompileOptions &how, Report &report);
+  Error interpret(Args args, const Placement &placement, Report &report);
+
+  Expected<Module> compileOrRecall(const CompileOptions &how, Report &report);
+  CodeRef find(const Key &key) const;
+  Expected<CodeRef> getCode(Args args, const Placement &placement,
+                            Report &report);
+
+  KernelOptions options;
+  /// It is only ever read.
+  std::unique_ptr<KernelSource> source;
+  Module signature;
+  std::optional<Module> compiled;
+  std::optional<FactFinder> facts;
+  /// Lets threads compile once between them. Taken after `delayFork`.
+  std::mutex loading;
+  /// These need `lockTables`.
+  std::shared_ptr<SourceCopy> spare;
+  std::map<Key, CodeRef> loaded;
+  std::vector<TunedChoice> tuned;
 };
 
 } // namespace tilewright::jit

@@ -10,19 +10,30 @@
 
 namespace tilewright::jit {
 
+inline Expected<tw_launch_plan> makePlan(const tw_kernel *kernel,
+                                         llvm::ArrayRef<tw_arg> args,
+                                         const tw_launch_options &options) {
+  tw_launch_plan plan = {sizeof plan, 0, 0, 0, 0};
+  TRY(tw_kernel_plan(kernel, args.data(), args.size(), &options, &plan));
+  return plan;
+}
+
+/// The code of a load's error, if the device or the driver takes no variant.
+constexpr std::errc noVariant = std::errc::not_supported;
+
 /// A module that the runtime has verified.
 class Module {
 public:
   /// Whether a file is meant as a module, rather than as a kernel's source.
   static bool isOne(llvm::StringRef name, llvm::StringRef bytes);
   /// `name` is for messages.
-  static llvm::Expected<Module> open(llvm::StringRef name,
-                                     llvm::StringRef bytes);
-  /// One with no variants, which can check arguments but not run on a GPU.
-  static llvm::Expected<Module> describe(const KernelSource &source);
+  static Expected<Module> open(llvm::StringRef name, llvm::StringRef bytes);
 
   tw_module *get() const { return handle.get(); }
   const llvm::json::Object &getManifest() const { return manifest; }
+  const llvm::json::Array &getVariants() const {
+    return *manifest.getArray("variants");
+  }
   /// The `-D` settings that it was compiled with.
   Settings getSettings() const;
   /// Parses the source that it records; null after an error.
@@ -30,9 +41,9 @@ public:
   parseSource(llvm::raw_ostream &diagnostics) const;
 
   /// See twi_complete.
-  llvm::Error complete(tw_arg *args, int64_t *dims, const char *origin) const;
+  Error complete(tw_arg *args, int64_t *dims, const char *origin) const;
   /// Adds a line to `passedOver` for each variant that the driver refuses.
-  llvm::Expected<LoadedKernel> load(int device, std::string &passedOver) const;
+  Expected<LoadedKernel> load(int device, std::string &passedOver) const;
 
 private:
   std::string name;
