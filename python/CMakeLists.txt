@@ -20,7 +20,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS ${tvm_ffi}/include REQUIRED)
 
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/DlPack.cpp native/Module.cpp native/PyTorch.cpp)
+  native/Call.cpp native/DlPack.cpp native/Module.cpp native/PyTorch.cpp)
 target_include_directories(_native PRIVATE ${root} ${root}/include ${root}/runtime/include)
 target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(_native PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")

@@ -172,7 +172,9 @@ def pack(args: Sequence[Argument]) -> "ctypes.Array[RawArg]":
         if isinstance(arg, View):
             # The runtime refuses a rank past MAX_RANK before it looks at the sizes.
             sizes, strides = tuple(arg.sizes)[:MAX_RANK], tuple(arg.strides)[:MAX_RANK]
-            tensor = RawTensor(arg.data, _TYPES.index(arg.dtype) + 1, len(arg.sizes), sizes, strides)
+            tensor = RawTensor(
+                arg.data, _TYPES.index(arg.dtype) + 1, len(arg.sizes), sizes, strides
+            )
             slot.kind, slot.value.tensor = _ARG_TENSOR, tensor
         elif isinstance(arg, int):
             slot.kind, slot.value.integer = _ARG_INTEGER, arg

@@ -4,7 +4,6 @@
 #include "tilewright/Support/Locks.h"
 
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/FormatVariadic.h"
 
 #include <map>
 
@@ -14,14 +13,6 @@ using namespace tilewright;
 static constexpr size_t mostRetired = 32;
 static auto &opened = *new std::map<int, std::unique_ptr<Gpu>>;
 
-/// Makes `call`, which returns a tw_status, with `context` current.
-template <typename Call>
-static tw_status within(CUcontext context, Call call) {
-  bool pushed = false;
-  TWI_TRY(twi_context_enter(context, &pushed));
-  return twi_context_leave(pushed, call());
-}
-
 /// The result has no target if there is none for the device.
 Expected<Gpu *> Gpu::find(int ordinal) {
   auto guard = lockTables();
@@ -30,34 +21,22 @@ Expected<Gpu *> Gpu::find(int ordinal) {
     return known.get();
   auto gpu = std::make_unique<Gpu>();
   char text[256] = "";
-  TRY(twi_driver_open());
-  CUDA(cuDeviceGet, &gpu->device, ordinal);
-  CUDA(cuDeviceGetName, text, sizeof text - 1, gpu->device);
-  CUDA(cuDeviceGetAttribute, &gpu->major,
-       CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu->device);
-  CUDA(cuDeviceGetAttribute, &gpu->minor,
-       CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu->device);
+  TRY(twi_device_open(ordinal, &gpu->device));
+  CUDA(cuDeviceGetName, text, sizeof text - 1, gpu->device.handle);
   gpu->ordinal = ordinal;
   gpu->name = text;
-  gpu->target = Target::forDevice(gpu->major, gpu->minor);
-  CUcontext primary = nullptr;
-  if (gpu->target)
-    CUDA(cuDevicePrimaryCtxRetain, &primary, gpu->device);
-  gpu->primary = primary;
+  gpu->target = Target::forDevice(gpu->device.capability / 10,
+                                  gpu->device.capability % 10);
   known = std::move(gpu);
   return known.get();
 }
 
-Error Gpu::refuse() const {
-  return fail(formatv("{0} has compute capability {1}.{2}, and "
-                      "Tilewright has no target for that",
-                      name, major, minor));
-}
-
 Expected<Gpu *> Gpu::get(int ordinal) {
-  Expected<Gpu *> gpu = find(ordinal);
-  if (gpu && !(*gpu)->target)
-    return (*gpu)->refuse();
+  Gpu *gpu = TAKE(find(ordinal));
+  if (!gpu->target)
+    return fail(formatv("{0} has compute capability {1:f1}, and Tilewright has "
+                        "no target for that",
+                        gpu->name, gpu->device.capability / 10.0));
   return gpu;
 }
 
@@ -80,24 +59,20 @@ Gpu::~Gpu() {
   retired.clear();
   if (pool)
     twi_driver.cuMemPoolDestroy(pool);
-  if (primary)
-    twi_driver.cuDevicePrimaryCtxRelease_v2(device);
+  twi_device_close(&device);
 }
 
 Expected<Gpu::Context> Gpu::locate(void *stream) const {
-  CUcontext context = nullptr;
+  CUcontext context = nullptr, primary = device.home.context;
   TRY(twi_stream_context(CUstream(stream), &context));
   if (!context || context == primary)
     return Context{primary, 0};
   CUdevice own = 0;
   int greenSms = 0;
-  TRY(within(context, [&] {
-    TWI_TRY(TWI_CUDA(cuCtxGetDevice, &own));
-    return twi_count_green_sms(CUstream(stream), &greenSms);
-  }));
-  if (own != device && twi_is_default_stream(CUstream(stream)))
+  TRY(twi_examine(context, CUstream(stream), &own, &greenSms));
+  if (own != device.handle && twi_is_default_stream(CUstream(stream)))
     return Context{primary, 0};
-  if (own != device)
+  if (own != device.handle)
     return fail(
         formatv("stream is on cuda:{0}, but the tensors are on cuda:{1}", own,
                 ordinal),
@@ -134,52 +109,14 @@ Error Gpu::attach(void *graph, std::shared_ptr<const void> object) {
   return Error::success();
 }
 
-Expected<void *> Gpu::record(void *stream) const {
-  Context context = TAKE(locate(stream));
-  CUevent event = nullptr;
-  tw_status status = within(context.handle, [&] {
-    TWI_TRY(TWI_CUDA(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING));
-    return TWI_CUDA(cuEventRecord, event, CUstream(stream));
-  });
-  if (status != TW_OK && event)
-    twi_driver.cuEventDestroy_v2(event);
-  TRY(status);
-  return event;
-}
-
-Error Gpu::order(void *first, void *second) const {
-  Context context = TAKE(locate(second));
+Error Gpu::order(void *first, void *second) {
   // A graph cannot wait for work outside it; whoever replays it orders the two.
   if (TAKE(findCapture(second)) && !TAKE(findCapture(first)))
     return Error::success();
-  void *event = TAKE(record(first));
-  scope_exit destroy([&] { twi_driver.cuEventDestroy_v2(CUevent(event)); });
-  return toError(within(context.handle, [&] {
-    return TWI_CUDA(cuStreamWaitEvent, CUstream(second), CUevent(event), 0);
-  }));
-}
-
-Expected<void *> Gpu::mark(void *stream) const {
-  return TAKE(findCapture(stream)) ? nullptr : record(stream);
-}
-
-bool Gpu::pass(void *mark) {
-  // In the usual mode, asking would spoil any capture that is under way.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
-  bool isReached =
-      twi_driver.cuEventQuery(CUevent(mark)) != CUDA_ERROR_NOT_READY;
-  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
-  if (isReached)
-    twi_driver.cuEventDestroy_v2(CUevent(mark));
-  return isReached;
-}
-
-Error Gpu::synchronize(void *stream) const {
-  Context context = TAKE(locate(stream));
-  return toError(within(context.handle, [&] {
-    return TWI_CUDA(cuStreamSynchronize, CUstream(stream));
-  }));
+  CUevent event = TAKE(TAKE(GpuScope::enter(*this, first))->mark());
+  scope_exit destroy([&] { twi_driver.cuEventDestroy_v2(event); });
+  auto scope = TAKE(GpuScope::enter(*this, second));
+  return toError(TWI_CUDA(cuStreamWaitEvent, CUstream(second), event, 0));
 }
 
 void Gpu::retire(LoadedKernel code) {
@@ -193,5 +130,7 @@ Error Gpu::unloadRetired() {
     taken.swap(retired);
   if (taken.empty())
     return Error::success();
-  return toError(within(primary, [] { return TWI_CUDA(cuCtxSynchronize, ); }));
+  bool pushed = false;
+  TRY(twi_context_enter(device.home.context, &pushed));
+  return toError(twi_context_leave(pushed, TWI_CUDA(cuCtxSynchronize, )));
 }

@@ -1,4 +1,4 @@
-//===- GpuScope.cpp - Memory and graphs in one context --------------------===//
+//===- GpuScope.cpp - Events, memory and graphs in one context ------------===//
 
 #include "tilewright/Gpu/Gpu.h"
 #include "tilewright/Support/Locks.h"
@@ -25,6 +25,26 @@ GpuScope::~GpuScope() {
   for (void *address : allocations)
     twi_driver.cuMemFree_v2(CUdeviceptr(address));
   std::ignore = twi_context_leave(pushed, TW_OK);
+}
+
+Expected<CUevent> GpuScope::mark() {
+  CUevent event = nullptr;
+  CUDA(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+  scope_exit destroy([&] { twi_driver.cuEventDestroy_v2(event); });
+  CUDA(cuEventRecord, event, stream);
+  destroy.release();
+  return event;
+}
+
+bool GpuScope::pass(CUevent mark) {
+  // In the usual mode, asking would spoil any capture that is under way.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
+  bool isReached = twi_driver.cuEventQuery(mark) != CUDA_ERROR_NOT_READY;
+  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
+  if (isReached)
+    twi_driver.cuEventDestroy_v2(mark);
+  return isReached;
 }
 
 Expected<void *> GpuScope::allocate(size_t bytes) {
@@ -101,7 +121,7 @@ Error GpuScope::createPool() {
     return Error::success();
   CUmemPoolProps properties = {};
   properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device};
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu.device.handle};
   CUmemoryPool pool = nullptr;
   CUDA(cuMemPoolCreate, &pool, &properties);
   gpu.pool = pool;

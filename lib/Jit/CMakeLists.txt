@@ -9,6 +9,5 @@ tilewright_add_library(TilewrightJit OBJECT
   Module.cpp
   Testbed.cpp
   Tune.cpp
-  Tuner.cpp
   LINK TilewrightCompile TilewrightGpu TilewrightInterpreter TilewrightSource
        tilewright_runtime_static)

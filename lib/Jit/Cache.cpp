@@ -1,6 +1,11 @@
 //===- Cache.cpp - Compiled modules on disk -------------------------------===//
+//
+// Processes share the folder. An entry appears whole or not at all, and one
+// that is damaged counts as absent.
+//
+//===----------------------------------------------------------------------===//
 
-#include "Cache.h"
+#include "tilewright/Jit/Kernel.h"
 #include "tilewright/Support/ReplaceFile.h"
 #include "tilewright/Target/Ptx.h"
 
@@ -40,50 +45,36 @@ static std::string identifyPtxas() {
   fs::file_status status;
   if (!path || fs::status(*path, status))
     return path ? *path : "";
-  return llvm::formatv(
-      "{0} {1}", status.getSize(),
-      status.getLastModificationTime().time_since_epoch().count());
+  return formatv("{0} {1}", status.getSize(),
+                 status.getLastModificationTime().time_since_epoch().count());
 }
 
-CacheEntry::CacheEntry(StringRef folder, const KernelSource &source,
-                       const CompileOptions &options)
-    : folder(folder) {
+static std::string nameEntry(const KernelSource &source,
+                             const CompileOptions &options) {
   llvm::SHA256 hash;
   auto add = [&](const std::string &part) {
     hash.update(std::to_string(part.size()) + ":" + part);
   };
   auto addFacts = [&](const Facts &facts) {
     for (const auto &[name, known] : facts)
-      add(llvm::formatv("{0}:{1},{2},{3}", name, known.contiguousAxis,
-                        known.aligned, known.wholeRows));
+      add(formatv("{0}:{1},{2},{3}", name, known.contiguousAxis, known.aligned,
+                  known.wholeRows));
   };
   for (const std::string &part :
        {identifyCompiler(), identifyPtxas(), options.target,
         std::to_string(options.variants), source.getText().str()})
     add(part);
   for (const auto &[name, value] : source.getSettings())
-    add(llvm::formatv("{0}={1}", name, value));
+    add(formatv("{0}={1}", name, value));
   addFacts(options.facts.value_or(Facts()));
   for (const TunedChoice &tuned : options.tuned) {
     add(tuned.target + " " + spellChoice(tuned.choice));
     addFacts(tuned.facts);
     for (const auto &[name, range] : tuned.sizes)
-      add(llvm::formatv("{0}:{1}-{2}", name, range.first, range.second));
+      add(formatv("{0}:{1}-{2}", name, range.first, range.second));
   }
-  StringRef kernel = source.getKernel().getSymName();
-  path = llvm::formatv("{0}/{1}-{2}.twm", folder, kernel.take_front(64),
-                       llvm::toHex(hash.final(), /*LowerCase=*/true));
-}
-
-std::optional<Module> CacheEntry::read() const {
-  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false,
-                                          /*IsVolatile=*/true);
-  if (!file)
-    return std::nullopt;
-  // An entry's time is that of its last use.
-  utime(path.c_str(), nullptr);
-  return llvm::expectedToOptional(Module::open(path, (*file)->getBuffer()));
+  return formatv("{0}-{1}.twm", source.getKernel().getSymName().take_front(64),
+                 llvm::toHex(hash.final(), /*LowerCase=*/true));
 }
 
 /// Removes the entries that have gone unused the longest, and what killed
@@ -104,9 +95,26 @@ static void prune(StringRef folder) {
       std::ignore = fs::remove(path);
 }
 
-std::error_code CacheEntry::write(StringRef module) const {
+Expected<Module> Kernel::compileOrRecall(const CompileOptions &how,
+                                         Report &report) {
+  const std::string &folder = options.cacheFolder;
+  std::string path = folder + "/" + nameEntry(*source, how);
+  if (folder.empty() || how.dims)
+    return Module::open(path, TAKE(compile(how, report)));
+  if (auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                              /*RequiresNullTerminator=*/false,
+                                              /*IsVolatile=*/true))
+    if (auto cached =
+            expectedToOptional(Module::open(path, (*file)->getBuffer()))) {
+      // An entry's time is that of its last use.
+      utime(path.c_str(), nullptr);
+      return std::move(*cached);
+    }
+  std::string bytes = TAKE(compile(how, report));
   std::error_code error = fs::create_directories(folder);
-  if (!error && !(error = replaceFile(path, module)))
-    prune(folder);
-  return error;
+  if (error || (error = replaceFile(path, bytes)))
+    report.warnings += formatv("cannot write to the cache in {0}: {1}\n",
+                               folder, error.message());
+  prune(folder);
+  return Module::open(path, bytes);
 }

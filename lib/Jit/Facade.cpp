@@ -31,15 +31,14 @@ struct Facade::State {
   std::unique_ptr<Kernel> kernel;
 };
 
-Facade::Facade(const std::string &name, const std::string &bytes,
-               const KernelOptions &options, Report &report)
-    : state(std::make_shared<State>()) {
+void Facade::open(const std::string &name, const std::string &bytes,
+                  const KernelOptions &options, Report &report) {
+  state = std::make_shared<State>();
   state->kernel =
       note(Kernel::open(name, bytes, options, state->diagnostics), report);
   if (!state->kernel) {
-    report = {Fault::Compile,
-              llvm::StringRef(state->said + report.message).rtrim().str(), "",
-              "", ""};
+    report.fault = Fault::Compile;
+    report.message = llvm::StringRef(state->said + report.message).rtrim();
     return;
   }
   report.warnings = state->said;
@@ -77,22 +76,28 @@ std::string Facade::compile(Report &report) const {
   return note(state->kernel->compile(OutputKind::Module, report), report);
 }
 
-void Facade::order(int device, void *first, void *second, Report &report) {
+void Facade::order(int device, uintptr_t first, uintptr_t second,
+                   Report &report) {
   if (Gpu *gpu = note(Gpu::get(device), report))
-    note(gpu->order(first, second), report);
+    note(gpu->order(CUstream(first), CUstream(second)), report);
 }
 
-void Facade::synchronize(int device, void *stream, Report &report) {
-  if (Gpu *gpu = note(Gpu::get(device), report))
-    note(gpu->synchronize(stream), report);
+static Expected<std::unique_ptr<GpuScope>> enter(int device, uintptr_t stream) {
+  return GpuScope::enter(*TAKE(Gpu::get(device)), CUstream(stream));
 }
 
-void *Facade::mark(int device, void *stream, Report &report) {
-  Gpu *gpu = note(Gpu::get(device), report);
-  return gpu ? note(gpu->mark(stream), report) : nullptr;
+void Facade::synchronize(int device, uintptr_t stream, Report &report) {
+  if (auto scope = note(enter(device, stream), report))
+    note(scope->finish(), report);
 }
 
-bool Facade::pass(void *mark) { return Gpu::pass(mark); }
+uintptr_t Facade::mark(int device, uintptr_t stream, Report &report) {
+  auto scope = note(enter(device, stream), report);
+  bool isCaptured = note(Gpu::findCapture(CUstream(stream)), report);
+  return scope && !isCaptured ? uintptr_t(note(scope->mark(), report)) : 0;
+}
+
+bool Facade::pass(uintptr_t mark) { return GpuScope::pass(CUevent(mark)); }
 
 void Facade::setPackageFolders(const std::vector<std::string> &folders) {
   tilewright::setPackageFolders(folders);

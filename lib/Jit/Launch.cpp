@@ -1,6 +1,5 @@
 //===- Launch.cpp - From a call's tensors to code, and to a launch --------===//
 
-#include "Cache.h"
 #include "tilewright/Jit/Kernel.h"
 #include "tilewright/Support/Locks.h"
 
@@ -13,20 +12,6 @@ Kernel::Code::~Code() {
   if (isInPrimaryContext)
     gpu->retire(std::move(kernel));
   std::ignore = kernel.release();
-}
-
-Expected<Module> Kernel::compileOrRecall(const CompileOptions &how,
-                                         Report &report) {
-  bool usesCache = !options.cacheFolder.empty() && !how.dims;
-  CacheEntry entry(options.cacheFolder, *source, how);
-  if (std::optional<Module> cached = usesCache ? entry.read() : std::nullopt)
-    return std::move(*cached);
-  std::string bytes = TAKE(compile(how, report));
-  if (std::error_code error =
-          usesCache ? entry.write(bytes) : std::error_code())
-    report.warnings += formatv("cannot write to the cache in {0}: {1}\n",
-                               options.cacheFolder, error.message());
-  return Module::open(source->getKernel().getSymName(), bytes);
 }
 
 Kernel::CodeRef Kernel::find(const Key &key) const {

@@ -73,17 +73,6 @@ Error Testbed::prepare() {
   return gpu.synchronize();
 }
 
-Error Testbed::restore() {
-  for (auto [index, original] : llvm::enumerate(originals)) {
-    if (!hasElements(original) || !tile::isWritten(kernel, index))
-      continue;
-    Span from = getSpan(original.as.tensor);
-    TRY(gpu.copy(getSpan(copies[0][index].as.tensor).start, from.start,
-                 from.end - from.start));
-  }
-  return Error::success();
-}
-
 Error Testbed::launch(const tw_kernel *code, size_t copy, void *stream) {
   tw_launch_options options = {sizeof options, smBudget, stream, workspace,
                                workspaceBytes};
@@ -163,13 +152,20 @@ Expected<std::string> Testbed::check(const tw_kernel *code) {
   TRY(status);
   if (plan.workspace_bytes > workspaceBytes)
     workspace = TAKE(gpu.allocateZeros(workspaceBytes = plan.workspace_bytes));
-  TRY(restore());
+  auto written = llvm::filter_to_vector(
+      llvm::seq<unsigned>(originals.size()), [&](unsigned i) {
+        return hasElements(originals[i]) && tile::isWritten(kernel, i);
+      });
+  // Each run starts from the caller's values.
+  for (unsigned index : written) {
+    Span from = getSpan(originals[index].as.tensor);
+    TRY(gpu.copy(getSpan(copies[0][index].as.tensor).start, from.start,
+                 from.end - from.start));
+  }
   TRY(launch(code, 0, nullptr));
   TRY(gpu.synchronize());
-  for (auto [index, arg] : llvm::enumerate(copies[0])) {
-    if (!hasElements(arg) || !tile::isWritten(kernel, index))
-      continue;
-    Span span = getSpan(arg.as.tensor);
+  for (unsigned index : written) {
+    Span span = getSpan(copies[0][index].as.tensor);
     bool isFirst = !reference.count(index);
     auto &results = isFirst ? reference : latest;
     if (!results.count(index))

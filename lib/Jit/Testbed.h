@@ -40,8 +40,6 @@ private:
   };
   static Span getSpan(const tw_tensor &tensor);
   Error addCopy();
-  /// Gives the first copy the caller's values again.
-  Error restore();
   Error launch(const tw_kernel *code, size_t copy, void *stream);
   static HostTensor view(const tw_tensor &tensor, HostTensor &span);
   /// What the order of sums can change in any element of a result.

@@ -1,1 +1,1 @@
-tilewright_add_library(TilewrightSupport Locks.cpp ReplaceFile.cpp)
+tilewright_add_library(TilewrightSupport ReplaceFile.cpp)

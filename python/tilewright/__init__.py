@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from tilewright._errors import ArgumentError, CompileError, CompileWarning, Error, RunError
-from tilewright._kernel import Kernel, load
+from tilewright._kernel import Kernel, Plan, load
 from tilewright._locations import KERNELS, PREFIX
 from tilewright._native import VERSION
 from tilewright._tuning import Trial
@@ -29,6 +29,7 @@ __all__ = [
     "CompileWarning",
     "Error",
     "Kernel",
+    "Plan",
     "RunError",
     "Trial",
     "load",

@@ -22,6 +22,17 @@ def type_name(dtype: object) -> str | None:
     return _OUR_NAMES.get(str(getattr(dtype, "__name__", dtype)).removeprefix("torch."))
 
 
+def stream_handle(stream: object) -> int:
+    if isinstance(stream, int) and 0 <= stream < 2**64:
+        return stream
+    if protocol := getattr(stream, "__cuda_stream__", None):
+        return int((protocol() if callable(protocol) else protocol)[1])
+    for name in ("cuda_stream", "ptr"):
+        if hasattr(stream, name):
+            return int(getattr(stream, name))
+    raise ArgumentError(f"stream must be a CUDA stream or its handle, not {stream!r}")
+
+
 class Library:
     """One of which nothing is known but that it has DLPack."""
 
@@ -32,7 +43,7 @@ class Library:
         return None
 
     def export(self, array: Any, stream: int) -> tuple[object, int]:
-        """A DLPack capsule that is ready for `stream`, and a tw_dtype if the capsule's is not it."""
+        """A DLPack capsule that is ready for `stream`, and a tw_dtype if its own is wrong."""
         on_host = array.__dlpack_device__()[0] in _HOST_DEVICES
         options = {} if on_host else {"stream": stream or _DEFAULT_STREAM}
         try:
@@ -40,10 +51,8 @@ class Library:
         except TypeError:
             return array.__dlpack__(**options), 0
 
-    def zeros(
-        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
-    ) -> Any:
-        """A new array beside `like`, for work on `stream`, which has that `handle`."""
+    def zeros(self, like: Any, shape: Sequence[int], dtype: str, stream: object) -> Any:
+        """A new array beside `like`, for work on `stream`, or on the current one for None."""
         raise TypeError("only PyTorch, NumPy, CuPy and JAX arrays can be made to match")
 
     def keep(self, array: Any, stream: object) -> bool:
@@ -67,9 +76,7 @@ class _NumPy(Library):
         capsule, _ = super().export(array.view(f"u{array.itemsize}"), stream)
         return capsule, list(TYPES).index(ours) + 1
 
-    def zeros(
-        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
-    ) -> Any:
+    def zeros(self, like: Any, shape: Sequence[int], dtype: str, stream: object) -> Any:
         try:
             return sys.modules["numpy"].zeros(shape, dtype)
         except TypeError:
@@ -80,9 +87,7 @@ class _CuPy(Library):
     def current_stream(self, array: Any) -> int:
         return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
 
-    def zeros(
-        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
-    ) -> Any:
+    def zeros(self, like: Any, shape: Sequence[int], dtype: str, stream: object) -> Any:
         cupy = sys.modules["cupy"]
         own: Any = stream if isinstance(stream, cupy.cuda.Stream) else contextlib.nullcontext()
         with like.device, own:
@@ -92,9 +97,7 @@ class _CuPy(Library):
 class _Jax(Library):
     is_immutable = True
 
-    def zeros(
-        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
-    ) -> Any:
+    def zeros(self, like: Any, shape: Sequence[int], dtype: str, stream: object) -> Any:
         jax = sys.modules["jax"]
         if jax.dtypes.canonicalize_dtype(dtype) != dtype:
             raise TypeError(f"it holds {dtype}, for which JAX needs jax_enable_x64")

@@ -5,16 +5,28 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from tilewright import _arrays, _native
-from tilewright._call import Call, stream_handle
+from tilewright._call import Call
 from tilewright._errors import ArgumentError, CompileError, CompileWarning
-from tilewright._locations import cache_folder, tuning_path
+from tilewright._locations import cache_folder, package_folders, tuning_path
 from tilewright._tuning import Trial, read_values, show_progress
 
+_Settings = tuple[tuple[str, str], ...]
+#: The target, the cache, the tuning results and the number of variants.
+_Options = tuple[str, str, str, int]
 
-class Kernel(_native.Callable):
+
+class Plan(NamedTuple):
+    """What a call would launch."""
+
+    variant: int
+    blocks: int
+    workspace_bytes: int
+
+
+class Kernel(_native.Kernel):
     """A tile program with its parameters set. `load` makes one. Any thread may call it.
 
     `kernel(*args, stream=None, sm_budget=None, **named)` runs on the GPU that holds the tensors, or
@@ -26,24 +38,22 @@ class Kernel(_native.Callable):
     library has enqueued.
     """
 
-    def __init__(self, native: _native.Kernel, reload: Callable[[], "Kernel"]) -> None:
-        super().__init__(native)
-        self._native, self._reload = native, reload
-        self._names = tuple(argument["name"] for argument in native.manifest["arguments"])
-
-    @property
-    def name(self) -> str:
-        return str(self._native.manifest["kernel"])
-
-    @property
-    def arguments(self) -> tuple[str, ...]:
-        """The names of the arguments, in order."""
-        return self._names
-
-    @property
-    def parameters(self) -> dict[str, str]:
-        """The value of every parameter, whether it was set or not."""
-        return self._native.parameters
+    def __init__(
+        self, name: str, content: bytes, settings: _Settings, options: _Options, changed: int
+    ) -> None:
+        """`changed` is when the tuning results last did, or zero if there are none."""
+        _native.set_package_folders(package_folders())
+        super().__init__(name, content, ["=".join(each) for each in settings], *options)
+        self._manifest = self._read_manifest()
+        self._formals: list[dict[str, Any]] = self._manifest["arguments"]
+        self.name: str = self._manifest["kernel"]
+        #: The names of the arguments, in order.
+        self.arguments: tuple[str, ...] = tuple(formal["name"] for formal in self._formals)
+        target, _, results, variants = options
+        tuning = results if changed and not self._manifest["variants"] else None
+        keywords: dict[str, Any] = dict(settings, target=target, variants=variants or None)
+        # Pickles then name nothing but `load`.
+        self._reload = functools.partial(load, content, tuning=tuning, **keywords)
 
     def __repr__(self) -> str:
         return f"<tilewright.Kernel {self.name}({', '.join(self.arguments)})>"
@@ -62,16 +72,21 @@ class Kernel(_native.Callable):
     ) -> Any:
         if named:
             args = self._arrange(args, named)
-        handle = None if stream is None else stream_handle(stream)
-        budget = 0 if sm_budget is None else _check_count("sm_budget", sm_budget)
-        result = self._native.run_plain(args, handle, budget)
-        if result is NotImplemented:
-            return Call(self._native, self._arrange(args, {}), stream).run(budget)
-        return result
+        handle = None if stream is None else _arrays.stream_handle(stream)
+        # torch.compile drops `self` from a bound method of the extension's.
+        result = _native.Kernel._run_plain(self, args, handle, _check_budget(sm_budget))
+        return (
+            self._begin(args, {}, stream, sm_budget).run() if result is NotImplemented else result
+        )
+
+    def _begin(
+        self, args: tuple[Any, ...], named: Mapping[str, Any], stream: object, sms: int | None
+    ) -> Call:
+        return Call(self, self._formals, self._arrange(args, named), stream, _check_budget(sms))
 
     def _arrange(self, given: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
         """Puts the arguments in order, with None for each `out` tensor that is absent."""
-        names = self._names
+        names = self.arguments
 
         def refuse(fault: str) -> ArgumentError:
             return ArgumentError(f"{fault}; {self.name} takes {', '.join(names) or 'no arguments'}")
@@ -85,18 +100,16 @@ class Kernel(_native.Callable):
             if names.index(name) < len(given):
                 raise refuse(f"{name} is given twice")
             values[names.index(name)] = value
-        declared = zip(self._native.manifest["arguments"], values, strict=True)
+        declared = zip(self._formals, values, strict=True)
         if missing := [f["name"] for f, value in declared if value is None and not f.get("out")]:
             raise refuse(f"missing {', '.join(missing)}")
         return tuple(values)
 
     def plan(
         self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
-    ) -> _native.Plan:
-        """The `variant`, `blocks` and `workspace_bytes` that a call on a GPU would launch with."""
-        budget = 0 if sm_budget is None else _check_count("sm_budget", sm_budget)
-        call = Call(self._native, self._arrange(args, named), stream)
-        return self._native.plan(tuple(call.exported), call.handle, budget)
+    ) -> Plan:
+        """What a call on a GPU would launch."""
+        return Plan(*self._begin(args, named, stream, sm_budget).read().plan())
 
     def tune(
         self,
@@ -117,42 +130,41 @@ class Kernel(_native.Callable):
         and checks their results. The best is saved in the kernel's file of results, for these
         sizes, or for the (least, most) that `sizes` gives. Returns the trials, the best first.
         """
-
-        def report(trial: _native.Trial, number: int, count: int) -> bool:
-            if progress:
-                progress(Trial.of(trial), number, count)
-            return True
-
         ranges = dict(sizes or {})
         for name, ends in ranges.items():
             if not isinstance(ends, tuple) or [type(end) for end in ends] != [int, int]:
                 raise ArgumentError(f"sizes must give {name} a pair of whole numbers, not {ends!r}")
-        options = (
-            0 if sm_budget is None else _check_count("sm_budget", sm_budget),
-            lambda values: filter is None or bool(filter(read_values(values))),
-            report,
-            _check_count("candidates", candidates),
-            _check_count("warmup", warmup, least=0),
-            _check_count("repeats", repeats),
-            ranges,
+        trials = (
+            self._begin(args, named, None, sm_budget)
+            .read()
+            .tune(
+                lambda values: filter is None or bool(filter(read_values(values))),
+                lambda trial, *position: progress and progress(Trial.of(trial), *position),
+                _check_count("candidates", candidates),
+                _check_count("warmup", warmup, least=0),
+                _check_count("repeats", repeats),
+                ranges,
+            )
         )
-        call = Call(self._native, self._arrange(args, named), None)
-        trials = self._native.tune(tuple(call.exported), call.handle, *options)
         return [Trial.of(trial) for trial in trials]
 
     def compile(self) -> bytes:
         """The module that `tilewright compile` would write. Needs no GPU."""
-        return self._native.compile()[0]
+        return self._compile()[0]
 
     def explain(self) -> str:
         """What the compiler chooses for that module, and why."""
-        return self._native.compile()[1]
+        return self._compile()[1]
 
 
 def _check_count(name: str, count: int, least: int = 1) -> int:
     if not isinstance(count, int) or count < least:
         raise ArgumentError(f"{name} must be a whole number, {least} or more, not {count!r}")
     return min(count, 2**31)
+
+
+def _check_budget(sms: int | None) -> int:
+    return 0 if sms is None else _check_count("sm_budget", sms)
 
 
 def _spell(value: object) -> str:
@@ -165,23 +177,7 @@ def _spell(value: object) -> str:
     return _arrays.type_name(value) or str(value)
 
 
-@functools.lru_cache(maxsize=128)
-def _open(
-    name: str,
-    content: bytes,
-    settings: tuple[tuple[str, str], ...],
-    options: tuple[str, str, str, int],
-    changed: int,
-) -> Kernel:
-    """`changed` is when the tuning results last did, or zero if there are none."""
-    native = _native.Kernel(name, content, ["=".join(each) for each in settings], *options)
-    target, _, results, variants = options
-    tuning = results if changed and not native.manifest["variants"] else None
-    # Pickles then name nothing but `load`.
-    keywords: dict[str, Any] = dict(
-        settings, target=target, variants=variants or None, tuning=tuning
-    )
-    return Kernel(native, functools.partial(load, content, **keywords))
+_open = functools.lru_cache(maxsize=128)(Kernel)
 
 
 def load(
@@ -218,7 +214,7 @@ def load(
     changed = os.stat(results).st_mtime_ns if os.path.exists(results) else 0
     options = target or "", cache_folder(), results, count
     kernel = _open(printable, content, settings, options, changed)
-    if tuning and kernel._native.manifest["variants"]:
+    if tuning and kernel._manifest["variants"]:
         raise CompileError(f"{printable} is already compiled, so it takes no tuning results")
     if tuning and not os.path.exists(results):
         message = f"{results} does not exist, so the kernel has no tuning results until it is tuned"

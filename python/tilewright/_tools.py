@@ -1,5 +1,6 @@
 """The commands that a wheel puts on PATH."""
 
+import functools
 import os
 import signal
 import sys
@@ -14,13 +15,6 @@ def _become(name: str) -> NoReturn:
     os.execv(PREFIX / "bin" / name, [name, *sys.argv[1:]])
 
 
-def tilewright() -> NoReturn:
-    _become("tilewright")
-
-
-def tilewright_lsp() -> NoReturn:
-    _become("tilewright-lsp")
-
-
-def tilewright_opt() -> NoReturn:
-    _become("tilewright-opt")
+tilewright, tilewright_lsp, tilewright_opt = (
+    functools.partial(_become, f"tilewright{suffix}") for suffix in ("", "-lsp", "-opt")
+)

@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from tilewright import _native
-from tilewright._arrays import Library
+from tilewright._arrays import Library, stream_handle
 from tilewright._errors import ArgumentError, CompileError
 
-_AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality  # type: ignore[attr-defined]
+_AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
 
 
 class _NoBackward(torch.autograd.Function):
@@ -30,7 +30,7 @@ class _NoBackward(torch.autograd.Function):
         )
 
 
-def forbid_gradient(written: Tensor, tracked: Sequence[Any]) -> Any:
+def forbid_gradient(written: Any, tracked: Sequence[Any]) -> Any:
     """Makes it an error to differentiate `written`, which was computed from `tracked`."""
     return _NoBackward.apply(written, *[x for x in tracked if x is not written])  # type: ignore[no-untyped-call]
 
@@ -74,14 +74,12 @@ class _PyTorch(Library):
             raise TypeError(obstacle)
         return torch._C._to_dlpack(array.detach()), 0
 
-    def zeros(
-        self, like: Any, shape: Sequence[int], dtype: str, stream: object, handle: int
-    ) -> Any:
-        if self.current_stream(like) in (None, handle):
+    def zeros(self, like: Any, shape: Sequence[int], dtype: str, stream: object) -> Any:
+        if stream is None or not like.is_cuda:
             return zeros(like, shape, dtype)
         if not isinstance(stream, torch.cuda.Stream):
-            cuda, on = torch.cuda, like.device
-            stream = cuda.ExternalStream(handle, on) if handle > 1 else cuda.default_stream(on)  # type: ignore[no-untyped-call]
+            cuda, on, handle = torch.cuda, like.device, stream_handle(stream)
+            stream = cuda.ExternalStream(handle, on) if handle > 1 else cuda.default_stream(on)
         with torch.cuda.stream(stream):
             return zeros(like, shape, dtype)
 

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tilewright import _native
-
 
 def read_values(settings: Mapping[str, str]) -> dict[str, Any]:
     """Choices are whole numbers, truth values and lists, which `-D` spells as JSON does."""
@@ -27,9 +25,9 @@ class Trial:
     fault: str | None
 
     @classmethod
-    def of(cls, trial: _native.Trial) -> Self:
-        times = trial.microseconds or None, trial.estimate or None
-        return cls(read_values(trial.choice), *times, trial.fault or None)
+    def of(cls, fields: tuple[Mapping[str, str], float, float, str]) -> Self:
+        choice, microseconds, estimate, fault = fields
+        return cls(read_values(choice), microseconds or None, estimate or None, fault or None)
 
     def __str__(self) -> str:
         choice = " ".join(f"{name}={json.dumps(value)}" for name, value in self.choice.items())

@@ -229,15 +229,6 @@ tw_status twi_bind(const Manifest *m, const tw_arg *args, size_t count,
   return check_overlaps(m, args, extents);
 }
 
-static tw_status describe_absent(const Manifest *m, const Argument *formal,
-                                 const int64_t *dims, tw_arg *out) {
-  *out = (tw_arg){TW_ARG_TENSOR,
-                  {.tensor = {.dtype = formal->dtype, .rank = formal->rank}}};
-  for (int axis = 0; axis < formal->rank; ++axis)
-    TWI_TRY(evaluate_size(m, formal, axis, dims, &out->as.tensor.sizes[axis]));
-  return TW_OK;
-}
-
 tw_status twi_complete(const tw_module *module, tw_arg *args, int64_t *dims,
                        const char *origin) {
   const Manifest *m = &module->manifest;
@@ -267,8 +258,13 @@ tw_status twi_complete(const tw_module *module, tw_arg *args, int64_t *dims,
                  : REFUSE("%s has to be passed: no input gives '%s' a value",
                           m->arguments[m->dim_sources[dim].argument].name,
                           m->dims.names[dim]);
-  for (int i = 0; i < m->argument_count; ++i)
-    if (m->arguments[i].rank && !args[i].kind)
-      TWI_TRY(describe_absent(m, &m->arguments[i], dims, &args[i]));
+  for (int i = 0; i < m->argument_count; ++i) {
+    const Argument *formal = &m->arguments[i];
+    tw_tensor shape = {.dtype = formal->dtype, .rank = formal->rank};
+    for (int axis = 0; axis < formal->rank; ++axis)
+      TWI_TRY(evaluate_size(m, formal, axis, dims, &shape.sizes[axis]));
+    if (formal->rank && !args[i].kind)
+      args[i] = (tw_arg){TW_ARG_TENSOR, {shape}};
+  }
   return check_shapes(m, args, dims, origins);
 }

@@ -1,4 +1,4 @@
-//===- context.c - Which context a launch belongs to ----------------------===//
+//===- context.c - Devices, and the context of a launch -------------------===//
 
 #include "context.h"
 
@@ -23,7 +23,7 @@ tw_status twi_stream_context(CUstream stream, CUcontext *out) {
                                        : TWI_CUDA(cuStreamGetCtx, stream, out);
 }
 
-tw_status twi_count_green_sms(CUstream stream, int *out) {
+static tw_status examine(CUstream stream, CUdevice *device, int *green_sms) {
   CUgreenCtx green = NULL;
   CUdevResource resource = {0};
   if (twi_driver.cuStreamGetGreenCtx)
@@ -31,34 +31,75 @@ tw_status twi_count_green_sms(CUstream stream, int *out) {
   if (green)
     TWI_TRY(TWI_CUDA(cuGreenCtxGetDevResource, green, &resource,
                      CU_DEV_RESOURCE_TYPE_SM));
-  *out = (int)resource.sm.smCount;
-  return TW_OK;
+  *green_sms = (int)resource.sm.smCount;
+  return TWI_CUDA(cuCtxGetDevice, device);
 }
 
-/// Replaces `*place` if the current context is a green one on `device`.
-static tw_status follow_green(CUcontext context, CUdevice device,
-                              CUstream stream, Place *place) {
-  CUdevice own;
-  int sms;
-  TWI_TRY(TWI_CUDA(cuCtxGetDevice, &own));
-  TWI_TRY(twi_count_green_sms(stream, &sms));
-  if (own == device && sms)
-    *place = (Place){context, sms, true};
-  return TW_OK;
+tw_status twi_examine(CUcontext context, CUstream stream, CUdevice *device,
+                      int *green_sms) {
+  bool pushed;
+  TWI_TRY(twi_context_enter(context, &pushed));
+  return twi_context_leave(pushed, examine(stream, device, green_sms));
 }
 
-tw_status twi_place_enter(Place home, CUdevice device, CUstream stream,
-                          Place *out, bool *pushed) {
+tw_status twi_place_enter(const Device *device, CUstream stream, Place *out,
+                          bool *pushed) {
   CUcontext context;
   TWI_TRY(twi_stream_context(stream, &context));
-  *out = home;
+  *out = device->home;
   *pushed = false;
-  if (context == home.context && twi_is_default_stream(stream))
+  if (context == out->context && twi_is_default_stream(stream))
     return TW_OK;
-  if (context && context != home.context && !home.is_green) {
-    TWI_TRY(twi_context_enter(context, pushed));
-    TWI_TRY(
-        twi_context_leave(*pushed, follow_green(context, device, stream, out)));
-  }
+  CUdevice own;
+  int sms = 0;
+  if (context && context != out->context && !out->is_green)
+    TWI_TRY(twi_examine(context, stream, &own, &sms));
+  if (sms && own == device->handle)
+    *out = (Place){context, sms, true};
   return twi_context_enter(out->context, pushed);
+}
+
+static tw_status attach(int ordinal, Device *out) {
+  Place *home = &out->home;
+  if (ordinal == TW_CURRENT_CONTEXT) {
+    TWI_TRY(TWI_CUDA(cuCtxGetCurrent, &home->context));
+    if (!home->context)
+      return TWI_FAIL(TW_INVALID_ARGUMENT,
+                      "this thread has no current CUDA context; make one "
+                      "current, or name a device");
+    return twi_examine(home->context, NULL, &out->handle, &home->sm_count);
+  }
+  int count;
+  TWI_TRY(TWI_CUDA(cuDeviceGetCount, &count));
+  if (ordinal < 0 || ordinal >= count)
+    return TWI_FAIL(TW_INVALID_ARGUMENT,
+                    "there is no CUDA device %d: the driver sees %d", ordinal,
+                    count);
+  TWI_TRY(TWI_CUDA(cuDeviceGet, &out->handle, ordinal));
+  TWI_TRY(TWI_CUDA(cuDevicePrimaryCtxRetain, &home->context, out->handle));
+  out->retains_primary_context = true;
+  return TW_OK;
+}
+
+tw_status twi_device_open(int ordinal, Device *out) {
+  TWI_TRY(twi_driver_open());
+  TWI_TRY(attach(ordinal, out));
+#define GET(name, to)                                                          \
+  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, to, CU_DEVICE_ATTRIBUTE_##name,       \
+                   out->handle))
+  int major;
+  int minor;
+  GET(COMPUTE_CAPABILITY_MAJOR, &major);
+  GET(COMPUTE_CAPABILITY_MINOR, &minor);
+  GET(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &out->max_shared_bytes);
+  out->capability = 10 * major + minor;
+  out->home.is_green = out->home.sm_count != 0;
+  if (!out->home.is_green)
+    GET(MULTIPROCESSOR_COUNT, &out->home.sm_count);
+  return TW_OK;
+}
+
+void twi_device_close(const Device *device) {
+  if (device->retains_primary_context)
+    twi_driver.cuDevicePrimaryCtxRelease_v2(device->handle);
 }

@@ -1,4 +1,4 @@
-//===- context.h - Which context a launch belongs to ----------------------===//
+//===- context.h - Devices, and the context of a launch -------------------===//
 
 #ifndef TILEWRIGHT_RUNTIME_CONTEXT_H
 #define TILEWRIGHT_RUNTIME_CONTEXT_H
@@ -13,6 +13,21 @@ typedef struct Place {
   int sm_count;
   bool is_green;
 } Place;
+
+typedef struct Device {
+  CUdevice handle;
+  /// 90 for sm_90 and sm_90a.
+  int capability;
+  int max_shared_bytes;
+  /// The context that it was opened in.
+  Place home;
+  bool retains_primary_context;
+} Device;
+
+/// `ordinal` is as for tw_kernel_load. Close the zeroed `*out`, even after a
+/// failure.
+tw_status twi_device_open(int ordinal, Device *out);
+void twi_device_close(const Device *device);
 
 /// Makes `context` current, if it is not. Pass `*pushed` to twi_context_leave.
 tw_status twi_context_enter(CUcontext context, bool *pushed);
@@ -29,13 +44,14 @@ static inline bool twi_is_default_stream(CUstream stream) {
 /// Default streams belong to the current context, and there may be none.
 tw_status twi_stream_context(CUstream stream, CUcontext *out);
 
-/// The SMs of the stream's context if that is green, and otherwise zero.
-tw_status twi_count_green_sms(CUstream stream, int *out);
+/// Finds the device of the stream's `context`, and its SMs if it is green.
+tw_status twi_examine(CUcontext context, CUstream stream, CUdevice *device,
+                      int *green_sms);
 
-/// Enters the context in which code that was loaded in `home` runs on `stream`.
-/// A green context shares the code and the memory of its device's primary one,
-/// but has its own default stream, so leaving it would lose the caller's order.
-tw_status twi_place_enter(Place home, CUdevice device, CUstream stream,
-                          Place *out, bool *pushed);
+/// Enters the context in which the device's code runs on `stream`: its home, or
+/// a green context. That shares the code and the memory of the primary one, but
+/// has its own default stream, so leaving it would lose the caller's order.
+tw_status twi_place_enter(const Device *device, CUstream stream, Place *out,
+                          bool *pushed);
 
 #endif // TILEWRIGHT_RUNTIME_CONTEXT_H

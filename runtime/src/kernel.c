@@ -9,46 +9,6 @@
 
 enum { MAX_PORTABLE_CLUSTER = 8 };
 
-static tw_status attach_current_context(tw_kernel *kernel) {
-  TWI_TRY(TWI_CUDA(cuCtxGetCurrent, &kernel->home.context));
-  if (!kernel->home.context)
-    return TWI_FAIL(TW_INVALID_ARGUMENT,
-                    "this thread has no current CUDA context; make one "
-                    "current, or name a device");
-  return TWI_CUDA(cuCtxGetDevice, &kernel->device.handle);
-}
-
-static tw_status attach_primary_context(tw_kernel *kernel, int ordinal) {
-  int count;
-  TWI_TRY(TWI_CUDA(cuDeviceGetCount, &count));
-  if (ordinal < 0 || ordinal >= count)
-    return TWI_FAIL(TW_INVALID_ARGUMENT,
-                    "there is no CUDA device %d: the driver sees %d", ordinal,
-                    count);
-  TWI_TRY(TWI_CUDA(cuDeviceGet, &kernel->device.handle, ordinal));
-  TWI_TRY(TWI_CUDA(cuDevicePrimaryCtxRetain, &kernel->home.context,
-                   kernel->device.handle));
-  kernel->retains_primary_context = true;
-  return TW_OK;
-}
-
-static tw_status describe_device(Device *device, int *sm_count) {
-  int major;
-  int minor;
-  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &major,
-                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                   device->handle));
-  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, &minor,
-                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-                   device->handle));
-  device->capability = 10 * major + minor;
-  TWI_TRY(TWI_CUDA(cuDeviceGetAttribute, sm_count,
-                   CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device->handle));
-  return TWI_CUDA(cuDeviceGetAttribute, &device->max_shared_bytes,
-                  CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-                  device->handle);
-}
-
 static bool runs_target(const Device *device, const Target *target) {
   return target->exact ? device->capability == target->capability
                        : device->capability >= target->capability;
@@ -85,14 +45,10 @@ CUlaunchConfig twi_launch_config(const Variant *variant, unsigned clusters) {
                           .sharedMemBytes = variant->shared_bytes};
 }
 
-/// What the driver made of a cubin or of PTX.
-typedef struct LoadAttempt {
-  CUresult result;
-  char log[1024];
-} LoadAttempt;
-
-static tw_status try_blob(const tw_module *module, Blob blob,
-                          LoadAttempt *attempt, CUmodule *out) {
+/// Leaves `*out` null, and the reason in the message, if the driver refuses the
+/// code. It has many errors for code of another toolkit, so only a lack of
+/// memory fails.
+static tw_status try_blob(const tw_module *module, Blob blob, CUmodule *out) {
   // The driver needs PTX terminated and a cubin aligned; the payload is
   // neither.
   Arena scratch = {0};
@@ -100,42 +56,18 @@ static tw_status try_blob(const tw_module *module, Blob blob,
       twi_copy_terminated(&scratch, module->payload + blob.offset, blob.size);
   if (!image)
     return TWI_OUT_OF_MEMORY();
-  memset(attempt->log, 0, sizeof attempt->log);
+  char log[1024] = "";
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER,
                             CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  void *values[] = {attempt->log, (void *)(sizeof attempt->log - 1)};
-  attempt->result =
+  void *values[] = {log, (void *)(sizeof log - 1)};
+  CUresult result =
       twi_driver.cuModuleLoadDataEx(out, image, 2, options, values);
-  if (attempt->result != CUDA_SUCCESS)
-    *out = NULL;
   twi_arena_free(&scratch);
-  return TW_OK;
-}
-
-static tw_status load_code(const tw_kernel *kernel, const Variant *variant,
-                           LoadedVariant *out) {
-  const tw_module *module = kernel->module;
-  LoadAttempt attempt;
-  // A cubin runs only within its own generation.
-  if (variant->cubin.size &&
-      variant->target.capability / 10 == kernel->device.capability / 10) {
-    TWI_TRY(try_blob(module, variant->cubin, &attempt, &out->code));
-    // Drivers refuse a cubin of another toolkit with several different codes.
-    // PTX may serve for all of those, but not for a lack of memory.
-    if (attempt.result == CUDA_SUCCESS ||
-        attempt.result == CUDA_ERROR_OUT_OF_MEMORY)
-      return twi_driver_check("cuModuleLoadDataEx", attempt.result);
-  }
-  out->from_ptx = true;
-  TWI_TRY(try_blob(module, variant->ptx, &attempt, &out->code));
-  tw_status status = twi_driver_check("cuModuleLoadDataEx", attempt.result);
-  if (status == TW_OK || attempt.result == CUDA_ERROR_OUT_OF_MEMORY)
-    return status;
-  // The PTX may be too new for this driver, while another variant's is not.
-  if (*attempt.log)
-    twi_error_append(": %s", attempt.log);
-  out->refusal = strdup(tw_last_error());
-  return out->refusal ? TW_OK : TWI_OUT_OF_MEMORY();
+  if (twi_driver_check("cuModuleLoadDataEx", result) == TW_OK)
+    return TW_OK;
+  *out = NULL;
+  twi_error_append("%s%s", *log ? ": " : "", log);
+  return result == CUDA_ERROR_OUT_OF_MEMORY ? TW_DRIVER_ERROR : TW_OK;
 }
 
 static tw_status measure_residency(const Variant *variant, CUfunction function,
@@ -158,10 +90,10 @@ static tw_status measure_residency(const Variant *variant, CUfunction function,
 int twi_resident_clusters(const tw_kernel *kernel, int index, Place place) {
   const Variant *variant = &kernel->module->manifest.variants[index];
   int clusters = kernel->variants[index].resident_clusters;
-  if (clusters == 0 || place.context == kernel->home.context)
+  if (clusters == 0 || place.context == kernel->device.home.context)
     return clusters;
   if (variant->cluster == 1)
-    return clusters / kernel->home.sm_count * place.sm_count;
+    return clusters / kernel->device.home.sm_count * place.sm_count;
   // The driver refuses the question if no group of the SMs is large enough.
   return measure_residency(variant, kernel->variants[index].function, place,
                            &clusters) == TW_OK
@@ -174,9 +106,16 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
   if (!runs_target(&kernel->device, &variant->target) ||
       variant->shared_bytes > kernel->device.max_shared_bytes)
     return TW_OK;
-  TWI_TRY(load_code(kernel, variant, out));
-  if (out->refusal)
-    return TW_OK;
+  // A cubin runs only within its own generation.
+  if (variant->cubin.size &&
+      variant->target.capability / 10 == kernel->device.capability / 10)
+    TWI_TRY(try_blob(kernel->module, variant->cubin, &out->code));
+  if ((out->from_ptx = !out->code))
+    TWI_TRY(try_blob(kernel->module, variant->ptx, &out->code));
+  // The PTX may be too new for this driver, while another variant's is not.
+  if (!out->code)
+    return (out->refusal = strdup(tw_last_error())) ? TW_OK
+                                                    : TWI_OUT_OF_MEMORY();
   TWI_TRY(
       TWI_CUDA(cuModuleGetFunction, &out->function, out->code, variant->entry));
   TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
@@ -185,7 +124,7 @@ static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
   if (variant->cluster > MAX_PORTABLE_CLUSTER)
     TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
                      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-  return measure_residency(variant, out->function, kernel->home,
+  return measure_residency(variant, out->function, kernel->device.home,
                            &out->resident_clusters);
 }
 
@@ -213,10 +152,6 @@ static tw_status check_targets(const Manifest *m, const Device *device) {
 
 static tw_status load_variants(tw_kernel *kernel) {
   const Manifest *m = &kernel->module->manifest;
-  int green_sms;
-  TWI_TRY(twi_count_green_sms(NULL, &green_sms));
-  if (green_sms)
-    kernel->home = (Place){kernel->home.context, green_sms, true};
   bool any_runs = false;
   bool any_refused = false;
   for (int i = 0; i < m->variant_count; ++i) {
@@ -242,12 +177,9 @@ static tw_status load_variants(tw_kernel *kernel) {
 }
 
 static tw_status load(tw_kernel *kernel, int device) {
-  TWI_TRY(device == TW_CURRENT_CONTEXT
-              ? attach_current_context(kernel)
-              : attach_primary_context(kernel, device));
-  TWI_TRY(describe_device(&kernel->device, &kernel->home.sm_count));
+  TWI_TRY(twi_device_open(device, &kernel->device));
   bool pushed;
-  TWI_TRY(twi_context_enter(kernel->home.context, &pushed));
+  TWI_TRY(twi_context_enter(kernel->device.home.context, &pushed));
   return twi_context_leave(pushed, load_variants(kernel));
 }
 
@@ -255,7 +187,6 @@ tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out) {
   TWI_REQUIRE(out);
   *out = NULL;
   TWI_REQUIRE(module);
-  TWI_TRY(twi_driver_open());
   tw_kernel *kernel =
       calloc(1, sizeof *kernel +
                     module->manifest.variant_count * sizeof(LoadedVariant));
@@ -276,9 +207,9 @@ tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out) {
 void tw_kernel_release(tw_kernel *kernel) {
   if (!kernel)
     return;
-  bool pushed =
-      kernel->home.context &&
-      twi_driver.cuCtxPushCurrent_v2(kernel->home.context) == CUDA_SUCCESS;
+  bool pushed = kernel->device.home.context &&
+                twi_driver.cuCtxPushCurrent_v2(kernel->device.home.context) ==
+                    CUDA_SUCCESS;
   for (int i = 0; i < kernel->module->manifest.variant_count; ++i) {
     if (kernel->variants[i].code)
       twi_driver.cuModuleUnload(kernel->variants[i].code);
@@ -287,8 +218,7 @@ void tw_kernel_release(tw_kernel *kernel) {
   CUcontext popped;
   if (pushed)
     twi_driver.cuCtxPopCurrent_v2(&popped);
-  if (kernel->retains_primary_context)
-    twi_driver.cuDevicePrimaryCtxRelease_v2(kernel->device.handle);
+  twi_device_close(&kernel->device);
   tw_module_release(kernel->module);
   free(kernel);
 }

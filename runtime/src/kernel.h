@@ -6,13 +6,6 @@
 #include "context.h"
 #include "module.h"
 
-typedef struct Device {
-  CUdevice handle;
-  /// As in Target.
-  int capability;
-  int max_shared_bytes;
-} Device;
-
 typedef struct LoadedVariant {
   /// Null if the variant was not loaded.
   CUmodule code;
@@ -31,9 +24,6 @@ enum { REMEMBERED_CHOICES = 256 };
 struct tw_kernel {
   tw_module *module;
   Device device;
-  /// Where it was loaded.
-  Place home;
-  bool retains_primary_context;
   /// The variants that were cheapest at recent sizes; see select.c.
   _Atomic uint64_t choices[REMEMBERED_CHOICES];
   /// One for each of the manifest's variants.

@@ -60,8 +60,8 @@ static tw_status begin(const tw_kernel *kernel, const tw_arg *args,
   request->sm_budget = out->options.sm_budget;
   TWI_TRY(twi_bind(&kernel->module->manifest, args, count, &request->binding));
   out->stand_in = twi_find_stand_in(args, count);
-  return twi_place_enter(kernel->home, kernel->device.handle,
-                         out->options.stream, &request->place, &out->pushed);
+  return twi_place_enter(&kernel->device, out->options.stream, &request->place,
+                         &out->pushed);
 }
 
 static tw_status decide(const tw_kernel *kernel, Launch *out) {

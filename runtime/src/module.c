@@ -140,7 +140,7 @@ static tw_status io_error(void) {
 
 static tw_status open_descriptor(int file, Arena *scratch, tw_module **out) {
   struct stat info;
-  if (fstat(file, &info) != 0)
+  if (file < 0 || fstat(file, &info) != 0)
     return io_error();
   if (!S_ISREG(info.st_mode))
     return TWI_FAIL(TW_IO_ERROR, "cannot read: not a regular file");
@@ -162,23 +162,18 @@ static tw_status open_descriptor(int file, Arena *scratch, tw_module **out) {
   return tw_module_open(image, filled, out);
 }
 
-static tw_status open_path(const char *path, tw_module **out) {
-  // Without O_NONBLOCK, a named pipe would hang here and never be refused.
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0)
-    return io_error();
-  Arena scratch = {0};
-  tw_status status = open_descriptor(file, &scratch, out);
-  twi_arena_free(&scratch);
-  close(file);
-  return status;
-}
-
 tw_status tw_module_open_file(const char *path, tw_module **out) {
   TWI_REQUIRE(out);
   *out = NULL;
   TWI_REQUIRE(path);
-  TWI_TRY_IN(open_path(path, out), "%s: ", path);
+  // Without O_NONBLOCK, a named pipe would hang here and never be refused.
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  Arena scratch = {0};
+  tw_status status = open_descriptor(file, &scratch, out);
+  twi_arena_free(&scratch);
+  if (file >= 0)
+    close(file);
+  TWI_TRY_IN(status, "%s: ", path);
   return TW_OK;
 }
 

@@ -14,32 +14,19 @@ void *twi_find_stand_in(const tw_arg *args, size_t count) {
   return NULL;
 }
 
-/// TMA only moves bits and pads with zero, so the width is all that matters.
-static CUtensorMapDataType unsigned_type(int bytes) {
-  switch (bytes) {
-  case 1:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
-  case 2:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  case 4:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  default:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
-  }
-}
+/// By width. TMA only moves bits and pads with zero, so that is all that
+/// matters.
+static const CUtensorMapDataType types[] = {
+    [1] = CU_TENSOR_MAP_DATA_TYPE_UINT8,
+    [2] = CU_TENSOR_MAP_DATA_TYPE_UINT16,
+    [4] = CU_TENSOR_MAP_DATA_TYPE_UINT32,
+    [8] = CU_TENSOR_MAP_DATA_TYPE_UINT64};
 
-static CUtensorMapSwizzle swizzle_mode(int bytes) {
-  switch (bytes) {
-  case 32:
-    return CU_TENSOR_MAP_SWIZZLE_32B;
-  case 64:
-    return CU_TENSOR_MAP_SWIZZLE_64B;
-  case 128:
-    return CU_TENSOR_MAP_SWIZZLE_128B;
-  default:
-    return CU_TENSOR_MAP_SWIZZLE_NONE;
-  }
-}
+/// By 32 bytes.
+static const CUtensorMapSwizzle swizzles[] = {[0] = CU_TENSOR_MAP_SWIZZLE_NONE,
+                                              [1] = CU_TENSOR_MAP_SWIZZLE_32B,
+                                              [2] = CU_TENSOR_MAP_SWIZZLE_64B,
+                                              [4] = CU_TENSOR_MAP_SWIZZLE_128B};
 
 /// A stride for an axis of size 1. The hardware never uses it, but the driver
 /// checks it, so it is that of a packed tensor where that is within the limit.
@@ -72,9 +59,9 @@ tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
                                          ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
                                          : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
   // The driver takes no stride for the first axis.
-  return TWI_CUDA(cuTensorMapEncodeTiled, out, unsigned_type(bytes),
-                  tensor->rank, empty ? stand_in : tensor->data, sizes,
-                  strides + 1, box, every_element,
-                  CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_mode(param->swizzle),
-                  promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return TWI_CUDA(cuTensorMapEncodeTiled, out, types[bytes], tensor->rank,
+                  empty ? stand_in : tensor->data, sizes, strides + 1, box,
+                  every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                  swizzles[param->swizzle / 32], promotion,
+                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from locations import FAKE_DRIVER, ROOT
 from capi import Module
+from locations import FAKE_DRIVER, ROOT
 
 MATMUL = """\
 #BM = #tile.any_of<128, 16>

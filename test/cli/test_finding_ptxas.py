@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 import subprocess
+import sys
 
 import pytest
 from locations import BUILD, ROOT
@@ -56,6 +57,15 @@ def toolkit_moved(tmp_path):
         }""")
     subprocess.run(["cc", "-shared", "-fPIC", "hide.c", "-o", "hide.so"], cwd=tmp_path, check=True)
     return tmp_path / "hide.so"
+
+
+def test_python_looks_in_its_own_packages(tmp_path, toolkit_moved):
+    ptxas = write_ptxas(tmp_path / "site" / "nvidia" / "cu13" / "bin")
+    script = f"import tilewright; print(tilewright.load({str(ADD)!r}).compile())"
+    folders = f"{tmp_path / 'site'}:{BUILD / 'python'}"
+    environment = {"PATH": tmp_path, "PYTHONPATH": folders, "LD_PRELOAD": toolkit_moved}
+    said = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert f"made by {ptxas}" in said
 
 
 def test_the_order_of_the_search(tmp_path, toolkit_moved):

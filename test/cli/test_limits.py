@@ -135,7 +135,12 @@ def test_nesting_at_the_limit_runs(tool):
 def test_too_many_tuned_variants_are_refused_before_any_is_compiled(tool, compile_words):
     digest = hashlib.sha256(COPY.encode()).hexdigest()
     result = {"kernel": "copy", "source": digest, "parameters": {"T": "f32"}, "target": "sm_90a"}
-    results = [result | {"facts": {}, "sizes": {"M": [m, m]}, "choice": {}} for m in range(20_000)]
+    # Each overlaps its neighbours, which choose otherwise, so no two can share a variant.
+    results = [
+        result
+        | {"facts": {}, "sizes": {"M": [0, m]}, "choice": {"schedule.swizzle": str(1 + m % 2)}}
+        for m in range(20_000)
+    ]
     tool.write("k.mlir", COPY)
     tool.write(
         "k.tuning.json",

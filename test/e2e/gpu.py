@@ -29,7 +29,7 @@ class Gpu:
         path = command.compile_once(kernel, defines, self._module_cache)
         if path not in self._loaded:
             loaded = tilewright.load(path)
-            self._loaded[path] = loaded, loaded._native.manifest
+            self._loaded[path] = loaded, loaded._manifest
         return self._loaded[path]
 
     def wait(self, stream=None, seconds=None):

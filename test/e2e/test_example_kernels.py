@@ -6,6 +6,7 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
+from device_view import DeviceView
 from example_kernels import (
     add,
     add_of,
@@ -16,7 +17,6 @@ from example_kernels import (
     softmax_of,
 )
 from layouts import LAYOUTS
-from device_view import DeviceView
 from values import DTYPES, rounded
 
 each_type = pytest.mark.parametrize("element", ["bf16", "f16", "f32"])

@@ -31,7 +31,9 @@ def on_fake_gpu(python, tmp_path):
         settings = {
             "LD_LIBRARY_PATH": FAKE_DRIVER,
             "TILEWRIGHT_CACHE_DIR": tmp_path / "cache",
-            "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT / 'test' / 'python'), str(ROOT / 'test')]),
+            "PYTHONPATH": os.pathsep.join(
+                [os.environ["PYTHONPATH"], str(ROOT / "test" / "python"), str(ROOT / "test")]
+            ),
         }
         script = "from fake_tensors import *\n" + textwrap.dedent(script)
         return python(script, **settings | environment)

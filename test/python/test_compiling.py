@@ -30,8 +30,8 @@ def test_shapes_share_code_and_facts_do_not(on_fake_gpu, entries):
 def test_a_vector_of_any_length_compiles_nothing(on_fake_gpu, entries):
     on_fake_gpu(f"""
         add = tilewright.load({str(ROOT / "examples" / "add.mlir")!r}, T="f32")
-        taken = [add.plan(*(OnGpu(np.zeros(n, "f4")) for _ in "xyz")).variant for n in (7, 8, 1, 64)]
-        assert taken == [1, 0, 1, 0]
+        plans = [add.plan(*(OnGpu(np.zeros(n, "f4")) for _ in "xyz")) for n in (7, 8, 1, 64)]
+        assert [plan.variant for plan in plans] == [1, 0, 1, 0]
     """)
     assert len(entries()) == 1
 

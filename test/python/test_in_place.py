@@ -62,7 +62,7 @@ RACING = {
 def arguments(torch, randn, kernel, shapes):
     """Tensors of the kernel's default types."""
     types = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
-    declared = kernel._native.manifest["arguments"]
+    declared = kernel._manifest["arguments"]
     return {
         each["name"]: randn(*shape, dtype=types[each["type"]]) if "shape" in each else shape
         for each, shape in zip(declared, shapes, strict=True)
@@ -337,7 +337,7 @@ UNPROVED = {
 
 
 def with_one_view(torch, randn, kernel):
-    declared = {each["name"]: each for each in kernel._native.manifest["arguments"]}
+    declared = {each["name"]: each for each in kernel._manifest["arguments"]}
     y = randn(*(5, 4000)[-len(declared["y"]["shape"]) :])
     x = y.view(torch.int32) if declared["x"]["type"] == "i32" else y
     every = {"x": x, "y": y, "s": 3, "table": torch.full((4000,), 3, device=y.device)}
@@ -365,4 +365,4 @@ def test_what_is_not_proved_safe_is_refused(torch, randn, case):
 @pytest.mark.parametrize(("ahead", "apart"), [(0, None), (1, None), (-1, [0])])
 def test_a_long_kernel_is_decided(ahead, apart):
     kernel = tilewright.load(unrolled(1000, ahead))
-    assert kernel._native.manifest["arguments"][1].get("apart_from") == apart
+    assert kernel._manifest["arguments"][1].get("apart_from") == apart

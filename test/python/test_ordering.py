@@ -141,7 +141,8 @@ def test_the_current_context_is_followed(on_fake_gpu):
         dynamic = tilewright.load(COPY, schedule={"dynamic": True})
         def launch():
             dynamic(matrix(8000, 128), matrix(8000, 128))
-            return log("entry")[-1]["green"], log("entry")[-1]["blocks"], calls("cuModuleGetFunction")
+            last = log("entry")[-1]
+            return last["green"], last["blocks"], calls("cuModuleGetFunction")
         driver.fake_push_green_context()
         assert launch() == (1, 16, 1)
         driver.fake_push_created_context(1)

@@ -20,7 +20,9 @@ def on_jax(python, device):
         assert jnp.zeros(1).device.platform == {"gpu" if device == "cuda" else "cpu"!r}
     """
     settings = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_PLATFORMS": device}
-    return lambda script: python(start + script, **settings, SIZE=1 << (24 if device == "cuda" else 8))
+    return lambda script: python(
+        start + script, **settings, SIZE=1 << (24 if device == "cuda" else 8)
+    )
 
 
 def test_jax_arrays_are_never_written_and_results_are_new(on_jax):
@@ -34,7 +36,8 @@ def test_jax_arrays_are_never_written_and_results_are_new(on_jax):
             jax.jit(lambda x: add(x, x))(x)
         results = [add(x * i, x) for i in range(8)]
         for i, z in enumerate(results):
-            assert isinstance(z, jax.Array) and (z == i + 1).all() and (np.asarray(z) == i + 1).all()
+            assert isinstance(z, jax.Array) and (z == i + 1).all()
+            assert (np.asarray(z) == i + 1).all()
         assert (x == 1).all() and not jnp.zeros_like(x).any()
         assert (jax.jit(lambda y: y + add(x, x))(x) == 3).all()
 

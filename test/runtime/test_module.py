@@ -241,7 +241,11 @@ def test_only_optional_fields_may_be_absent():
         ("variants.0.work", ["pow", 1, 2], "work: 'pow' is not an operator"),
         ("variants.0.work", ["add", 1], "[OP, A, B]"),
         ("variants.0.persistent", 0, "'persistent' must be true or false"),
-        ("variants.0", twm.variant(persistent=False, ptx=MANIFEST["source"]), "not persistent needs 'work'"),
+        (
+            "variants.0",
+            twm.variant(persistent=False, ptx=MANIFEST["source"]),
+            "not persistent needs 'work'",
+        ),
         ("variants.0.workspace", 128, "workspace: must be an object"),
         ("variants.0.workspace", {"fixed": 128}, "workspace: 'per_block' is missing"),
         ("variants.0.workspace", {"fixed": -1, "per_block": 0}, "workspace: 'fixed' is -1"),

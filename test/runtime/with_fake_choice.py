@@ -1,8 +1,8 @@
 """Which of several variants a launch takes: by the sizes that were tuned, and by cost."""
 
 import pytest
-from fake import tensor_map
 from capi import Status, View
+from fake import tensor_map
 from twm import A, fact, gemm, gemm_args, load, map_param, refused, variant
 
 pytestmark = pytest.mark.usefixtures("driver")

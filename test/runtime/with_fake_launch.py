@@ -2,12 +2,11 @@
 
 import ctypes
 import struct
-from types import SimpleNamespace
 
 import pytest
 import twm
-from fake import tensor_map
 from capi import Plan, RawOptions, Status, View, check, library
+from fake import tensor_map
 from twm import A, B, C, fact, gemm, gemm_args, load, manifest, map_param, refused, tensor, variant
 
 pytestmark = pytest.mark.usefixtures("driver")

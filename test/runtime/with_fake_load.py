@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import twm
-from fake import GREEN_STREAM
 from capi import CURRENT_CONTEXT, Module, Status, TilewrightError, library
+from fake import GREEN_STREAM
 from twm import gemm, gemm_args, load, refused, variant
 
 pytestmark = pytest.mark.usefixtures("driver")

@@ -51,8 +51,8 @@ def test_the_readmes_first_example(run):
 
 def test_the_stubs_match_the_extension(run):
     settings = save("lax.ini", "[mypy]\nignore_missing_imports = true\nignore_errors = true")
-    # nanobind's classes have its own metaclass, and a constructor even if they cannot be made.
-    settings += save("known.txt", r"tilewright\._native\.(Kernel|Trial|Trial\.__init__)")
+    # nanobind's classes have its own metaclass.
+    settings += save("known.txt", r"tilewright\._native\.(Kernel|Call)")
     flags = "--mypy-config-file lax.ini --ignore-disjoint-bases --allowlist known.txt"
     assert "Success" in run(f"{settings} python -m mypy.stubtest {flags} tilewright._native")
 

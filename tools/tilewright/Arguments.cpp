@@ -1,9 +1,9 @@
 //===- Arguments.cpp - From NAME=VALUE to a kernel's arguments ------------===//
 
-#include "Arguments.h"
+#include "tilewright/Jit/Arguments.h"
+#include "Call.h"
 #include "Files.h"
 #include "tilewright/Interpreter/Evaluate.h"
-#include "tilewright/Jit/Arguments.h"
 #include "tilewright/Tensor/TensorFile.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -22,18 +22,8 @@ std::string cli::describeType(tile::KernelOp kernel, ArgumentAttr argument) {
 }
 
 namespace {
-class Reader {
-public:
-  Reader(tile::KernelOp kernel, const LaunchOptions &request,
-         std::vector<std::string> &inputFiles)
-      : kernel(kernel), request(request), inputFiles(inputFiles),
-        signature(kernel.getSignature().getAsRange<ArgumentAttr>()),
-        dimNames(kernel.getDims().getAsValueRange<StringAttr>()),
-        dims(dimNames.size(), -1) {}
-
+struct Reader {
   Expected<interp::Arguments> readAll(const jit::Module &module);
-
-private:
   Error collect(StringRef binding);
   Error checkRequest();
   Expected<HostTensor> read(ArgumentAttr argument, StringRef location);
@@ -49,12 +39,14 @@ private:
   tile::KernelOp kernel;
   const LaunchOptions &request;
   std::vector<std::string> &inputFiles;
-  SmallVector<ArgumentAttr> signature;
-  SmallVector<StringRef> dimNames;
+  SmallVector<ArgumentAttr> signature{
+      kernel.getSignature().getAsRange<ArgumentAttr>()};
+  SmallVector<StringRef> dimNames{
+      kernel.getDims().getAsValueRange<StringAttr>()};
   /// Negative until they are known.
-  SmallVector<int64_t> dims;
+  SmallVector<int64_t> dims = SmallVector<int64_t>(dimNames.size(), -1);
   /// What follows the equals sign, by name.
-  llvm::StringMap<StringRef> given;
+  llvm::StringMap<StringRef> given = {};
 };
 } // namespace
 
@@ -239,9 +231,15 @@ Expected<interp::Arguments> Reader::readAll(const jit::Module &module) {
   return arguments;
 }
 
-Expected<interp::Arguments>
-cli::readArguments(const jit::Kernel &kernel, const LaunchOptions &options,
-                   std::vector<std::string> &inputFiles) {
-  return Reader(kernel.getSource().getKernel(), options, inputFiles)
-      .readAll(kernel.getSignature());
+Error Call::bind(const LaunchOptions &options) {
+  if (options.sms.getNumOccurrences() && options.sms == 0)
+    return fail("--sms must be at least 1");
+  placement.smBudget = options.sms;
+  arguments =
+      TAKE(Reader{op, options, inputFiles}.readAll(kernel->getSignature()));
+  // The driver aligns memory to 256 bytes, and no two of these are near.
+  for (auto [index, value] : llvm::enumerate(arguments.values))
+    args.push_back(jit::toLaunchArgument(
+        value, reinterpret_cast<void *>((index + 1) << 48)));
+  return Error::success();
 }

@@ -1,7 +1,7 @@
 //===- CBindings.cpp - A kernel's signature, as C -------------------------===//
 
 #include "CBindings.h"
-#include "Arguments.h"
+#include "Call.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/Regex.h"

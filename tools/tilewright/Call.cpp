@@ -2,7 +2,6 @@
 
 #include "Call.h"
 #include "Files.h"
-#include "tilewright/Jit/Arguments.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
@@ -18,18 +17,6 @@ Error Call::open(const LaunchOptions &options, StringRef path,
     return fail(path + " is already compiled, so it takes no tuning results");
   op = kernel->getSource().getKernel();
   inputFiles.push_back(path.str());
-  return Error::success();
-}
-
-Error Call::bind(const LaunchOptions &options) {
-  if (options.sms.getNumOccurrences() && options.sms == 0)
-    return fail("--sms must be at least 1");
-  placement.smBudget = options.sms;
-  arguments = TAKE(readArguments(*kernel, options, inputFiles));
-  // The driver aligns memory to 256 bytes, and no two of these are near.
-  for (auto [index, value] : llvm::enumerate(arguments.values))
-    args.push_back(jit::toLaunchArgument(
-        value, reinterpret_cast<void *>((index + 1) << 48)));
   return Error::success();
 }
 

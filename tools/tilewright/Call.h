@@ -3,7 +3,9 @@
 #ifndef TILEWRIGHT_TOOL_CALL_H
 #define TILEWRIGHT_TOOL_CALL_H
 
-#include "Arguments.h"
+#include "Commands.h"
+#include "tilewright/Interpreter/Interpreter.h"
+#include "tilewright/Jit/Kernel.h"
 
 namespace tilewright::cli {
 
@@ -12,7 +14,8 @@ struct Call {
   /// command adds to it, a file of tuning results that is named has to exist.
   Error open(const LaunchOptions &options, StringRef path,
              jit::KernelOptions how, bool addsResults = false);
-  /// Reads or makes the arguments.
+  /// Reads or makes the arguments, and prints the scalars that it picks at
+  /// random.
   Error bind(const LaunchOptions &options);
 
   /// The variant that the arguments would take, with no GPU.
@@ -38,6 +41,9 @@ struct Call {
   jit::Placement placement;
   std::unique_ptr<GpuScope> scope;
 };
+
+/// An argument's type as the signature spells it, such as "f16[M, K]".
+std::string describeType(tile::KernelOp kernel, tile::ArgumentAttr argument);
 
 } // namespace tilewright::cli
 

@@ -30,18 +30,18 @@ Examples:
 )";
 
 namespace {
-enum class Device : uint8_t { Any, Cpu, Cuda };
+enum class Where : uint8_t { Any, Cpu, Cuda };
 
 struct Options : LaunchOptions {
   Options()
       : LaunchOptions("run", "Run a kernel or a module, on the GPU or the CPU",
                       helpText, "a kernel or a module") {}
 
-  cl::opt<Device> device{
-      "device", in, cl::init(Device::Any),
+  cl::opt<Where> device{
+      "device", in, cl::init(Where::Any),
       cl::desc("Where to run; by default the GPU, if there is one"),
-      cl::values(clEnumValN(Device::Cpu, "cpu", "The interpreter"),
-                 clEnumValN(Device::Cuda, "cuda", "An NVIDIA GPU"))};
+      cl::values(clEnumValN(Where::Cpu, "cpu", "The interpreter"),
+                 clEnumValN(Where::Cuda, "cuda", "An NVIDIA GPU"))};
   cl::opt<std::string> directory{
       "out", in, cl::value_desc("DIR"),
       cl::desc("Where to save results; optional with --check or --time")};
@@ -58,7 +58,7 @@ static Error checkOptions(const Options &options) {
   if (fs::exists(options.directory) && !fs::is_directory(options.directory))
     return fail("--out takes a directory, but " + options.directory +
                 " is a file");
-  if (options.check && options.device == Device::Cpu)
+  if (options.check && options.device == Where::Cpu)
     return fail("--check compares the GPU with the interpreter, so it cannot "
                 "take --device cpu");
   return Error::success();
@@ -67,7 +67,7 @@ static Error checkOptions(const Options &options) {
 /// Null stands for the CPU. Prints the choice.
 static Expected<Gpu *> chooseDevice(const Options &options) {
   std::string reason;
-  if (options.device != Device::Cpu) {
+  if (options.device != Where::Cpu) {
     bool present = false;
     Expected<Gpu *> gpu = Gpu::getFirst(present);
     if (gpu) {
@@ -75,7 +75,7 @@ static Expected<Gpu *> chooseDevice(const Options &options) {
       return *gpu;
     }
     std::string cause = toString(gpu.takeError());
-    if (options.check || options.device == Device::Cuda)
+    if (options.check || options.device == Where::Cuda)
       return fail((options.check ? "--check" : "--device cuda") +
                   Twine(" needs a GPU: ") + cause);
     if (present)

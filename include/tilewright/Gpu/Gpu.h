@@ -44,12 +44,7 @@ public:
   Expected<Context> locate(void *stream) const;
 
   /// Makes what `second` is given next wait for what `first` has been given.
-  Error order(void *first, void *second) const;
-  /// An event behind what `stream` has been given; null during a capture.
-  Expected<void *> mark(void *stream) const;
-  /// Whether a mark has been reached. If so, it is destroyed.
-  static bool pass(void *mark);
-  Error synchronize(void *stream) const;
+  Error order(void *first, void *second);
   /// The graph that `stream` is being captured into, or null.
   static Expected<void *> findCapture(void *stream);
   /// Keeps `object` for as long as `graph`, or what is made from it, lives.
@@ -64,13 +59,11 @@ public:
 private:
   friend class GpuScope;
   static Expected<Gpu *> find(int ordinal);
-  Error refuse() const;
-  Expected<void *> record(void *stream) const;
 
-  int ordinal = 0, device = 0, major = 0, minor = 0;
+  int ordinal = 0;
+  Device device = {};
   std::string name;
   const Target *target = nullptr;
-  CUcontext primary = nullptr;
   CUmemoryPool pool = nullptr;
   std::vector<LoadedKernel> retired;
 };
@@ -81,6 +74,13 @@ class GpuScope {
 public:
   static Expected<std::unique_ptr<GpuScope>> enter(Gpu &gpu, void *stream);
   ~GpuScope();
+
+  /// An event behind the stream's work so far.
+  Expected<CUevent> mark();
+  /// Whether a mark has been reached. If so, it is destroyed.
+  static bool pass(CUevent mark);
+  /// Waits for the stream alone.
+  Error finish() { return toError(TWI_CUDA(cuStreamSynchronize, stream)); }
 
   /// Memory is aligned to 256 bytes. No bytes give null.
   Expected<void *> allocateZeros(size_t bytes);

@@ -87,8 +87,8 @@ struct Placement {
 /// Kernel.h and Gpu.h say what these methods do. A fault goes to `report`.
 class __attribute__((visibility("default"))) Facade {
 public:
-  Facade(const std::string &name, const std::string &bytes,
-         const KernelOptions &options, Report &report);
+  void open(const std::string &name, const std::string &bytes,
+            const KernelOptions &options, Report &report);
 
   /// Gives each tensor that is absent, which is one of kind zero, its type and
   /// its sizes.
@@ -102,10 +102,12 @@ public:
                           const TuneOptions &options, Report &report) const;
   std::string compile(Report &report) const;
 
-  static void order(int device, void *first, void *second, Report &report);
-  static void synchronize(int device, void *stream, Report &report);
-  static void *mark(int device, void *stream, Report &report);
-  static bool pass(void *mark);
+  static void order(int device, uintptr_t first, uintptr_t second,
+                    Report &report);
+  static void synchronize(int device, uintptr_t stream, Report &report);
+  /// Zero during a capture.
+  static uintptr_t mark(int device, uintptr_t stream, Report &report);
+  static bool pass(uintptr_t mark);
   static void setPackageFolders(const std::vector<std::string> &folders);
 
   /// The signature, in the form of a module's manifest.

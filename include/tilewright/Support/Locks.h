@@ -10,15 +10,31 @@
 #define TILEWRIGHT_SUPPORT_LOCKS_H
 
 #include <mutex>
+#include <pthread.h>
 #include <shared_mutex>
 
 namespace tilewright {
 
+struct Locks {
+  std::shared_mutex work;
+  std::mutex tables;
+};
+
+/// Never destroyed, since other threads may outlive `main`.
+inline Locks *const locks = [] {
+  pthread_atfork([] { locks->work.lock(), locks->tables.lock(); },
+                 [] { locks->tables.unlock(), locks->work.unlock(); },
+                 [] { new (locks) Locks; });
+  return new Locks;
+}();
+
 /// Holds off a fork, during work that takes other locks: ours, or LLVM's.
-[[nodiscard]] std::shared_lock<std::shared_mutex> delayFork();
+[[nodiscard]] inline auto delayFork() { return std::shared_lock(locks->work); }
 
 /// Guards every table that threads share, for a moment at a time.
-[[nodiscard]] std::unique_lock<std::mutex> lockTables();
+[[nodiscard]] inline auto lockTables() {
+  return std::unique_lock(locks->tables);
+}
 
 } // namespace tilewright
 
