@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -75,9 +76,15 @@ class Kernel(_native.Kernel):
         handle = None if stream is None else _arrays.stream_handle(stream)
         # torch.compile drops `self` from a bound method of the extension's.
         result = _native.Kernel._run_plain(self, args, handle, _check_budget(sm_budget))
-        return (
-            self._begin(args, {}, stream, sm_budget).run() if result is NotImplemented else result
-        )
+        if result is not NotImplemented:
+            return result
+        # torch.compile would follow a call into the code that handles streams, and fail there.
+        run = Kernel._run
+        run = sys.modules["torch"]._disable_dynamo(run) if "torch._dynamo" in sys.modules else run
+        return run(self, args, stream, sm_budget)
+
+    def _run(self, args: tuple[Any, ...], stream: object, sms: int | None) -> Any:
+        return self._begin(args, {}, stream, sms).run()
 
     def _begin(
         self, args: tuple[Any, ...], named: Mapping[str, Any], stream: object, sms: int | None
