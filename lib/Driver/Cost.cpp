@@ -66,12 +66,20 @@ static double getBytes(Type type) {
          tile::getElementBytes(getElementTypeOrSelf(type));
 }
 
-/// Either arm of a branch counts half.
+/// A loop in a branch beside the main loops is taken for a rare way out.
+static bool isRare(Region &arm) {
+  return isa<scf::IfOp>(arm.getParentOp()) &&
+         isa<tile::GridOp>(arm.getParentOp()->getParentOp()) &&
+         !arm.getOps<scf::ForOp>().empty();
+}
+
+/// Either arm of a branch counts half, unless it is rare.
 static void add(Tally &tally, Operation *op, tile::GridOp grid,
                 double weight = 1) {
   for (Region &region : op->getRegions())
-    for (Operation &inner : region.getOps())
-      add(tally, &inner, grid, isa<scf::IfOp>(op) ? weight / 2 : weight);
+    if (!isRare(region))
+      for (Operation &inner : region.getOps())
+        add(tally, &inner, grid, isa<scf::IfOp>(op) ? weight / 2 : weight);
   if (auto dot = dyn_cast<tile::DotOp>(op)) {
     ArrayRef<int64_t> shape = dot.getType().getShape();
     bool isSwapped = Layout::isSwapped(shape[0]);
@@ -241,10 +249,12 @@ std::optional<Cost> Cost::of(tile::KernelOp kernel) {
     cost.grid.push_back(*count);
   }
 
-  // Every loop has to be at the top of the grid's body, and equally long.
+  // Every usual loop has to be at the top of the grid's body, and equally long.
   SmallVector<scf::ForOp> loops;
   bool hasDot = contains<tile::DotOp>(grid), isKnown = true, loads = false;
   grid.walk([&](scf::ForOp loop) {
+    if (isRare(*loop->getParentRegion()))
+      return;
     std::optional<Count> trips =
         countTrips(loop, std::max<int64_t>(schedule.split, 1), kernel);
     auto tie = [](Count c) { return std::tuple(c.dim, c.constant, c.step); };

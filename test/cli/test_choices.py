@@ -38,6 +38,24 @@ def test_the_defaults_come_first_and_only_legal_values_follow(choices):
     assert all(choice.get("BN") != "20" for choice in others)
 
 
+def test_a_loop_in_a_branch_leaves_the_choices_open(choices):
+    rare = """
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %is_first = arith.cmpi eq, %m, %c0 : index
+    scf.if %is_first {
+      scf.for %i = %c0 to %K step %c1 {
+        %row = tile.load %b[%i, %c0] : tensor<64xf16>
+        tile.store %d[%i, %n], %row : tensor<64xf16>
+      }
+    }
+    tile.store %c"""
+    source = MATMUL.replace("[M, N])", "[M, N], out %d: f16[K, N])")
+    assert "16" in {
+        c.get("BM") for c in choices(source=source.replace("\n    tile.store %c", rare))
+    }
+
+
 def test_variants_bounds_their_number(choices, tool):
     assert len(choices("--variants", "3")) == 3
     assert choices("--variants", "1") == []
