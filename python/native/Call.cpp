@@ -152,10 +152,10 @@ nb::object Call::runPlain(const Kernel &kernel, const nb::tuple &objects,
     if (formal.isOut)
       outs.append(tensor);
   }
-  call.run(written.size() == 0 ? nullptr : torch, written);
+  call.run(written.empty() ? nullptr : torch, written);
   if (outs.size() > 1)
     return nb::tuple(outs);
-  return outs.size() == 0 ? nb::none() : nb::object(outs[0]);
+  return outs.empty() ? nb::none() : nb::object(outs[0]);
 }
 
 nb::tuple Call::plan() {
