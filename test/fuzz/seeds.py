@@ -25,6 +25,7 @@ def without_comments(path):
 def module():
     ranged = twm.variant(sizes=[{"dim": 0, "min": 1, "max": 64}], choice={"BM": "64"})
     ranged["distinct"] = [{"read": 0, "written": 2}]
+    ranged["or_sizes"] = [[{"dim": 0, "min": 128, "max": 256}, {"dim": 1, "min": 8, "max": 8}]]
     names = ["start", "item", "trip", "least", "shared", "kib", "uneven", "held", "cache"]
     terms = dict.fromkeys(names, 9)
     priced = twm.variant(work=["add", "M", ["mod", "N", 7]], cost=terms | {"trips": "K"})
