@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from tilewright.nn import SwitchBackLinear, W8A8Linear, quantize_
 from torch import nn
 from torch.testing import assert_close
+from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
 OLD = Path(__file__).with_name("0.1")
@@ -46,3 +48,12 @@ def test_switchback(device, mode, prepared, assign):
 def test_a_whole_pickled_model(device):
     case = torch.load(OLD / "whole_model.pt", map_location=device, weights_only=False)
     assert_close(case["model"](case["x"]), case["y"])
+
+
+def test_a_folder_from_save_pretrained_is_upgraded_as_the_changelog_says(tmp_path):
+    folder = OLD / "pretrained"
+    model = quantize_(AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder)))
+    model.load_state_dict(load_file(folder / "model.safetensors"), strict=False)
+    model.save_pretrained(tmp_path)
+    case, model = torch.load(folder / "case.pt"), AutoModelForCausalLM.from_pretrained(tmp_path)
+    assert_close(model(case["x"]).logits, case["y"])
