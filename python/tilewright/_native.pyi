@@ -7,12 +7,13 @@ VERSION: str
 TYPES: dict[str, str]
 _Trial = tuple[dict[str, str], float, float, str]
 
-def enable_pytorch(helpers: ModuleType, /) -> None: ...
-def set_package_folders(folders: list[str], /) -> None: ...
-def order(device: int, first: int, second: int, /) -> None: ...
-def synchronize(device: int, stream: int, /) -> None: ...
-def mark(device: int, stream: int, /) -> int: ...
-def passed(mark: int, /) -> bool: ...
+# nanobind's functions are callable objects. A device comes before its streams.
+enable_pytorch: Callable[[ModuleType], None]
+set_package_folders: Callable[[list[str]], None]
+order: Callable[[int, int, int], None]
+synchronize: Callable[[int, int], None]
+mark: Callable[[int, int], int]
+passed: Callable[[int], bool]
 
 class Kernel:
     def __init__(

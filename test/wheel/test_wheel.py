@@ -98,7 +98,7 @@ print([launch["entry"] for launch in log("entry")])"""
     said = run(f"""{save("gemm.py", script)}
         cmake -S '{ROOT}/runtime' -B fake
         cmake --build fake --target tilewright_fake_driver
-        export LD_LIBRARY_PATH=fake/lib/fake-driver PYTHONPATH='{ROOT}/test/python'
+        export LD_LIBRARY_PATH=fake/lib/fake-driver PYTHONPATH='{ROOT}/test/python:{ROOT}/test'
         TILEWRIGHT_PTXAS= TILEWRIGHT_CACHE_DIR=cache python gemm.py
     """)
     assert "['tw_gemm']" in said
