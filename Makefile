@@ -51,7 +51,7 @@ demo:
 
 test: test-venv python
 	.venv/bin/lit -sv build/test
-	.venv/bin/pytest -n auto test
+	.venv/bin/pytest -n auto --dist worksteal test
 
 test-wheel: test-venv
 	.venv/bin/pytest test/wheel --wheel
