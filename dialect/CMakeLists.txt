@@ -29,6 +29,8 @@ foreach(Name Tile Cta)
   endforeach()
 endforeach()
 
+generate(Tile/TileInterfaces.td IR/Tile.interface.h.inc -gen-op-interface-decls)
+generate(Tile/TileInterfaces.td IR/Tile.interface.cpp.inc -gen-op-interface-defs)
 generate(Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Tilewright)
 
 add_custom_target(TilewrightTableGen DEPENDS ${generated})

@@ -3,6 +3,7 @@
 #ifndef TILEWRIGHT_CTA_DIALECT_TD
 #define TILEWRIGHT_CTA_DIALECT_TD
 
+include "Cta/CtaEnums.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
 
@@ -33,6 +34,32 @@ def Cta_LayoutAttr : AttrDef<Cta_Dialect, "Layout"> {
                                       "const ::tilewright::Layout &">:$value);
   let hasCustomAssemblyFormat = 1;
   let genMnemonicAlias = 1;
+}
+
+def Cta_ScheduleAttr : AttrDef<Cta_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "a kernel's schedule, as far as it has been decided";
+  let description = [{
+    The settings are those of `tile.grid`: `#cta.schedule<{warpgroups = 2}>`.
+  }];
+  let parameters = (ins "::mlir::DictionaryAttr":$settings);
+  let assemblyFormat = "`<` $settings `>`";
+  let genVerifyDecl = 1;
+}
+
+def Cta_RouteAttr : AttrDef<Cta_Dialect, "Route"> {
+  let mnemonic = "route";
+  let summary = "the way of a load that is to become a `cta.fill`";
+  let description = [{
+    `contiguous` is the buffer's, and the rest is the fill's:
+    `#cta.route<tma, contiguous = 1, multicast = [0]>`.
+  }];
+  let parameters = (ins EnumParameter<Cta_Path>:$path, "unsigned":$contiguous,
+                        OptionalArrayRefParameter<"int64_t">:$multicast);
+  let assemblyFormat = [{
+    `<` $path `,` `contiguous` `=` $contiguous
+    (`,` `multicast` `=` ` ` `[` $multicast^ `]`)? `>`
+  }];
 }
 
 def Cta_SmemType : TypeDef<Cta_Dialect, "Smem"> {

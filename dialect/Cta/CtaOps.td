@@ -133,17 +133,8 @@ def Cta_TransposeOp : Cta_Op<"transpose", [
 
 def Cta_ReadOp : Cta_Op<"read"> {
   let summary = "Load a buffer into registers";
-  let description = [{
-    With `offsets` and `steps`, a part, as in `tile.slice`. Here and in
-    `cta.write`, a vector in shared memory may stand for a tile's rows end to end.
-  }];
-  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer,
-                       OptionalAttr<DenseI64ArrayAttr>:$offsets,
-                       OptionalAttr<DenseI64ArrayAttr>:$steps);
+  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer);
   let results = (outs Tile_Tile:$result);
-  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$buffer), [{
-    build($_builder, $_state, type, buffer, nullptr, nullptr);
-  }]>];
   let assemblyFormat = [{
     $buffer attr-dict `:` qualified(type($buffer)) `to` type($result)
   }];
@@ -155,6 +146,26 @@ def Cta_WriteOp : Cta_Op<"write"> {
   let arguments = (ins Tile_Tile:$value, Arg<Cta_SmemType, "", [MemWrite]>:$buffer);
   let assemblyFormat = [{
     $value `,` $buffer attr-dict `:` type($value) `to` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Cta_ConvertOp : Cta_Op<"convert"> {
+  let summary = "Give a tile another layout, through a buffer";
+  let description = [{
+    The team meets before it writes the buffer, and again before it reads it, so
+    all conversions can share their memory. With `offsets` and `steps` the result
+    is a part, as in `tile.slice`. A buffer that is a vector holds the tile's rows
+    end to end, and the result may then have another shape.
+  }];
+  let arguments = (ins Tile_Tile:$source,
+                       Arg<Cta_SmemType, "", [MemRead, MemWrite]>:$buffer,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$offsets,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$steps);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `via` $buffer attr-dict `:` type($source) `via` qualified(type($buffer))
+    `to` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -267,36 +278,23 @@ def Cta_BufferOp : Cta_Op<"buffer", [Pure]> {
 // Copies
 //===----------------------------------------------------------------------===//
 
-class Cta_Fill<string mnemonic, dag extra = (ins)> : Cta_Op<mnemonic> {
-  let arguments = !con((ins Arg<Tile_RefType, "", [MemRead]>:$tensor,
-                            Variadic<Index>:$offsets,
-                            Arg<Cta_SmemType, "", [MemWrite]>:$buffer), extra);
+def Cta_FillOp : Cta_Op<"fill"> {
+  let summary = "Copy a tile of a tensor into a buffer, padded with zeros";
+  let description = [{
+    `tma` and `async` only start the copy. They need an aligned tensor, and a
+    buffer of an acquired slot. With `tma`, blocks that differ only along the grid
+    axes in `multicast` each fetch a share of the tile for all. `async` stands for
+    it on a target with no TMA, and takes all the role's threads. So does
+    `threads`, which allows any strides and alignment.
+  }];
+  let arguments = (ins Cta_Path:$path, Arg<Tile_RefType, "", [MemRead]>:$tensor,
+                       Variadic<Index>:$offsets,
+                       Arg<Cta_SmemType, "", [MemWrite]>:$buffer,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$multicast);
   let assemblyFormat = [{
-    $tensor `[` $offsets `]` `,` $buffer attr-dict `:` qualified(type($buffer))
+    $path $tensor `[` $offsets `]` `,` $buffer attr-dict `:` qualified(type($buffer))
   }];
   let hasVerifier = 1;
-}
-
-def Cta_TmaLoadOp : Cta_Fill<"tma_load", (ins
-    DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$multicast)> {
-  let summary = "Start a TMA copy into a buffer of an acquired slot";
-  let description = [{
-    Pads with zeros. Blocks that differ only along the grid axes in `multicast`
-    each fetch a share of the tile for all.
-  }];
-}
-
-def Cta_AsyncCopyOp : Cta_Fill<"async_copy"> {
-  let summary = "Start a copy by the role's threads into a buffer of an acquired slot";
-  let description = [{
-    What stands for `cta.tma_load` on a target with no TMA. It needs the same
-    alignment, and pads with zeros.
-  }];
-}
-
-def Cta_CopyOp : Cta_Fill<"copy"> {
-  let summary = "Fill a buffer with the role's threads";
-  let description = [{ Pads with zeros, and takes any strides and alignment. }];
 }
 
 def Cta_StagingOp : Cta_Op<"staging", [InKernel]> {

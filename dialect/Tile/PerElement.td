@@ -11,11 +11,12 @@
 
 include "Tile/TileDialect.td"
 include "Tile/TileEnums.td"
+include "Tile/TileInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 class Tile_IndexedOp<string mnemonic, string value, list<Trait> traits = []>
     : Tile_Op<mnemonic, !listconcat(traits, [
-        AttrSizedOperandSegments,
+        AccessOpInterface, AttrSizedOperandSegments, PerElement,
         OptionalTypesMatchWith<"the mask has an i1 for each element", value,
                                "mask", "getMaskType($_self)">])>;
 
@@ -46,6 +47,7 @@ def Tile_GatherOp : Tile_IndexedOp<"gather", "result", [
     $tensor `[` $indices `]` (`if` $mask^)? (`pad` $pad^)? attr-dict `:`
     type($result) `at` type($indices)
   }];
+  let extraClassDeclaration = Accesses<"Indices", "Result">.methods;
 }
 
 def Tile_ScatterOp : Tile_IndexedOp<"scatter", "value"> {
@@ -68,6 +70,7 @@ def Tile_ScatterOp : Tile_IndexedOp<"scatter", "value"> {
     $tensor `[` $indices `]` `,` $value (`if` $mask^)? attr-dict `:` type($value)
     `at` type($indices)
   }];
+  let extraClassDeclaration = Accesses<"Indices", "Value">.methods;
 }
 
 def Tile_AtomicOp : Tile_IndexedOp<"atomic", "value", [
@@ -101,9 +104,11 @@ def Tile_AtomicOp : Tile_IndexedOp<"atomic", "value", [
     $kind $tensor `[` $indices `]` `,` $value (`expect` $expected^)? (`if` $mask^)?
     attr-dict `:` type($value) `at` type($indices)
   }];
+  let extraClassDeclaration = Accesses<"Indices", "Value">.methods;
 }
 
 def Tile_PtxOp : Tile_Op<"ptx", [
+    PerElement,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Apply lines of PTX to each element";
   let description = [{
@@ -134,7 +139,7 @@ def Tile_PtxOp : Tile_Op<"ptx", [
   }];
 }
 
-def Tile_PrintOp : Tile_Op<"print"> {
+def Tile_PrintOp : Tile_Op<"print", [PerElement]> {
   let summary = "Write values to standard output, for debugging";
   let description = [{
     Writes a line for each element, with the label, the element's position in the

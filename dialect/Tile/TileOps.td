@@ -11,6 +11,7 @@
 include "Tile/PerElement.td"
 include "Tile/TileDialect.td"
 include "Tile/TileEnums.td"
+include "Tile/TileInterfaces.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -20,6 +21,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 //===----------------------------------------------------------------------===//
 
 def Tile_KernelOp : Tile_Op<"kernel", [
+    Replaced,
     IsolatedFromAbove, NoTerminator, SingleBlock, Symbol,
     HasParent<"::mlir::ModuleOp">,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
@@ -76,7 +78,7 @@ def Tile_KernelOp : Tile_Op<"kernel", [
   }];
 }
 
-def Tile_AbsentOp : Tile_Op<"absent", [Pure, HasParent<"KernelOp">]> {
+def Tile_AbsentOp : Tile_Op<"absent", [Replaced, Pure, HasParent<"KernelOp">]> {
   let summary = "An argument that a parameter has dropped";
   let description = [{
     The parser makes one for each argument whose `if` is false, so that code in
@@ -89,6 +91,7 @@ def Tile_AbsentOp : Tile_Op<"absent", [Pure, HasParent<"KernelOp">]> {
 }
 
 def Tile_GridOp : Tile_Op<"grid", [
+    Replaced,
     NoTerminator, SingleBlock, RecursiveMemoryEffects, HasParent<"KernelOp">]> {
   let summary = "An unordered loop over tiles";
   let description = [{
@@ -117,7 +120,7 @@ def Tile_GridOp : Tile_Op<"grid", [
 
 def Tile_Address : AnyTypeOf<[Tile_RefType, Tile_PtrType]>;
 
-def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
+def Tile_LoadOp : Tile_Op<"load", [AccessOpInterface, AttrSizedOperandSegments]> {
   let summary = "Read one tile of a tensor";
   let description = [{
     Reads from a tensor or a descriptor at one offset per axis, or from a block
@@ -137,9 +140,10 @@ def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
                        Variadic<Index>:$offsets, Optional<AnyType>:$pad);
   let results = (outs Tile_Tile:$result);
   let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = Accesses<"Offsets", "Result">.methods;
 }
 
-def Tile_LoadScalarOp : Tile_Op<"load_scalar"> {
+def Tile_LoadScalarOp : Tile_Op<"load_scalar", [AccessOpInterface]> {
   let summary = "Read one element of a tensor";
   let description = [{
     Gives zero outside the tensor. The value may steer branches, loops, offsets
@@ -153,9 +157,10 @@ def Tile_LoadScalarOp : Tile_Op<"load_scalar"> {
                        Variadic<Index>:$offsets);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$address `[` $offsets `]` attr-dict `:` type($result)";
+  let extraClassDeclaration = Accesses<"Offsets", "Result">.methods;
 }
 
-def Tile_StoreOp : Tile_Op<"store"> {
+def Tile_StoreOp : Tile_Op<"store", [AccessOpInterface]> {
   let summary = "Write one tile of a tensor";
   let description = [{
     Addressed like `tile.load`. Elements outside the tensor are dropped.
@@ -168,6 +173,7 @@ def Tile_StoreOp : Tile_Op<"store"> {
   let arguments = (ins Arg<Tile_Address, "", [MemWrite]>:$address,
                        Variadic<Index>:$offsets, Tile_Tile:$value);
   let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = Accesses<"Offsets", "Value">.methods;
 }
 
 def Tile_ViewOp : Tile_Op<"view", [Pure]> {
@@ -205,7 +211,7 @@ def Tile_DimOp : Tile_Op<"dim", [Pure]> {
   let assemblyFormat = "$tensor `along` $axis attr-dict";
 }
 
-def Tile_InBoundsOp : Tile_Op<"in_bounds", [Pure]> {
+def Tile_InBoundsOp : Tile_Op<"in_bounds", [Replaced, Pure]> {
   let summary = "Which elements of a tile lie inside a tensor";
   let description = [{
     True where a load at these offsets would read, and false where it would pad.
@@ -219,7 +225,7 @@ def Tile_InBoundsOp : Tile_Op<"in_bounds", [Pure]> {
   let assemblyFormat = "$tensor `[` $offsets `]` attr-dict `:` type($result)";
 }
 
-def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Pure]> {
+def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Replaced, Pure]> {
   let summary = "Point at one tile of a tensor";
   let description = [{
     The pointer may lie outside the tensor: loads pad and stores clip as usual.
@@ -238,6 +244,7 @@ def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Pure]> {
 }
 
 def Tile_AdvanceOp : Tile_Op<"advance", [
+    Replaced,
     Pure, AllTypesMatch<["pointer", "result"]>]> {
   let summary = "Move a block pointer";
   let description = [{
@@ -255,7 +262,7 @@ def Tile_AdvanceOp : Tile_Op<"advance", [
   }];
 }
 
-def Tile_DescriptorOp : Tile_Op<"descriptor", [Pure]> {
+def Tile_DescriptorOp : Tile_Op<"descriptor", [Replaced, Pure]> {
   let summary = "Ask for a tensor's tiles to move by TMA";
   let description = [{
     The result stands for the tensor in loads and stores of the given tile type,
@@ -281,7 +288,8 @@ def Tile_DescriptorOp : Tile_Op<"descriptor", [Pure]> {
 // Compute
 //===----------------------------------------------------------------------===//
 
-def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
+def Tile_DotOp : Tile_Op<"dot", [
+    Replaced, Pure, AllTypesMatch<["acc", "result"]>]> {
   let summary = "Multiply two tiles and add a third";
   let description = [{
     Gives `acc + lhs @ rhs`. Floats sum in `f32`, in an unspecified order. `i8`
@@ -309,7 +317,7 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
   }];
 }
 
-def Tile_MatmulOp : Tile_Op<"matmul", [AttrSizedOperandSegments]> {
+def Tile_MatmulOp : Tile_Op<"matmul", [Replaced, AttrSizedOperandSegments]> {
   let summary = "One tile of the product of two tensors";
   let description = [{
     A whole loop of loads and dots, from zero. In each operand, `*` marks the
@@ -343,7 +351,8 @@ def Tile_MatmulOp : Tile_Op<"matmul", [AttrSizedOperandSegments]> {
   }];
 }
 
-def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+def Tile_ReduceOp : Tile_Op<"reduce", [
+    Pure, LayoutRule<["inferResult"]>]> {
   let summary = "Combine each row or column of a tile, or a whole vector";
   let description = [{
     `by rows` gives one value for each row, and `by columns` one for each column.
@@ -369,7 +378,7 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
   }];
 }
 
-def Tile_SqReduceOp : Tile_Op<"sq_reduce", [Pure]> {
+def Tile_SqReduceOp : Tile_Op<"sq_reduce", [Replaced, Pure]> {
   let summary = "Sum the squares of each row of an f32 tile";
   let description = [{
     Only the first `columns` columns count; it may be any number. Padding stops
@@ -403,7 +412,8 @@ def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
   let assemblyFormat = "(`from` $start^)? attr-dict `:` type($result)";
 }
 
-def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
+def Tile_ReshapeOp : Tile_Op<"reshape", [
+    Pure, LayoutRule<["inferResult", "inferSource"]>]> {
   let summary = "Give a tile's elements, in row-major order, another shape";
   let description = [{
     ```mlir
@@ -417,7 +427,8 @@ def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
   let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
 }
 
-def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
+def Tile_BroadcastOp : Tile_Op<"broadcast", [
+    Pure, LayoutRule<["inferSource"]>]> {
   let summary = "Repeat a scalar or a vector across a tile";
   let description = [{
     A scalar fills the tile. A vector holds one value for each row (`by rows`)
@@ -436,7 +447,8 @@ def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
   }];
 }
 
-def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
+def Tile_TransposeOp : Tile_Op<"transpose", [
+    Pure, LayoutRule<["inferResult", "inferSource"]>]> {
   let summary = "Swap a tile's rows and columns";
   let description = [{
     Costs nothing between a load and a dot, which is how to multiply by a weight
@@ -452,7 +464,8 @@ def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
   let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
 }
 
-def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
+def Tile_SliceOp : Tile_Op<"slice", [
+    Pure, LayoutRule<["inferResult"]>]> {
   let summary = "Take part of a tile";
   let description = [{
     Starts at constant offsets, and takes as many elements as the result has.
@@ -474,7 +487,7 @@ def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
   }];
 }
 
-def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
+def Tile_ConvertOp : Tile_Op<"convert", [Replaced, Pure]> {
   let summary = "Round a float tile or scalar to any float type";
   let description = [{
     Rounds once, to nearest even. Unlike `arith.truncf` and `arith.extf` it takes
@@ -491,7 +504,8 @@ def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
   let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
 }
 
-def Tile_ScaleOp : Tile_Op<"scale", [Pure, AllTypesMatch<["tile", "result"]>]> {
+def Tile_ScaleOp : Tile_Op<"scale", [
+    Replaced, Pure, AllTypesMatch<["tile", "result"]>]> {
   let summary = "Multiply a float tile by a scalar, or by row or column";
   let description = [{
     The factor is broadcast as by `tile.broadcast`. It may be of a narrower
@@ -513,7 +527,8 @@ def Tile_ScaleOp : Tile_Op<"scale", [Pure, AllTypesMatch<["tile", "result"]>]> {
   }];
 }
 
-def Tile_RowVecOp : Tile_Op<"rowvec", [Pure, AllTypesMatch<["tile", "result"]>]> {
+def Tile_RowVecOp : Tile_Op<"rowvec", [
+    Replaced, Pure, AllTypesMatch<["tile", "result"]>]> {
   let summary = "Add or multiply each row of a float tile by one vector";
   let description = [{
     The vector has one value for each column, like a bias or a norm's weight. It
@@ -532,7 +547,7 @@ def Tile_RowVecOp : Tile_Op<"rowvec", [Pure, AllTypesMatch<["tile", "result"]>]>
   }];
 }
 
-def Tile_QuantizeOp : Tile_Op<"quantize", [Pure]> {
+def Tile_QuantizeOp : Tile_Op<"quantize", [Replaced, Pure]> {
   let summary = "Round a float tile to i8, given its largest magnitudes";
   let description = [{
     Gives `127 * (x / absmax)`, each step rounded to `f32`, then rounded to the

@@ -11,8 +11,7 @@ using namespace mlir;
 using namespace tilewright;
 
 std::optional<Access> Access::of(Operation *op) {
-  if (isa_and_present<tile::LoadOp, tile::LoadScalarOp, tile::StoreOp,
-                      tile::GatherOp, tile::ScatterOp, tile::AtomicOp>(op))
+  if (isa_and_present<tile::AccessOpInterface>(op))
     return Access(op);
   return std::nullopt;
 }
@@ -46,12 +45,11 @@ tile::FactsAttr Access::getFacts() const {
 }
 
 OperandRange Access::getOffsets() const {
-  return op->getOperands().slice(1, getTensor().declaration.getRank());
+  return cast<tile::AccessOpInterface>(op).getPosition();
 }
 
 Value Access::getValue() const {
-  return op->getNumResults() != 0 ? op->getResult(0)
-                                  : op->getOperand(1 + getOffsets().size());
+  return cast<tile::AccessOpInterface>(op).getMoved();
 }
 
 RankedTensorType Access::getType() const {

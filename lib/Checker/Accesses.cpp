@@ -120,10 +120,8 @@ Tile Team::readBuffer(const Event &event, Value buffer, RankedTensorType into,
 }
 
 Step Team::run(cta::ReadOp op) {
-  (void)values.define(
-      op, readBuffer(createEvent(op, Event::Read), op.getBuffer(), op.getType(),
-                     op.getOffsets().value_or(ArrayRef<int64_t>()),
-                     op.getSteps().value_or(ArrayRef<int64_t>())));
+  (void)values.define(op, readBuffer(createEvent(op, Event::Read),
+                                     op.getBuffer(), op.getType()));
   return toStep(launch.history.getStatus());
 }
 
@@ -134,6 +132,23 @@ Step Team::runWrite(Operation *op, const Tile &tile, RankedTensorType from,
   launch.history.begin(createEvent(op, Event::Write), clock);
   part.touch(launch, block, from ? findThreads(from) : std::vector<int32_t>());
   part.write(block, tile);
+  return toStep(launch.history.getStatus());
+}
+
+Step Team::run(cta::WriteOp op) {
+  return runWrite(op, values.getTile(op.getValue()), op.getValue().getType(),
+                  op.getBuffer());
+}
+
+Step Team::run(cta::ConvertOp op) {
+  clock = publish();
+  if (runWrite(op, values.getTile(op.getSource()), op.getSource().getType(),
+               op.getBuffer()) == Step::Failed)
+    return Step::Failed;
+  clock = publish();
+  (void)values.define(op,
+                      readBuffer(createEvent(op, Event::Read), op.getBuffer(),
+                                 op.getType(), op.getOffsets(), op.getSteps()));
   return toStep(launch.history.getStatus());
 }
 
@@ -165,7 +180,9 @@ void Team::touchTensor(const Event &event, Value tensor,
   });
 }
 
-Step Team::run(cta::CopyOp op) {
+Step Team::run(cta::FillOp op) {
+  if (op.getPath() != cta::Path::Threads)
+    return runAsyncFill(op);
   interp::Address from = values.getAddress(op.getTensor(), op.getOffsets());
   ArrayRef<int64_t> shape = op.getBuffer().getType().getShape();
   touchTensor(createEvent(op, Event::Read), op.getTensor(), from, shape);
@@ -215,14 +232,15 @@ static Sharers findSharers(ArrayRef<int64_t> sizes, ArrayRef<int64_t> axes,
   return sharers;
 }
 
-Step Team::runAsyncFill(Operation *op, Value tensor, ValueRange offsets,
-                        TypedValue<cta::SmemType> buffer,
-                        ArrayRef<int64_t> multicast) {
-  interp::Address from = values.getAddress(tensor, offsets);
+Step Team::runAsyncFill(cta::FillOp op) {
+  Value tensor = op.getTensor();
+  TypedValue<cta::SmemType> buffer = op.getBuffer();
+  interp::Address from = values.getAddress(tensor, op.getOffsets());
   Part part(buffer.getType(), values.getInteger(buffer));
   if (failed(checkAligned(op, from, part.buffer)))
     return Step::Failed;
-  Sharers sharers = findSharers(launch.schedule.cluster, multicast, rank);
+  Sharers sharers =
+      findSharers(launch.schedule.cluster, op.getMulticast(), rank);
   if (!part.buffer.isVector()) {
     unsigned lines = 1 - part.buffer.getContiguous();
     part.shape[lines] /= int64_t(sharers.ranks.size());
@@ -230,7 +248,7 @@ Step Team::runAsyncFill(Operation *op, Value tensor, ValueRange offsets,
     int64_t &first = MutableArrayRef(from.offsets).take_back(2)[lines];
     first = int64_t(uint64_t(first) + part.offsets[lines]);
   }
-  bool byTma = isa<cta::TmaLoadOp>(op);
+  bool byTma = op.getPath() == cta::Path::Tma;
   int64_t bytes =
       ShapedType::getNumElements(part.shape) * part.buffer.getElementBytes();
   Value slot = buffer.getDefiningOp<cta::BufferOp>().getSlot();

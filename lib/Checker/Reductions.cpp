@@ -58,7 +58,8 @@ Step Team::run(cta::WarpReduceOp op) {
   return toStep(values.define(op, std::move(result)));
 }
 
-Step Team::run(cta::CombineOp op, int64_t stage) {
+Step Team::run(cta::CombineOp op) {
+  int64_t stage = frames.back().stage;
   Value ring = op.getRing();
   Clock known = op.getOrdersGlobal() ? publish() : Clock();
   Tile result = values.getTile(op.getInput());

@@ -111,7 +111,8 @@ Step Team::run(cta::PassTurnOp op) {
   return Step::Done;
 }
 
-Step Team::run(cta::DispatchOp op, int64_t stage) {
+Step Team::run(cta::DispatchOp op) {
+  int64_t stage = frames.back().stage;
   if (rank != 0)
     return Step::Done;
   std::optional<int64_t> slot = takeSlot(op.getQueue(), /*toFill=*/true);

@@ -2,7 +2,6 @@
 
 #include "Team.h"
 
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -31,13 +30,15 @@ Step Team::enter(Block &body) {
   return Step::Again;
 }
 
-Step Team::run(cta::RoleOp op, int64_t stage) {
+Step Team::run(cta::RoleOp op) {
+  int64_t stage = frames.back().stage;
   if (stage == 0 && op->isAncestor(role))
     return enter(*op.getBody());
   return op == role ? leaveRings(stage - 1) : Step::Done;
 }
 
-Step Team::run(cta::TileLoopOp op, int64_t stage) {
+Step Team::run(cta::TileLoopOp op) {
+  int64_t stage = frames.back().stage;
   auto teams = int64_t(role.getTeams());
   int64_t item = (stage * teams + number) * launch.clusters + cluster.number;
   point.reset();
@@ -59,7 +60,8 @@ Step Team::run(cta::TileLoopOp op, int64_t stage) {
   return enter(*op.getBody());
 }
 
-Step Team::run(scf::ForOp op, int64_t stage) {
+Step Team::run(scf::ForOp op) {
+  int64_t stage = frames.back().stage;
   values.assign(op.getRegionIterArgs(), stage == 0
                                             ? ValueRange(op.getInitArgs())
                                             : op.getYieldedValues());
@@ -79,7 +81,8 @@ Step Team::run(scf::ForOp op, int64_t stage) {
   return enter(*op.getBody());
 }
 
-Step Team::run(scf::IfOp op, int64_t stage) {
+Step Team::run(scf::IfOp op) {
+  int64_t stage = frames.back().stage;
   Block *taken =
       values.getInteger(op.getCondition()) ? op.thenBlock() : op.elseBlock();
   if (taken && stage == 0)
@@ -103,69 +106,59 @@ LogicalResult Team::checkSettled(Operation *op) {
   return success();
 }
 
-Step Team::dispatch(Operation *op, int64_t stage) {
-  auto define = [&](int64_t integer) {
-    values.defineInteger(op->getResult(0), integer);
-    return Step::Done;
-  };
-  return llvm::TypeSwitch<Operation *, Step>(op)
-      .Case<cta::RoleOp, cta::TileLoopOp, scf::ForOp, scf::IfOp,
-            cta::DispatchOp, cta::CombineOp>(
-          [&](auto typed) { return run(typed, stage); })
-      .Case<cta::CommitOp, cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp,
-            cta::ReadOp, cta::CopyOp, cta::TmaStoreOp, cta::MmaOp,
-            cta::MmaWaitOp, cta::WarpReduceOp>(
-          [&](auto typed) { return run(typed); })
-      .Case<cta::AcquireOp, cta::WaitOp>([&](auto) { return runTake(op); })
-      .Case<tile::LoadOp, tile::LoadScalarOp, tile::StoreOp, tile::GatherOp,
-            tile::ScatterOp, tile::AtomicOp>(
-          [&](auto) { return runDirect(op); })
-      .Case([&](cta::TmaLoadOp load) {
-        return runAsyncFill(load, load.getTensor(), load.getOffsets(),
-                            load.getBuffer(), load.getMulticast());
-      })
-      .Case([&](cta::AsyncCopyOp load) {
-        return runAsyncFill(load, load.getTensor(), load.getOffsets(),
-                            load.getBuffer(), {});
-      })
-      .Case([&](cta::WriteOp write) {
-        return runWrite(write, values.getTile(write.getValue()),
-                        write.getValue().getType(), write.getBuffer());
-      })
-      .Case([&](cta::BarrierOp) {
-        clock = publish();
-        return Step::Done;
-      })
-      .Case([&](cta::FenceOp) {
-        fence();
-        return Step::Done;
-      })
-      .Case<cta::TransposeOp, cta::PinOp>([&](auto) {
-        values.assign(op->getResults(), op->getOperands());
-        return Step::Done;
-      })
-      .Case<cta::RingOp, cta::StagingOp>([](auto) { return Step::Done; })
-      .Case([&](cta::RankOp) { return define(rank); })
-      // A buffer is its offset in shared memory, and a slot its number.
-      .Case([&](cta::AllocOp alloc) {
-        return define(alloc.getOffsetAttr().getInt() +
-                      number * alloc.getTeamStride());
-      })
-      .Case([&](cta::BufferOp buffer) {
-        cta::RingOp ring = cta::getRing(buffer.getSlot());
-        return define(ring.getOffsetAttr().getInt() +
-                      ring.getSlotBytesAttr().getInt() *
-                          values.getInteger(buffer.getSlot()) +
-                      buffer.getOffsetAttr().getInt());
-      })
-      .Default([&](Operation *) { return toStep(values.run(op)); });
+Step Team::define(Operation *op, int64_t integer) {
+  values.defineInteger(op->getResult(0), integer);
+  return Step::Done;
+}
+
+Step Team::passOn(Operation *op) {
+  values.assign(op->getResults(), op->getOperands());
+  return Step::Done;
+}
+
+Step Team::run(cta::BarrierOp) {
+  clock = publish();
+  return Step::Done;
+}
+
+Step Team::run(cta::FenceOp) {
+  fence();
+  return Step::Done;
+}
+
+Step Team::run(cta::AllocOp op) {
+  return define(op, op.getOffsetAttr().getInt() + number * op.getTeamStride());
+}
+
+Step Team::run(cta::BufferOp op) {
+  cta::RingOp ring = cta::getRing(op.getSlot());
+  return define(op, ring.getOffsetAttr().getInt() +
+                        ring.getSlotBytesAttr().getInt() *
+                            values.getInteger(op.getSlot()) +
+                        op.getOffsetAttr().getInt());
+}
+
+template <typename... Ops>
+std::optional<Step> Team::runIfAmong(Operation *op) {
+  std::optional<Step> result;
+  (void)((isa<Ops>(op) && (result = run(cast<Ops>(op)))) || ...);
+  return result;
+}
+
+Step Team::dispatch(Operation *op) {
+  if (std::optional<Step> result = runIfAmong<scf::ForOp, scf::IfOp,
+#define GET_OP_LIST
+#include "tilewright/IR/Cta.op.cpp.inc"
+                                              >(op))
+    return *result;
+  return isa<tile::AccessOpInterface>(op) ? runDirect(op)
+                                          : toStep(values.run(op));
 }
 
 Step Team::step() {
   size_t level = frames.size() - 1;
   Operation *op = getNextOp();
-  Step result = succeeded(checkSettled(op)) ? dispatch(op, frames[level].stage)
-                                            : Step::Failed;
+  Step result = succeeded(checkSettled(op)) ? dispatch(op) : Step::Failed;
   if (result == Step::Again)
     ++frames[level].stage;
   if (result == Step::Done) {

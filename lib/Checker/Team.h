@@ -48,12 +48,27 @@ private:
   }
 
   // Team.cpp
-  Step dispatch(mlir::Operation *op, int64_t stage);
+  /// Runs `op` if it is one of `Ops`, each of which needs a `run`.
+  template <typename... Ops>
+  std::optional<Step> runIfAmong(mlir::Operation *op);
+  Step dispatch(mlir::Operation *op);
+  Step define(mlir::Operation *op, int64_t integer);
+  Step passOn(mlir::Operation *op);
   Step enter(mlir::Block &body);
-  Step run(cta::RoleOp op, int64_t stage);
-  Step run(cta::TileLoopOp op, int64_t stage);
-  Step run(mlir::scf::ForOp op, int64_t stage);
-  Step run(mlir::scf::IfOp op, int64_t stage);
+  Step run(cta::RoleOp op);
+  Step run(cta::TileLoopOp op);
+  Step run(mlir::scf::ForOp op);
+  Step run(mlir::scf::IfOp op);
+  Step run(cta::BarrierOp op);
+  Step run(cta::FenceOp op);
+  Step run(cta::RankOp op) { return define(op, rank); }
+  Step run(cta::TransposeOp op) { return passOn(op); }
+  Step run(cta::PinOp op) { return passOn(op); }
+  static Step run(cta::RingOp) { return Step::Done; }
+  static Step run(cta::StagingOp) { return Step::Done; }
+  /// A buffer is its offset in shared memory, and a slot its number.
+  Step run(cta::AllocOp op);
+  Step run(cta::BufferOp op);
   /// What all threads know between them, as they pass a barrier.
   Clock publish();
   void fence();
@@ -69,11 +84,13 @@ private:
   void releaseSlot(mlir::Value ring, const Clock &known);
   Step leaveRings(int64_t stage);
   Step runTake(mlir::Operation *op);
+  Step run(cta::AcquireOp op) { return runTake(op); }
+  Step run(cta::WaitOp op) { return runTake(op); }
   Step run(cta::CommitOp op);
   Step run(cta::ReleaseOp op);
   Step run(cta::TakeTurnOp op);
   Step run(cta::PassTurnOp op);
-  Step run(cta::DispatchOp op, int64_t stage);
+  Step run(cta::DispatchOp op);
 
   // Accesses.cpp
   Event createEvent(mlir::Operation *op, Event::Kind kind);
@@ -87,21 +104,20 @@ private:
                    const interp::Address &address,
                    llvm::ArrayRef<int64_t> shape);
   Step runDirect(mlir::Operation *op);
-  Step runAsyncFill(mlir::Operation *op, mlir::Value tensor,
-                    mlir::ValueRange offsets,
-                    mlir::TypedValue<cta::SmemType> buffer,
-                    llvm::ArrayRef<int64_t> multicast);
+  Step runAsyncFill(cta::FillOp op);
   Step runWrite(mlir::Operation *op, const interp::Tile &tile,
                 mlir::RankedTensorType from, mlir::Value buffer);
   Step run(cta::ReadOp op);
-  Step run(cta::CopyOp op);
+  Step run(cta::WriteOp op);
+  Step run(cta::ConvertOp op);
+  Step run(cta::FillOp op);
   Step run(cta::TmaStoreOp op);
   Step run(cta::MmaOp op);
   Step run(cta::MmaWaitOp op);
 
   // Reductions.cpp
   Step run(cta::WarpReduceOp op);
-  Step run(cta::CombineOp op, int64_t stage);
+  Step run(cta::CombineOp op);
 
   Launch &launch;
   Cluster &cluster;

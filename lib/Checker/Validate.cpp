@@ -7,7 +7,6 @@
 
 #include "tilewright/Checker/Checker.h"
 #include "tilewright/IR/Cta.h"
-#include "tilewright/Target/Target.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -43,17 +42,10 @@ static LogicalResult validateRing(cta::RingOp ring) {
   return success();
 }
 
-static bool coversTile(RankedTensorType tile) {
-  const Layout &layout = cta::getLayout(tile);
-  return layout.getRank() == tile.getRank() &&
-         llvm::all_of(llvm::seq(layout.getRank()), [&](unsigned axis) {
-           return layout.getCapacity(axis) >= tile.getDimSize(axis);
-         });
-}
-
 static LogicalResult validateOp(Operation *op) {
   auto error = [&] { return op->emitError() << "'" << op->getName() << "' "; };
-  if (isa<tile::GridOp, scf::WhileOp, tile::DotOp, tile::MatmulOp>(op))
+  if (isa<scf::WhileOp>(op) ||
+      (op->hasTrait<tile::Replaced>() && !isa<tile::KernelOp>(op)))
     return error() << "cannot stand in cta code";
   bool needsTeam = isa<cta::CtaDialect>(op->getDialect())
                        ? !isa<cta::RoleOp, cta::RingOp, cta::StagingOp,
@@ -64,8 +56,6 @@ static LogicalResult validateOp(Operation *op) {
   for (Type type : op->getResultTypes()) {
     if (tile::isTile(type) && !cta::hasLayout(type))
       return error() << "makes a tile with no layout";
-    if (tile::isTile(type) && !coversTile(cast<RankedTensorType>(type)))
-      return error() << "makes a tile that its layout does not cover";
     if (isa<cta::RingType, cta::SlotType, cta::StagingType>(type) &&
         !isa<cta::CtaDialect>(op->getDialect()))
       return error() << "cannot choose a ring or a slot at run time";
@@ -124,11 +114,9 @@ static bool addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
 
 static LogicalResult validateSharedMemory(tile::KernelOp kernel) {
   auto total = kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes);
-  int64_t most = Target::of(kernel).sharedBytes;
-  if (!total || total.getValue().ugt(most))
+  if (!total)
     return kernel.emitError()
-           << "the kernel needs a '" << cta::attr::sharedBytes << "' from 0 to "
-           << most;
+           << "the kernel needs a '" << cta::attr::sharedBytes << "'";
   SmallVector<Area> areas;
   for (Operation &op : *kernel.getBody())
     if (!addAreas(&op, areas))
@@ -154,21 +142,6 @@ static LogicalResult validateSharedMemory(tile::KernelOp kernel) {
 }
 
 LogicalResult checker::validate(tile::KernelOp kernel) {
-  // The dialect's verifier does not know how many axes the grid had.
-  auto settings = kernel->getAttrOfType<DictionaryAttr>(cta::attr::schedule);
-  auto cluster = settings ? settings.getAs<ArrayAttr>("cluster") : ArrayAttr();
-  if (failed(tile::Schedule::parse(settings, cluster ? cluster.size() : 1,
-                                   [&] { return kernel.emitError(); })))
-    return failure();
-  if (int64_t most = Target::of(kernel).maxClusterSize;
-      cta::getSchedule(kernel).getClusterSize() > most)
-    return kernel.emitError()
-           << "a cluster is limited to " << most << " blocks";
-  if (auto work = kernel->getAttrOfType<AffineMapAttr>(cta::attr::work);
-      work && (work.getValue().getNumDims() != 0 ||
-               work.getValue().getNumSymbols() != kernel.getDims().size()))
-    return kernel.emitError()
-           << "'" << cta::attr::work << "' needs a symbol for each dimension";
   if (kernel.walk([](Operation *op) -> WalkResult { return validateOp(op); })
           .wasInterrupted())
     return failure();

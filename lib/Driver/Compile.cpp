@@ -2,6 +2,7 @@
 
 #include "Variant.h"
 #include "runtime/src/capacity.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/IR/Cta.h"
 #include "tilewright/runtime.h"
 
@@ -27,14 +28,10 @@ static bool choosesBySize(const CompileOptions &options) {
 /// The tensors whose tiles go straight from memory to the tensor cores.
 static DenseSet<unsigned> findOperands(tile::KernelOp kernel) {
   DenseSet<unsigned> operands;
-  kernel.walk([&](tile::DotOp dot) {
-    for (Value tile : {Value(dot.getLhs()), Value(dot.getRhs())}) {
-      while (auto transpose = tile.getDefiningOp<tile::TransposeOp>())
-        tile = transpose.getSource();
-      if (auto load = tile.getDefiningOp<tile::LoadOp>())
-        operands.insert(tile::TensorArgument::of(load.getAddress()).index);
-    }
-  });
+  Operands all(kernel);
+  for (const Operand &operand : all.getAll())
+    if (tile::LoadOp load = operand.getLoad())
+      operands.insert(tile::TensorArgument::of(load.getAddress()).index);
   kernel.walk([&](tile::MatmulOp matmul) {
     for (Value tensor : {Value(matmul.getLhs()), Value(matmul.getRhs())})
       operands.insert(tile::TensorArgument::of(tensor).index);

@@ -3,6 +3,7 @@
 #include "tilewright/Driver/Cost.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/IR/Cta.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -117,17 +118,15 @@ static void add(Tally &tally, Operation *op, tile::GridOp grid,
 }
 
 /// Whether the producer can fetch the load with an asynchronous copy.
-static bool isFetchedAhead(tile::LoadOp load, bool kernelHasDot) {
+static bool isFetchedAhead(tile::LoadOp load, const Operands &operands) {
   Access access(load);
   if (access.findAsyncObstacle() || load.getPad())
     return false;
-  if (!kernelHasDot)
+  if (operands.getAll().empty())
     return load->hasAttr(cta::attr::prefetch);
-  // Only 16-bit operands may be contiguous across the loop's axis.
-  auto loop = load->getParentOfType<scf::ForOp>();
-  Value along = access.getOffsets()[access.getFacts().getContiguous()];
-  return tile::getElementBytes(access.getType().getElementType()) == 2 ||
-         !loop.isDefinedOutsideOfLoop(along);
+  const Operand *operand = operands.find(load);
+  return !operand ||
+         operand->canLieAlong(access.getContiguousAxis().value_or(0));
 }
 
 /// The bytes of one trip that an earlier loop has already read.
@@ -251,7 +250,8 @@ std::optional<Cost> Cost::of(tile::KernelOp kernel) {
 
   // Every usual loop has to be at the top of the grid's body, and equally long.
   SmallVector<scf::ForOp> loops;
-  bool hasDot = contains<tile::DotOp>(grid), isKnown = true, loads = false;
+  Operands operands(grid);
+  bool isKnown = true, loads = false;
   grid.walk([&](scf::ForOp loop) {
     if (isRare(*loop->getParentRegion()))
       return;
@@ -264,7 +264,8 @@ std::optional<Cost> Cost::of(tile::KernelOp kernel) {
     loops.push_back(loop);
     loop.walk([&](tile::LoadOp load) {
       loads = true;
-      isKnown &= load.getType().getRank() == 1 || isFetchedAhead(load, hasDot);
+      isKnown &=
+          load.getType().getRank() == 1 || isFetchedAhead(load, operands);
     });
   });
   if (!isKnown || !loads)

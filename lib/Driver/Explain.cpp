@@ -3,7 +3,6 @@
 #include "Variant.h"
 #include "tilewright/IR/Cta.h"
 
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -49,11 +48,22 @@ static void explainFacts(raw_ostream &out, const Variant &variant) {
 static void explainSchedule(raw_ostream &out, tile::KernelOp kernel) {
   out << "  schedule:";
   for (NamedAttribute setting :
-       kernel->getAttrOfType<DictionaryAttr>(cta::attr::schedule)) {
+       cta::getSchedule(kernel).toAttribute(kernel.getContext())) {
     out << " " << setting.getName().getValue() << "=";
     setting.getValue().print(out, /*elideType=*/true);
   }
   out << "\n";
+}
+
+static StringRef describePath(Operation *op) {
+  auto fill = dyn_cast<cta::FillOp>(op);
+  if (!fill)
+    return isa<cta::TmaStoreOp>(op) ? "TMA" : "direct";
+  if (fill.getPath() == cta::Path::Tma)
+    return fill.getMulticast().empty() ? "TMA" : "TMA with multicast";
+  return fill.getPath() == cta::Path::Async
+             ? "cp.async"
+             : "copied by the producer's threads";
 }
 
 static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
@@ -63,17 +73,8 @@ static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
     auto reason = op->getAttrOfType<StringAttr>(cta::attr::reason);
     if (!reason)
       return;
-    StringRef path =
-        llvm::TypeSwitch<Operation *, StringRef>(op)
-            .Case([](cta::TmaLoadOp load) {
-              return load.getMulticast().empty() ? "TMA" : "TMA with multicast";
-            })
-            .Case([](cta::TmaStoreOp) { return "TMA"; })
-            .Case([](cta::AsyncCopyOp) { return "cp.async"; })
-            .Case(
-                [](cta::CopyOp) { return "copied by the producer's threads"; })
-            .Default(StringRef("direct"));
-    bool onDevice = isa<cta::TmaLoadOp, cta::TmaStoreOp>(op) &&
+    StringRef path = describePath(op);
+    bool onDevice = path.starts_with("TMA") &&
                     op->getOperand(0).getDefiningOp<tile::ViewOp>();
     ++lines[{getLine(op),
              formatv("{0} {1}: {2}{3} ({4})",

@@ -134,7 +134,8 @@ static json::Value describeVariant(const Variant &variant,
   tile::KernelOp kernel = variant.getKernel();
   json::Object object = *toJson(variant.launch).getAsObject();
   object["target"] = Target::of(kernel).name;
-  object["schedule"] = toJson(kernel->getAttr(cta::attr::schedule));
+  object["schedule"] =
+      toJson(cta::getSchedule(kernel).toAttribute(kernel.getContext()));
   if (auto work = kernel->getAttrOfType<AffineMapAttr>(cta::attr::work)) {
     ArrayRef<AffineExpr> counts = work.getValue().getResults();
     json::Value product = toExpression(counts[0], kernel);

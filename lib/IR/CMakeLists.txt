@@ -2,6 +2,7 @@ tilewright_add_library(TilewrightIR
   Calls.cpp
   CtaDialect.cpp
   CtaOps.cpp
+  CtaState.cpp
   Kernel.cpp
   KernelQueries.cpp
   KernelRules.cpp

@@ -13,6 +13,7 @@ using namespace tilewright;
 using namespace tilewright::cta;
 
 #include "tilewright/IR/Cta.dialect.cpp.inc"
+#include "tilewright/IR/Cta.enum.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "tilewright/IR/Cta.typedef.cpp.inc"
 #define GET_ATTRDEF_CLASSES
@@ -31,42 +32,6 @@ void CtaDialect::initialize() {
 #define GET_OP_LIST
 #include "tilewright/IR/Cta.op.cpp.inc"
       >();
-}
-
-LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
-                                                   NamedAttribute attribute) {
-  StringRef name = attribute.getName();
-  Attribute value = attribute.getValue();
-  bool valid = false;
-  if (name == Target::attrName)
-    valid = isa<StringAttr>(value) && Target::find(cast<StringAttr>(value));
-  else if (name == attr::schedule)
-    valid = isa<DictionaryAttr>(value);
-  else if (name == attr::distinct)
-    valid = isa<ArrayAttr>(value);
-  else if (name == attr::work)
-    valid = isa<AffineMapAttr>(value);
-  else if (name == attr::sharedBytes || name == attr::contiguous)
-    valid = isa<IntegerAttr>(value);
-  else if (name == attr::path || name == attr::reason)
-    valid = isa<StringAttr>(value);
-  else if (name == attr::multicast)
-    valid = isa<DenseI64ArrayAttr>(value);
-  else
-    valid = name == attr::prefetch || name == attr::guard ||
-            name == attr::backwards || name == attr::prologue;
-  if (!valid)
-    return op->emitError() << "'" << name << "' cannot be " << value;
-  return success();
-}
-
-tile::Schedule cta::getSchedule(tile::KernelOp kernel) {
-  return tile::Schedule::of(
-      kernel->getAttrOfType<DictionaryAttr>(attr::schedule));
-}
-
-void cta::setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule) {
-  kernel->setAttr(attr::schedule, schedule.toAttribute(kernel.getContext()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -121,14 +86,6 @@ void LayoutAttr::print(AsmPrinter &printer) const {
   printer << '>';
 }
 
-scf::IfOp cta::findGuard(scf::ForOp loop) {
-  for (scf::IfOp branch : loop.getBody()->getOps<scf::IfOp>())
-    if (branch->hasAttr(attr::guard) &&
-        llvm::is_contained(loop.getRegionIterArgs(), branch.getCondition()))
-      return branch;
-  return {};
-}
-
 bool cta::hasLayout(Type type) {
   auto tile = dyn_cast<RankedTensorType>(type);
   return tile && isa_and_present<LayoutAttr>(tile.getEncoding());
@@ -142,6 +99,57 @@ const Layout &cta::getLayout(Type type) {
 RankedTensorType cta::withLayout(Type type, const Layout &layout) {
   return cast<RankedTensorType>(type).cloneWithEncoding(
       LayoutAttr::get(type.getContext(), layout));
+}
+
+tile::LayoutRuleInterface cta::getLink(Operation *op) {
+  auto rule = dyn_cast<tile::LayoutRuleInterface>(op);
+  return rule && tile::isTile(op->getOperand(0).getType()) &&
+                 tile::isTile(op->getResult(0).getType())
+             ? rule
+             : nullptr;
+}
+
+static bool coversTile(RankedTensorType tile) {
+  const Layout &layout = getLayout(tile);
+  return layout.getRank() == tile.getRank() &&
+         llvm::all_of(llvm::seq(layout.getRank()), [&](unsigned axis) {
+           double capacity = 1;
+           for (Digit digit : layout.getDigits(axis))
+             capacity *= double(digit.size);
+           return capacity >= double(tile.getDimSize(axis)) &&
+                  capacity <= double(tile::maxTileElements) * warpSize;
+         });
+}
+
+static bool followsRule(Operation *op) {
+  if (tile::LayoutRuleInterface link = getLink(op)) {
+    Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
+    if (!hasLayout(from) || !hasLayout(to))
+      return hasLayout(from) == hasLayout(to);
+    return link.inferSource(getLayout(to)) == getLayout(from) ||
+           link.inferResult(getLayout(from)) == getLayout(to);
+  }
+  RankedTensorType first = tile::findTileType(op);
+  if (!first || (!tile::isPerElement(op) && !tile::isElementwise(op)))
+    return true;
+  auto agrees = [&](Type type) {
+    auto tile = dyn_cast<RankedTensorType>(type);
+    return !tile || tile.getEncoding() == first.getEncoding();
+  };
+  return llvm::all_of(op->getOperandTypes(), agrees) &&
+         llvm::all_of(op->getResultTypes(), agrees);
+}
+
+LogicalResult cta::verifyLayouts(Operation *op) {
+  for (Type type : op->getResultTypes())
+    if (hasLayout(type) && !coversTile(cast<RankedTensorType>(type)))
+      return op->emitError() << "'" << op->getName()
+                             << "' makes a tile that its layout does not cover";
+  if (!followsRule(op))
+    return op->emitError() << "'" << op->getName() << "' would have to move "
+                           << "elements between threads; that takes a "
+                           << "cta.convert";
+  return success();
 }
 
 //===----------------------------------------------------------------------===//

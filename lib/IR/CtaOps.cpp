@@ -62,10 +62,19 @@ static LogicalResult verifySameTile(Operation *op, RankedTensorType tile,
 }
 
 LogicalResult ReadOp::verify() {
-  if (getOffsetsAttr() && getStepsAttr() && hasLayout(getType()))
-    return tile::verifySlice(*this, getBuffer().getType().getTile(), getType(),
-                             getOffsetsAttr(), getStepsAttr());
   return verifySameTile(*this, getType(), getBuffer().getType());
+}
+
+LogicalResult ConvertOp::verify() {
+  if (!getBuffer().getDefiningOp<AllocOp>())
+    return emitError("a conversion needs a buffer from cta.alloc");
+  SmemType buffer = getBuffer().getType();
+  if (failed(verifySameTile(*this, getSource().getType(), buffer)))
+    return failure();
+  if ((!getOffsets().empty() || !getSteps().empty()) && hasLayout(getType()))
+    return tile::verifySlice(*this, buffer.getTile(), getType(), getOffsets(),
+                             getSteps());
+  return verifySameTile(*this, getType(), buffer);
 }
 
 LogicalResult WriteOp::verify() {
@@ -120,7 +129,7 @@ static LogicalResult verifyAligned(Operation *op, Value address,
   if (!facts.getAligned() || facts.getContiguous() != int(axis) ||
       (isa<TmaStoreOp>(op) && !facts.getWholeRows()))
     return op->emitError() << "the tensor's facts do not allow "
-                           << (isa<AsyncCopyOp>(op) ? "cp.async" : "TMA")
+                           << (Target::of(op).hasTma ? "TMA" : "cp.async")
                            << " for this buffer";
   return success();
 }
@@ -141,32 +150,52 @@ static bool isAcquired(Value buffer) {
   return part && part.getSlot().getDefiningOp<AcquireOp>();
 }
 
-LogicalResult TmaLoadOp::verify() {
-  if (!isAcquired(getBuffer()))
-    return emitError("TMA fills a buffer of an acquired slot");
-  return verifyTma(*this, getTensor(), getOffsets(), getBuffer().getType());
+static LogicalResult verifyTmaFill(FillOp fill) {
+  if (!isAcquired(fill.getBuffer()))
+    return fill.emitError("TMA fills a buffer of an acquired slot");
+  SmemType buffer = fill.getBuffer().getType();
+  if (failed(verifyTma(fill, fill.getTensor(), fill.getOffsets(), buffer)))
+    return failure();
+  SmallVector<int64_t, 3> cluster =
+      getSchedule(tile::TensorArgument::of(fill.getTensor()).kernel).cluster;
+  int64_t shares = 1;
+  for (auto [axis, extent] : llvm::enumerate(cluster))
+    shares *= llvm::is_contained(fill.getMulticast(), axis) ? extent : 1;
+  if (!getTmaBox(buffer, shares))
+    return fill.emitError("no TMA box tiles a block's share of this buffer");
+  return success();
 }
 
-LogicalResult AsyncCopyOp::verify() {
+LogicalResult FillOp::verify() {
+  if (getPath() == Path::Tma)
+    return verifyTmaFill(*this);
+  if (!getMulticast().empty())
+    return emitError("only TMA can fill the buffers of several blocks");
   SmemType buffer = getBuffer().getType();
+  bool hasWholeUnits =
+      buffer.getLineLength() * buffer.getElementBytes() % 16 == 0;
+  if (getPath() == Path::Threads) {
+    if (buffer.isVector() || buffer.getElementBytes() > 4 || !hasWholeUnits ||
+        buffer.getLineCount() % 8 != 0)
+      return emitError("threads copy whole 16-byte units of a multiple of 8 "
+                       "lines, with elements of up to 32 bits");
+    return verifyAddress(*this, getTensor(), getOffsets(), buffer);
+  }
   if (Target::of(*this).hasTma)
     return emitError() << Target::of(*this).name << " uses TMA instead";
-  if (!isAcquired(getBuffer()) ||
-      buffer.getLineLength() * buffer.getElementBytes() % 16 != 0)
+  if (!isAcquired(getBuffer()) || !hasWholeUnits)
     return emitError("cp.async fills whole 16-byte units of a buffer of an "
                      "acquired slot");
   return verifyAligned(*this, getTensor(), getOffsets(), buffer);
 }
 
-LogicalResult CopyOp::verify() {
-  SmemType buffer = getBuffer().getType();
-  if (buffer.isVector() || buffer.getElementBytes() > 4 ||
-      buffer.getLineLength() * buffer.getElementBytes() % 16 != 0 ||
-      buffer.getLineCount() % 8 != 0)
-    return emitError(
-        "threads copy whole 16-byte units of a multiple of 8 lines, "
-        "with elements of up to 32 bits");
-  return verifyAddress(*this, getTensor(), getOffsets(), getBuffer().getType());
+bool cta::fillsBy(Operation *root, Path path) {
+  return root
+      ->walk([&](FillOp fill) {
+        return fill.getPath() == path ? WalkResult::interrupt()
+                                      : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 LogicalResult TmaStoreOp::verify() {
@@ -204,12 +233,12 @@ LogicalResult MmaOp::verify() {
   int64_t warps = hasLayout(result) ? getLayout(result).count(Digit::Warp) : 1;
   if (!isLikeAccumulator(result, warps))
     return emitError("the result must have the accumulator layout");
-  bool is16Bit = tile::getElementBytes(lhs.getElementType()) == 2;
-  if (!buffer && (!is16Bit || Layout::isSwapped(lhs.getDimSize(0)) ||
+  bool isFlexible = Target::isFlexibleOperand(rhs.getElementBytes());
+  if (!buffer && (!isFlexible || Layout::isSwapped(lhs.getDimSize(0)) ||
                   !isLikeAccumulator(lhs, warps)))
     return emitError("an operand in registers must have 16 bits and the "
                      "accumulator layout");
-  if (!is16Bit && (buffer.getContiguous() != 1 || rhs.getContiguous() != 0))
+  if (!isFlexible && (buffer.getContiguous() != 1 || rhs.getContiguous() != 0))
     return emitError("only 16-bit operands may be contiguous along M or N");
   return success();
 }

@@ -1,7 +1,7 @@
 //===- KernelRules.cpp - What a kernel's signature and body may hold ------===//
 
 #include "SizeSyntax.h"
-#include "tilewright/IR/Tile.h"
+#include "tilewright/IR/Cta.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -107,7 +107,7 @@ static LogicalResult verifyValueType(Operation *op, Type type) {
            << "and static tiles of one or two axes; the element types are "
            << elementTypeNames;
   if (Attribute encoding = cast<RankedTensorType>(type).getEncoding();
-      encoding && encoding.getDialect().getNamespace() != "cta")
+      encoding && !isa<cta::LayoutAttr>(encoding))
     return op->emitError() << "a tile cannot have the encoding " << encoding;
   int64_t elements = 1;
   for (int64_t size : cast<ShapedType>(type).getShape())
@@ -174,6 +174,8 @@ static LogicalResult verifyBodyOp(Operation *op) {
   for (Type type : op->getResultTypes())
     if (failed(verifyValueType(op, type)))
       return failure();
+  if (failed(cta::verifyLayouts(op)))
+    return failure();
   for (Value operand : op->getOperands())
     if (auto absent = operand.getDefiningOp<AbsentOp>();
         absent && !neverRuns(op))
@@ -228,7 +230,7 @@ LogicalResult KernelOp::verifyRegions() {
       return isa<RefType, PtrType>(operand.getType()) &&
              isWritten(*this, TensorArgument::of(operand).index);
     };
-    if (isa<LoadOp, LoadScalarOp, GatherOp, MatmulOp>(op) && !neverRuns(op) &&
+    if (isa<AccessOpInterface, MatmulOp>(op) && !neverRuns(op) &&
         llvm::any_of(op->getOperands(), isWrittenTensor))
       return op->emitError("a load of a tensor that the kernel writes must be "
                            "inside the kernel's grid");

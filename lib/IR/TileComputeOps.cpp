@@ -206,3 +206,36 @@ LogicalResult DotOp::verify() {
   return verifyProductTypes(*this, lhs.getElementType(), rhs.getElementType(),
                             acc.getElementType());
 }
+
+//===----------------------------------------------------------------------===//
+// Layout rules
+//===----------------------------------------------------------------------===//
+
+std::optional<Layout> ReduceOp::inferResult(const Layout &source) {
+  return source.dropAxis(getReducedAxis());
+}
+
+std::optional<Layout> SliceOp::inferResult(const Layout &source) {
+  return source.slice(getSource().getType().getShape(), getOffsets(),
+                      getType().getShape(), getSteps());
+}
+
+std::optional<Layout> BroadcastOp::inferSource(const Layout &result) {
+  return result.dropAxis(1 - unsigned(getAxisAttr().getValue()));
+}
+
+std::optional<Layout> TransposeOp::inferResult(const Layout &source) {
+  return source.transpose();
+}
+
+std::optional<Layout> TransposeOp::inferSource(const Layout &result) {
+  return result.transpose();
+}
+
+std::optional<Layout> ReshapeOp::inferResult(const Layout &source) {
+  return source.reshape(getSource().getType().getShape(), getType().getShape());
+}
+
+std::optional<Layout> ReshapeOp::inferSource(const Layout &result) {
+  return result.reshape(getType().getShape(), getSource().getType().getShape());
+}

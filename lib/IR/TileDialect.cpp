@@ -12,6 +12,7 @@ using namespace tilewright::tile;
 
 #include "tilewright/IR/Tile.dialect.cpp.inc"
 #include "tilewright/IR/Tile.enum.cpp.inc"
+#include "tilewright/IR/Tile.interface.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "tilewright/IR/Tile.typedef.cpp.inc"
 #define GET_ATTRDEF_CLASSES

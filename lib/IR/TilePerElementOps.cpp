@@ -10,13 +10,12 @@ using namespace tilewright::tile;
 /// The driver's printf takes 32 values, two of which are the position.
 static constexpr size_t maxPrinted = 30;
 
-bool tile::isPerElement(Operation *op) {
-  return isa<GatherOp, ScatterOp, AtomicOp, PtxOp, PrintOp>(op);
-}
-
 bool tile::isObservable(Operation *op) {
-  auto ptx = dyn_cast<PtxOp>(op);
-  return ptx ? !ptx.getPure() : isa<StoreOp, ScatterOp, AtomicOp, PrintOp>(op);
+  if (!isa_and_present<TileDialect>(op->getDialect()) ||
+      op->getNumRegions() != 0)
+    return false;
+  auto effects = dyn_cast<MemoryEffectOpInterface>(op);
+  return !effects || effects.hasEffect<MemoryEffects::Write>();
 }
 
 static SmallVector<Type> getAllTypes(Operation *op) {

@@ -48,7 +48,7 @@ static void copyLastUnits(Emitter &e, cta::SmemType buffer, Int base,
   });
 }
 
-static void copyTile(Emitter &e, cta::AsyncCopyOp op, bool isWhole) {
+static void copyTile(Emitter &e, cta::FillOp op, bool isWhole) {
   // Each instruction of a producer's delays the dots. Only the path that a loop
   // takes on nearly every trip is worth registers to shorten it.
   bool mayHoist = isWhole && op->getParentOfType<scf::ForOp>();
@@ -116,7 +116,7 @@ static void copyTile(Emitter &e, cta::AsyncCopyOp op, bool isWhole) {
     copyLastUnits(e, buffer, slot, tile.origin, along, across, thread);
 }
 
-void lowering::emit(Emitter &e, cta::AsyncCopyOp op) {
+void lowering::fillAsync(Emitter &e, cta::FillOp op) {
   e.signature.relyOn(tile::TensorArgument::of(op.getTensor()).index,
                      Signature::Reliance::Aligned);
   e.when(

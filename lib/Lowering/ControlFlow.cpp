@@ -3,7 +3,6 @@
 #include "Emitter.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -50,7 +49,7 @@ static void emitWhile(Emitter &e, scf::ForOp op, Value condition) {
   bindAll(e, op.getResults(), loop.getResults());
 }
 
-static void emitLoop(Emitter &e, scf::ForOp op) {
+static void emit(Emitter &e, scf::ForOp op) {
   if (scf::IfOp guard = cta::findGuard(op);
       guard && op.getInductionVar().use_empty())
     return emitWhile(e, op, guard.getCondition());
@@ -84,7 +83,7 @@ static void emitLoop(Emitter &e, scf::ForOp op) {
   bindAll(e, op.getResults(), loop.getResults());
 }
 
-static void emitBranch(Emitter &e, scf::IfOp op) {
+static void emit(Emitter &e, scf::IfOp op) {
   SmallVector<Type> types;
   for (Type type : op.getResultTypes())
     types.append(countRegisters(type), getRegisterType(type));
@@ -123,7 +122,7 @@ static void emitRoleBody(Emitter &e, cta::RoleOp role) {
     e.when(e.lane.equals(0), body);
   // Threads have to outlive their copies, and shared memory the stores that
   // read it.
-  if (contains<cta::AsyncCopyOp>(role))
+  if (cta::fillsBy(role, cta::Path::Async))
     e.update("cp.async.wait_all;", {});
   if (contains<cta::TmaStoreOp>(role))
     NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, e.getUnitAttr());
@@ -131,7 +130,7 @@ static void emitRoleBody(Emitter &e, cta::RoleOp role) {
 
 /// Emits `role` and those after it. ptxas honours a change of registers only if
 /// the roles are the arms of one if-else chain.
-static void emitRoles(Emitter &e, cta::RoleOp role) {
+static void emit(Emitter &e, cta::RoleOp role) {
   auto next = cast_if_present<cta::RoleOp>(role->getNextNode());
   auto body = [&] { emitRoleBody(e, role); };
   if (!next && !e.team.role)
@@ -139,51 +138,60 @@ static void emitRoles(Emitter &e, cta::RoleOp role) {
   Int isMine = (e.warpInBlock - role.getFirstAttr().getInt())
                    .below(role.getWarpsAttr().getInt());
   if (next)
-    e.when(isMine, body, [&] { emitRoles(e, next); });
+    e.when(isMine, body, [&] { emit(e, next); });
   else
     e.when(isMine, body);
 }
 
-static void emitBarrier(Emitter &e) {
-  // Barrier 0 is the whole block's.
-  Int id =
-      e.team.number + (1 + e.team.role.getFirstAttr().getInt() / warpsPerGroup);
-  e.update("bar.sync $0, " + std::to_string(e.team.getWarps() * warpSize) + ";",
-           {}, id);
+static void emit(Emitter &e, scf::YieldOp op) {
+  scf::YieldOp::create(e, lookupAll(e, op.getOperands()));
+}
+
+static void emit(Emitter &e, cta::BarrierOp) { e.syncTeam(); }
+static void emit(Emitter &e, cta::FenceOp) { e.fenceAsync(); }
+
+static void emit(Emitter &e, cta::RankOp op) {
+  e.bind(op, e.getRank().toWidth(64));
+}
+
+static void emit(Emitter &e, cta::TransposeOp op) {
+  e.bind(op, e.lookup(op.getBuffer()));
+}
+
+// These only reserve shared memory.
+static void emit(Emitter &, cta::RingOp) {}
+static void emit(Emitter &, cta::StagingOp) {}
+static void emit(Emitter &, cta::AllocOp) {}
+
+/// Emits `op` if it is one of `Ops`, each of which needs an `emit` unless a
+/// pass replaces it.
+template <typename... Ops>
+static bool emitIfAmong(Emitter &e, Operation *op) {
+  auto attempt = [&](auto typed) {
+    if constexpr (!decltype(typed)::template hasTrait<tile::Replaced>())
+      if (typed)
+        emit(e, typed);
+    return bool(typed);
+  };
+  return (attempt(dyn_cast<Ops>(op)) || ...);
 }
 
 void lowering::emitOp(Emitter &e, Operation *op) {
-  llvm::TypeSwitch<Operation *>(op)
-      .Case([&](scf::ForOp loop) { emitLoop(e, loop); })
-      .Case([&](scf::IfOp branch) { emitBranch(e, branch); })
-      .Case([&](scf::YieldOp yield) {
-        scf::YieldOp::create(e, lookupAll(e, yield.getOperands()));
-      })
-      .Case([&](cta::BarrierOp) { emitBarrier(e); })
-      .Case([&](cta::FenceOp) { e.fenceAsync(); })
-      .Case([&](cta::RankOp rank) { e.bind(rank, e.getRank().toWidth(64)); })
-      .Case([&](cta::TransposeOp view) {
-        e.bind(view, e.lookup(view.getBuffer()));
-      })
-      .Case<cta::RingOp, cta::StagingOp, cta::AllocOp>([](Operation *) {})
-      .Case<arith::ConstantOp, tile::BroadcastOp, tile::TransposeOp,
-            tile::SliceOp, tile::ReshapeOp, tile::IotaOp, tile::ReduceOp,
-            tile::ViewOp, tile::DimOp, tile::LoadScalarOp, cta::TileLoopOp,
-            cta::DispatchOp, cta::WarpReduceOp, tile::LoadOp, tile::StoreOp,
-            cta::ReadOp, cta::WriteOp, cta::AcquireOp, cta::CommitOp,
-            cta::WaitOp, cta::ReleaseOp, cta::TakeTurnOp, cta::PassTurnOp,
-            cta::BufferOp, cta::TmaLoadOp, cta::TmaStoreOp, cta::AsyncCopyOp,
-            cta::CopyOp, cta::MmaOp, cta::MmaWaitOp, cta::PinOp, cta::CombineOp,
-            tile::GatherOp, tile::ScatterOp, tile::AtomicOp, tile::PtxOp,
-            tile::PrintOp>([&](auto typed) { emit(e, typed); })
-      .Default([&](Operation *) { emitElementwise(e, op); });
+  if (!emitIfAmong<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::YieldOp,
+#define GET_OP_LIST
+#include "tilewright/IR/Tile.op.cpp.inc"
+                   ,
+#define GET_OP_LIST
+#include "tilewright/IR/Cta.op.cpp.inc"
+                   >(e, op))
+    emitElementwise(e, op);
 }
 
 void lowering::emitBlock(Emitter &e, Block &block) {
   for (Operation &op : block) {
     e.setLoc(op.getLoc());
-    if (auto role = dyn_cast<cta::RoleOp>(op))
-      return emitRoles(e, role);
     emitOp(e, &op);
+    if (isa<cta::RoleOp>(op))
+      return;
   }
 }

@@ -169,6 +169,14 @@ void Emitter::inLeader(function_ref<void()> body) {
 
 void Emitter::syncWarp() { NVVM::SyncWarpOp::create(*this, i32(-1)); }
 
+void Emitter::syncTeam() {
+  // Barrier 0 is the whole block's.
+  Int id =
+      team.number + (1 + team.role.getFirstAttr().getInt() / warpsPerGroup);
+  update("bar.sync $0, " + std::to_string(team.getWarps() * warpSize) + ";", {},
+         id);
+}
+
 void Emitter::fenceAsync() {
   if (target.hasTma || target.hasWgmma)
     NVVM::FenceProxyOp::create(

@@ -95,6 +95,7 @@ public:
   /// Runs `body` in one thread of the team.
   void inLeader(llvm::function_ref<void()> body);
   void syncWarp();
+  void syncTeam();
   /// Orders this warp's shared accesses before asynchronous ones that follow.
   void fenceAsync();
 
@@ -162,6 +163,7 @@ void emit(Emitter &e, tile::PrintOp op);
 // SharedAccess.cpp
 void emit(Emitter &e, cta::ReadOp op);
 void emit(Emitter &e, cta::WriteOp op);
+void emit(Emitter &e, cta::ConvertOp op);
 
 // Rings.cpp
 void initializeRing(Emitter &e, cta::RingOp ring);
@@ -186,20 +188,21 @@ void emit(Emitter &e, cta::ReleaseOp op);
 void emit(Emitter &e, cta::TakeTurnOp op);
 void emit(Emitter &e, cta::PassTurnOp op);
 void emit(Emitter &e, cta::BufferOp op);
+void emit(Emitter &e, cta::FillOp op);
 
 // TileLoop.cpp
 void emit(Emitter &e, cta::TileLoopOp op);
 void emit(Emitter &e, cta::DispatchOp op);
 
 // Tma.cpp
-void emit(Emitter &e, cta::TmaLoadOp op);
+void fillByTma(Emitter &e, cta::FillOp op);
 void emit(Emitter &e, cta::TmaStoreOp op);
 
 // AsyncCopy.cpp
-void emit(Emitter &e, cta::AsyncCopyOp op);
+void fillAsync(Emitter &e, cta::FillOp op);
 
 // ThreadCopy.cpp
-void emit(Emitter &e, cta::CopyOp op);
+void fillByThreads(Emitter &e, cta::FillOp op);
 
 // Mma.cpp
 void emit(Emitter &e, cta::MmaOp op);

@@ -44,17 +44,14 @@ static LogicalResult checkFinished(Operation *op) {
           .Case([](cta::StagingOp s) { return s.getOffset() && s.getDepth(); })
           .Case(
               [](cta::AllocOp alloc) { return alloc.getOffset().has_value(); })
-          .Case<tile::ViewOp, tile::DimOp, tile::LoadScalarOp, tile::GatherOp,
-                tile::PtxOp>([](Operation *) { return true; })
-          .Case<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
-                tile::ReshapeOp, tile::IotaOp, tile::ReduceOp, tile::LoadOp,
-                tile::StoreOp, tile::ScatterOp, tile::AtomicOp, tile::PrintOp>(
-              [&](Operation *) { return inRole; })
           .Default([&](Operation *) {
             Dialect *dialect = op->getDialect();
-            return !isa<tile::TileDialect>(dialect) &&
-                   (inRole || isa<cta::RoleOp>(op) ||
-                    !isa<cta::CtaDialect>(dialect));
+            bool needsTeam = isa<cta::CtaDialect>(dialect)
+                                 ? !isa<cta::RoleOp>(op)
+                                 : tile::isObservable(op) ||
+                                       (isa<tile::TileDialect>(dialect) &&
+                                        tile::findTileType(op));
+            return !op->hasTrait<tile::Replaced>() && (inRole || !needsTeam);
           });
   for (Type type : op->getResultTypes())
     finished &= !tile::isTile(type) || cta::hasLayout(type);

@@ -67,7 +67,8 @@ private:
 } // namespace
 
 std::optional<Load> Load::of(Operation *op) {
-  if (auto tma = dyn_cast<cta::TmaLoadOp>(op)) {
+  if (auto tma = dyn_cast<cta::FillOp>(op);
+      tma && tma.getPath() == cta::Path::Tma) {
     cta::SmemType buffer = tma.getBuffer().getType();
     return Load{tma.getTensor(), tma.getOffsets(), buffer.getTile(),
                 buffer.getContiguous()};

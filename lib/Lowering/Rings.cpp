@@ -75,7 +75,8 @@ static int64_t countBlocks(Emitter &e, cta::RingOp ring) {
 /// Whether each of a producer's warps says when it has filled a slot. On Ampere
 /// that takes a fence, which cp.async should not have to wait for.
 static bool warpsCommit(cta::RoleOp role) {
-  return contains<cta::CopyOp>(role) || !contains<cta::AsyncCopyOp>(role);
+  return cta::fillsBy(role, cta::Path::Threads) ||
+         !cta::fillsBy(role, cta::Path::Async);
 }
 
 void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
@@ -85,7 +86,7 @@ void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
     auto role = user->getParentOfType<cta::RoleOp>();
     if (isa<cta::AcquireOp>(user))
       producers = role.getTeamWarps() *
-                  (int(contains<cta::AsyncCopyOp>(role)) * warpSize +
+                  (int(cta::fillsBy(role, cta::Path::Async)) * warpSize +
                    int(warpsCommit(role)));
     else if (isa<cta::WaitOp>(user))
       consumers = role.getTeamWarps();
@@ -148,13 +149,24 @@ void lowering::emit(Emitter &e, cta::BufferOp op) {
   e.bind(op, e.lookupInt(op.getSlot()) + op.getOffsetAttr().getInt());
 }
 
+void lowering::emit(Emitter &e, cta::FillOp op) {
+  switch (op.getPath()) {
+  case cta::Path::Tma:
+    return fillByTma(e, op);
+  case cta::Path::Async:
+    return fillAsync(e, op);
+  case cta::Path::Threads:
+    return fillByThreads(e, op);
+  }
+}
+
 Value lowering::getFullBarrier(Emitter &e, Value buffer) {
   return e.lookup(buffer.getDefiningOp<cta::BufferOp>().getSlot())[1];
 }
 
 void lowering::emit(Emitter &e, cta::CommitOp op) {
   Value full = e.lookup(op.getSlot())[1];
-  if (contains<cta::AsyncCopyOp>(e.team.role))
+  if (cta::fillsBy(e.team.role, cta::Path::Async))
     e.update("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", {},
              e.toAddress(full));
   if (!warpsCommit(e.team.role))

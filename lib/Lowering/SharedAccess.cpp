@@ -386,11 +386,24 @@ SmallVector<Value> lowering::readRemote(Emitter &e, cta::SmemType buffer,
       .read(tile.getElementType());
 }
 
-void lowering::emit(Emitter &e, cta::ReadOp op) {
-  RankedTensorType tile = op.getType();
-  TransferPlan plan(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
+static void read(Emitter &e, TypedValue<cta::SmemType> buffer,
+                 TypedValue<RankedTensorType> result,
+                 ArrayRef<int64_t> offsets = {}, ArrayRef<int64_t> steps = {}) {
+  RankedTensorType tile = result.getType();
+  TransferPlan plan(e, buffer.getType(), e.lookupInt(buffer),
                     cta::getLayout(tile), tile.getShape(), /*hasMatrices=*/true,
-                    op.getOffsets().value_or(ArrayRef<int64_t>()),
-                    op.getSteps().value_or(ArrayRef<int64_t>()));
-  e.bind(op, plan.read(tile.getElementType()));
+                    offsets, steps);
+  e.bind(result, plan.read(tile.getElementType()));
+}
+
+void lowering::emit(Emitter &e, cta::ReadOp op) {
+  read(e, op.getBuffer(), op.getResult());
+}
+
+void lowering::emit(Emitter &e, cta::ConvertOp op) {
+  e.syncTeam();
+  writeShared(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
+              op.getSource().getType(), e.lookup(op.getSource()));
+  e.syncTeam();
+  read(e, op.getBuffer(), op.getResult(), op.getOffsets(), op.getSteps());
 }

@@ -30,7 +30,7 @@ static constexpr int64_t prefetchTiles = 3;
 namespace {
 class ThreadCopy {
 public:
-  ThreadCopy(Emitter &e, cta::CopyOp op);
+  ThreadCopy(Emitter &e, cta::FillOp op);
   void emit();
 
 private:
@@ -54,7 +54,7 @@ private:
   SmallVector<Value> gather(Int line, Int unit, Type type);
 
   Emitter &e;
-  cta::CopyOp op;
+  cta::FillOp op;
   cta::SmemType buffer;
   GlobalTile tile;
   GlobalTile::Axis along, across;
@@ -63,7 +63,7 @@ private:
 };
 } // namespace
 
-ThreadCopy::ThreadCopy(Emitter &e, cta::CopyOp op)
+ThreadCopy::ThreadCopy(Emitter &e, cta::FillOp op)
     : e(e), op(op), buffer(op.getBuffer().getType()),
       tile(e, op.getTensor(), op.getOffsets(), buffer.getTile(),
            /*useFacts=*/false),
@@ -100,7 +100,9 @@ SmallVector<Value> ThreadCopy::gather(Int line, Int unit, Type type) {
 
 int64_t ThreadCopy::chooseBatch(int64_t count, int64_t registersEach) {
   int64_t copies = 0;
-  e.team.role.walk([&](cta::CopyOp) { ++copies; });
+  e.team.role.walk([&](cta::FillOp fill) {
+    copies += fill.getPath() == cta::Path::Threads;
+  });
   int64_t reserved = reservedRegisters +
                      std::clamp<int64_t>(copies - 2, 0, 2) * registersPerCopy;
   int64_t room =
@@ -268,4 +270,6 @@ void ThreadCopy::emit() {
       [&] { copyAlong(); });
 }
 
-void lowering::emit(Emitter &e, cta::CopyOp op) { ThreadCopy(e, op).emit(); }
+void lowering::fillByThreads(Emitter &e, cta::FillOp op) {
+  ThreadCopy(e, op).emit();
+}

@@ -58,7 +58,7 @@ static Sharers findSharers(Emitter &e, ArrayRef<int64_t> axes) {
 
 /// TMA takes four times as long to pad a line as to fetch one. That sets the
 /// pace where every trip of a loop of dots meets the same edge.
-static bool avoidsPadding(Emitter &e, cta::TmaLoadOp op, cta::RingOp ring,
+static bool avoidsPadding(Emitter &e, cta::FillOp op, cta::RingOp ring,
                           cta::TmaBox box) {
   constexpr size_t mostMaps = 12;
   cta::SmemType buffer = op.getBuffer().getType();
@@ -105,8 +105,8 @@ static Value getZeros(Emitter &e) {
 
 /// Makes `bytes` zero at each of `places`. Once the ring has gone round within
 /// the loop they still are, and only the barrier has to be told.
-static void pad(Emitter &e, cta::TmaLoadOp op, cta::RingOp ring,
-                ValueRange places, Int bytes) {
+static void pad(Emitter &e, cta::FillOp op, cta::RingOp ring, ValueRange places,
+                Int bytes) {
   auto loop = cast<scf::ForOp>(op->getParentOp());
   auto wide = [&](Value value) { return e.lookupInt(value).signExtendTo64(); };
   Value barrier = getFullBarrier(e, op.getBuffer());
@@ -128,7 +128,7 @@ static void pad(Emitter &e, cta::TmaLoadOp op, cta::RingOp ring,
       });
 }
 
-void lowering::emit(Emitter &e, cta::TmaLoadOp op) {
+void lowering::fillByTma(Emitter &e, cta::FillOp op) {
   cta::SmemType buffer = op.getBuffer().getType();
   Sharers sharers = findSharers(e, op.getMulticast());
   cta::TmaBox box = cta::getTmaBox(buffer, sharers.count);

@@ -53,19 +53,10 @@ static constexpr std::pair<Use, int64_t> growth[] = {
     {Use::Operands, 4}, {Use::Staging, 2},  {Use::Prefetch, 2},
     {Use::Operands, 8}, {Use::Prefetch, 4}, {Use::Staging, 4}};
 
-/// Whether the buffer only hands a tile from some threads to others. A barrier
-/// precedes each write, so such buffers are never in use together.
+/// Buffers that only conversions use are never in use together.
 static bool isTransient(Operation *op) {
-  if (!isa<cta::AllocOp>(op) || !llvm::hasNItems(op->getUsers(), 2))
-    return false;
-  return llvm::any_of(op->getUsers(), [&](Operation *write) {
-    Operation *next = write->getNextNode();
-    return isa<cta::WriteOp>(write) &&
-           isa_and_present<cta::BarrierOp>(write->getPrevNode()) &&
-           isa_and_present<cta::BarrierOp>(next) &&
-           isa_and_present<cta::ReadOp>(next->getNextNode()) &&
-           next->getNextNode()->getOperand(0) == op->getResult(0);
-  });
+  return isa<cta::AllocOp>(op) &&
+         llvm::all_of(op->getUsers(), llvm::IsaPred<cta::ConvertOp>);
 }
 
 static void addBuffer(cta::AllocOp alloc, int64_t teams,

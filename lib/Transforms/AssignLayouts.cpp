@@ -48,34 +48,6 @@ static void cloneForEachUse(tile::GridOp grid) {
   }
 }
 
-/// The layout in which `op` leaves its result, given its source's.
-static std::optional<Layout> inferResult(Operation *op, const Layout &source) {
-  if (auto slice = dyn_cast<tile::SliceOp>(op))
-    return source.slice(slice.getSource().getType().getShape(),
-                        slice.getOffsets(), slice.getType().getShape(),
-                        slice.getSteps());
-  if (isa<tile::TransposeOp>(op))
-    return source.transpose();
-  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
-    return source.dropAxis(reduce.getReducedAxis());
-  if (auto reshape = dyn_cast<tile::ReshapeOp>(op))
-    return source.reshape(reshape.getSource().getType().getShape(),
-                          reshape.getType().getShape());
-  return std::nullopt;
-}
-
-/// The layout in which `op` needs its source, given its result's.
-static std::optional<Layout> inferSource(Operation *op, const Layout &result) {
-  if (auto broadcast = dyn_cast<tile::BroadcastOp>(op))
-    return result.dropAxis(1 - unsigned(broadcast.getAxisAttr().getValue()));
-  if (isa<tile::TransposeOp>(op))
-    return result.transpose();
-  if (auto reshape = dyn_cast<tile::ReshapeOp>(op))
-    return result.reshape(reshape.getType().getShape(),
-                          reshape.getSource().getType().getShape());
-  return std::nullopt;
-}
-
 namespace {
 class LayoutSolver {
 public:
@@ -95,7 +67,7 @@ private:
   int64_t warps;
   SmallVector<Value> tiles;
   /// The ops whose one operand and result are in different classes.
-  SmallVector<Operation *> links;
+  SmallVector<tile::LayoutRuleInterface> links;
   llvm::EquivalenceClasses<Value> classes;
   DenseMap<Value, Layout> layouts;
 };
@@ -137,11 +109,8 @@ LayoutSolver::LayoutSolver(tile::GridOp grid, int64_t warps)
                isa<cta::CombineOp>(op)) {
       join(llvm::to_vector(
           llvm::concat<Value>(op->getOperands(), op->getResults())));
-    } else if (isa<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
-                   tile::ReshapeOp, tile::ReduceOp>(op) &&
-               tile::isTile(op->getOperand(0).getType()) &&
-               tile::isTile(op->getResult(0).getType())) {
-      links.push_back(op);
+    } else if (tile::LayoutRuleInterface link = cta::getLink(op)) {
+      links.push_back(link);
     }
   });
 }
@@ -159,11 +128,11 @@ bool LayoutSolver::assign(Value value, const std::optional<Layout> &layout) {
 void LayoutSolver::propagate() {
   for (bool changed = true; changed;) {
     changed = false;
-    for (Operation *op : links) {
+    for (tile::LayoutRuleInterface op : links) {
       if (const Layout *source = lookup(op->getOperand(0)))
-        changed |= assign(op->getResult(0), inferResult(op, *source));
+        changed |= assign(op->getResult(0), op.inferResult(*source));
       if (const Layout *result = lookup(op->getResult(0)))
-        changed |= assign(op->getOperand(0), inferSource(op, *result));
+        changed |= assign(op->getOperand(0), op.inferSource(*result));
     }
   }
 }
@@ -175,7 +144,7 @@ llvm::MapVector<Value, bool> LayoutSolver::followTransposes(Value value) {
   reached[classes.getLeaderValue(value)] = false;
   for (size_t i = 0; i < reached.size(); ++i) {
     auto [leader, isSwapped] = reached.begin()[i];
-    for (Operation *op : links) {
+    for (tile::LayoutRuleInterface op : links) {
       Value from = classes.getLeaderValue(op->getOperand(0)),
             to = classes.getLeaderValue(op->getResult(0));
       if (isa<tile::TransposeOp>(op) && (from == leader || to == leader))
@@ -230,13 +199,13 @@ void LayoutSolver::solve() {
 }
 
 /// Goes through shared memory where the two sides of a link disagree.
-static void reconcile(Operation *op) {
+static void reconcile(tile::LayoutRuleInterface op) {
   Value source = op->getOperand(0), result = op->getResult(0);
   Type type = result.getType();
   const Layout &from = cta::getLayout(source.getType()),
                &to = cta::getLayout(type);
-  std::optional<Layout> needed = inferSource(op, to),
-                        given = inferResult(op, from);
+  std::optional<Layout> needed = op.inferSource(to),
+                        given = op.inferResult(from);
   if (needed == from || given == to)
     return;
 
@@ -247,14 +216,9 @@ static void reconcile(Operation *op) {
         0, convertLayout(builder, location, source,
                          cta::withLayout(source.getType(), *needed)));
   Value replacement;
-  if (auto slice = dyn_cast<tile::SliceOp>(op)) {
-    RankedTensorType whole = slice.getSource().getType();
-    auto buffer = cta::SmemType::get(whole.getShape(), whole.getElementType(),
-                                     whole.getRank() - 1);
-    replacement = cta::ReadOp::create(
-        builder, location, type,
-        writeToShared(builder, location, source, buffer, /*forMma=*/false),
-        slice.getOffsetsAttr(), slice.getStepsAttr());
+  if (auto slice = dyn_cast<tile::SliceOp>(*op)) {
+    replacement = convertLayout(builder, location, source, type,
+                                slice.getOffsets(), slice.getSteps());
   } else if (given) {
     Value natural = builder.clone(*op)->getResult(0);
     natural.setType(cta::withLayout(type, *given));
@@ -298,11 +262,22 @@ void LayoutSolver::apply() {
       constant.setValueAttr(
           cast<SplatElementsAttr>(constant.getValue()).resizeSplat(type));
   }
-  for (Operation *op : links)
+  for (tile::LayoutRuleInterface op : links)
     reconcile(op);
   distributeReductions(grid);
   for (Operation *op : collect<Operation *>(grid))
     avoidCopies(op, warps);
+}
+
+/// An op with several tiles has to say how their layouts are related.
+static LogicalResult checkHasRule(Operation *op) {
+  auto tiles = llvm::count_if(op->getOperandTypes(), tile::isTile) +
+               llvm::count_if(op->getResultTypes(), tile::isTile);
+  if (tiles < 2 || tile::isElementwise(op) || tile::isPerElement(op) ||
+      isa<tile::LayoutRuleInterface, tile::DotOp, cta::CombineOp>(op) ||
+      isa<scf::SCFDialect>(op->getDialect()))
+    return success();
+  return op->emitError() << "'" << op->getName() << "' has no layout rule";
 }
 
 void AssignLayoutsPass::runOnOperation() {
@@ -312,6 +287,9 @@ void AssignLayoutsPass::runOnOperation() {
   if (grid && warps == 0)
     kernel.emitError("this pass runs after tile-plan");
   if (!grid || warps == 0)
+    return signalPassFailure();
+  if (grid.walk([](Operation *op) -> WalkResult { return checkHasRule(op); })
+          .wasInterrupted())
     return signalPassFailure();
   cloneForEachUse(grid);
   LayoutSolver solver(grid, warps);

@@ -1,6 +1,6 @@
 //===- BufferLoads.cpp - Send loads through rings in shared memory --------===//
-// Expects: loads have their paths.
-// Ensures: each load with a path fills a buffer in a ring's slot, and each of
+// Expects: loads have their routes.
+// Ensures: each load with a route fills a buffer in a ring's slot, and each of
 // its users reads that buffer. Slots are not yet released.
 //
 // Loads that are used together share a slot, and so one pair of barriers. Each
@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -42,16 +43,6 @@ struct Group {
 };
 } // namespace
 
-static bool feedsDot(Value tile) {
-  return llvm::any_of(tile.getUses(), [](OpOperand &use) {
-    Operation *user = use.getOwner();
-    if (isa<tile::DotOp>(user))
-      return use.getOperandNumber() < 2;
-    return (tile::isElementwise(user) || isa<tile::TransposeOp>(user)) &&
-           feedsDot(user->getResult(0));
-  });
-}
-
 /// Moves the scalar arithmetic behind `value` ahead of `point`, if it can.
 static bool hoist(Value value, Operation *point) {
   Operation *op = value.getDefiningOp();
@@ -66,9 +57,9 @@ static bool hoist(Value value, Operation *point) {
 }
 
 static cta::SmemType getBufferType(tile::LoadOp load) {
-  return cta::SmemType::get(
-      load.getType().getShape(), load.getType().getElementType(),
-      load->getAttrOfType<IntegerAttr>(cta::attr::contiguous).getInt());
+  return cta::SmemType::get(load.getType().getShape(),
+                            load.getType().getElementType(),
+                            cta::getRoute(load).getContiguous());
 }
 
 /// Larger groups could not be double-buffered, and smaller ones may take turns.
@@ -81,7 +72,7 @@ static bool hasRoom(const Group &group, tile::LoadOp load) {
 
 /// A group is filled where its first load stands. A producer that had to stop
 /// half way through one could wait for a consumer that waits for the rest.
-static void findGroups(Block &block, bool kernelHasDot,
+static void findGroups(Block &block, const Operands &operands,
                        SmallVectorImpl<Group> &groups) {
   size_t first = groups.size();
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
@@ -89,9 +80,10 @@ static void findGroups(Block &block, bool kernelHasDot,
     if (isa<tile::DotOp>(op))
       first = groups.size();
     auto load = dyn_cast<tile::LoadOp>(op);
-    if (!load || !load->hasAttr(cta::attr::path))
+    if (!load || !cta::getRoute(load))
       continue;
-    Kind kind = !kernelHasDot || feedsDot(load) ? Kind::Operand
+    Kind kind = operands.getAll().empty() || operands.feedsDot(load)
+                    ? Kind::Operand
                 : load.getType().getRank() == 1 ? Kind::Vector
                                                 : Kind::Alone;
     auto open = llvm::reverse(llvm::drop_begin(groups, first));
@@ -107,20 +99,11 @@ static void findGroups(Block &block, bool kernelHasDot,
 
 /// Starts filling `buffer`, and returns the bytes that TMA will bring.
 static int64_t fill(OpBuilder &builder, tile::LoadOp load, Value buffer) {
-  StringRef path = load->getAttrOfType<StringAttr>(cta::attr::path);
-  bool byTma = path == "tma";
-  Operation *op = nullptr;
-  if (byTma) {
-    auto axes = load->getAttrOfType<DenseI64ArrayAttr>(cta::attr::multicast);
-    op = cta::TmaLoadOp::create(builder, load.getLoc(), load.getAddress(),
-                                load.getOffsets(), buffer, axes);
-  } else if (path == "async") {
-    op = cta::AsyncCopyOp::create(builder, load.getLoc(), load.getAddress(),
-                                  load.getOffsets(), buffer);
-  } else {
-    op = cta::CopyOp::create(builder, load.getLoc(), load.getAddress(),
-                             load.getOffsets(), buffer);
-  }
+  cta::RouteAttr route = cta::getRoute(load);
+  bool byTma = route.getPath() == cta::Path::Tma;
+  auto op = cta::FillOp::create(builder, load.getLoc(), route.getPath(),
+                                load.getAddress(), load.getOffsets(), buffer,
+                                route.getMulticast());
   if (Attribute reason = load->getAttr(cta::attr::reason))
     op->setAttr(cta::attr::reason, reason);
   return byTma ? load.getType().getNumElements() *
@@ -141,7 +124,7 @@ static void bufferGroup(tile::KernelOp kernel, Group &group) {
   for (tile::LoadOp load : group.loads) {
     offsets.push_back(size);
     size += getBufferType(load).getBytes();
-    multicast |= load->hasAttr(cta::attr::multicast);
+    multicast |= !cta::getRoute(load).getMulticast().empty();
   }
 
   auto builder = OpBuilder::atBlockBegin(kernel.getBody());
@@ -182,9 +165,9 @@ void BufferLoadsPass::runOnOperation() {
   tile::GridOp grid = findGridWithLayouts(kernel);
   if (!grid)
     return signalPassFailure();
-  bool hasDot = contains<tile::DotOp>(grid);
+  Operands operands(grid);
   SmallVector<Group> groups;
-  grid.walk([&](Block *block) { findGroups(*block, hasDot, groups); });
+  grid.walk([&](Block *block) { findGroups(*block, operands, groups); });
   for (Group &group : llvm::reverse(groups))
     bufferGroup(kernel, group);
 }

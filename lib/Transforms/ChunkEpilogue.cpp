@@ -48,8 +48,8 @@ struct Run {
 
 static TypedValue<RankedTensorType> getInput(Operation *root) {
   std::optional<Access> store = Access::of(root);
-  return cast<TypedValue<RankedTensorType>>(
-      root->getOperand(store ? 1 + store->getOffsets().size() : 0));
+  return cast<TypedValue<RankedTensorType>>(store ? store->getValue()
+                                                  : root->getOperand(0));
 }
 
 static int64_t getWidth(Operation *root) {

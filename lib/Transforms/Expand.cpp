@@ -82,7 +82,6 @@ static void rewriteWhile(scf::WhileOp loop) {
   b.setInsertionPointToEnd(endless.getBody());
   auto guard = scf::IfOp::create(b, carried.getTypes(), carried[0],
                                  /*withElseRegion=*/true);
-  guard->setAttr(cta::attr::guard, b.getUnitAttr());
   scf::YieldOp::create(b, guard.getResults());
   b.setInsertionPointToEnd(guard.elseBlock());
   scf::YieldOp::create(b, carried);

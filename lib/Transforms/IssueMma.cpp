@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -27,44 +28,42 @@ struct IssueMmaPass : tilewright::impl::IssueMmaPassBase<IssueMmaPass> {
 };
 } // namespace
 
-/// A buffer that holds `tile`, which a dot sums along `depthAxis`.
-static Value getOperandBuffer(tile::DotOp dot, Value tile, unsigned depthAxis) {
-  OpBuilder builder(dot);
-  if (auto transpose = tile.getDefiningOp<tile::TransposeOp>())
-    return cta::TransposeOp::create(
-        builder, dot.getLoc(),
-        getOperandBuffer(dot, transpose.getSource(), 1 - depthAxis));
-
-  auto type = cast<RankedTensorType>(tile.getType());
-  bool eitherAxis = tile::getElementBytes(type.getElementType()) == 2;
+/// A buffer that holds the source of `operand`.
+static Value getBuffer(const Operand &operand) {
+  TypedValue<RankedTensorType> tile = operand.source;
   if (auto read = tile.getDefiningOp<cta::ReadOp>())
     if (auto buffer = read.getBuffer().getDefiningOp<cta::BufferOp>();
-        buffer && (eitherAxis || buffer.getType().getContiguous() == depthAxis))
+        buffer && operand.canLieAlong(buffer.getType().getContiguous()))
       return buffer;
 
-  const Layout &layout = cta::getLayout(type);
-  unsigned other = 1 - depthAxis;
-  bool across = eitherAxis && layout.getRun(other) > layout.getRun(depthAxis);
+  const Layout &layout = cta::getLayout(tile.getType());
+  unsigned depth = operand.getDepthAxis(), other = 1 - depth;
+  bool across =
+      operand.canLieAlong(other) && layout.getRun(other) > layout.getRun(depth);
   // A tile from outside a loop is written once, out there.
+  OpBuilder builder(tile.getContext());
   builder.setInsertionPointAfterValue(tile);
-  return writeToShared(builder, dot.getLoc(), tile,
-                       cta::SmemType::get(type.getShape(),
-                                          type.getElementType(),
-                                          across ? other : depthAxis),
-                       /*forMma=*/true);
+  Location location = operand.dot->getLoc();
+  Value buffer = createBuffer(tile, location, tile.getType().getShape(),
+                              across ? other : depth);
+  // Slower warps may still be reading what the buffer held last time.
+  cta::BarrierOp::create(builder, location);
+  cta::WriteOp::create(builder, location, tile, buffer);
+  cta::FenceOp::create(builder, location);
+  cta::BarrierOp::create(builder, location);
+  return buffer;
 }
 
-/// The tensor cores take from registers a left operand that another dot made.
-static bool canStayInRegisters(tile::DotOp dot) {
-  RankedTensorType type = dot.getLhs().getType();
-  Operation *source = dot.getLhs().getDefiningOp();
-  return !isa_and_present<cta::ReadOp, tile::TransposeOp>(source) &&
-         tile::getElementBytes(type.getElementType()) == 2 &&
-         !Layout::isSwapped(type.getDimSize(0)) &&
-         cta::getLayout(type) ==
-             Layout::accumulator(
-                 type.getDimSize(0), type.getDimSize(1),
-                 cta::getLayout(dot.getType()).count(Digit::Warp));
+/// What the MMA takes for `operand`.
+static Value place(const Operand &operand) {
+  if (!operand.source.getDefiningOp<cta::ReadOp>() &&
+      operand.canStayInRegisters())
+    return operand.source;
+  Value buffer = getBuffer(operand);
+  OpBuilder builder(operand.dot);
+  return operand.isTransposed
+             ? cta::TransposeOp::create(builder, buffer.getLoc(), buffer)
+             : buffer;
 }
 
 /// The MMAs of `loop`, if each can still be running when the next iteration
@@ -84,7 +83,7 @@ static SmallVector<cta::MmaOp> findOverlappable(scf::ForOp loop) {
   }
   size_t count = 0;
   loop.walk([&](cta::MmaOp) { ++count; });
-  if (count != chained.size() || contains<cta::WriteOp>(loop) ||
+  if (count != chained.size() || contains<cta::WriteOp, cta::ConvertOp>(loop) ||
       llvm::any_of(chained, [](cta::MmaOp mma) {
         return tile::isTile(mma.getLhs().getType());
       }))
@@ -124,10 +123,7 @@ void IssueMmaPass::runOnOperation() {
 
   llvm::SetVector<cta::MmaOp> unwaited;
   grid.walk([&](tile::DotOp dot) {
-    Value lhs = canStayInRegisters(dot)
-                    ? dot.getLhs()
-                    : getOperandBuffer(dot, dot.getLhs(), 1);
-    Value rhs = getOperandBuffer(dot, dot.getRhs(), 0);
+    Value lhs = place(Operand(dot, 0)), rhs = place(Operand(dot, 1));
     bool fromZero = matchPattern(dot.getAcc(), m_Zero()) ||
                     matchPattern(dot.getAcc(), m_PosZeroFloat());
     IRRewriter rewriter(dot);

@@ -7,6 +7,7 @@
 
 #include "MmaRegisters.h"
 #include "Rewrite.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -91,18 +92,10 @@ static int64_t countAccumulators(tile::DotOp dot) {
   return elements;
 }
 
-static tile::LoadOp findLoad(Value tile) {
-  while (auto transpose = tile.getDefiningOp<tile::TransposeOp>())
-    tile = transpose.getSource();
-  return tile.getDefiningOp<tile::LoadOp>();
-}
-
-static bool isLoaded(Value tile) { return findLoad(tile); }
-
 /// Whether `dot` needs a producer to fetch an operand.
 static bool needsProducer(tile::DotOp dot) {
-  return llvm::any_of(dot->getOperands().take_front(2), [](Value operand) {
-    tile::LoadOp load = findLoad(operand);
+  return llvm::any_of(Operand::of(dot), [](const Operand &operand) {
+    tile::LoadOp load = operand.getLoad();
     return load && !load.getPad();
   });
 }
@@ -122,7 +115,8 @@ static bool needsLargeScratch(Operation *op) {
                             warpsPerGroup)
                 .slice(type.getShape(), slice.getOffsets(),
                        slice.getType().getShape(), slice.getSteps());
-  return !isLoaded(op->getResult(0));
+  return !isa<tile::TransposeOp>(op) ||
+         !op->getOperand(0).getDefiningOp<tile::LoadOp>();
 }
 
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
@@ -135,7 +129,7 @@ static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
          llvm::none_of(collect<Operation *>(grid), needsLargeScratch) &&
          schedule.persistent.value_or(true) &&
          llvm::all_of(dots, [&](tile::DotOp dot) {
-           return isLoaded(dot.getLhs()) && isLoaded(dot.getRhs()) &&
+           return Operand(dot, 0).getLoad() && Operand(dot, 1).getLoad() &&
                   countAccumulators(dot) <=
                       target.getRoomyAccumulator() * threadsPerGroup;
          });

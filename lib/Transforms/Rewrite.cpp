@@ -44,30 +44,25 @@ void tilewright::wrapUses(Value value, function_ref<Value()> wrap) {
     use->set(wrapped);
 }
 
-Value tilewright::writeToShared(OpBuilder &builder, Location location,
-                                Value value, cta::SmemType type, bool forMma) {
-  auto kernel = value.getParentRegion()->getParentOfType<tile::KernelOp>();
+Value tilewright::createBuffer(Value tile, Location location,
+                               ArrayRef<int64_t> shape, unsigned contiguous) {
+  auto kernel = tile.getParentRegion()->getParentOfType<tile::KernelOp>();
   auto top = OpBuilder::atBlockBegin(kernel.getBody());
-  Value buffer =
-      cta::AllocOp::create(top, location, type, IntegerAttr(), IntegerAttr());
-  // Slower warps may still be reading what the buffer held last time.
-  cta::BarrierOp::create(builder, location);
-  cta::WriteOp::create(builder, location, value, buffer);
-  if (forMma)
-    cta::FenceOp::create(builder, location);
-  cta::BarrierOp::create(builder, location);
-  return buffer;
+  return cta::AllocOp::create(
+      top, location,
+      cta::SmemType::get(shape, getElementTypeOrSelf(tile), contiguous),
+      IntegerAttr(), IntegerAttr());
 }
 
 Value tilewright::convertLayout(OpBuilder &builder, Location location,
-                                Value value, Type type) {
+                                Value value, Type type,
+                                ArrayRef<int64_t> offsets,
+                                ArrayRef<int64_t> steps) {
   auto from = cast<RankedTensorType>(value.getType());
   SmallVector<int64_t> shape(from.getShape());
-  if (from.getShape() != cast<ShapedType>(type).getShape())
+  if (offsets.empty() && from.getShape() != cast<ShapedType>(type).getShape())
     shape = {from.getNumElements()};
-  auto buffer =
-      cta::SmemType::get(shape, from.getElementType(), shape.size() - 1);
-  return cta::ReadOp::create(
-      builder, location, type,
-      writeToShared(builder, location, value, buffer, /*forMma=*/false));
+  return cta::ConvertOp::create(
+      builder, location, type, value,
+      createBuffer(value, location, shape, shape.size() - 1), offsets, steps);
 }

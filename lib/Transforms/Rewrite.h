@@ -47,14 +47,16 @@ mlir::scf::IfOp runRestOnlyIf(mlir::Value condition, mlir::Operation *first);
 /// Gives the present users of `value` what `wrap` makes from it instead.
 void wrapUses(mlir::Value value, llvm::function_ref<mlir::Value()> wrap);
 
-/// Writes `value` to a new shared buffer, and returns the buffer once the whole
-/// team can read it; with `forMma`, once the tensor cores can.
-mlir::Value writeToShared(mlir::OpBuilder &builder, mlir::Location location,
-                          mlir::Value value, cta::SmemType type, bool forMma);
+/// A new shared buffer for the elements of `tile`.
+mlir::Value createBuffer(mlir::Value tile, mlir::Location location,
+                         llvm::ArrayRef<int64_t> shape, unsigned contiguous);
 
-/// Gives `value` another layout, or another shape, through shared memory.
+/// Gives `value` another layout, or another shape, through shared memory. With
+/// `offsets` and `steps`, it takes a slice.
 mlir::Value convertLayout(mlir::OpBuilder &builder, mlir::Location location,
-                          mlir::Value value, mlir::Type type);
+                          mlir::Value value, mlir::Type type,
+                          llvm::ArrayRef<int64_t> offsets = {},
+                          llvm::ArrayRef<int64_t> steps = {});
 
 } // namespace tilewright
 

@@ -1,12 +1,13 @@
 //===- RouteLoads.cpp - Choose each load's path ---------------------------===//
 // Expects: tiles have layouts, and epilogues are in chunks.
-// Ensures: each load that goes through shared memory has a path, the contiguous
-// axis of its buffer and its multicast axes; and every load has a reason.
+// Ensures: each load that goes through shared memory has a route, and every
+// load has a reason.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -29,24 +30,12 @@ static constexpr int64_t maxPrefetchBytes = 32 << 10;
 
 namespace {
 struct Route {
-  /// Empty for a load straight into registers.
-  StringRef path;
+  /// None for a load straight into registers.
+  std::optional<cta::Path> path;
   std::string reason;
   unsigned contiguous = 0;
 };
 } // namespace
-
-/// The axis of `tile` that a dot sums over, if a dot takes it as an operand.
-static std::optional<unsigned> findDepthAxis(Value tile) {
-  for (OpOperand &use : tile.getUses()) {
-    if (isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() < 2)
-      return 1 - use.getOperandNumber();
-    if (auto transpose = dyn_cast<tile::TransposeOp>(use.getOwner()))
-      if (std::optional<unsigned> axis = findDepthAxis(transpose))
-        return 1 - *axis;
-  }
-  return std::nullopt;
-}
 
 static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
   return cta::SmemType::get(load.getType().getShape(),
@@ -68,59 +57,57 @@ static bool needsConsumers(Value value, ArrayRef<Access> accesses) {
 
 /// `room` is what is left for tiles that are prefetched together.
 static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
-                         bool kernelHasDot, int64_t &room) {
+                         const Operands &operands, int64_t &room) {
   Access access(load);
+  bool kernelHasDot = !operands.getAll().empty();
   if (!kernelHasDot && !load->hasAttr(cta::attr::prefetch))
-    return {"", "no dot or descriptor asks for a prefetch"};
+    return {std::nullopt, "no dot or descriptor asks for a prefetch"};
   if (load.getPad())
-    return {"", "it pads with a value of its own"};
+    return {std::nullopt, "it pads with a value of its own"};
   if (llvm::any_of(accesses, [&](Access a) { return a.conflictsWith(access); }))
-    return {"", "it may read what an earlier store wrote"};
+    return {std::nullopt, "it may read what an earlier store wrote"};
   if (llvm::any_of(getSources(load),
                    [&](Value v) { return needsConsumers(v, accesses); }))
-    return {"", "its address, or whether it runs, depends on a result"};
+    return {std::nullopt,
+            "its address, or whether it runs, depends on a result"};
 
   std::optional<std::string> obstacle = access.findAsyncObstacle();
-  std::optional<unsigned> depthAxis = findDepthAxis(load);
-  unsigned contiguous =
-      access.getContiguousAxis().value_or(depthAxis.value_or(0));
+  const Operand *operand = operands.find(load);
+  unsigned contiguous = access.getContiguousAxis().value_or(
+      operand ? operand->getDepthAxis() : 0);
   cta::SmemType buffer = getBufferType(load, contiguous);
   bool hasTma = Target::of(load).hasTma;
-  StringRef path = hasTma ? "tma" : "async";
+  cta::Path path = hasTma ? cta::Path::Tma : cta::Path::Async;
   if (!obstacle && hasTma && !cta::getTmaBox(buffer, 1))
     obstacle = "no TMA box divides the tile";
-  if (depthAxis && *depthAxis != contiguous && buffer.getElementBytes() != 2)
-    return {"copy",
+  if (operand && !operand->canLieAlong(contiguous))
+    return {cta::Path::Threads,
             "the tensor cores need this type contiguous along K, and the "
             "tensor is not",
-            *depthAxis};
+            operand->getDepthAxis()};
+  if (operand)
+    return {obstacle ? cta::Path::Threads : path,
+            obstacle.value_or("an aligned operand of a dot"), contiguous};
   if (obstacle)
-    return {depthAxis ? "copy" : "", *obstacle, contiguous};
-  if (depthAxis)
-    return {path, "an aligned operand of a dot", contiguous};
+    return {std::nullopt, *obstacle};
   if (buffer.getBytes() > maxPrefetchBytes)
-    return {"", "the tile is too large to prefetch"};
+    return {std::nullopt, "the tile is too large to prefetch"};
   // The chunks of an epilogue take turns in their buffers.
   if (!kernelHasDot || buffer.isVector()) {
     if (buffer.getBytes() > room)
-      return {"", "earlier tiles have taken the room for prefetching"};
+      return {std::nullopt,
+              "earlier tiles have taken the room for prefetching"};
     room -= buffer.getBytes();
   }
   return {path, "aligned, so it is fetched ahead of its use", contiguous};
-}
-
-static StringRef getPath(tile::LoadOp load) {
-  return load->getAttrOfType<StringAttr>(cta::attr::path);
 }
 
 /// The axes of `cluster` along which blocks can share `load`.
 static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
                                               tile::GridOp grid,
                                               ArrayRef<int64_t> cluster) {
-  if (getPath(load) != "tma" || !findDepthAxis(load))
-    return {};
-  cta::SmemType buffer = getBufferType(
-      load, load->getAttrOfType<IntegerAttr>(cta::attr::contiguous).getInt());
+  cta::SmemType buffer =
+      getBufferType(load, cta::getRoute(load).getContiguous());
   SmallVector<int64_t> axes;
   int64_t shares = 1;
   for (BlockArgument index : grid.getBody()->getArguments()) {
@@ -168,20 +155,20 @@ void RouteLoadsPass::runOnOperation() {
     return signalPassFailure();
   Builder builder(kernel);
   SmallVector<Access, 8> accesses = Access::collect(grid);
-  bool hasDot = contains<tile::DotOp>(grid);
+  Operands operands(grid);
   SmallVector<tile::LoadOp> buffered;
   int64_t room =
       std::min(maxPrefetchBytes, Target::of(kernel).sharedBytes / 7) *
-      (hasDot ? 1 : 3);
+      (operands.getAll().empty() ? 3 : 1);
   grid.walk([&](tile::LoadOp load) {
-    Route route = chooseRoute(load, accesses, hasDot, room);
+    Route route = chooseRoute(load, accesses, operands, room);
     load->removeAttr(cta::attr::prefetch);
     load->setAttr(cta::attr::reason, builder.getStringAttr(route.reason));
-    if (route.path.empty())
+    if (!route.path)
       return;
-    load->setAttr(cta::attr::path, builder.getStringAttr(route.path));
-    load->setAttr(cta::attr::contiguous,
-                  builder.getI64IntegerAttr(route.contiguous));
+    load->setAttr(cta::attr::route,
+                  builder.getAttr<cta::RouteAttr>(*route.path, route.contiguous,
+                                                  ArrayRef<int64_t>()));
     buffered.push_back(load);
   });
 
@@ -202,8 +189,10 @@ void RouteLoadsPass::runOnOperation() {
       !runInStep(buffered, grid, schedule.cluster))
     return;
   for (tile::LoadOp load : buffered)
-    if (SmallVector<int64_t> axes =
-            findMulticastAxes(load, grid, schedule.cluster);
-        !axes.empty())
-      load->setAttr(cta::attr::multicast, builder.getDenseI64ArrayAttr(axes));
+    if (cta::RouteAttr route = cta::getRoute(load);
+        route.getPath() == cta::Path::Tma && operands.find(load))
+      load->setAttr(cta::attr::route,
+                    builder.getAttr<cta::RouteAttr>(
+                        route.getPath(), route.getContiguous(),
+                        findMulticastAxes(load, grid, schedule.cluster)));
 }

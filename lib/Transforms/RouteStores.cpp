@@ -1,5 +1,5 @@
 //===- RouteStores.cpp - Choose each store's path -------------------------===//
-// Expects: loads have their paths.
+// Expects: loads have their routes.
 // Ensures: each store goes by TMA or has a reason not to, and a barrier stands
 // between any two accesses by which different threads may touch one element.
 //===----------------------------------------------------------------------===//
@@ -97,7 +97,7 @@ void RouteStoresPass::runOnOperation() {
   SmallVector<Access, 8> accesses = Access::collect(grid);
   bool isPipelined =
       contains<tile::DotOp>(grid) || llvm::any_of(accesses, [](Access load) {
-        return load.getOperation()->hasAttr(cta::attr::path);
+        return cta::getRoute(load.getOperation());
       });
   SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
 
@@ -109,8 +109,7 @@ void RouteStoresPass::runOnOperation() {
     for (Access other : accesses) {
       after |= access.conflictsWith(other);
       // A load through a ring has finished by the time that it is waited for.
-      if (other.getOperation()->hasAttr(cta::attr::path) ||
-          !other.conflictsWith(access))
+      if (cta::getRoute(other.getOperation()) || !other.conflictsWith(access))
         continue;
       ordered = true;
       before |= !other.isStore() && !staysInThread(other, access, warps);

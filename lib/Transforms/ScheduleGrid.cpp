@@ -111,7 +111,7 @@ static SmallVector<Value> rasterize(Counter &c, Value item,
 /// A cluster at the grid's edge has spare blocks. If there are multicasts to
 /// join, they repeat the last tile with no effects. Otherwise they sit out.
 static void guardSpareBlocks(tile::GridOp grid, Value isReal) {
-  if (llvm::any_of(collect<cta::TmaLoadOp>(grid), [](cta::TmaLoadOp load) {
+  if (llvm::any_of(collect<cta::FillOp>(grid), [](cta::FillOp load) {
         return !load.getMulticast().empty();
       })) {
     grid.walk([&](Operation *op) {

@@ -44,8 +44,8 @@ static cta::RingOp getFilledRing(Operation *op) {
     return cta::getRing(op->getResult(0));
   if (auto commit = dyn_cast<cta::CommitOp>(op))
     return cta::getRing(commit.getSlot());
-  if (isa<cta::TmaLoadOp, cta::AsyncCopyOp, cta::CopyOp>(op))
-    if (auto buffer = op->getOperands().back().getDefiningOp<cta::BufferOp>())
+  if (auto fill = dyn_cast<cta::FillOp>(op))
+    if (auto buffer = fill.getBuffer().getDefiningOp<cta::BufferOp>())
       return cta::getRing(buffer.getSlot());
   return {};
 }
@@ -78,7 +78,8 @@ static void addProducers(cta::RoleOp producers, cta::TileLoopOp loop,
     role.setElected(true);
     return role;
   };
-  if (contains<cta::CopyOp, cta::AsyncCopyOp>(loop)) {
+  if (cta::fillsBy(loop, cta::Path::Threads) ||
+      cta::fillsBy(loop, cta::Path::Async)) {
     addProducerLoop(createRole(builder, loop.getLoc(), 0, warps), loop, rings);
   } else {
     for (int64_t warp : llvm::seq(std::min(int64_t(rings.size()), warps))) {
@@ -122,7 +123,7 @@ static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers,
   int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
   RegisterSplit split = target.splitRegisters(groups, blocks);
   RegisterBargain bargain =
-      contains<cta::CopyOp>(producers) ? forCopies : forTma;
+      cta::fillsBy(producers, cta::Path::Threads) ? forCopies : forTma;
   for (int64_t count = split.producer; count <= bargain.wanted; count += 8)
     if (RegisterSplit other = target.splitRegisters(groups, blocks, count);
         other.consumer >= accumulators + bargain.kept)
@@ -158,7 +159,8 @@ void SpecializeWarpsPass::runOnOperation() {
   // from other blocks.
   int64_t helpers = std::min(int64_t(rings.size()) + (loop.getQueue() ? 1 : 0),
                              warpsPerGroup);
-  if (helpers != 0 && contains<cta::MmaOp, cta::AsyncCopyOp>(loop))
+  if (helpers != 0 &&
+      (contains<cta::MmaOp>(loop) || cta::fillsBy(loop, cta::Path::Async)))
     helpers = warpsPerGroup;
   // The plan could not know of every producer, nor where each operand would be.
   for (cta::MmaOp mma : collect<cta::MmaOp>(loop))

@@ -20,7 +20,7 @@
 
 // -----
 
-// expected-error @+1 {{'cta.shared_bytes' cannot be "many"}}
+// expected-error @+1 {{the kernel needs a 'cta.shared_bytes' from 0 to}}
 tile.kernel @attribute_type() attributes {cta.shared_bytes = "many"} {}
 
 // -----
@@ -125,7 +125,7 @@ tile.kernel @buffer_past_slot() {
 tile.kernel @tma_outside_ring(%a: f16[M, N]) {
   %buffer = cta.alloc : !S
   // expected-error @+1 {{TMA fills a buffer of an acquired slot}}
-  cta.tma_load %a[%M, %N], %buffer : !S
+  cta.fill tma %a[%M, %N], %buffer : !S
 }
 
 // -----
@@ -136,7 +136,7 @@ tile.kernel @tma_other_type(%a: bf16[M, N]) {
   %slot = cta.acquire %ring
   %buffer = cta.buffer %slot[0] : !S
   // expected-error @+1 {{the offsets and the buffer must match the tensor}}
-  cta.tma_load %a[%M, %N], %buffer : !S
+  cta.fill tma %a[%M, %N], %buffer : !S
 }
 
 // -----
@@ -147,7 +147,7 @@ tile.kernel @tma_other_axis(%a: f16[M, N] column_major) {
   %slot = cta.acquire %ring
   %buffer = cta.buffer %slot[0] : !S
   // expected-error @+1 {{the tensor's facts do not allow TMA for this buffer}}
-  cta.tma_load %a[%M, %N], %buffer : !S
+  cta.fill tma %a[%M, %N], %buffer : !S
 }
 
 // -----
@@ -158,7 +158,7 @@ tile.kernel @tma_partial_panel(%a: f16[M, N]) {
   %slot = cta.acquire %ring
   %buffer = cta.buffer %slot[0] : !S
   // expected-error @+1 {{no TMA box tiles this buffer}}
-  cta.tma_load %a[%M, %N], %buffer : !S
+  cta.fill tma %a[%M, %N], %buffer : !S
 }
 
 // -----
@@ -169,7 +169,7 @@ tile.kernel @copy_few_lines(%a: f16[M, N]) {
   %slot = cta.acquire %ring
   %buffer = cta.buffer %slot[0] : !S
   // expected-error @+1 {{threads copy whole 16-byte units of a multiple of 8 lines, with elements of up to 32 bits}}
-  cta.copy %a[%M, %N], %buffer : !S
+  cta.fill threads %a[%M, %N], %buffer : !S
 }
 
 // -----

@@ -42,10 +42,10 @@ tile.kernel @rings(%a: f16[M, N]) {
   %x = cta.buffer %slot[0] : !S
   // CHECK: %[[Y:.*]] = cta.buffer %[[SLOT]][8192]
   %y = cta.buffer %slot[8192] : !St
-  // CHECK: cta.tma_load %a[%M, %N], %[[X]] {multicast = array<i64: 1>}
-  cta.tma_load %a[%M, %N], %x {multicast = array<i64: 1>} : !S
-  // CHECK: cta.copy %a[%N, %M], %[[Y]]
-  cta.copy %a[%N, %M], %y : !St
+  // CHECK: cta.fill tma %a[%M, %N], %[[X]] {multicast = array<i64: 1>}
+  cta.fill tma %a[%M, %N], %x {multicast = array<i64: 1>} : !S
+  // CHECK: cta.fill threads %a[%N, %M], %[[Y]]
+  cta.fill threads %a[%N, %M], %y : !St
   // CHECK: cta.commit %[[SLOT]] bytes 8192
   cta.commit %slot bytes 8192
   // CHECK: cta.take_turn %[[RING]]

@@ -4,7 +4,7 @@
 // Four warps copy, and a slot is released as soon as it has been read.
 // CTA: cta.role 4 warps from 0
 // CTA-NOT: elected
-// CTA-COUNT-2: cta.async_copy
+// CTA-COUNT-2: cta.fill async
 // CTA: cta.mma
 // CTA-NEXT: cta.mma_wait pending 0
 // CTA-NEXT: cta.release

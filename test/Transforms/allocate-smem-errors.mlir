@@ -2,7 +2,7 @@
 // RUN:   --split-input-file --verify-diagnostics
 
 // expected-error @below {{the tiles do not fit: 'too_many_stages' needs 262240 bytes of shared memory; sm_90a allows 232448}}
-tile.kernel @too_many_stages() attributes {cta.schedule = {stages = 4}} {
+tile.kernel @too_many_stages() attributes {cta.schedule = #cta.schedule<{stages = 4}>} {
   // expected-note @below {{operand ring: 4 x 65536 bytes}}
   // expected-note @below {{stages = 3 would fit, at 196688 bytes}}
   %ring = cta.ring {operands, slot_bytes = 65536}

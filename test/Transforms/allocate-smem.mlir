@@ -6,7 +6,7 @@
 !Piece = !cta.smem<tensor<16x32xf32>, contiguous = 1, swizzle = 128>
 
 // CHECK-LABEL: @small_slots_stop_at_eight
-// CHECK-SAME: {cta.schedule = {stages = 8 : i64}, cta.shared_bytes = 8352 :
+// CHECK-SAME: {cta.schedule = #cta.schedule<{stages = 8 : i64}>, cta.shared_bytes = 8352 :
 // CHECK: cta.ring {barriers = 8192 : i64, depth = 8 : i64, offset = 0 :
 tile.kernel @small_slots_stop_at_eight() {
   %ring = cta.ring {operands, slot_bytes = 1024}
@@ -27,7 +27,7 @@ tile.kernel @large_slots_stop_at_the_limit() {
 // CHECK-LABEL: @stages_fix_only_the_operands
 // CHECK: cta.ring {{.*}} depth = 2 :
 // CHECK: cta.ring {{.*}} depth = 4 :
-tile.kernel @stages_fix_only_the_operands() attributes {cta.schedule = {stages = 2}} {
+tile.kernel @stages_fix_only_the_operands() attributes {cta.schedule = #cta.schedule<{stages = 2}>} {
   %ring = cta.ring {operands, slot_bytes = 1024}
   %other = cta.ring {slot_bytes = 1024}
   cta.role 4 warps from 0 {
@@ -85,14 +85,8 @@ tile.kernel @conversions_share_space() {
   cta.role 4 warps from 0 {
     %x = arith.constant dense<0.0> : !X
     cta.write %x, %kept : !X to !Whole
-    cta.barrier
-    cta.write %x, %first : !X to !Whole
-    cta.barrier
-    %y = cta.read %first : !Whole to !X
-    cta.barrier
-    cta.write %y, %second : !X to !Whole
-    cta.barrier
-    %z = cta.read %second : !Whole to !X
+    %y = cta.convert %x via %first : !X via !Whole to !X
+    %z = cta.convert %y via %second : !X via !Whole to !X
     %w = cta.read %kept : !Whole to !X
   }
 }

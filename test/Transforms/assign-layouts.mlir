@@ -1,6 +1,6 @@
 // RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts \
 // RUN:   --mlir-print-local-scope \
-// RUN:   | FileCheck %s --implicit-check-not=cta.write
+// RUN:   | FileCheck %s --implicit-check-not=cta.convert
 
 !X = tensor<64x64xf32>
 
@@ -40,9 +40,7 @@ tile.kernel @vector_follows_its_broadcast(%a: f32[M, N], %v: f32[N], %c: f32[M, 
 }
 
 // CHECK-LABEL: @disagreement_goes_through_memory
-// CHECK: cta.write %{{.*}}, %[[BUFFER:[0-9]+]]
-// CHECK: cta.barrier
-// CHECK: cta.read %[[BUFFER]]
+// CHECK: cta.convert
 tile.kernel @disagreement_goes_through_memory(%a: f32[M, N], %v: f32[N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
     %x = tile.load %a[%m, %n] : !X
@@ -54,8 +52,7 @@ tile.kernel @disagreement_goes_through_memory(%a: f32[M, N], %v: f32[N], %c: f32
 
 // CHECK-LABEL: @warps_combine_their_parts
 // CHECK: %[[PARTS:.*]] = cta.warp_reduce sum {{.*}} to tensor<4x64xf32
-// CHECK: cta.write %[[PARTS]]
-// CHECK: %[[ALL:.*]] = cta.read
+// CHECK: %[[ALL:.*]] = cta.convert %[[PARTS]]
 // CHECK: tile.reduce sum %[[ALL]] by columns
 tile.kernel @warps_combine_their_parts(%a: f32[M, N], %v: f32[N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
@@ -68,9 +65,8 @@ tile.kernel @warps_combine_their_parts(%a: f32[M, N], %v: f32[N], %c: f32[M, N])
 // CHECK-LABEL: @threads_meet_after_the_loop
 // CHECK: scf.for
 // CHECK: cta.warp_reduce max {{.*}} to tensor<32x32xf32
-// CHECK-NOT: cta.barrier
 // CHECK: scf.yield
-// CHECK: cta.write
+// CHECK: cta.convert
 // CHECK: tile.reduce max
 tile.kernel @threads_meet_after_the_loop(%x: f16[M, 32], %y: f16[32]) {
   %c0 = arith.constant 0 : index

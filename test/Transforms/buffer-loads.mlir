@@ -7,9 +7,9 @@
 // CHECK: scf.for
 // CHECK: %[[EMPTY:.*]] = cta.acquire %[[RING]]
 // CHECK: %[[A:.*]] = cta.buffer %[[EMPTY]][0]
-// CHECK: cta.tma_load %a[{{.*}}], %[[A]]
+// CHECK: cta.fill tma %a[{{.*}}], %[[A]]
 // CHECK: %[[B:.*]] = cta.buffer %[[EMPTY]][8192]
-// CHECK: cta.tma_load %b[{{.*}}], %[[B]]
+// CHECK: cta.fill tma %b[{{.*}}], %[[B]]
 // CHECK: cta.commit %[[EMPTY]] bytes 16384
 // CHECK: %[[FULL:.*]] = cta.wait %[[RING]]
 // CHECK: %[[A:.*]] = cta.buffer %[[FULL]][0]
@@ -25,8 +25,8 @@ tile.kernel @operands_share_a_slot(%a: f16[M, K], %b: f16[K, N] column_major, %c
 }
 
 // CHECK-LABEL: @copied_bytes_are_not_awaited
-// CHECK: cta.copy %a
-// CHECK: cta.tma_load %b
+// CHECK: cta.fill threads %a
+// CHECK: cta.fill tma %b
 // CHECK: cta.commit %{{.*}} bytes 8192
 tile.kernel @copied_bytes_are_not_awaited(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N])
     attributes {facts = {a = #tile.facts<contiguous = 1, aligned = false, wholeRows = false>}} {
@@ -40,7 +40,7 @@ tile.kernel @copied_bytes_are_not_awaited(%a: f16[M, K], %b: f16[K, N] column_ma
 // CHECK: %[[OWN:.*]] = cta.ring {slot_bytes = 16384 :
 // CHECK: scf.yield
 // CHECK: cta.acquire %[[OWN]]
-// CHECK: cta.tma_load %d
+// CHECK: cta.fill tma %d
 tile.kernel @epilogue_has_its_own_ring(%a: f16[M, K], %b: f16[K, N] column_major,
     %d: f32[M, N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {

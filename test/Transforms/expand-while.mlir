@@ -12,7 +12,7 @@
 // CHECK-NEXT: scf.yield %[[AGAIN]], %[[NEXT]]
 // CHECK-NEXT: else
 // CHECK-NEXT: scf.yield %[[GO]], %[[I]]
-// CHECK-NEXT: } {cta.guard}
+// CHECK-NEXT: }
 // CHECK: tile.print "end", %[[R]]#1
 tile.kernel @condition_comes_first_and_ends_each_trip(%a: f32[N], %start: index) {
   %end = scf.while (%i = %start) : (index) -> index {

@@ -39,7 +39,7 @@ tile.kernel @reads_are_fenced(%a: f32[M, N], %c: f32[M, N]) {
 // CHECK: cta.mma_wait pending 0
 // CHECK-NEXT: cta.release %[[RING]]
 // CHECK: cta.acquire %[[RING]]
-// CHECK: cta.tma_load %d
+// CHECK: cta.fill tma %d
 // CHECK: cta.release %[[RING]]
 tile.kernel @epilogue_borrows_the_operand_ring(%a: f16[M, K], %b: f16[K, N] column_major,
     %d: f32[M, N], %c: f32[M, N]) {

@@ -6,8 +6,8 @@
 
 // CHECK-LABEL: @rows_of_tiles_share_b
 // CHECK-SAME: cluster = [2, 1]
-// CHECK: tile.load %a{{.*}} {cta.contiguous = 1 : i64, cta.path = "tma",
-// CHECK: tile.load %b{{.*}} {cta.contiguous = 0 : i64, cta.multicast = array<i64: 0>, cta.path = "tma",
+// CHECK: tile.load %a{{.*}} cta.route = #cta.route<tma, contiguous = 1>
+// CHECK: tile.load %b{{.*}} cta.route = #cta.route<tma, contiguous = 0, multicast = [0]>
 tile.kernel @rows_of_tiles_share_b(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 128) schedule {cluster = [2, 1]} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x128xf32>
@@ -17,8 +17,8 @@ tile.kernel @rows_of_tiles_share_b(%a: f16[M, K], %b: f16[K, N] column_major, %c
 
 // CHECK-LABEL: @columns_of_tiles_share_a
 // CHECK-SAME: cluster = [1, 2]
-// CHECK: tile.load %a{{.*}} cta.multicast = array<i64: 1>
-// CHECK-NOT: cta.multicast
+// CHECK: tile.load %a{{.*}} multicast = [1]
+// CHECK-NOT: multicast
 tile.kernel @columns_of_tiles_share_a(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 128) schedule {cluster = [1, 2]} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x128xf32>
@@ -27,8 +27,8 @@ tile.kernel @columns_of_tiles_share_a(%a: f16[M, K], %b: f16[K, N] column_major,
 }
 
 // CHECK-LABEL: @unaligned_operand
-// CHECK: tile.load %a{{.*}} cta.path = "copy", cta.reason = "the base and strides are not known
-// CHECK: tile.load %b{{.*}} cta.path = "tma"
+// CHECK: tile.load %a{{.*}} {cta.reason = "the base and strides are not known{{.*}}route<threads
+// CHECK: tile.load %b{{.*}} cta.route = #cta.route<tma
 tile.kernel @unaligned_operand(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N])
     attributes {facts = {a = #tile.facts<contiguous = 1, aligned = false, wholeRows = false>}} {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
@@ -38,7 +38,7 @@ tile.kernel @unaligned_operand(%a: f16[M, K], %b: f16[K, N] column_major, %c: f3
 }
 
 // CHECK-LABEL: @bytes_are_turned_along_k
-// CHECK: tile.load %b{{.*}} {cta.contiguous = 0 : i64, cta.path = "copy", cta.reason = "the tensor cores need
+// CHECK: tile.load %b{{.*}} {cta.reason = "the tensor cores need{{.*}}route<threads, contiguous = 0>
 tile.kernel @bytes_are_turned_along_k(%a: i8[M, K], %b: i8[K, N], %c: i32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xi32>
@@ -57,7 +57,7 @@ tile.kernel @plain_load(%a: f32[M, N], %c: f32[M, N]) {
 }
 
 // CHECK-LABEL: @descriptor
-// CHECK: tile.load {{.*}} cta.path = "tma", cta.reason = "aligned, so it is fetched ahead
+// CHECK: tile.load {{.*}} {cta.reason = "aligned, so it is fetched ahead{{.*}}route<tma
 tile.kernel @descriptor(%a: f32[M, N], %c: f32[M, N]) {
   %d = tile.descriptor %a : tensor<64x64xf32>
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {

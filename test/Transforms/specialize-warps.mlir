@@ -14,7 +14,7 @@
 // CHECK-NOT: {{cta.(wait|mma|release|tma_store)}}
 // CHECK: cta.role 8 warps from 4 attributes {registers = {{2[0-9][0-9]}} : i64}
 // CHECK: cta.tile_loop
-// CHECK-NOT: {{cta.(acquire|tma_load|commit|take_turn)}}
+// CHECK-NOT: {{cta.(acquire|fill|commit|take_turn)}}
 // CHECK: cta.mma %
 // CHECK: cta.tma_store
 tile.kernel @producers_fill_and_consumers_multiply(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
@@ -44,11 +44,11 @@ tile.kernel @teams_pass_the_ring(%a: f16[M, K], %b: f16[K, N] column_major, %c: 
 // CHECK-LABEL: @each_ring_has_a_thread
 // CHECK: cta.role 4 warps from 0
 // CHECK: cta.role 1 warps from 0 attributes {elected}
-// CHECK: cta.tma_load %a
-// CHECK-NOT: cta.tma_load %d
+// CHECK: cta.fill tma %a
+// CHECK-NOT: cta.fill tma %d
 // CHECK: cta.role 1 warps from 1 attributes {elected}
-// CHECK-NOT: cta.tma_load %a
-// CHECK: cta.tma_load %d
+// CHECK-NOT: cta.fill tma %a
+// CHECK: cta.fill tma %d
 // CHECK: cta.role 8 warps from 4
 tile.kernel @each_ring_has_a_thread(%a: f16[M, K], %b: f16[K, N] column_major,
     %d: f32[M, N], %c: f32[M, N]) {
@@ -63,7 +63,7 @@ tile.kernel @each_ring_has_a_thread(%a: f16[M, K], %b: f16[K, N] column_major,
 // CHECK-LABEL: @copies_take_all_but_the_dispatcher
 // CHECK: cta.role 4 warps from 0
 // CHECK: cta.role 3 warps from 0 {
-// CHECK: cta.copy
+// CHECK: cta.fill threads
 // CHECK: cta.role 1 warps from 3 attributes {elected}
 // CHECK-NEXT: cta.dispatch
 // CHECK: cta.role 8 warps from 4

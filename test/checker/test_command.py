@@ -31,7 +31,7 @@ tile.kernel @twice(%x: f32[128], out %y: f32[128]) attributes {cta.shared_bytes 
   cta.role 1 warps from 0 attributes {elected} {
     %slot = cta.acquire %ring
     %to = cta.buffer %slot[0] : !Buffer
-    cta.tma_load %x[%c0], %to : !Buffer
+    cta.fill tma %x[%c0], %to : !Buffer
     cta.commit %slot bytes 512
   }
   cta.role 4 warps from 1 {
@@ -125,7 +125,7 @@ def test_hand_written_code(tool):
     tool.write(code, HAND_WRITTEN.replace("bytes 512", "bytes 1024"))
     said = tool.error("check", code, *x)
     assert said.startswith("code.mlir:14:13: error: deadlock: warp 1 of block 0 waits in this")
-    tool.write(code, HAND_WRITTEN.replace("bytes 512", "bytes 0").replace("cta.tma_load", "//"))
+    tool.write(code, HAND_WRITTEN.replace("bytes 512", "bytes 0").replace("cta.fill tma", "//"))
     assert "reads a buffer that nothing has written" in tool.error("check", code, *x)
 
 

@@ -147,8 +147,8 @@ def test_a_wrong_result_with_no_race(code):
         (r"(?s)(cta.role.*)\Z", r"%odd = arith.constant dense<0> : LOPSIDED\n\1", "does not cover"),
         (r"cta.role 4 warps from 0", r"cta.barrier\n\g<0>", "has to be in a role"),
         (r"cta.commit", r"cta.release %0\n\g<0>", "belongs to one role"),
-        (r"(cta.tma_load %a\[%\d+), %arg\d+", r"\1, %c1", "not a multiple of 16 bytes"),
-        (r"cta.tma_load %a.*", "", "deadlock"),
+        (r"(cta.fill tma %a\[%\d+), %arg\d+", r"\1, %c1", "not a multiple of 16 bytes"),
+        (r"cta.fill tma %a.*", "", "deadlock"),
     ],
 )
 def test_other_damage(code, pattern, replacement, complaint):

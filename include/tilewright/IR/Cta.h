@@ -5,9 +5,9 @@
 
 #include "tilewright/IR/Schedule.h"
 #include "tilewright/IR/Tile.h"
-#include "tilewright/Layout/Layout.h"
 
 #include "tilewright/IR/Cta.dialect.h.inc"
+#include "tilewright/IR/Cta.enum.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "tilewright/IR/Cta.typedef.h.inc"
 #define GET_ATTRDEF_CLASSES
@@ -17,9 +17,10 @@
 
 namespace tilewright::cta {
 
-/// The attributes that passes leave for later ones.
+/// The attributes that passes leave on ops of other dialects. The verifier
+/// checks the value and the owner of each.
 namespace attr {
-/// On a kernel: its schedule, as far as it has been decided.
+/// On a kernel: a ScheduleAttr.
 constexpr llvm::StringLiteral schedule = "cta.schedule";
 /// On a kernel: an affine map from its dimensions to its count of work items.
 constexpr llvm::StringLiteral work = "cta.work";
@@ -30,16 +31,8 @@ constexpr llvm::StringLiteral sharedBytes = "cta.shared_bytes";
 constexpr llvm::StringLiteral distinct = "cta.distinct";
 /// On a load: it should go through shared memory, where that is possible.
 constexpr llvm::StringLiteral prefetch = "cta.prefetch";
-/// On a load: "tma", "async" or "copy", the way in which it fills a shared
-/// buffer.
-constexpr llvm::StringLiteral path = "cta.path";
-/// On a load with a path: the contiguous axis of its buffer.
-constexpr llvm::StringLiteral contiguous = "cta.contiguous";
-/// On a load with a path: the grid axes along which blocks share it.
-constexpr llvm::StringLiteral multicast = "cta.multicast";
-/// On a branch that is the body of a loop: once its condition, which the loop
-/// carries, is false, the remaining trips do nothing.
-constexpr llvm::StringLiteral guard = "cta.guard";
+/// On a load that goes through shared memory: a RouteAttr.
+constexpr llvm::StringLiteral route = "cta.route";
 /// On a loop: it stood before the grid, so `split` leaves it whole.
 constexpr llvm::StringLiteral prologue = "cta.prologue";
 /// On a loop whose trips are independent: it takes them from last to first.
@@ -51,7 +44,16 @@ constexpr llvm::StringLiteral reason = "cta.reason";
 tile::Schedule getSchedule(tile::KernelOp kernel);
 void setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule);
 
-/// The branch of `loop` that has the attribute `guard`, or null.
+/// Null for an op that is no load, or that goes straight to registers.
+inline RouteAttr getRoute(mlir::Operation *op) {
+  return op->getAttrOfType<RouteAttr>(attr::route);
+}
+
+/// Whether any fill inside `root` takes `path`.
+bool fillsBy(mlir::Operation *root, Path path);
+
+/// If `loop` is endless but for a branch on a value that it carries, and that
+/// stays false once it is, that branch. Otherwise null.
 mlir::scf::IfOp findGuard(mlir::scf::ForOp loop);
 
 /// Whether `type` is a tile with a layout.
@@ -59,6 +61,13 @@ bool hasLayout(mlir::Type type);
 /// The layout of a tile that has one.
 const Layout &getLayout(mlir::Type type);
 mlir::RankedTensorType withLayout(mlir::Type type, const Layout &layout);
+
+/// The rule of `op`, if it takes one tile to another.
+tile::LayoutRuleInterface getLink(mlir::Operation *op);
+
+/// Checks that the layouts of the tiles that `op` makes cover them, and follow
+/// its rule.
+mlir::LogicalResult verifyLayouts(mlir::Operation *op);
 
 /// The alignment that suits any buffer whose size is `bytes`.
 int64_t getNaturalAlignment(int64_t bytes);

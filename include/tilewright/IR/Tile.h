@@ -3,6 +3,8 @@
 #ifndef TILEWRIGHT_IR_TILE_H
 #define TILEWRIGHT_IR_TILE_H
 
+#include "tilewright/Layout/Layout.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -68,10 +70,17 @@ void printSize(llvm::raw_ostream &out, mlir::AffineExpr size,
 std::optional<int64_t> evaluateSize(mlir::AffineExpr size,
                                     llvm::ArrayRef<int64_t> dims);
 
+// The traits that TileInterfaces.td explains.
+template <typename Op>
+struct Replaced : mlir::OpTrait::TraitBase<Op, Replaced> {};
+template <typename Op>
+struct PerElement : mlir::OpTrait::TraitBase<Op, PerElement> {};
+
 } // namespace tilewright::tile
 
 #include "tilewright/IR/Tile.dialect.h.inc"
 #include "tilewright/IR/Tile.enum.h.inc"
+#include "tilewright/IR/Tile.interface.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "tilewright/IR/Tile.typedef.h.inc"
 #define GET_ATTRDEF_CLASSES
@@ -124,8 +133,9 @@ mlir::LogicalResult verifyProductTypes(mlir::Operation *op, mlir::Type lhs,
 /// scalars, or to each element of tiles.
 bool isElementwise(mlir::Operation *op);
 
-/// Whether `op` is a gather, a scatter, an atomic, inline PTX or a print.
-bool isPerElement(mlir::Operation *op);
+inline bool isPerElement(mlir::Operation *op) {
+  return op->hasTrait<PerElement>();
+}
 
 /// The type of the first tile among the operands and results of `op`, or null.
 mlir::RankedTensorType findTileType(mlir::Operation *op);

@@ -69,6 +69,10 @@ struct Target {
   /// A warpgroup multiplies `mmaRows` rows at a time, and `mmaDepthBytes` along
   /// K. One wgmma takes up to `mmaColumns` columns.
   static constexpr int64_t mmaRows = 64, mmaColumns = 256, mmaDepthBytes = 32;
+  /// Whether an operand with elements of this size may be contiguous along
+  /// either axis, or be the left one and in registers. Any other has to lie in
+  /// shared memory, along K.
+  static bool isFlexibleOperand(int64_t bytes) { return bytes == 2; }
   /// The most elements along one axis of a TMA box.
   static constexpr int64_t tmaBoxExtent = 256;
   /// The unit in which L2 is read and written.

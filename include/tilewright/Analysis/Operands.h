@@ -1,0 +1,57 @@
+//===- Operands.h - Where the operands of dots come from --------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_ANALYSIS_OPERANDS_H
+#define TILEWRIGHT_ANALYSIS_OPERANDS_H
+
+#include "tilewright/IR/Tile.h"
+
+namespace tilewright {
+
+/// One of the two tiles that a dot multiplies. The tensor cores take either
+/// way round what lies in shared memory, so transposes cost nothing.
+struct Operand {
+  /// `side` is 0 for the left operand, and 1 for the right.
+  Operand(tile::DotOp dot, unsigned side);
+
+  static std::array<Operand, 2> of(tile::DotOp dot) {
+    return {Operand(dot, 0), Operand(dot, 1)};
+  }
+
+  /// The axis of `source` that the dot sums over.
+  unsigned getDepthAxis() const { return side == unsigned(isTransposed); }
+  /// Null if `source` is computed.
+  tile::LoadOp getLoad() const { return source.getDefiningOp<tile::LoadOp>(); }
+  /// Whether the tensor cores can take a buffer of `source` that is contiguous
+  /// along `axis`.
+  bool canLieAlong(unsigned axis) const;
+  /// Whether they can take `source` from registers, in the layout that it has.
+  bool canStayInRegisters() const;
+
+  tile::DotOp dot;
+  unsigned side;
+  /// The tile before any transposes, and whether their number is odd.
+  mlir::TypedValue<mlir::RankedTensorType> source;
+  bool isTransposed = false;
+};
+
+/// The operands of all dots inside one op.
+class Operands {
+public:
+  explicit Operands(mlir::Operation *root);
+
+  llvm::ArrayRef<Operand> getAll() const { return all; }
+  /// An operand whose source is `tile`, or null.
+  const Operand *find(mlir::Value tile) const;
+  /// Whether `tile` is an operand, or becomes one by elementwise ops and
+  /// transposes.
+  bool feedsDot(mlir::Value tile) const { return feeding.contains(tile); }
+
+private:
+  llvm::SmallVector<Operand> all;
+  llvm::DenseMap<mlir::Value, size_t> bySource;
+  llvm::DenseSet<mlir::Value> feeding;
+};
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_ANALYSIS_OPERANDS_H

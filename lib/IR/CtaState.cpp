@@ -1,0 +1,112 @@
+//===- CtaState.cpp - What passes record on ops of other dialects ---------===//
+
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Target/Target.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace tilewright;
+using namespace tilewright::cta;
+
+LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   DictionaryAttr settings) {
+  // The grid, which had an axis for each of the cluster's, may be gone.
+  auto cluster = settings.getAs<ArrayAttr>("cluster");
+  return tile::Schedule::parse(settings, cluster ? cluster.size() : 1,
+                               emitError);
+}
+
+tile::Schedule cta::getSchedule(tile::KernelOp kernel) {
+  auto schedule = kernel->getAttrOfType<ScheduleAttr>(attr::schedule);
+  return tile::Schedule::of(schedule ? schedule.getSettings() : nullptr);
+}
+
+void cta::setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule) {
+  MLIRContext *context = kernel.getContext();
+  kernel->setAttr(attr::schedule,
+                  ScheduleAttr::get(context, schedule.toAttribute(context)));
+}
+
+scf::IfOp cta::findGuard(scf::ForOp loop) {
+  if (!isConstantIntValue(loop.getLowerBound(), 0) ||
+      !isConstantIntValue(loop.getUpperBound(), INT64_MAX) ||
+      !isConstantIntValue(loop.getStep(), 1))
+    return {};
+  for (auto [carried, yielded] :
+       llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues()))
+    if (auto branch = yielded.getDefiningOp<scf::IfOp>();
+        branch && branch.getCondition() == carried &&
+        branch.elseYield().getOperand(
+            cast<OpResult>(yielded).getResultNumber()) == carried)
+      return branch;
+  return {};
+}
+
+/// Its owner has not been verified yet, and may lack any attribute.
+static LogicalResult verifyOnKernel(tile::KernelOp kernel, StringRef name,
+                                    Attribute value) {
+  const Target &target = Target::of(kernel);
+  if (auto schedule = dyn_cast<ScheduleAttr>(value);
+      schedule && name == attr::schedule) {
+    SmallVector<int64_t, 3> cluster = getSchedule(kernel).cluster;
+    if (getSchedule(kernel).getClusterSize() > target.maxClusterSize)
+      return kernel.emitError() << "a cluster is limited to "
+                                << target.maxClusterSize << " blocks";
+    for (Region &region : kernel->getRegions())
+      for (tile::GridOp grid : region.getOps<tile::GridOp>())
+        if (!cluster.empty() && cluster.size() != grid->getNumOperands())
+          return kernel.emitError("the cluster needs an extent for each axis "
+                                  "of the grid");
+    return success();
+  }
+  if (name == attr::sharedBytes) {
+    auto bytes = dyn_cast<IntegerAttr>(value);
+    if (!bytes || !bytes.getType().isSignlessInteger(64) ||
+        bytes.getValue().ugt(target.sharedBytes))
+      return kernel.emitError() << "the kernel needs a '" << name
+                                << "' from 0 to " << target.sharedBytes;
+    return success();
+  }
+  if (auto work = dyn_cast<AffineMapAttr>(value); work && name == attr::work) {
+    if (!kernel.getDimsAttr() || work.getValue().getNumDims() != 0 ||
+        work.getValue().getNumSymbols() != kernel.getDims().size())
+      return kernel.emitError()
+             << "'" << name << "' needs a symbol for each dimension";
+    return success();
+  }
+  if (name == attr::distinct && isa<ArrayAttr>(value))
+    return success();
+  return kernel.emitError() << "'" << name << "' cannot be " << value;
+}
+
+static bool suits(RouteAttr route, Operation *op) {
+  auto tile = isa<tile::LoadOp>(op) && op->getNumResults() == 1
+                  ? dyn_cast<RankedTensorType>(op->getResult(0).getType())
+                  : nullptr;
+  return route && tile && route.getContiguous() < tile.getRank();
+}
+
+LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
+                                                   NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  Attribute value = attribute.getValue();
+  bool valid = false;
+  if (name == Target::attrName)
+    valid = isa<StringAttr>(value) && Target::find(cast<StringAttr>(value));
+  else if (auto kernel = dyn_cast<tile::KernelOp>(op))
+    return verifyOnKernel(kernel, name, value);
+  else if (name == attr::route)
+    valid = suits(dyn_cast<RouteAttr>(value), op);
+  else if (name == attr::reason)
+    valid = isa<StringAttr>(value) &&
+            isa<tile::AccessOpInterface, FillOp, TmaStoreOp>(op);
+  else if (name == attr::prefetch)
+    valid = isa<tile::LoadOp>(op);
+  else if (name == attr::backwards || name == attr::prologue)
+    valid = isa<scf::ForOp>(op);
+  if (!valid)
+    return op->emitError() << "'" << name << "' cannot be " << value << " on '"
+                           << op->getName() << "'";
+  return success();
+}
