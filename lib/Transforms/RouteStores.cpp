@@ -39,6 +39,33 @@ static bool staysInThread(Access load, Access store, int64_t warps) {
          layout == cta::getLayout(store.getType()) && !layout.hasCopies(warps);
 }
 
+namespace {
+/// What keeps a store in its place among the other accesses.
+struct Order {
+  bool barrierBefore = false, barrierAfter = false, staysDirect = false;
+};
+} // namespace
+
+/// `barrier` is the last one before `store` in its block, or null.
+static Order findOrder(Access store, ArrayRef<Access> accesses,
+                       Operation *barrier, int64_t warps) {
+  Order order;
+  for (Access other : accesses) {
+    order.barrierAfter |= store.conflictsWith(other);
+    // A load through a ring has finished by the time that it is waited for.
+    if (cta::getRoute(other.getOperation()) || !other.conflictsWith(store))
+      continue;
+    // So has any other, once the team has met since.
+    if (other.isStore() || staysInThread(other, store, warps))
+      order.staysDirect = true;
+    else if (!barrier || (precedes(barrier, other.getOperation()) &&
+                          precedes(other.getOperation(), store.getOperation())))
+      order.barrierBefore = true;
+  }
+  order.staysDirect |= order.barrierAfter;
+  return order;
+}
+
 /// Whether direct stores do as well as TMA. In a pipeline they have to be few,
 /// since they hold registers and the release of a slot waits for them.
 /// Elsewhere it is enough that they fill sectors, and they meet no bank
@@ -101,38 +128,34 @@ void RouteStoresPass::runOnOperation() {
       });
   SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
 
-  grid.walk([&](Operation *store) {
-    if (!Access::of(store) || !tile::isObservable(store))
-      return;
-    Access access = *Access::of(store);
-    bool ordered = false, before = false, after = false;
-    for (Access other : accesses) {
-      after |= access.conflictsWith(other);
-      // A load through a ring has finished by the time that it is waited for.
-      if (cta::getRoute(other.getOperation()) || !other.conflictsWith(access))
-        continue;
-      ordered = true;
-      before |= !other.isStore() && !staysInThread(other, access, warps);
-    }
+  DenseMap<Block *, Operation *> lastBarrier;
+  for (Access access : accesses) {
+    if (!access.isStore())
+      continue;
+    Operation *store = access.getOperation();
+    Operation *&barrier = lastBarrier[store->getBlock()];
+    Order order = findOrder(access, accesses, barrier, warps);
     OpBuilder builder(store);
-    if (before)
-      cta::BarrierOp::create(builder, store->getLoc());
+    if (order.barrierBefore)
+      barrier = cta::BarrierOp::create(builder, store->getLoc());
     builder.setInsertionPointAfter(store);
-    if (after)
-      cta::BarrierOp::create(builder, store->getLoc());
+    if (order.barrierAfter)
+      barrier = cta::BarrierOp::create(builder, store->getLoc());
 
     std::optional<std::string> obstacle = access.findAsyncObstacle();
-    if (!obstacle && (ordered || after))
+    if (!obstacle && order.staysDirect)
       obstacle = "it has to stay in order with another access";
     if (!obstacle) {
       unsigned contiguous = access.getContiguousAxis().value_or(0);
       if (cta::SmemType piece = choosePiece(access, contiguous, warps);
-          piece && !isGoodDirect(access, contiguous, isPipelined))
-        return staged.push_back({cast<tile::StoreOp>(store), piece});
+          piece && !isGoodDirect(access, contiguous, isPipelined)) {
+        staged.push_back({cast<tile::StoreOp>(store), piece});
+        continue;
+      }
       obstacle = "staging the tile would gain nothing in its layout";
     }
     store->setAttr(cta::attr::reason, builder.getStringAttr(*obstacle));
-  });
+  }
   if (staged.empty())
     return;
 

@@ -9,7 +9,6 @@
 // CHECK-NEXT: cta.barrier
 // CHECK-NEXT: tile.scatter
 // CHECK-NEXT: cta.barrier
-// CHECK: cta.barrier
 // CHECK-NEXT: tile.atomic
 // CHECK-NEXT: cta.barrier
 // CHECK: tile.load

@@ -127,3 +127,17 @@ tile.kernel @in_place_as_another_type(%x: f32[M, 128], out %y: i32[M, 128]) {
     tile.store %y[%m, %c0], %bits : tensor<128xi32>
   }
 }
+
+// The scales may be one view with c, but the team has read them once it has met.
+// CHECK-LABEL: @scales_of_the_output_type
+// CHECK: tile.load_scalar %s
+// CHECK: cta.barrier
+// CHECK-NEXT: cta.tma_store %c
+tile.kernel @scales_of_the_output_type(%a: f16[M, K], %b: f16[N, K], %s: f32[P, Q], out %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
+    %r = tile.matmul %a[%m, *], %b[%n, *] step 64 : tensor<64x64xf32>
+    %scale = tile.load_scalar %s[%m, %n] : f32
+    %y = tile.scale %r by %scale : tensor<64x64xf32>, f32
+    tile.store %c[%m, %n], %y : tensor<64x64xf32>
+  }
+}
