@@ -34,7 +34,8 @@ struct SplitLoopsPass : tilewright::impl::SplitLoopsPassBase<SplitLoopsPass> {
 } // namespace
 
 static std::optional<Reduction> getKind(OpOperand &use) {
-  if (isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() == 2)
+  if (isa<tile::DotOp, math::FmaOp>(use.getOwner()) &&
+      use.getOperandNumber() == 2)
     return Reduction::Sum;
   return getReductionKind(use.getOwner());
 }
