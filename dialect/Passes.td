@@ -26,6 +26,8 @@ def SplitLoopsPass : KernelPass<"cta-split-loops",
     "Share the trips of loops among a cluster's blocks">;
 def AssignLayoutsPass : KernelPass<"cta-assign-layouts",
     "Give each tile a layout">;
+def RotateLoopsPass : KernelPass<"cta-rotate-loops",
+    "Put off a loop's last dot until the next trip">;
 def ChunkEpiloguePass : KernelPass<"cta-chunk-epilogue",
     "Cut the work on an accumulator into chunks">;
 def RouteLoadsPass : KernelPass<"cta-route-loads",
@@ -35,9 +37,7 @@ def RouteStoresPass : KernelPass<"cta-route-stores",
 def BufferLoadsPass : KernelPass<"cta-buffer-loads",
     "Send loads through rings in shared memory">;
 def IssueMmaPass : KernelPass<"cta-issue-mma",
-    "Turn dots into asynchronous MMAs">;
-def ReleaseSlotsPass : KernelPass<"cta-release-slots",
-    "Release each slot after its last use, and merge rings">;
+    "Turn dots into asynchronous MMAs, wait for them, and release slots">;
 def ScheduleGridPass : KernelPass<"cta-schedule-grid",
     "Turn the grid into a loop over each cluster's tiles">;
 def SpecializeWarpsPass : KernelPass<"cta-specialize-warps",

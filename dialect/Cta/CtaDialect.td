@@ -95,6 +95,22 @@ def Cta_SmemType : TypeDef<Cta_Dialect, "Smem"> {
   }];
 }
 
+def Cta_PendingType : TypeDef<Cta_Dialect, "Pending"> {
+  let mnemonic = "pending";
+  let summary = "tile that the tensor cores may still be writing";
+  let description = [{
+    It has at most one use, in its own block: as the sum of another MMA, as a
+    value that a loop carries, or in the `cta.mma_wait` that gives the tile.
+  }];
+  let parameters = (ins "::mlir::RankedTensorType":$tile);
+  let assemblyFormat = "`<` $tile `>`";
+  let genVerifyDecl = 1;
+  let builders = [
+    TypeBuilderWithInferredContext<(ins "::mlir::Type":$tile), [{
+      return $_get(tile.getContext(), ::llvm::cast<::mlir::RankedTensorType>(tile));
+    }]>];
+}
+
 class Cta_Handle<string name, string keyword, string text>
     : TypeDef<Cta_Dialect, name> {
   let mnemonic = keyword;

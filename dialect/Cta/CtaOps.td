@@ -329,46 +329,91 @@ def Cta_TmaStoreOp : Cta_Op<"tma_store"> {
 // Matrix multiplication
 //===----------------------------------------------------------------------===//
 
+defvar Sum = AnyTypeOf<[Tile_Tile, Cta_PendingType]>;
+
 def Cta_MmaOp : Cta_Op<"mma"> {
   let summary = "Start `acc + lhs @ rhs` on the tensor cores";
   let description = [{
-    Without `acc` the sum starts from zero. Until a `cta.mma_wait` covers it,
-    the result may only feed another MMA, and the operands must not change. A
-    16-bit `lhs` may be in registers, laid out as an accumulator is. A result
-    whose rows are not a multiple of 64 has the layout of its transpose's
-    accumulator, and the tensor cores take the operands swapped.
+    Without `acc` the sum starts from zero. MMAs end in the order in which they
+    start, and the operands must not change until then. A 16-bit `lhs` may be in
+    registers, laid out as an accumulator is. A result whose rows are not a
+    multiple of 64 has the layout of its transpose's accumulator, and the tensor
+    cores take the operands swapped.
+
+    The result may be only the part of the product that starts at `row` and
+    `column`, which are multiples of 64, if both operands are buffers.
   }];
   let arguments = (ins AnyTypeOf<[Cta_SmemType, Tile_Tile]>:$lhs, Cta_SmemType:$rhs,
-                       Optional<Tile_Tile>:$acc);
-  let results = (outs Tile_Tile:$result);
+                       Optional<Sum>:$acc, DefaultValuedAttr<Offset, "0">:$row,
+                       DefaultValuedAttr<Offset, "0">:$column);
+  let results = (outs Cta_PendingType:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs (`,` $acc^ `:` type($acc))? attr-dict `from` qualified(type($lhs))
-    `,` qualified(type($rhs)) `to` type($result)
+    `,` qualified(type($rhs)) `to` qualified(type($result))
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getTile() { return getType().getTile(); }
+  }];
 }
 
 def Cta_MmaWaitOp : Cta_Op<"mma_wait", [
-    RangedTypesMatchWith<"results pass through", "inputs", "results",
-                         "::llvm::make_range($_self.begin(), $_self.end())">]> {
+    RangedTypesMatchWith<"each result is its input's tile", "results", "inputs",
+        "::llvm::map_range($_self, [](::mlir::Type t) -> ::mlir::Type {"
+        "  return ::llvm::isa<::mlir::RankedTensorType>(t) ? PendingType::get(t) : t;"
+        "})">]> {
   let summary = "Wait until at most `pending` MMAs are still running";
   let description = [{
-    Accumulators pass through, so that nothing reads them too early.
+    Each input has to come from an MMA that has then ended. No verifier can count
+    that through loops; the checker does.
   }];
-  let arguments = (ins Offset:$pending, Variadic<Tile_Tile>:$inputs);
+  let arguments = (ins Offset:$pending, Variadic<Cta_PendingType>:$inputs);
   let results = (outs Variadic<Tile_Tile>:$results);
-  let assemblyFormat = "`pending` $pending (`,` $inputs^ `:` type($inputs))? attr-dict";
+  let assemblyFormat = "`pending` $pending (`,` $inputs^ `:` type($results))? attr-dict";
 }
 
-def Cta_PinOp : Cta_Op<"pin", [AllTypesMatch<["input", "result"]>]> {
+def Cta_PinOp : Cta_Op<"pin"> {
   let summary = "Put a tile in registers of its own";
   let description = [{
     An accumulator's first value has to be opaque: ptxas serialises a loop of
     MMAs if it sees a constant reach the end along the path with no iterations.
+    The result is pending for a loop that carries it so.
   }];
   let arguments = (ins Tile_Tile:$input);
+  let results = (outs Sum:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def Cta_JoinOp : Cta_Op<"join", [Pure, SameTypeOperands]> {
+  let summary = "Put equal parts of a tile together, row by row";
+  let description = [{ No element changes its thread. }];
+  let arguments = (ins Variadic<Tile_Tile>:$parts);
   let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$input attr-dict `:` type($input)";
+  let assemblyFormat = "$parts attr-dict `:` type($parts) `to` type($result)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getPartType();
+    /// Where the part with this number starts.
+    Position getCorner(int64_t part);
+  }];
+}
+
+def Cta_TakeCoresOp : Cta_Op<"take_cores"> {
+  let summary = "Wait for this warpgroup's turn to start MMAs";
+  let description = [{
+    The warpgroups of a team go round, starting with the first, so that one
+    computes while another's MMAs run. A `cta.pass_cores` follows in the same
+    block, and nothing in between may wait for another warpgroup, or be waited for.
+  }];
+  let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
+}
+
+def Cta_PassCoresOp : Cta_Op<"pass_cores"> {
+  let summary = "Let the team's next warpgroup start its MMAs";
+  let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
 }
 
 #endif // TILEWRIGHT_CTA_OPS_TD

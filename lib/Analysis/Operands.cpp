@@ -25,14 +25,18 @@ bool Operand::canLieAlong(unsigned axis) const {
   return axis == getDepthAxis() || isFlexible(source.getType());
 }
 
-bool Operand::canStayInRegisters() const {
+std::optional<Layout> Operand::getRegisterLayout() const {
   RankedTensorType type = source.getType();
-  int64_t warps =
-      cta::getLayout(dot->getResult(0).getType()).count(Digit::Warp);
-  return side == 0 && !isTransposed && isFlexible(type) &&
-         !Layout::isSwapped(type.getDimSize(0)) &&
-         cta::getLayout(type) ==
-             Layout::accumulator(type.getDimSize(0), type.getDimSize(1), warps);
+  if (side != 0 || isTransposed || !isFlexible(type) ||
+      Layout::isSwapped(type.getDimSize(0)))
+    return std::nullopt;
+  return Layout::accumulator(
+      type.getDimSize(0), type.getDimSize(1),
+      cta::getLayout(dot->getResult(0).getType()).count(Digit::Warp));
+}
+
+bool Operand::canStayInRegisters() const {
+  return getRegisterLayout() == cta::getLayout(source.getType());
 }
 
 Operands::Operands(Operation *root) {

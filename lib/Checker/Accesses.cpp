@@ -287,25 +287,32 @@ Step Team::run(cta::MmaOp op) {
                  ? values.getTile(op.getLhs())
                  : readBuffer(event, op.getLhs(), {});
   Tile rhs = readBuffer(event, op.getRhs(), {});
-  Tile zero(interp::getElementType(op.getType()), op.getType().getShape());
+  ArrayRef<int64_t> shape = op.getTile().getShape();
+  int64_t depth = lhs.getColumns();
+  lhs =
+      interp::slice(lhs, {int64_t(op.getRow()), 0}, {1, 1}, {shape[0], depth});
+  rhs = interp::slice(rhs, {0, int64_t(op.getColumn())}, {1, 1},
+                      {depth, shape[1]});
+  Tile zero(interp::getElementType(op.getTile()), shape);
   (void)values.define(
       op,
       interp::dot(lhs, rhs, op.getAcc() ? values.getTile(op.getAcc()) : zero));
-  llvm::erase_if(unsettled,
-                 [](const auto &each) { return each.first.use_count() == 1; });
-  unsettled.emplace_back(values[op], startedMmas);
+  running.emplace_back(values[op], op);
   return toStep(launch.history.getStatus());
 }
 
 Step Team::run(cta::MmaWaitOp op) {
-  if (op.getPending() < startedMmas)
-    finishedMmas =
-        std::max(finishedMmas, uint32_t(startedMmas - op.getPending()));
-  values.assign(op.getResults(), op.getInputs());
-  // The copy is settled, and what it was made from never is.
-  for (Value result : op.getResults())
-    for (const auto &[sum, mma] : unsettled)
-      if (sum == values[result] && mma <= finishedMmas)
-        (void)values.define(result, values.getTile(result));
-  return Step::Done;
+  if (op.getPending() < running.size())
+    running.erase(running.begin(), running.end() - op.getPending());
+  finishedMmas = startedMmas - running.size();
+  for (Value input : op.getInputs())
+    for (const auto &[sum, mma] : running)
+      if (sum == values[input]) {
+        InFlightDiagnostic error = op.emitError(
+            "this wait gives the result of an MMA that is in flight; it has to "
+            "leave fewer pending");
+        error.attachNote(mma->getLoc()) << "the MMA";
+        return Step::Failed;
+      }
+  return passOn(op);
 }

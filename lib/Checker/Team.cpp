@@ -92,20 +92,6 @@ Step Team::run(scf::IfOp op) {
   return Step::Done;
 }
 
-LogicalResult Team::checkSettled(Operation *op) {
-  if (unsettled.empty() || isa<scf::ForOp, scf::YieldOp, cta::MmaWaitOp>(op))
-    return success();
-  for (OpOperand &operand : op->getOpOperands())
-    if (llvm::is_contained(llvm::make_first_range(unsettled),
-                           values[operand.get()]) &&
-        !(isa<cta::MmaOp>(op) && operand.getOperandNumber() == 2))
-      return op->emitError()
-             << "'" << op->getName() << "' reads the result of an MMA that is "
-             << "in flight; it has to pass through a cta.mma_wait that covers "
-                "it";
-  return success();
-}
-
 Step Team::define(Operation *op, int64_t integer) {
   values.defineInteger(op->getResult(0), integer);
   return Step::Done;
@@ -114,6 +100,20 @@ Step Team::define(Operation *op, int64_t integer) {
 Step Team::passOn(Operation *op) {
   values.assign(op->getResults(), op->getOperands());
   return Step::Done;
+}
+
+Step Team::run(cta::JoinOp op) {
+  interp::Tile whole(*values.getTile(op.getParts()[0]).type,
+                     op.getType().getShape());
+  for (auto [i, value] : llvm::enumerate(op.getParts())) {
+    const interp::Tile &part = values.getTile(value);
+    Position corner = op.getCorner(int64_t(i));
+    for (int64_t row : llvm::seq(part.getRows()))
+      std::copy_n(
+          &part.elements[row * part.getColumns()], part.getColumns(),
+          &whole.elements[(corner[0] + row) * whole.getColumns() + corner[1]]);
+  }
+  return toStep(values.define(op, std::move(whole)));
 }
 
 Step Team::run(cta::BarrierOp) {
@@ -158,7 +158,7 @@ Step Team::dispatch(Operation *op) {
 Step Team::step() {
   size_t level = frames.size() - 1;
   Operation *op = getNextOp();
-  Step result = succeeded(checkSettled(op)) ? dispatch(op) : Step::Failed;
+  Step result = dispatch(op);
   if (result == Step::Again)
     ++frames[level].stage;
   if (result == Step::Done) {

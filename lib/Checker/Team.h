@@ -64,6 +64,10 @@ private:
   Step run(cta::RankOp op) { return define(op, rank); }
   Step run(cta::TransposeOp op) { return passOn(op); }
   Step run(cta::PinOp op) { return passOn(op); }
+  Step run(cta::JoinOp op);
+  /// The verifier has seen that no turn can wait for another warpgroup.
+  static Step run(cta::TakeCoresOp) { return Step::Done; }
+  static Step run(cta::PassCoresOp) { return Step::Done; }
   static Step run(cta::RingOp) { return Step::Done; }
   static Step run(cta::StagingOp) { return Step::Done; }
   /// A buffer is its offset in shared memory, and a slot its number.
@@ -72,7 +76,6 @@ private:
   /// What all threads know between them, as they pass a barrier.
   Clock publish();
   void fence();
-  mlir::LogicalResult checkSettled(mlir::Operation *op);
 
   // Rings.cpp
   Ring &getRing(mlir::Value ring, ThreadBlock &owner);
@@ -137,8 +140,8 @@ private:
   /// The first of three agents: the threads, their fences and their MMAs.
   unsigned agent;
   uint32_t time = 1, fencedTime = 0, startedMmas = 0, finishedMmas = 0;
-  /// The results of MMAs as they were before any wait, with their numbers.
-  llvm::SmallVector<std::pair<interp::Datum, uint32_t>> unsettled;
+  /// The results of the MMAs that may be running, with their ops, oldest first.
+  llvm::SmallVector<std::pair<interp::Datum, mlir::Operation *>> running;
 };
 
 } // namespace tilewright::checker

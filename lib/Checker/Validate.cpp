@@ -56,9 +56,6 @@ static LogicalResult validateOp(Operation *op) {
   for (Type type : op->getResultTypes()) {
     if (tile::isTile(type) && !cta::hasLayout(type))
       return error() << "makes a tile with no layout";
-    if (isa<cta::RingType, cta::SlotType, cta::StagingType>(type) &&
-        !isa<cta::CtaDialect>(op->getDialect()))
-      return error() << "cannot choose a ring or a slot at run time";
   }
   if (auto ring = dyn_cast<cta::RingOp>(op))
     return validateRing(ring);

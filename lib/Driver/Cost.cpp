@@ -22,6 +22,9 @@ static constexpr double slowOp = 4;
 static constexpr double paceNorm = 16;
 /// The most that one SM takes in, in a nanosecond.
 static constexpr double bytesIntoSm = 167;
+/// In a loop that waits for its dots on each trip, the nanoseconds for which
+/// the tensor cores then idle, for each warpgroup that is missing from three.
+static constexpr double idleAfterWait = 70;
 /// A swapped dot leaves its result transposed, which is slower to store.
 static constexpr double swappedEpilogue = 2;
 
@@ -151,6 +154,10 @@ static BlockWork tallyWork(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
     add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op, grid);
   grid.walk([&](tile::DotOp dot) {
     work.isSwapped |= Layout::isSwapped(dot.getType().getDimSize(0));
+    work.waitsEachTrip |=
+        Target::of(dot).hasWgmma && isa<scf::ForOp>(dot->getParentOp()) &&
+        !llvm::all_of(dot->getUsers(),
+                      llvm::IsaPred<scf::YieldOp, tile::DotOp>);
   });
   work.readsOperands = !Target::of(grid).hasWgmma;
   work.isSplit = schedule.split > 1;
@@ -184,6 +191,8 @@ void Cost::price(const Rates &rates) {
   double busy = rates.mmaClock * trip.mmaClocks +
                 rates.mmaStart * trip.mmaStarts + stalls +
                 rates.elementOp * trip.elementOps;
+  if (work.waitsEachTrip)
+    busy += idleAfterWait * double(std::max<int64_t>(3 - work.warpgroups, 0));
   // A wgmma holds its slot into the next trip.
   double held = multiplies && !work.readsOperands ? 2 * busy : busy;
   std::pair<double, StringRef> paces[] = {

@@ -1,6 +1,7 @@
 tilewright_add_library(TilewrightIR
   Calls.cpp
   CtaDialect.cpp
+  CtaMmaOps.cpp
   CtaOps.cpp
   CtaState.cpp
   Kernel.cpp

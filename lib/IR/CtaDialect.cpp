@@ -140,15 +140,42 @@ static bool followsRule(Operation *op) {
          llvm::all_of(op->getResultTypes(), agrees);
 }
 
-LogicalResult cta::verifyLayouts(Operation *op) {
-  for (Type type : op->getResultTypes())
+LogicalResult PendingType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                  RankedTensorType tile) {
+  if (!tile::isTile(tile) || !hasLayout(tile) || !coversTile(tile))
+    return emitError() << "what is pending is a tile with a layout";
+  return success();
+}
+
+Type cta::getSettledType(Type type) {
+  auto pending = dyn_cast<PendingType>(type);
+  return pending ? pending.getTile() : type;
+}
+
+/// A copy of a sum that is in flight would miss what is still to be added.
+static bool isUsedOnce(Value value) {
+  return !isa<PendingType>(value.getType()) || value.use_empty() ||
+         (value.hasOneUse() &&
+          value.user_begin()->getBlock() == value.getParentBlock());
+}
+
+LogicalResult cta::verifyValues(Operation *op) {
+  auto error = [&] { return op->emitError() << "'" << op->getName() << "' "; };
+  auto loop = dyn_cast<scf::ForOp>(op);
+  for (Type type : op->getResultTypes()) {
     if (hasLayout(type) && !coversTile(cast<RankedTensorType>(type)))
-      return op->emitError() << "'" << op->getName()
-                             << "' makes a tile that its layout does not cover";
+      return error() << "makes a tile that its layout does not cover";
+    if (isa<CtaDialect>(type.getDialect()) &&
+        !isa<CtaDialect>(op->getDialect()) && !(loop && isa<PendingType>(type)))
+      return error() << "cannot choose " << type << " at run time";
+  }
+  if (!llvm::all_of(op->getResults(), isUsedOnce) ||
+      (loop && !llvm::all_of(loop.getRegionIterArgs(), isUsedOnce)))
+    return error() << "makes a pending value, which can have only one use, in "
+                   << "its own block";
   if (!followsRule(op))
-    return op->emitError() << "'" << op->getName() << "' would have to move "
-                           << "elements between threads; that takes a "
-                           << "cta.convert";
+    return error() << "would have to move elements between threads; that "
+                   << "takes a cta.convert";
   return success();
 }
 

@@ -208,37 +208,3 @@ LogicalResult TmaStoreOp::verify() {
         "the tile must have a layout and, like its pieces, two axes");
   return verifyTma(*this, getTensor(), getOffsets(), getPiece());
 }
-
-static bool isLikeAccumulator(RankedTensorType tile, int64_t warps) {
-  return hasLayout(tile) && tile.getRank() == 2 &&
-         getLayout(tile) ==
-             Layout::product(tile.getDimSize(0), tile.getDimSize(1), warps);
-}
-
-LogicalResult MmaOp::verify() {
-  auto buffer = dyn_cast<SmemType>(getLhs().getType());
-  RankedTensorType result = getType(),
-                   lhs = buffer ? buffer.getTile()
-                                : cast<RankedTensorType>(getLhs().getType());
-  SmemType rhs = getRhs().getType();
-  if (lhs.getRank() != 2 || rhs.isVector() ||
-      lhs.getShape()[1] != rhs.getShape()[0] ||
-      result.getShape() != ArrayRef{lhs.getShape()[0], rhs.getShape()[1]} ||
-      (getAcc() && getAcc().getType() != result))
-    return emitError("the shapes do not form a matrix product");
-  if (failed(tile::verifyProductTypes(*this, lhs.getElementType(),
-                                      rhs.getTile().getElementType(),
-                                      result.getElementType())))
-    return failure();
-  int64_t warps = hasLayout(result) ? getLayout(result).count(Digit::Warp) : 1;
-  if (!isLikeAccumulator(result, warps))
-    return emitError("the result must have the accumulator layout");
-  bool isFlexible = Target::isFlexibleOperand(rhs.getElementBytes());
-  if (!buffer && (!isFlexible || Layout::isSwapped(lhs.getDimSize(0)) ||
-                  !isLikeAccumulator(lhs, warps)))
-    return emitError("an operand in registers must have 16 bits and the "
-                     "accumulator layout");
-  if (!isFlexible && (buffer.getContiguous() != 1 || rhs.getContiguous() != 0))
-    return emitError("only 16-bit operands may be contiguous along M or N");
-  return success();
-}

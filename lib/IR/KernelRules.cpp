@@ -174,7 +174,7 @@ static LogicalResult verifyBodyOp(Operation *op) {
   for (Type type : op->getResultTypes())
     if (failed(verifyValueType(op, type)))
       return failure();
-  if (failed(cta::verifyLayouts(op)))
+  if (failed(cta::verifyValues(op)))
     return failure();
   for (Value operand : op->getOperands())
     if (auto absent = operand.getDefiningOp<AbsentOp>();

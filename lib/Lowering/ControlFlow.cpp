@@ -9,18 +9,42 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
+/// Whether a loop or a branch passes `type` on in words, as the tensor cores
+/// take it. LLVM would give each element a register.
+static bool isPacked(Type type) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  return tile && tile.getRank() == 2 && isa<FloatType>(tile.getElementType()) &&
+         Target::isFlexibleOperand(
+             tile::getElementBytes(tile.getElementType())) &&
+         cta::getLayout(tile).getRun(1) == 2;
+}
+
+static SmallVector<Type> getPassedTypes(Emitter &e, Type type) {
+  size_t count = countRegisters(type);
+  return isPacked(type)
+             ? SmallVector<Type>(count / 2, e.getI32Type())
+             : SmallVector<Type>(count,
+                                 getRegisterType(cta::getSettledType(type)));
+}
+
 static SmallVector<Value> lookupAll(Emitter &e, ValueRange values) {
   SmallVector<Value> parts;
   for (Value value : values)
-    llvm::append_range(parts, e.lookup(value));
+    llvm::append_range(parts, isPacked(value.getType())
+                                  ? e.pack(e.lookup(value))
+                                  : e.lookup(value));
   return parts;
 }
 
 static void bindAll(Emitter &e, ValueRange values, ValueRange parts) {
   for (Value value : values) {
-    size_t count = countRegisters(value.getType());
-    e.bind(value, parts.take_front(count));
-    parts = parts.drop_front(count);
+    Type type = value.getType();
+    ValueRange own = parts.take_front(getPassedTypes(e, type).size());
+    parts = parts.drop_front(own.size());
+    if (isPacked(type))
+      e.bind(value, e.unpack(own, getRegisterType(type), 2 * own.size()));
+    else
+      e.bind(value, own);
   }
 }
 
@@ -86,7 +110,7 @@ static void emit(Emitter &e, scf::ForOp op) {
 static void emit(Emitter &e, scf::IfOp op) {
   SmallVector<Type> types;
   for (Type type : op.getResultTypes())
-    types.append(countRegisters(type), getRegisterType(type));
+    types.append(getPassedTypes(e, type));
   auto branch =
       scf::IfOp::create(e, types, e.lookupInt(op.getCondition()),
                         /*addThenBlock=*/true, op.elseBlock() != nullptr);
@@ -114,7 +138,9 @@ static void emitRoleBody(Emitter &e, cta::RoleOp role) {
     emitBlock(e, *role.getBody());
     drainRings(e, role);
   };
-  if (!role.getElected())
+  if (contains<cta::TakeCoresOp>(role))
+    withTurns(e, body);
+  else if (!role.getElected())
     body();
   else if (e.target.hasHopperExtras)
     e.when(NVVM::ElectSyncOp::create(e, e.getI1Type(), Value()), body);

@@ -18,6 +18,7 @@ Emitter::Emitter(tile::KernelOp kernel, Block *entry,
 }
 
 int64_t lowering::countRegisters(Type type) {
+  type = cta::getSettledType(type);
   return tile::isTile(type) ? cta::getLayout(type).count(Digit::Register) : 1;
 }
 

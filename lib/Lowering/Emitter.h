@@ -132,6 +132,7 @@ void emit(Emitter &e, tile::TransposeOp op);
 void emit(Emitter &e, tile::SliceOp op);
 void emit(Emitter &e, tile::ReshapeOp op);
 void emit(Emitter &e, tile::IotaOp op);
+void emit(Emitter &e, cta::JoinOp op);
 
 // Reduce.cpp
 void emit(Emitter &e, tile::ReduceOp op);
@@ -208,6 +209,10 @@ void fillByThreads(Emitter &e, cta::FillOp op);
 void emit(Emitter &e, cta::MmaOp op);
 void emit(Emitter &e, cta::MmaWaitOp op);
 void emit(Emitter &e, cta::PinOp op);
+void emit(Emitter &e, cta::TakeCoresOp op);
+void emit(Emitter &e, cta::PassCoresOp op);
+/// Runs `body`, in which the team's warpgroups may take turns.
+void withTurns(Emitter &e, llvm::function_ref<void()> body);
 
 // ControlFlow.cpp
 void emitOp(Emitter &e, mlir::Operation *op);

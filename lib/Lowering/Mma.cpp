@@ -2,6 +2,8 @@
 
 #include "Mma.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
@@ -19,14 +21,15 @@ NVVM::WGMMATypes lowering::getOperandType(cta::SmemType buffer) {
 
 Product::Product(Emitter &e, cta::MmaOp op)
     : rhs{op.getRhs().getType(), e.lookupInt(op.getRhs())},
-      rows(op.getType().getDimSize(0)), columns(op.getType().getDimSize(1)),
-      accumulates(op.getAcc()), layout(cta::getLayout(op.getType())),
+      rows(op.getTile().getDimSize(0)), columns(op.getTile().getDimSize(1)),
+      firstRow(int64_t(op.getRow())), firstColumn(int64_t(op.getColumn())),
+      accumulates(op.getAcc()), layout(cta::getLayout(op.getTile())),
       isSwapped(Layout::isSwapped(rows)) {
   sums = accumulates
              ? e.lookup(op.getAcc())
              : SmallVector<Value>(
                    layout.count(Digit::Register),
-                   LLVM::UndefOp::create(e, op.getType().getElementType()));
+                   LLVM::UndefOp::create(e, op.getTile().getElementType()));
   if (auto buffer = dyn_cast<cta::SmemType>(op.getLhs().getType())) {
     lhs = {buffer, e.lookupInt(op.getLhs())};
   } else {
@@ -59,13 +62,43 @@ SmallVector<Value> Product::getLeftWords(int64_t row, int64_t k) const {
   });
 }
 
+/// Makes the arithmetic on matrices just before `point` stay there. LLVM would
+/// sink it to its uses, and ptxas would lift a wait or a barrier over it. It
+/// lifts nothing over a `pmevent`, which only ticks a profiler's counter.
+static void keepWorkAhead(Emitter &e, Operation *point) {
+  if (!e.target.hasWgmma)
+    return;
+  auto isLater = [&](Operation *user) {
+    return !point->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
+        point);
+  };
+  bool found = false;
+  for (Operation *op = point->getPrevNode(); op && isMemoryEffectFree(op);
+       op = op->getPrevNode()) {
+    RankedTensorType tile = tile::findTileType(op);
+    if (!tile || tile.getRank() != 2 || !tile::isElementwise(op))
+      continue;
+    found = true;
+    if (Value result = op->getResult(0);
+        tile::getElementBytes(getElementTypeOrSelf(result)) == 4 &&
+        llvm::any_of(result.getUsers(), isLater))
+      e.bind(result, e.update("", e.lookup(result)));
+  }
+  if (found)
+    e.update("pmevent 0;", {});
+}
+
 void lowering::emit(Emitter &e, cta::MmaOp op) {
+  // A later part takes the registers that the work on the last one frees.
+  if (op.getRow() != 0 || op.getColumn() != 0)
+    keepWorkAhead(e, op);
   Product product(e, op);
   (e.target.hasWgmma ? emitWgmma : emitMmaSync)(e, product);
   e.bind(op, product.sums);
 }
 
 void lowering::emit(Emitter &e, cta::MmaWaitOp op) {
+  keepWorkAhead(e, op);
   SmallVector<Value> sums;
   for (Value input : op.getInputs())
     llvm::append_range(sums, e.lookup(input));
@@ -88,4 +121,35 @@ void lowering::emit(Emitter &e, cta::MmaWaitOp op) {
 void lowering::emit(Emitter &e, cta::PinOp op) {
   SmallVector<Value> parts = e.lookup(op.getInput());
   e.bind(op, e.target.hasWgmma ? e.update("", parts) : parts);
+}
+
+/// Each warpgroup has a named barrier, at which it meets the one before it.
+/// Lower numbers are the teams'.
+static void meet(Emitter &e, StringRef how, Int group) {
+  constexpr int64_t firstBarrier = 8;
+  e.update(llvm::formatv("bar.{0} $0, {1};", how, 2 * threadsPerGroup).str(),
+           {}, group + firstBarrier);
+}
+
+static Int getGroup(Emitter &e) { return e.team.warp / warpsPerGroup; }
+
+static int64_t countGroups(Emitter &e) {
+  return e.team.getWarps() / warpsPerGroup;
+}
+
+void lowering::emit(Emitter &e, cta::TakeCoresOp op) {
+  keepWorkAhead(e, op);
+  meet(e, "sync", getGroup(e));
+}
+
+void lowering::emit(Emitter &e, cta::PassCoresOp) {
+  meet(e, "arrive", (getGroup(e) + 1) % countGroups(e));
+}
+
+/// The last warpgroup grants the first turn, and the first takes the spare one.
+void lowering::withTurns(Emitter &e, function_ref<void()> body) {
+  e.when(getGroup(e).equals(countGroups(e) - 1),
+         [&] { meet(e, "arrive", e.i32(0)); });
+  body();
+  e.when(getGroup(e).equals(0), [&] { meet(e, "sync", e.i32(0)); });
 }

@@ -18,7 +18,8 @@ struct Product {
   /// Its buffer is null if it is in registers.
   SharedOperand lhs;
   SharedOperand rhs;
-  int64_t rows, columns;
+  /// The size of the result, and its corner in the whole product.
+  int64_t rows, columns, firstRow, firstColumn;
   /// Whether `sums` hold anything yet.
   bool accumulates;
   SmallVector<Value> sums;

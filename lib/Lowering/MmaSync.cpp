@@ -97,7 +97,8 @@ static void multiplyStep(Emitter &e, Product &p, Int depthByte,
   SmallVector<Value> words;
   for (int64_t column = 0; column < p.columns; column += 8) {
     if (column % 16 == 0)
-      words = right.read(column, std::min<int64_t>(p.columns - column, 16));
+      words = right.read(p.firstColumn + column,
+                         std::min<int64_t>(p.columns - column, 16));
     for (auto [number, own] : llvm::enumerate(rows)) {
       SmallVector<Value> inputs = own;
       llvm::append_range(inputs, ArrayRef(words).slice(column % 16 / 4, 2));
@@ -116,7 +117,8 @@ void lowering::emitMmaSync(Emitter &e, Product &p) {
     llvm::fill(p.sums, e.constant(e.getZeroAttr(p.sums[0].getType())));
   auto fromShared = [&](Int k) {
     BlockReader left(e, p.lhs, /*isLeft=*/true, k);
-    multiplyStep(e, p, k, [&](int64_t row) { return left.read(row); });
+    multiplyStep(e, p, k,
+                 [&](int64_t row) { return left.read(p.firstRow + row); });
   };
   int64_t depth = p.rhs.buffer.getShape()[0] * p.rhs.buffer.getElementBytes();
   // Given all the steps at once, ptxas reads so far ahead that it spills.

@@ -66,3 +66,16 @@ void lowering::emit(Emitter &e, tile::IotaOp op) {
                  layout.getRegisterPositions(),
                  [&](const Position &at) -> Value { return own + at[0]; }));
 }
+
+void lowering::emit(Emitter &e, cta::JoinOp op) {
+  const Layout &whole = cta::getLayout(op.getType());
+  SmallVector<Value> all(countRegisters(op.getType()));
+  for (auto [i, part] : llvm::enumerate(op.getParts())) {
+    Position corner = op.getCorner(int64_t(i));
+    SmallVector<Value> own = e.lookup(part);
+    for (auto [at, value] :
+         llvm::zip(cta::getLayout(part.getType()).getRegisterPositions(), own))
+      all[whole.getRegisterAt({corner[0] + at[0], corner[1] + at[1]})] = value;
+  }
+  e.bind(op, all);
+}

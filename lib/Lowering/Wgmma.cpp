@@ -82,7 +82,8 @@ static void issueFromShared(Emitter &e, const Product &p,
   NVVM::WgmmaFenceAlignedOp::create(e);
   for (int64_t k = 0; k < lhs.getShape()[1]; k += depth)
     for (Fragment &f : fragments) {
-      Int a = left(f.row, k), b = right(k, f.column);
+      Int a = left(p.firstRow + f.row, k),
+          b = right(k, p.firstColumn + f.column);
       f.sums = NVVM::WgmmaMmaAsyncOp::create(
           e, f.sums.getType(), f.sums, a, b,
           e.getAttr<NVVM::MMAShapeAttr>(Target::mmaRows, f.width, depth),

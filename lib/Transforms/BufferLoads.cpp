@@ -29,7 +29,8 @@ struct BufferLoadsPass
 
 namespace {
 enum class Kind : uint8_t {
-  /// Used in step with a dot, or anywhere in a kernel that has none.
+  /// Used in step with a dot, as its scales are too, or anywhere in a kernel
+  /// that has none.
   Operand,
   /// Small, so all the chunks of an epilogue can wait for it once.
   Vector,
@@ -75,6 +76,8 @@ static bool hasRoom(const Group &group, tile::LoadOp load) {
 static void findGroups(Block &block, const Operands &operands,
                        SmallVectorImpl<Group> &groups) {
   size_t first = groups.size();
+  bool isLoopOfDots = isa<scf::ForOp>(block.getParentOp()) &&
+                      !block.getOps<tile::DotOp>().empty();
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     // A slot for both sides of a dot would be held for twice as long.
     if (isa<tile::DotOp>(op))
@@ -82,10 +85,12 @@ static void findGroups(Block &block, const Operands &operands,
     auto load = dyn_cast<tile::LoadOp>(op);
     if (!load || !cta::getRoute(load))
       continue;
-    Kind kind = operands.getAll().empty() || operands.feedsDot(load)
+    bool isVector = load.getType().getRank() == 1;
+    Kind kind = operands.getAll().empty() || operands.feedsDot(load) ||
+                        (isVector && isLoopOfDots)
                     ? Kind::Operand
-                : load.getType().getRank() == 1 ? Kind::Vector
-                                                : Kind::Alone;
+                : isVector ? Kind::Vector
+                           : Kind::Alone;
     auto open = llvm::reverse(llvm::drop_begin(groups, first));
     auto group = llvm::find_if(open, [&](Group &g) { return g.kind == kind; });
     if (kind != Kind::Alone && group != open.end() && hasRoom(*group, load) &&

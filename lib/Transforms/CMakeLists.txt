@@ -7,17 +7,19 @@ tilewright_add_library(TilewrightTransforms
   Inline.cpp
   IssueMma.cpp
   MmaRegisters.cpp
+  MmaWaits.cpp
   NamedOps.cpp
   Pipeline.cpp
   Plan.cpp
   Reductions.cpp
-  ReleaseSlots.cpp
   Results.cpp
   Rewrite.cpp
+  RotateLoops.cpp
   RouteLoads.cpp
   RouteStores.cpp
   ScheduleGrid.cpp
+  Slots.cpp
   SpecializeWarps.cpp
   SplitLoops.cpp
   WindowBuilder.cpp
-  LINK TilewrightAnalysis)
+  LINK TilewrightPolicy)

@@ -1,15 +1,16 @@
 //===- IssueMma.cpp - Turn dots into asynchronous MMAs --------------------===//
-// Expects: buffered loads are read from their slots.
-// Ensures: each dot is a cta.mma, and a cta.mma_wait stands
-// before any other use of its result.
-//
-// A loop that only accumulates waits for the previous iteration's MMAs rather
-// than its own, so the tensor cores always have the next ones queued.
+// Expects: buffered loads are read from their slots, and each ring has one
+// cta.wait.
+// Ensures: each dot is one or more cta.mma, with a cta.mma_wait before the
+// first use of its result. Each slot is released once, when nothing can still
+// be reading it. Warpgroups take turns where that pays.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "Slots.h"
+#include "WindowBuilder.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/Target/Target.h"
+#include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -54,11 +55,7 @@ static Value getBuffer(const Operand &operand) {
   return buffer;
 }
 
-/// What the MMA takes for `operand`.
-static Value place(const Operand &operand) {
-  if (!operand.source.getDefiningOp<cta::ReadOp>() &&
-      operand.canStayInRegisters())
-    return operand.source;
+static Value placeInBuffer(const Operand &operand) {
   Value buffer = getBuffer(operand);
   OpBuilder builder(operand.dot);
   return operand.isTransposed
@@ -66,53 +63,109 @@ static Value place(const Operand &operand) {
              : buffer;
 }
 
-/// The MMAs of `loop`, if each can still be running when the next iteration
-/// starts: they only chain carried accumulators, and no thread writes an
-/// operand.
-static SmallVector<cta::MmaOp> findOverlappable(scf::ForOp loop) {
-  SmallVector<cta::MmaOp> chained;
-  for (BlockArgument carried : loop.getRegionIterArgs()) {
-    size_t before = chained.size();
-    Value sum = carried;
-    while (sum.hasOneUse() && isa<cta::MmaOp>(*sum.user_begin())) {
-      chained.push_back(cast<cta::MmaOp>(*sum.user_begin()));
-      sum = chained.back();
-    }
-    if (!sum.hasOneUse() || loop.getTiedLoopYieldedValue(carried)->get() != sum)
-      chained.truncate(before);
-  }
-  size_t count = 0;
-  loop.walk([&](cta::MmaOp) { ++count; });
-  if (count != chained.size() || contains<cta::WriteOp, cta::ConvertOp>(loop) ||
-      llvm::any_of(chained, [](cta::MmaOp mma) {
-        return tile::isTile(mma.getLhs().getType());
-      }))
+/// If the left operand of `dot` lies in a slot from outside its loop, and is
+/// worth `spare` registers, reads it once before the loop. Otherwise null.
+static Value readBeforeLoop(tile::DotOp dot, const Registers &registers,
+                            int64_t &spare) {
+  Operand left(dot, 0);
+  auto read = left.source.getDefiningOp<cta::ReadOp>();
+  auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
+  std::optional<Layout> layout = left.getRegisterLayout();
+  if (!read || !loop || !layout || !policy::keepsLeftInRegisters(dot) ||
+      !loop.isDefinedOutsideOfLoop(read.getBuffer()))
     return {};
-  return chained;
+  Type type = cta::withLayout(read.getType(), *layout);
+  if (registers.count(type) > spare)
+    return {};
+  spare -= registers.count(type);
+  OpBuilder builder(loop);
+  return cta::ReadOp::create(builder, read.getLoc(), type, read.getBuffer());
 }
 
-/// Waits for all MMAs after `op`, and routes the users of `sums` through that.
-static void drainAfter(Operation *op, ValueRange sums) {
-  OpBuilder builder(op->getContext());
-  builder.setInsertionPointAfter(op);
-  auto wait =
-      cta::MmaWaitOp::create(builder, op->getLoc(), sums.getTypes(), 0, sums);
-  for (auto [sum, settled] : llvm::zip(sums, wait.getResults()))
-    Value(sum).replaceAllUsesExcept(settled, wait);
+/// A null `lhs` is found from the dot.
+static void issueWhole(tile::DotOp dot, Value lhs) {
+  if (Operand left(dot, 0); !lhs)
+    lhs = left.canStayInRegisters() && !left.source.getDefiningOp<cta::ReadOp>()
+              ? left.source
+              : placeInBuffer(left);
+  Value rhs = placeInBuffer(Operand(dot, 1));
+  bool fromZero = matchPattern(dot.getAcc(), m_Zero()) ||
+                  matchPattern(dot.getAcc(), m_PosZeroFloat());
+  OpBuilder builder(dot);
+  auto mma = cta::MmaOp::create(builder, dot.getLoc(),
+                                cta::PendingType::get(dot.getType()), lhs, rhs,
+                                fromZero ? Value() : dot.getAcc());
+  IRRewriter(dot).replaceOp(
+      dot, UnrealizedConversionCastOp::create(builder, dot.getLoc(),
+                                              dot.getType(), mma.getResult()));
 }
 
-static void pin(OpOperand &operand) {
-  OpBuilder builder(operand.getOwner());
-  operand.set(
-      cta::PinOp::create(builder, operand.getOwner()->getLoc(), operand.get()));
+/// Each part of the product is added to its part of the sum before the next one
+/// starts.
+static void issueInParts(tile::DotOp dot, const Position &part) {
+  Value sum = policy::findScaledSum(dot);
+  Value lhs = placeInBuffer(Operand(dot, 0));
+  Value rhs = placeInBuffer(Operand(dot, 1));
+  auto isArithmetic = [](Operation *op, const Window *) {
+    return !isa<tile::AccessOpInterface>(op) && op->getNumRegions() == 0;
+  };
+  WindowBuilder windows(sum.getDefiningOp(), isArithmetic);
+  OpBuilder builder(sum.getDefiningOp());
+  SmallVector<Value> parts;
+  for (int64_t row = 0; row < dot.getType().getDimSize(0); row += part[0])
+    for (int64_t column = 0; column < dot.getType().getDimSize(1);
+         column += part[1]) {
+      Window window = {{row, column}, part};
+      Type type = getWindowType(dot, window);
+      Value mma =
+          cta::MmaOp::create(builder, dot.getLoc(), cta::PendingType::get(type),
+                             lhs, rhs, Value(), row, column);
+      windows.provide(
+          dot, window,
+          UnrealizedConversionCastOp::create(builder, dot.getLoc(), type, mma)
+              .getResult(0));
+      parts.push_back(windows.get(sum, window));
+    }
+  sum.replaceAllUsesWith(
+      cta::JoinOp::create(builder, dot.getLoc(), sum.getType(), parts));
 }
 
-static void pinAccumulators(scf::ForOp loop) {
-  DenseSet<Type> sums;
-  loop.walk([&](cta::MmaOp mma) { sums.insert(mma.getType()); });
-  for (OpOperand &init : loop.getInitArgsMutable())
-    if (sums.contains(init.get().getType()))
-      pin(init);
+/// Moves behind `mma` the work on vectors and scalars just before it that it
+/// does not need.
+static void startEarly(cta::MmaOp mma) {
+  auto isSmall = [](Type type) {
+    return !tile::isTile(type) || cast<ShapedType>(type).getRank() == 1;
+  };
+  Operation *op = mma->getPrevNode();
+  while (op &&
+         (isMemoryEffectFree(op) || isa<cta::ReadOp, tile::LoadScalarOp>(op))) {
+    Operation *own = std::exchange(op, op->getPrevNode());
+    if (own->getNumRegions() == 0 &&
+        llvm::all_of(own->getOperandTypes(), isSmall) &&
+        (llvm::all_of(own->getResultTypes(), isSmall) ||
+         isa<tile::BroadcastOp>(own)) &&
+        llvm::all_of(own->getUsers(), [&](Operation *user) {
+          return mma->isBeforeInBlock(
+              mma->getBlock()->findAncestorOpInBlock(*user));
+        }))
+      own->moveAfter(mma);
+  }
+}
+
+/// Each run of MMAs that ends within its trip is one turn.
+static void addTurns(scf::ForOp loop, const Completions &completions) {
+  for (Operation *op = &loop.getBody()->front(); op; op = op->getNextNode()) {
+    if (!isa<cta::MmaOp>(op) || completions.lookup(op).afterLoop)
+      continue;
+    OpBuilder builder(op);
+    cta::TakeCoresOp::create(builder, op->getLoc());
+    for (Operation *next = op; next && cta::fitsInTurn(next);
+         next = next->getNextNode())
+      if (isa<cta::MmaOp>(next))
+        op = next;
+    builder.setInsertionPointAfter(op);
+    cta::PassCoresOp::create(builder, op->getLoc());
+  }
 }
 
 void IssueMmaPass::runOnOperation() {
@@ -120,41 +173,37 @@ void IssueMmaPass::runOnOperation() {
   tile::GridOp grid = findGridWithLayouts(kernel);
   if (!grid)
     return signalPassFailure();
-
-  llvm::SetVector<cta::MmaOp> unwaited;
-  grid.walk([&](tile::DotOp dot) {
-    Value lhs = place(Operand(dot, 0)), rhs = place(Operand(dot, 1));
-    bool fromZero = matchPattern(dot.getAcc(), m_Zero()) ||
-                    matchPattern(dot.getAcc(), m_PosZeroFloat());
-    IRRewriter rewriter(dot);
-    unwaited.insert(rewriter.replaceOpWithNewOp<cta::MmaOp>(
-        dot, dot.getType(), lhs, rhs, fromZero ? Value() : dot.getAcc()));
+  if (contains<cta::ReleaseOp, cta::MmaOp>(grid)) {
+    kernel.emitError("this pass runs once");
+    return signalPassFailure();
+  }
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  Registers registers(grid, schedule.warpgroups * threadsPerGroup);
+  SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
+  auto parts = llvm::map_to_vector(dots, [&](tile::DotOp dot) {
+    return policy::choosePart(dot, registers, schedule);
   });
-
-  // Overlap holds two slots at once, which one stage cannot give. mma.sync
-  // has read its operands by the time that it is waited for.
-  bool mayOverlap =
-      cta::getSchedule(kernel).stages != 1 && Target::of(kernel).hasWgmma;
-  for (scf::ForOp loop : collect<scf::ForOp>(grid)) {
-    pinAccumulators(loop);
-    SmallVector<cta::MmaOp> mmas = findOverlappable(loop);
-    if (mmas.empty() || !mayOverlap)
-      continue;
-    auto builder = OpBuilder::atBlockTerminator(loop.getBody());
-    cta::MmaWaitOp::create(builder, loop.getLoc(), TypeRange(), mmas.size(),
-                           ValueRange());
-    SmallVector<Value> sums;
-    for (auto [yielded, result] :
-         llvm::zip(loop.getYieldedValues(), loop.getResults()))
-      if (yielded.getDefiningOp<cta::MmaOp>())
-        sums.push_back(result);
-    drainAfter(loop, sums);
-    unwaited.set_subtract(mmas);
-  }
-  for (cta::MmaOp mma : unwaited) {
-    if (mma.getAcc())
-      pin(mma.getAccMutable()[0]);
-    drainAfter(mma, mma.getResult());
-  }
+  int64_t spare = policy::getTileRegisters(schedule, Target::of(kernel)) -
+                  registers.countAtDots();
+  for (auto [dot, part] : llvm::zip(dots, parts))
+    if (ArrayRef(part) == dot.getType().getShape() ||
+        !policy::findScaledSum(dot))
+      issueWhole(dot, readBeforeLoop(dot, registers, spare));
+    else
+      issueInParts(dot, part);
   eraseDeadCode(kernel);
+  // Casts have kept the types right for the windows. Now the waits take over.
+  for (auto cast : collect<UnrealizedConversionCastOp>(grid))
+    IRRewriter(cast).replaceOp(cast, cast.getInputs());
+
+  grid.walk([&](scf::ForOp loop) {
+    for (cta::MmaOp mma : llvm::to_vector(loop.getOps<cta::MmaOp>()))
+      startEarly(mma);
+  });
+  Completions completions = placeWaits(grid, schedule);
+  releaseSlots(grid, completions, schedule);
+  grid.walk([&](scf::ForOp loop) {
+    if (policy::takesTurns(loop, schedule))
+      addTurns(loop, completions);
+  });
 }

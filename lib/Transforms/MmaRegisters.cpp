@@ -12,13 +12,13 @@ using namespace tilewright;
 static constexpr int64_t reservedRegisters = 26, operandRegisters = 4;
 
 LogicalResult tilewright::checkMmaRegisters(Operation *dot,
+                                            RankedTensorType type,
                                             const tile::Schedule &schedule,
                                             bool hasProducer,
                                             bool leftInRegisters) {
   const Target &target = Target::of(dot);
   if (!target.hasWgmma)
     return success();
-  auto type = cast<RankedTensorType>(dot->getResult(0).getType());
   bool isSwapped = Layout::isSwapped(type.getDimSize(0));
   auto countNeed = [&](int64_t columns) {
     return Target::getMmaWidth(columns, type.getElementType().isInteger()) / 2 +

@@ -11,6 +11,7 @@ namespace tilewright {
 /// thread has at launch. ptxas does so too (C7602), whatever producers give up
 /// later, but it may not run until a driver loads the code.
 mlir::LogicalResult checkMmaRegisters(mlir::Operation *dot,
+                                      mlir::RankedTensorType type,
                                       const tile::Schedule &schedule,
                                       bool hasProducer, bool leftInRegisters);
 

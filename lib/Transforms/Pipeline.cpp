@@ -11,14 +11,15 @@ void tilewright::addTileToCtaPasses(mlir::OpPassManager &passes) {
   kernel.addPass(createPlanPass());
   kernel.addPass(createSplitLoopsPass());
   kernel.addPass(createAssignLayoutsPass());
+  // Whether a rotation fits the registers depends on the layouts.
+  kernel.addPass(createRotateLoopsPass());
   // Chunks come before paths, since each chunk's load is an access of its own.
   kernel.addPass(createChunkEpiloguePass());
   kernel.addPass(createRouteLoadsPass());
   kernel.addPass(createRouteStoresPass());
-  // These three leave a program that one role could run from top to bottom.
+  // These two leave a program that one role could run from top to bottom.
   kernel.addPass(createBufferLoadsPass());
   kernel.addPass(createIssueMmaPass());
-  kernel.addPass(createReleaseSlotsPass());
   // The loop is made once, and then copied into each role.
   kernel.addPass(createScheduleGridPass());
   kernel.addPass(createSpecializeWarpsPass());

@@ -8,7 +8,7 @@
 #include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/Target/Target.h"
+#include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -27,9 +27,6 @@ struct PlanPass : tilewright::impl::PlanPassBase<PlanPass> {
 };
 } // namespace
 
-/// What a thread needs beside its accumulators: addresses, counters and the
-/// chunk of an epilogue that it is working on.
-static constexpr int64_t workingRegisters = 24;
 /// Two buffers of this size still leave room for four stages of operands.
 static constexpr int64_t maxTeamScratchBytes = 32 << 10;
 /// Tiles past the register file spill, but only so far.
@@ -41,7 +38,6 @@ static constexpr int64_t maxUnrolledOps = 1 << 17;
 static constexpr int64_t idealElementsPerThread = 32;
 /// With more, a thread has under 80 registers.
 static constexpr int64_t maxGroupsPerSm = 6;
-static constexpr int64_t threadsPerGroup = warpsPerGroup * warpSize;
 
 static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
   RankedTensorType lhs = dot.getLhs().getType();
@@ -77,8 +73,9 @@ static bool dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups) {
   });
 }
 
-/// The elements of all matrices that are live during `dot`.
-static int64_t countAccumulators(tile::DotOp dot) {
+/// The elements of the matrices that the loop of `dot` carries, and of its
+/// `part`.
+static int64_t countAccumulators(tile::DotOp dot, RankedTensorType part) {
   int64_t elements = 0;
   auto loop = dot->getParentOfType<scf::ForOp>();
   if (loop)
@@ -88,7 +85,7 @@ static int64_t countAccumulators(tile::DotOp dot) {
         elements += cast<ShapedType>(type).getNumElements();
   // A sum that starts inside the loop needs registers of its own.
   if (!loop || dot.getAcc().getDefiningOp<arith::ConstantOp>())
-    elements += dot.getType().getNumElements();
+    elements += part.getNumElements();
   return elements;
 }
 
@@ -128,11 +125,13 @@ static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
          schedule.occupancy <= 1 &&
          llvm::none_of(collect<Operation *>(grid), needsLargeScratch) &&
          schedule.persistent.value_or(true) &&
-         llvm::all_of(dots, [&](tile::DotOp dot) {
-           return Operand(dot, 0).getLoad() && Operand(dot, 1).getLoad() &&
-                  countAccumulators(dot) <=
-                      target.getRoomyAccumulator() * threadsPerGroup;
-         });
+         llvm::all_of(dots,
+                      [&](tile::DotOp dot) {
+                        return Operand(dot, 0).getLoad() &&
+                               Operand(dot, 1).getLoad();
+                      }) &&
+         Registers(grid, threadsPerGroup).countAtDots() <=
+             target.getRoomyAccumulator();
 }
 
 static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
@@ -227,14 +226,12 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   return success();
 }
 
-static LogicalResult checkAccumulators(tile::DotOp dot,
+static LogicalResult checkAccumulators(tile::DotOp dot, RankedTensorType part,
                                        const tile::Schedule &schedule,
                                        const Target &target) {
-  int64_t groups = schedule.warpgroups * schedule.getTeams();
-  int64_t room = target.splitRegisters(groups, schedule.occupancy).consumer -
-                 workingRegisters;
+  int64_t room = policy::getTileRegisters(schedule, target);
   int64_t need =
-      countAccumulators(dot) / (schedule.warpgroups * threadsPerGroup);
+      countAccumulators(dot, part) / (schedule.warpgroups * threadsPerGroup);
   if (need <= room)
     return success();
   InFlightDiagnostic error = dot.emitError();
@@ -328,11 +325,15 @@ static LogicalResult plan(tile::KernelOp kernel) {
   // for each other, so a cluster has to be asked for.
   schedule.cluster.resize(grid.getSteps().size(), 1);
   bool hasProducer = llvm::any_of(dots, needsProducer);
-  for (tile::DotOp dot : dots)
-    if (failed(checkAccumulators(dot, schedule, target)) ||
-        failed(checkMmaRegisters(dot, schedule, hasProducer,
+  Registers registers(grid, schedule.warpgroups * threadsPerGroup);
+  for (tile::DotOp dot : dots) {
+    RankedTensorType part =
+        dot.getType().clone(policy::choosePart(dot, registers, schedule));
+    if (failed(checkAccumulators(dot, part, schedule, target)) ||
+        failed(checkMmaRegisters(dot, part, schedule, hasProducer,
                                  /*leftInRegisters=*/false)))
       return failure();
+  }
   WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
     return checkTiles(op, grid, schedule.warpgroups * threadsPerGroup);
   });

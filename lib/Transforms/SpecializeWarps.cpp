@@ -8,6 +8,7 @@
 
 #include "MmaRegisters.h"
 #include "Rewrite.h"
+#include "tilewright/Analysis/Registers.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -112,13 +113,8 @@ static void addTurns(cta::TileLoopOp loop, cta::RingOp ring) {
 /// Moves registers from the producers to the warps that hold accumulators.
 static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers,
                            int64_t blocks) {
-  int64_t accumulators = 0;
-  consumers.walk([&](cta::MmaWaitOp wait) {
-    int64_t live = 0;
-    for (Type type : wait.getInputs().getTypes())
-      live += cta::getLayout(type).count(Digit::Register);
-    accumulators = std::max(accumulators, live);
-  });
+  int64_t accumulators =
+      Registers(consumers, consumers.getTeamWarps() * warpSize).countAtDots();
   const Target &target = Target::of(consumers);
   int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
   RegisterSplit split = target.splitRegisters(groups, blocks);
@@ -144,7 +140,7 @@ void SpecializeWarpsPass::runOnOperation() {
   }
   cta::TileLoopOp loop = *loops.begin();
   if (contains<cta::WaitOp>(loop) && !contains<cta::ReleaseOp>(loop)) {
-    kernel.emitError("this pass runs after cta-release-slots");
+    kernel.emitError("this pass runs after cta-issue-mma");
     return signalPassFailure();
   }
   auto rings = llvm::to_vector(kernel.getBody()->getOps<cta::RingOp>());
@@ -164,7 +160,7 @@ void SpecializeWarpsPass::runOnOperation() {
     helpers = warpsPerGroup;
   // The plan could not know of every producer, nor where each operand would be.
   for (cta::MmaOp mma : collect<cta::MmaOp>(loop))
-    if (failed(checkMmaRegisters(mma, schedule, helpers != 0,
+    if (failed(checkMmaRegisters(mma, mma.getTile(), schedule, helpers != 0,
                                  tile::isTile(mma.getLhs().getType()))))
       return signalPassFailure();
   if (helpers != 0) {

@@ -24,16 +24,19 @@ mlir::RankedTensorType getWindowType(mlir::Value tile, const Window &window);
 /// their operands. Anything that cannot be repeated is sliced instead.
 class WindowBuilder {
 public:
-  /// Says whether a load may be repeated now, for a window; or, given null, for
+  /// Says whether an op may be repeated now, for a window; or, given null, for
   /// any window.
-  using LoadFilter =
-      llvm::function_ref<bool(mlir::Operation *, const Window *)>;
+  using Filter = llvm::function_ref<bool(mlir::Operation *, const Window *)>;
 
-  WindowBuilder(mlir::Operation *before, LoadFilter mayRepeat)
+  WindowBuilder(mlir::Operation *before, Filter mayRepeat)
       : builder(before), loop(before->getParentOfType<mlir::scf::ForOp>()),
         mayRepeat(mayRepeat) {}
 
   mlir::Value get(mlir::Value tile, const Window &window);
+  /// Makes `part` that window of `tile`, which could not be repeated.
+  void provide(mlir::Value tile, const Window &window, mlir::Value part) {
+    built[{tile.getAsOpaquePointer(), window.offsets, window.sizes}] = part;
+  }
   /// Repeats a store, a scatter or an atomic for one window.
   void store(mlir::Operation *whole, const Window &window);
 
@@ -49,7 +52,7 @@ private:
 
   mlir::OpBuilder builder;
   mlir::scf::ForOp loop;
-  LoadFilter mayRepeat;
+  Filter mayRepeat;
   std::map<std::tuple<void *, Position, Position>, mlir::Value> built;
 };
 

@@ -198,7 +198,8 @@ tile.kernel @store_without_layout(%a: f16[M, N]) {
 tile.kernel @mma_shapes() {
   %x = cta.alloc : !S
   // expected-error @+1 {{the shapes do not form a matrix product}}
-  %r = cta.mma %x, %x from !S, !S to tensor<64x32xf32>
+  %r = cta.mma %x, %x from !S, !S
+      to !cta.pending<tensor<64x128xf32, #cta.layout<[lane 8*4, reg 2, warp 4*1], [reg 2, lane 4*1, reg 16]>>>
 }
 
 // -----
@@ -207,7 +208,7 @@ tile.kernel @mma_shapes() {
 tile.kernel @mma_layout() {
   %x = cta.alloc : !S
   // expected-error @+1 {{the result must have the accumulator layout}}
-  %r = cta.mma %x, %x from !S, !S to tensor<64x64xf32>
+  %r = cta.mma %x, %x from !S, !S to !cta.pending<tensor<64x64xf32, #cta.layout<[reg 64], [reg 64]>>>
 }
 
 // -----
@@ -217,5 +218,5 @@ tile.kernel @mma_layout() {
 tile.kernel @mma_bytes_along_n() {
   %x = cta.alloc : !S
   // expected-error @+1 {{only 16-bit operands may be contiguous along M or N}}
-  %r = cta.mma %x, %x from !S, !S to !Acc
+  %r = cta.mma %x, %x from !S, !S to !cta.pending<!Acc>
 }

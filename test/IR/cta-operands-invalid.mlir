@@ -33,5 +33,5 @@ tile.kernel @wide_operand_in_registers() {
   %x = arith.constant dense<1.0> : !X
   %y = cta.alloc : !S
   // expected-error @+1 {{an operand in registers must have 16 bits and the accumulator layout}}
-  %r = cta.mma %x, %y from !X, !S to !X
+  %r = cta.mma %x, %y from !X, !S to !cta.pending<!X>
 }

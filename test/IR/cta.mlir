@@ -5,6 +5,7 @@
 // Digits of size 1 vanish and neighbours merge, so this has one spelling in print.
 #acc = #cta.layout<[lane 8*4, reg 2, warp 4*1, reg 1], [reg 2, lane 4*1, reg 2, reg 4]>
 !Acc = tensor<64x64xf32, #acc>
+!Running = !cta.pending<!Acc>
 !X = tensor<64x64xf16, #acc>
 !S = !cta.smem<tensor<64x64xf16>, contiguous = 1, swizzle = 128>
 !St = !cta.smem<tensor<64x64xf16>, contiguous = 0, swizzle = 128>
@@ -83,15 +84,15 @@ tile.kernel @mma() {
   // CHECK: %[[Y:.*]] = cta.transpose %[[X]]
   %y = cta.transpose %x : !S
   // CHECK: %[[FIRST:.*]] = cta.mma %[[X]], %[[Y]] from {{.*}}contiguous = 1{{.*}}contiguous = 0
-  %first = cta.mma %x, %y from !S, !St to !Acc
+  %first = cta.mma %x, %y from !S, !St to !Running
   // CHECK: %[[SECOND:.*]] = cta.mma %[[X]], %[[Y]], %[[FIRST]] :
-  %second = cta.mma %x, %y, %first : !Acc from !S, !St to !Acc
+  %second = cta.mma %x, %y, %first : !Running from !S, !St to !Running
   // CHECK: cta.mma_wait pending 1{{$}}
   cta.mma_wait pending 1
   // CHECK: %[[SUM:.*]] = cta.mma_wait pending 0, %[[SECOND]]
   %sum = cta.mma_wait pending 0, %second : !Acc
   // CHECK: cta.pin %[[SUM]]
-  %pinned = cta.pin %sum : !Acc
+  %pinned = cta.pin %sum : !Acc to !Running
   // CHECK: cta.warp_reduce max %[[SUM]] along 0 : {{.*}} to tensor<4x64xf32
   %parts = cta.warp_reduce max %sum along 0
       : !Acc to tensor<4x64xf32, #cta.layout<[warp 4*1], [reg 2, lane 4*1, reg 8]>>

@@ -1,6 +1,6 @@
 // RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts --cta-chunk-epilogue \
 // RUN:   --cta-route-loads --cta-route-stores --cta-buffer-loads \
-// RUN:   --cta-issue-mma --cta-release-slots \
+// RUN:   --cta-issue-mma \
 // RUN:   | FileCheck %s --implicit-check-not=cta.release --implicit-check-not=cta.ring
 
 // CHECK-LABEL: @overlap_releases_an_iteration_late

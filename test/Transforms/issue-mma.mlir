@@ -9,7 +9,7 @@
 // CHECK-NOT: cta.read
 // CHECK: %[[NEXT:.*]] = cta.mma %{{.*}}, %{{.*}}, %[[SUM]]
 // CHECK-NEXT: cta.mma_wait pending 1
-// CHECK-NEXT: scf.yield %[[NEXT]]
+// CHECK: scf.yield %[[NEXT]]
 // CHECK: %[[DONE:.*]] = cta.mma_wait pending 0, %[[LAST]]
 // CHECK: cta.tma_store %c[{{.*}}], %[[DONE]]
 tile.kernel @loop_waits_for_the_previous_mma(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
@@ -22,7 +22,7 @@ tile.kernel @loop_waits_for_the_previous_mma(%a: f16[M, K], %b: f16[K, N] column
 // CHECK-LABEL: @one_stage_cannot_overlap
 // CHECK: %[[NEXT:.*]] = cta.mma %
 // CHECK-NEXT: %[[DONE:.*]] = cta.mma_wait pending 0, %[[NEXT]]
-// CHECK-NEXT: scf.yield %[[DONE]]
+// CHECK: scf.yield %[[DONE]]
 tile.kernel @one_stage_cannot_overlap(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {stages = 1} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
@@ -33,7 +33,7 @@ tile.kernel @one_stage_cannot_overlap(%a: f16[M, K], %b: f16[K, N] column_major,
 // CHECK-LABEL: @product_is_awaited_before_its_use
 // CHECK: %[[PRODUCT:.*]] = cta.mma %{{[0-9]+}}, %{{[0-9]+}} from
 // CHECK-NEXT: %[[DONE:.*]] = cta.mma_wait pending 0, %[[PRODUCT]]
-// CHECK-NEXT: arith.addf %{{.*}}, %[[DONE]]
+// CHECK: arith.addf %{{.*}}, %[[DONE]]
 tile.kernel @product_is_awaited_before_its_use(%a: f8E5M2[M, K], %b: f8E5M2[K, N] column_major, %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>

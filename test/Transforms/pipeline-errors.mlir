@@ -14,7 +14,7 @@
 // RUN: not tilewright-opt %s --cta-route-stores 2>&1 | FileCheck %s --check-prefix=LAYOUTS
 // RUN: not tilewright-opt %s --cta-buffer-loads 2>&1 | FileCheck %s --check-prefix=LAYOUTS
 // RUN: not tilewright-opt %s --cta-issue-mma 2>&1 | FileCheck %s --check-prefix=LAYOUTS
-// RUN: not tilewright-opt %s --cta-release-slots 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-rotate-loops 2>&1 | FileCheck %s --check-prefix=LAYOUTS
 // LAYOUTS: error: this pass runs after cta-assign-layouts
 
 // RUN: not tilewright-opt %s --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=LOOP
@@ -22,10 +22,10 @@
 // LOOP: error: this pass runs once, after cta-schedule-grid
 
 // DEFINE: %{buffered} = --tile-expand --tile-plan --cta-assign-layouts --cta-route-loads --cta-buffer-loads
-// RUN: not tilewright-opt %s %{buffered} --cta-release-slots --cta-release-slots 2>&1 | FileCheck %s --check-prefix=TWICE
-// TWICE: error: this pass runs once, after cta-issue-mma
+// RUN: not tilewright-opt %s %{buffered} --cta-issue-mma --cta-issue-mma 2>&1 | FileCheck %s --check-prefix=TWICE
+// TWICE: error: this pass runs once
 // RUN: not tilewright-opt %s %{buffered} --cta-schedule-grid --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=HELD
-// HELD: error: this pass runs after cta-release-slots
+// HELD: error: this pass runs after cta-issue-mma
 
 tile.kernel @copy(%a: f32[M, N], %c: f32[M, N]) {
   %d = tile.descriptor %a : tensor<64x64xf32>

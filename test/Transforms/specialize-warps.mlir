@@ -1,6 +1,6 @@
 // RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts --cta-chunk-epilogue \
 // RUN:   --cta-route-loads --cta-route-stores --cta-buffer-loads \
-// RUN:   --cta-issue-mma --cta-release-slots --cta-schedule-grid \
+// RUN:   --cta-issue-mma --cta-schedule-grid \
 // RUN:   --cta-specialize-warps \
 // RUN:   | FileCheck %s --implicit-check-not=cta.role
 

@@ -21,6 +21,12 @@ CASES = {
     ),
     "split": (GEMM, TILES + " -D schedule.split=2", "M=256,N=64,K=256"),
     "chained": (PROGRAMS / "dot_feeds_rhs.mlir", "", "M=256,N=256,K=128"),
+    "rotated": (
+        ROOT / "examples" / "attention.mlir",
+        "-D D=32 -D BM=128 -D BN=32",
+        "H=1,M=128,N=96",
+    ),
+    "parts": (GEMM, "-D T=f8E4M3FN -D BM=256 -D BN=128 -D BK=32", "M=256,N=128,K=512"),
     "patched": (PROGRAMS / "overlapping_stores.mlir", "", "M=128,N=128,K=64"),
 }
 
@@ -73,6 +79,7 @@ def test_unedited_code_passes(code, name):
         ("cluster", "mma_wait", "writes to a buffer that is still in use"),
         ("cluster", "fence", "still in use, since no cta.fence follows"),
         ("chained", "release", "is never released"),
+        ("rotated", "pass_cores", "a cta.pass_cores must follow"),
         ("chained", "barrier", "a buffer that is still (in use|being written)"),
         ("chained", "fence", "still being written, since no cta.fence follows"),
         ("patched", "barrier", r"nothing keeps two accesses to \w+\[\d+, \d+\] in order"),
@@ -104,13 +111,24 @@ def test_taking_one_slot_for_a_whole_loop(code, op, complaint):
     assert re.search(complaint, said.splitlines()[0]), said
 
 
-@pytest.mark.parametrize("name", ["teams", "chained"])
-def test_reading_a_sum_without_waiting(code, name):
+WAIT = r"(%\d+) = cta\.mma_wait pending (\d), (%\d+)(\S*) : (.*)"
+
+
+@pytest.mark.parametrize("name", ["teams", "chained", "rotated", "parts"])
+def test_a_late_wait(code, name):
     own = code(name)
-    for match in own.find(r"cta\.mma_wait pending 0,"):
-        for weaker in ["cta.pin", "cta.mma_wait pending 1,"]:
-            said = own.check_with(match, weaker)
-            assert re.search("result of an MMA that is in flight|still in use", said), said
+    for match in own.find(WAIT):
+        later = rf"\1 = cta.mma_wait pending {int(match[2]) + 1}, \3\4 : \5"
+        assert "the result of an MMA that is in flight" in own.check_with(match, later)
+
+
+@pytest.mark.parametrize("name", ["teams", "rotated"])
+def test_a_missing_wait(code, name):
+    own = code(name)
+    for match in own.find(WAIT):
+        rest = re.sub(match[1] + r"\b", match[3] + match[4], own.text[match.end() :])
+        text = own.text[: match.start()] + rest
+        assert "!cta.pending" in own.check(text)
 
 
 def test_both_accesses_are_shown(code):

@@ -24,7 +24,10 @@ struct Operand {
   /// Whether the tensor cores can take a buffer of `source` that is contiguous
   /// along `axis`.
   bool canLieAlong(unsigned axis) const;
-  /// Whether they can take `source` from registers, in the layout that it has.
+  /// The layout in which they can take `source` from registers, if there is
+  /// one.
+  std::optional<Layout> getRegisterLayout() const;
+  /// Whether it has that layout.
   bool canStayInRegisters() const;
 
   tile::DotOp dot;

@@ -53,6 +53,8 @@ struct BlockWork {
   /// Whether a dot takes its operands the other way round, and whether its
   /// warps stall while they read them.
   bool isSwapped = false, readsOperands = false;
+  /// Whether each trip computes with the result of its dots.
+  bool waitsEachTrip = false;
   bool isSplit = false;
 };
 

@@ -56,6 +56,12 @@ bool fillsBy(mlir::Operation *root, Path path);
 /// stays false once it is, that branch. Otherwise null.
 mlir::scf::IfOp findGuard(mlir::scf::ForOp loop);
 
+/// The tile of a pending type. Any other type is its own.
+mlir::Type getSettledType(mlir::Type type);
+
+/// Whether `op` may stand between a cta.take_cores and its cta.pass_cores.
+bool fitsInTurn(mlir::Operation *op);
+
 /// Whether `type` is a tile with a layout.
 bool hasLayout(mlir::Type type);
 /// The layout of a tile that has one.
@@ -65,9 +71,9 @@ mlir::RankedTensorType withLayout(mlir::Type type, const Layout &layout);
 /// The rule of `op`, if it takes one tile to another.
 tile::LayoutRuleInterface getLink(mlir::Operation *op);
 
-/// Checks that the layouts of the tiles that `op` makes cover them, and follow
-/// its rule.
-mlir::LogicalResult verifyLayouts(mlir::Operation *op);
+/// Checks what `op` makes: that layouts cover their tiles and follow its rule,
+/// and that values of this dialect's types go only where they may.
+mlir::LogicalResult verifyValues(mlir::Operation *op);
 
 /// The alignment that suits any buffer whose size is `bytes`.
 int64_t getNaturalAlignment(int64_t bytes);

@@ -36,6 +36,7 @@ namespace tilewright {
 
 constexpr int64_t warpSize = 32;
 constexpr int64_t warpsPerGroup = 4;
+constexpr int64_t threadsPerGroup = warpsPerGroup * warpSize;
 
 /// One number for each axis of a tile.
 using Position = llvm::SmallVector<int64_t, 2>;

@@ -1,0 +1,43 @@
+//===- Overlap.h - How far dots run beside other work -----------*- C++ -*-===//
+
+#ifndef TILEWRIGHT_POLICY_OVERLAP_H
+#define TILEWRIGHT_POLICY_OVERLAP_H
+
+#include "tilewright/Analysis/Registers.h"
+#include "tilewright/IR/Schedule.h"
+#include "tilewright/Target/Target.h"
+
+namespace tilewright::policy {
+
+/// The registers that each consumer has for its tiles.
+int64_t getTileRegisters(const tile::Schedule &schedule, const Target &target);
+
+/// Whether anything may run between the start of an MMA and its wait.
+bool overlaps(const tile::Schedule &schedule, const Target &target);
+
+/// Whether consumers may hold `slots` slots of `bytes` each, for the sake of
+/// overlap, where one would do.
+bool canHold(int64_t slots, int64_t bytes, const tile::Schedule &schedule,
+             const Target &target);
+
+/// Whether the warpgroups of a team take turns to start those MMAs of `loop`
+/// that they compute between.
+bool takesTurns(mlir::scf::ForOp loop, const tile::Schedule &schedule);
+
+/// Whether `dot` is quicker with a left operand that its loop never changes in
+/// registers, if there is room.
+bool keepsLeftInRegisters(tile::DotOp dot);
+
+/// If `dot` starts from zero on each trip of a loop, and only elementwise ops
+/// lead from it to a value that the loop carries, that value. Otherwise null.
+mlir::Value findScaledSum(tile::DotOp dot);
+
+/// The shape of the parts in which `dot` runs, one after another in the same
+/// registers. It is the dot's own if that fits, or if the dot has no scaled
+/// sum.
+Position choosePart(tile::DotOp dot, const Registers &registers,
+                    const tile::Schedule &schedule);
+
+} // namespace tilewright::policy
+
+#endif // TILEWRIGHT_POLICY_OVERLAP_H

@@ -1,0 +1,123 @@
+//===- Registers.cpp - How many registers the tiles take ------------------===//
+
+#include "tilewright/Analysis/Registers.h"
+
+#include "tilewright/Analysis/Operands.h"
+#include "tilewright/IR/Cta.h"
+
+#include "mlir/IR/Iterators.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tilewright;
+
+static bool renames(Operation *op) {
+  return isa_and_present<tile::BroadcastOp, tile::TransposeOp, tile::SliceOp,
+                         tile::ReshapeOp>(op);
+}
+
+static bool takesNone(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<tile::LoadOp>(op))
+    return cta::getRoute(op) || !op->hasAttr(cta::attr::reason);
+  return renames(op) || isa_and_present<arith::ConstantOp, tile::IotaOp>(op);
+}
+
+/// Whether the tensor cores read `use` from registers while they run.
+static bool isHeldOperand(OpOperand &use) {
+  auto dot = dyn_cast<tile::DotOp>(use.getOwner());
+  return use.getOperandNumber() == 0 &&
+         (dot ? cta::hasLayout(dot.getType()) &&
+                    Operand(dot, 0).canStayInRegisters()
+              : isa<cta::MmaOp>(use.getOwner()));
+}
+
+int64_t Registers::count(Type type) const {
+  auto tile = dyn_cast<RankedTensorType>(cta::getSettledType(type));
+  if (!tile || tile.getElementType().isInteger(1))
+    return 0;
+  int64_t elements = cta::hasLayout(tile)
+                         ? cta::getLayout(tile).count(Digit::Register)
+                     : tile.getRank() == 2 ? tile.getNumElements() / threads
+                                           : 0;
+  return llvm::divideCeilSigned(
+      elements * tile::getElementBytes(tile.getElementType()), 4);
+}
+
+void Registers::number(Operation *op) {
+  size_t begin = live.size();
+  live.push_back(0);
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      number(&inner);
+  spans[op] = {begin, live.size()};
+  live.push_back(0);
+}
+
+/// The ends of the results of its users are known.
+size_t Registers::findEnd(Value value) const {
+  size_t last = 0;
+  for (OpOperand &use : value.getUses()) {
+    Operation *user = use.getOwner();
+    // Any other operand goes to shared memory where it is made.
+    if (isa<tile::DotOp>(user) && use.getOperandNumber() < 2 &&
+        !isHeldOperand(use))
+      continue;
+    Span span = spans.lookup(user);
+    size_t end = renames(user)        ? ends.lookup(user->getResult(0))
+                 : isHeldOperand(use) ? span.end + 1
+                                      : span.begin;
+    for (Operation *op = user;
+         end != 0 && op->getBlock() != value.getParentBlock();) {
+      op = op->getParentOp();
+      if (isa<scf::ForOp, cta::TileLoopOp>(op))
+        end = std::max(end, spans.lookup(op).end);
+    }
+    last = std::max(last, end);
+  }
+  return last;
+}
+
+void Registers::add(Value value, size_t begin) {
+  if (!tile::isTile(cta::getSettledType(value.getType())))
+    return;
+  ends[value] = findEnd(value);
+  if (takesNone(value))
+    return;
+  // A tile that is only cut up frees its registers slice by slice.
+  SmallVector<Value> parts;
+  int64_t sliced = 0;
+  for (Operation *user : value.getUsers())
+    if (isa<tile::SliceOp>(user) && user->getBlock() == value.getParentBlock())
+      sliced += count(parts.emplace_back(user->getResult(0)).getType());
+  if (parts.size() != value.getNumUses() || sliced > count(value.getType()))
+    parts = {value};
+  for (Value part : parts)
+    if (size_t end = ends.lookup(part); end > begin) {
+      live[begin] += count(part.getType());
+      live[end] -= count(part.getType());
+    }
+}
+
+Registers::Registers(Operation *root, int64_t threads) : threads(threads) {
+  number(root);
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op == root)
+      return;
+    for (Value result : op->getResults())
+      add(result, spans[op].end);
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      for (Value carried : loop.getRegionIterArgs())
+        add(carried, spans[op].begin);
+  });
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  root->walk([&](Operation *op) {
+    if (isa<tile::DotOp, cta::MmaOp>(op))
+      mostAtDots = std::max(mostAtDots, countAt(op));
+  });
+}
+
+int64_t Registers::countAt(Operation *op) const {
+  return live[spans.lookup(op).end];
+}

@@ -1,0 +1,1 @@
+tilewright_add_library(TilewrightPolicy Overlap.cpp LINK TilewrightAnalysis)

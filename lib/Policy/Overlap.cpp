@@ -1,0 +1,88 @@
+//===- Overlap.cpp - How far dots run beside other work -------------------===//
+
+#include "tilewright/Policy/Overlap.h"
+
+#include "tilewright/IR/Cta.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+/// What a thread needs beside its tiles: addresses, counters and cursors.
+static constexpr int64_t scalarRegisters = 24;
+
+int64_t policy::getTileRegisters(const tile::Schedule &schedule,
+                                 const Target &target) {
+  int64_t groups = schedule.warpgroups * schedule.getTeams();
+  return target.splitRegisters(groups, schedule.occupancy).consumer -
+         scalarRegisters;
+}
+
+/// Overlap holds two slots at once, which one stage cannot give. mma.sync has
+/// read its operands by the time that it is waited for.
+bool policy::overlaps(const tile::Schedule &schedule, const Target &target) {
+  return schedule.stages != 1 && target.hasWgmma;
+}
+
+bool policy::canHold(int64_t slots, int64_t bytes,
+                     const tile::Schedule &schedule, const Target &target) {
+  return (schedule.stages == 0 || slots <= schedule.stages) &&
+         slots * bytes <= target.getSharedBytes(schedule.occupancy) / 2;
+}
+
+/// Two warpgroups fall into step, and then leave the tensor cores idle
+/// together. Three keep them busy unaided, unless there is much to compute, as
+/// between two dots.
+bool policy::takesTurns(scf::ForOp loop, const tile::Schedule &schedule) {
+  return overlaps(schedule, Target::of(loop)) && schedule.getTeams() == 1 &&
+         (schedule.warpgroups == 2 ||
+          (schedule.warpgroups > 2 &&
+           llvm::hasNItemsOrMore(loop.getOps<cta::MmaOp>(), 2)));
+}
+
+/// It saves reads of shared memory, and so power. A shallow dot loses more than
+/// that, since a warp has to wait while the tensor cores read its registers.
+bool policy::keepsLeftInRegisters(tile::DotOp dot) {
+  constexpr int64_t leastDepth = 128;
+  return Target::of(dot).hasWgmma &&
+         dot.getLhs().getType().getDimSize(1) >= leastDepth;
+}
+
+Value policy::findScaledSum(tile::DotOp dot) {
+  if (!isa<scf::ForOp>(dot->getParentOp()) ||
+      (!matchPattern(dot.getAcc(), m_Zero()) &&
+       !matchPattern(dot.getAcc(), m_PosZeroFloat())))
+    return {};
+  for (Value value = dot; value.hasOneUse();) {
+    Operation *user = *value.user_begin();
+    if (user == dot->getBlock()->getTerminator())
+      return value == dot ? Value() : value;
+    if (user->getBlock() != dot->getBlock() || !tile::isElementwise(user))
+      break;
+    value = user->getResult(0);
+  }
+  return {};
+}
+
+/// Rows go first, since wide instructions read the least from shared memory.
+Position policy::choosePart(tile::DotOp dot, const Registers &registers,
+                            const tile::Schedule &schedule) {
+  RankedTensorType type = dot.getType();
+  Position part(type.getShape());
+  if (!findScaledSum(dot) || Layout::isSwapped(part[0]))
+    return part;
+  int64_t whole = registers.count(type);
+  int64_t room = getTileRegisters(schedule, Target::of(dot)) -
+                 (registers.countAt(dot) - whole);
+  auto fits = [&] {
+    return whole * part[0] * part[1] <= room * type.getNumElements();
+  };
+  if (!fits())
+    part[0] = schedule.warpgroups * Target::mmaRows;
+  for (int64_t columns = part[1] / Target::mmaRows * Target::mmaRows;
+       columns > 0 && !fits(); columns -= Target::mmaRows)
+    if (type.getDimSize(1) % columns == 0)
+      part[1] = columns;
+  return part;
+}
