@@ -12,7 +12,8 @@
 #D      = 128 : index  // a multiple of 8, up to 256
 #CAUSAL = false
 #Wide   = #tile.index<(#D - 1) floordiv 128>
-#BM     = #tile.any_of<128, 64>
+#Narrow = #tile.index<1 - ((#D - 1) floordiv 64) ceildiv 4>
+#BM     = #tile.any_of<128 + 64 * #Narrow, 128, 64>
 #BN     = #tile.any_of<128 floordiv (1 + #Wide), 64, 32>
 
 // The width of a head's tiles. Loads pad it with zeros, and stores clip it.
@@ -87,7 +88,7 @@ func.func @weigh(%low: !Each, %high: !Each, %unit: !Each, %factor: f32) -> !Each
 
 // Half a tile of queries, from row m, over the keys before `end`. Nothing here
 // can overflow, and no hidden key or value takes part.
-func.func @attend_key_by_key(%queries: !HalfT, %k: !tile.ref, %v: !tile.ref, %o: !tile.ref,
+func.func @attend_key_by_key(%q: !tile.ref, %k: !tile.ref, %v: !tile.ref, %o: !tile.ref,
                              %h: index, %m: index, %end: index, %factor: f32) {
   %causal = arith.constant #CAUSAL
   %c0 = arith.constant 0 : index
@@ -101,6 +102,7 @@ func.func @attend_key_by_key(%queries: !HalfT, %k: !tile.ref, %v: !tile.ref, %o:
 
   // Each query is divided by a power of two, 4096 units, that leaves the sum of
   // its magnitudes at most 1/2. No finite key can then make a score overflow.
+  %queries = tile.load %q[%h, %m, %c0] : !HalfT
   %wide = tile.convert %queries : !HalfT to !Half
   %largest = tile.reduce absmax %wide by rows : !Half to !Each
   %size = arith.maximumf %largest, %ones : !Each
@@ -236,7 +238,7 @@ tile.kernel @attention(%q: !T[H, M, #D], %k: !T[H, N, #D], %v: !T[H, N, #D], out
       scf.yield %next_acc, %next_sum, %next_top : !O, !Rows, !Rows
     }
 
-    %inverse = arith.divf %ones, %all#1 : !Rows
+    %inverse = arith.divf %ones, %all#1 fastmath<afn> : !Rows
     %below = arith.subi %M, %m : index
     %rows = arith.minsi %below, %bm : index
     %sound = func.call @is_sound(%all#0, %inverse, %all#2, %rows, %limit)
@@ -246,13 +248,11 @@ tile.kernel @attention(%q: !T[H, M, #D], %k: !T[H, N, #D], %v: !T[H, N, #D], out
       %out = tile.convert %mean : !O to !Q
       tile.store %o[%h, %m, %c0], %out : !Q
     } else {
-      %upper = tile.slice %queries[0, 0] : !Q to !HalfT
-      func.call @attend_key_by_key(%upper, %k, %v, %o, %h, %m, %end, %factor)
-          : (!HalfT, !tile.ref, !tile.ref, !tile.ref, index, index, index, f32) -> ()
+      func.call @attend_key_by_key(%q, %k, %v, %o, %h, %m, %end, %factor)
+          : (!tile.ref, !tile.ref, !tile.ref, !tile.ref, index, index, index, f32) -> ()
       %middle = arith.addi %m, %half : index
-      %lower = tile.slice %queries[#Half, 0] : !Q to !HalfT
-      func.call @attend_key_by_key(%lower, %k, %v, %o, %h, %middle, %end, %factor)
-          : (!HalfT, !tile.ref, !tile.ref, !tile.ref, index, index, index, f32) -> ()
+      func.call @attend_key_by_key(%q, %k, %v, %o, %h, %middle, %end, %factor)
+          : (!tile.ref, !tile.ref, !tile.ref, !tile.ref, index, index, index, f32) -> ()
     }
   }
 }
