@@ -7,13 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 from layouts import LAYOUTS
 from listing import ANY, EXACT, Axis, Printer, fit
-from regions import MOST_WORK, Regions
+from overlap import Overlap
+from regions import MOST_WORK
 from values import DTYPES, rounded
 
 TARGETS = {"sm_90a": 72, "sm_80": 10, "sm_89": 9, "sm_86": 3, "sm_100": 3, "sm_120": 3}
 DOT_SHAPES = {(64, 8): 2, (64, 16): 5, (64, 24): 2, (64, 32): 8, (64, 64): 8, (64, 96): 1}
 DOT_SHAPES |= {(64, 128): 2, (128, 16): 3, (128, 32): 5, (128, 40): 1, (128, 64): 4, (128, 128): 2}
-DOT_SHAPES |= {(128, 256): 0.2, (192, 32): 1, (256, 16): 1, (256, 64): 0.5, (64, 200): 0.3}
+DOT_SHAPES |= {
+    (128, 256): 0.4,
+    (256, 128): 0.4,
+    (192, 32): 1,
+    (256, 16): 1,
+    (256, 64): 0.5,
+    (64, 200): 0.3,
+}
 DOT_SHAPES |= {(8, 64): 1, (16, 64): 1, (16, 128): 1, (32, 128): 1, (24, 64): 0.5}
 SIZES = {1: 1, 2: 1, 3: 1, 4: 2, 5: 0.5, 8: 4, 12: 1, 16: 6, 24: 1, 32: 6, 33: 0.5, 48: 1, 64: 6}
 SIZES |= {96: 1, 100: 0.5, 128: 4, 256: 2}
@@ -54,7 +62,7 @@ class Case:
         return lines
 
 
-class Kernel(Regions):
+class Kernel(Overlap):
     def __init__(self, seed, choose_target):
         super().__init__(seed)
         self.target = choose_target(self.weighted(TARGETS))
@@ -116,11 +124,16 @@ class Kernel(Regions):
         if self.chance(0.15):
             self.keep(self.load(self.shape))
             self.steps(self.one_of(1, 2))
-        kind = self.weighted({"loop": 6, "matmul": 2, "single": 2 * (not self.splits)})
+        is_free = not self.splits
+        kind = self.weighted(
+            {"loop": 6, "matmul": 2, "single": 2 * is_free, "overlap": 5 * is_free}
+        )
         if not self.has_dots and not self.splits:
             self.keep(self.load(self.shape))
         elif not self.has_dots or kind == "loop":
             self.accumulate(self.shape, self.has_dots)
+        elif kind == "overlap":
+            self.overlap()
         else:
             self.keep(self.matmul() if kind == "matmul" else self.single_dot(self.constant(0)))
         self.steps(self.random.randint(0, 4) if self.has_dots else self.random.randint(1, 8))
