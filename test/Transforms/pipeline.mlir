@@ -66,3 +66,18 @@
 
 // REDEFINE: %{kernel} = quantize_transpose
 // RUN: %{check}
+
+// REDEFINE: %{kernel} = fp8_row_scaled_matmul
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = fp8_block_scaled_matmul
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = fp8_quantize_rowwise
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = fp8_quantize_1x128
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = fp8_quantize_128x128
+// RUN: %{check}

@@ -28,8 +28,15 @@ SCHEDULES = {
 # The schedules that a kernel cannot use. Those that need a dot are left out where there is none.
 REFUSALS = {
     "split": {
-        "needs an scf.for": ["add", "dequantize_rowwise", "quantize_global"],
-        "needs each value that a loop carries": ["attention", "grouped_gemm"],
+        "needs an scf.for": [
+            *["add", "dequantize_rowwise", "quantize_global"],
+            *["fp8_quantize_1x128", "fp8_quantize_128x128"],
+        ],
+        "needs each value that a loop carries": [
+            "attention",
+            "fp8_block_scaled_matmul",
+            "grouped_gemm",
+        ],
         "may overtake": ["rms_norm", "softmax"],
         "the tiles do not fit": ["two_dots"],
     },
@@ -57,7 +64,10 @@ def test_no_race(tool, kernel, schedule):
     sizes = {"unaligned": UNALIGNED, "few rows": FEW_ROWS}.get(schedule, ALIGNED)
     axes = re.search(r"tile\.grid \((.*?)\)", text)[1].count("%")
     cluster = {1: "[2]", 2: "[2,1]", 3: "[1,2,1]"}[axes]
-    words = ["check", kernel, *SCHEDULES[schedule].replace("CLUSTER", cluster).split()]
+    flags = SCHEDULES[schedule].replace("CLUSTER", cluster)
+    # No older target has fp8.
+    flags = flags.replace("sm_80", "sm_89") if kernel.stem.startswith("fp8") else flags
+    words = ["check", kernel, *flags.split()]
     words += ["--random", random_sizes(kernel, sizes)]
     # With room for so few blocks, each takes several tiles. Given them all, few rows get a split.
     words += ["--runs", "1", *([] if schedule == "few rows" else ["--sms", "2"])]

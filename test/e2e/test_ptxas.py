@@ -201,7 +201,11 @@ def test_inline_ptx_may_be_newer_than_our_own(assemble, without_ptxas, tool):
 @pytest.mark.parametrize("kernel", SHIPPED, ids=lambda kernel: kernel.stem)
 def test_other_targets(complaints, tmp_path, kernel, target):
     module = tmp_path / "kernel.twm"
-    assert tilewright("compile", kernel, "--target", target, "--variants=1", "-o", module) == ""
+    words = "compile", kernel, "--target", target, "--variants=1", "-o", module
+    if kernel.stem.startswith("fp8") and target in {"sm_80", "sm_86"}:
+        assert f"{target} has no fp8 arithmetic" in tilewright(*words, succeeds=False)
+        return
+    assert tilewright(*words) == ""
     variants = ptx_of_each_variant(module)
     assert all(f".target {target}" in ptx for ptx in variants)
     # The compiler has warned of nothing, and here is a second opinion.

@@ -5,15 +5,19 @@ from locations import FAKE_DRIVER, SHIPPED
 from tool import GEMM
 
 LAUNCH = """
-def launch(path, size=256, **settings):
+def size_of(each):
+    if isinstance(each, list):
+        assert each[0] == "ceildiv"
+        return -(-size_of(each[1]) // each[2])
+    return each if isinstance(each, int) else 2 if each in "BGL" else 256
+
+def launch(path, **settings):
     kernel, args = tilewright.load(path, **settings), []
     for formal in kernel._manifest["arguments"]:
         if formal.get("out") or "shape" not in formal:
             args.append(None if "shape" in formal else 1)
             continue
-        shape = [each if isinstance(each, int) else 2 if each in "BGL" else size
-                 for each in formal["shape"]]
-        array = np.zeros(shape, tilewright._native.TYPES[formal["type"]])
+        array = np.zeros([*map(size_of, formal["shape"])], tilewright._native.TYPES[formal["type"]])
         args.append(array.swapaxes(-1, -2) if formal["column_major"] else array)
     # A call on the host's arrays would run the interpreter, so this only makes the outputs.
     made = kernel._begin(tuple(args), {}, None, None)._args

@@ -1,0 +1,50 @@
+// Quantises each row of x to fp8. With LIMIT the largest finite value of OUT:
+//   scale[m] = max|x[m, :]| / LIMIT,  q[m, n] = OUT(x[m, n] / scale[m])
+// A row whose scale is zero, infinite or NaN gives q = 0.
+
+!T   = bf16      // or f16, f32
+!OUT = f8E4M3FN  // or f8E5M2
+#BM  = 4 : index
+#BN  = 1024 : index
+
+!X      = !tile.of<!T, #BM, #BN>
+!F      = !tile.of<f32, #BM, #BN>
+!Mask   = !tile.of<i1, #BM, #BN>
+!Q      = !tile.of<!OUT, #BM, #BN>
+!Top    = !tile.of<!T, #BM>
+!Scales = !tile.of<f32, #BM>
+
+tile.kernel @fp8_quantize_rowwise(%x: !T[M, N], out %q: !OUT[M, N], out %scale: f32[M]) {
+  %c0 = arith.constant 0 : index
+  %bn = arith.constant #BN
+  %none = arith.constant dense<0.0> : !Top
+  %zero = arith.constant dense<0.0> : !F
+  %infinity = arith.constant dense<0x7F800000> : !F
+  %is_e4m3 = arith.constant #tile.is<!OUT, f8E4M3FN>
+  %e4m3_limit = arith.constant dense<448.0> : !Scales
+  %e5m2_limit = arith.constant dense<57344.0> : !Scales
+  %limit = arith.select %is_e4m3, %e4m3_limit, %e5m2_limit : !Scales
+  tile.grid (%m) to (%M) step (#BM) {
+    %top = scf.for %n = %c0 to %N step %bn iter_args(%sofar = %none) -> !Top {
+      %t = tile.load %x[%m, %n] : !X
+      %own = tile.reduce absmax %t by rows : !X to !Top
+      %next = arith.maximumf %sofar, %own : !Top
+      scf.yield %next : !Top
+    }
+    %wide_top = tile.convert %top : !Top to !Scales
+    %s = arith.divf %wide_top, %limit : !Scales
+    scf.for %n = %c0 to %N step %bn {
+      %t = tile.load %x[%m, %n] : !X
+      %wide = tile.convert %t : !X to !F
+      %divisor = tile.broadcast %s by rows : !Scales to !F
+      %quotient = arith.divf %wide, %divisor : !F
+      %positive = arith.cmpf ogt, %divisor, %zero : !F
+      %finite = arith.cmpf olt, %divisor, %infinity : !F
+      %usable = arith.andi %positive, %finite : !Mask
+      %kept = arith.select %usable, %quotient, %zero : !Mask, !F
+      %bytes = tile.convert %kept : !F to !Q
+      tile.store %q[%m, %n], %bytes : !Q
+    }
+    tile.store %scale[%m], %s : !Scales
+  }
+}
