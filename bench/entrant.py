@@ -66,6 +66,14 @@ def gemm_fp8(a: Tensor, b: Tensor, _one: Tensor, d: Tensor) -> None:
     _call(load("gemm", T="f8E4M3FN", FAST=True), a, b.T, d, 1.0, 0.0)
 
 
+def fp8_rowwise(a: Tensor, b: Tensor, rows: Tensor, columns: Tensor, d: Tensor) -> None:
+    _call(load("fp8_row_scaled_matmul", FAST=True), a, b, rows, columns, d)
+
+
+def fp8_block(a: Tensor, b: Tensor, sa: Tensor, sb: Tensor, d: Tensor) -> None:
+    _call(load("fp8_block_scaled_matmul"), a, b, sa, sb, d)
+
+
 def grouped_gemm(a: Tensor, b: Tensor, sizes: Tensor, _starts: Tensor, c: Tensor) -> None:
     _call(load("grouped_gemm"), a, b, sizes, c)
 

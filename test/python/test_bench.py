@@ -13,6 +13,8 @@ SHAPES = {
     "add": (5000,),
     "attention": (2, 2, 130, 64),
     "attention_causal": (2, 2, 130, 64),
+    "fp8_block": (40, 256, 384),
+    "fp8_rowwise": GEMM,
     # The job fixes its groups' sizes.
     "grouped_gemm": (8192, 16, 16),
     "quantize_transpose": (144, 80),
