@@ -56,6 +56,24 @@ def test_another_count_of_tokens_compiles_nothing(on_fake_gpu, entries, name, se
     assert len(entries()) == 1
 
 
+def test_block_scales_in_padded_rows_compile_nothing(on_fake_gpu, entries):
+    on_fake_gpu("""
+        from ml_dtypes import bfloat16, float8_e4m3fn as fp8
+        quantize, multiply = (tilewright.load(tilewright.KERNELS / f"fp8_{name}.mlir", variants=1)
+                              for name in ["quantize_1x128", "block_scaled_matmul"])
+        for m in 32, 1, 2, 17:
+            q, scale = matrix(m, 512, fp8), OnGpu(np.zeros((4, 32), "f4")[:, :m])
+            quantize(matrix(m, 512, bfloat16), q, scale)
+            multiply(q, matrix(256, 512, fp8), scale, matrix(2, 4), matrix(m, 256, bfloat16))
+        assert len(log("entry")) == 8
+    """)
+    assert len(entries()) == 2
+
+
+def test_no_operator_or_layer_compiles_for_another_count_of_tokens(on_fake_gpu):
+    on_fake_gpu("import token_counts; token_counts.main()", TILEWRIGHT_PTXAS="")
+
+
 def test_a_second_process_compiles_nothing(on_fake_gpu, entries):
     on_fake_gpu(LAUNCH)
     first = entries()

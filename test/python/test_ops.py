@@ -174,6 +174,18 @@ def test_quantizers(randn, dtype):
     assert_close(ops.quantize_global_transpose(x), (q.T, top), **exactly)
 
 
+@pytest.mark.parametrize("rows", [0, 1, 15, 16, 17])
+def test_a_transposed_result_is_contiguous_for_any_count_of_rows(randn, rows):
+    x = randn(rows, 40, dtype=F16)
+    for transposing, plain in [
+        (ops.quantize_columnwise_and_transpose, ops.quantize_rowwise),
+        (ops.quantize_global_transpose, ops.quantize_global),
+    ]:
+        q, absmax = transposing(x)
+        assert q.is_contiguous()
+        assert_close((q, absmax), plain(x.T), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize(("dtype", "step"), [(F16, 2**-24), (BF16, 2**-133), (F32, 2**-149)])
 def test_an_absmax_too_small_to_invert(device, dtype, step):
     counts = pt.tensor([[-16, -3, 0, 1, 8, 16]], dtype=pt.float64)

@@ -43,7 +43,8 @@ class _SwitchBack(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (grad,), saved = grads, ctx.saved_tensors
+        # Autograd may give any layout, and each is compiled for.
+        grad, saved = grads[0].contiguous(), ctx.saved_tensors
         grad_x = grad_weight = grad_bias = None
         if ctx.needs_input_grad[0]:
             if ctx.compact:

@@ -24,7 +24,7 @@ HALVES = (torch.float16, torch.bfloat16)
 FLOATS = (*HALVES, torch.float32)
 FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 
-_shapes_only = contextvars.ContextVar("shapes_only", default=False)
+shapes_only = contextvars.ContextVar("shapes_only", default=False)
 
 
 def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -39,11 +39,11 @@ def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
         @definition.register_fake
         def _(*args: P.args, **named: P.kwargs) -> R:
-            before = _shapes_only.set(True)
+            before = shapes_only.set(True)
             try:
                 return function(*args, **named)
             finally:
-                _shapes_only.reset(before)
+                shapes_only.reset(before)
 
         overload: Callable[P, R] = getattr(torch.ops.tilewright, name).default
 
@@ -76,17 +76,19 @@ def _load(name: str, parameters: tuple[tuple[str, Any], ...]) -> Kernel:
 
 
 def launch(
-    name: str, parameters: Mapping[str, object], *args: object, sm_budget: int | None = None
+    name: str, parameters: Mapping[str, object], *args: Any, sm_budget: int | None = None
 ) -> None:
-    """Runs a shipped kernel. An optional argument that is None is left out."""
-    if not _shapes_only.get():
+    """Runs a shipped kernel on its first argument's rows. An argument that is None is left out."""
+    if not shapes_only.get():
         kernel = _load(name, tuple(parameters.items()))
-        kernel(*[arg for arg in args if arg is not None], sm_budget=sm_budget)
+        # An empty tensor counts as aligned, which may be a layout to compile for.
+        if args[0].shape[-2]:
+            kernel(*[arg for arg in args if arg is not None], sm_budget=sm_budget)
 
 
 def check_apart(operands: Mapping[str, Tensor], **outputs: Tensor | None) -> None:
     """The launch would refuse this too, but by the kernel's names for the arguments."""
-    if _shapes_only.get():
+    if shapes_only.get():
         return
     for name, output in outputs.items():
         for other, operand in operands.items():

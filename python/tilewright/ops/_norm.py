@@ -152,7 +152,9 @@ def _gemm_rms(
 ) -> Tensor:
     check_apart({"A": A, "B": B}, out=out, premult_out=premult_out)
     n = B.shape[-1]
-    partials = A.new_empty(*A.shape[:-1], (n + _RMS_TILE_N - 1) // _RMS_TILE_N, dtype=torch.float32)
+    count = (n + _RMS_TILE_N - 1) // _RMS_TILE_N
+    # With rows 16 bytes apart, even a single column has one layout for any count of rows.
+    partials = A.new_empty(*A.shape[:-1], (count + 3) // 4 * 4, dtype=torch.float32)[..., :count]
     rstd = A.new_empty(A.shape[:-1], dtype=torch.float32)
     parameters = _sq_reduce_parameters(A, out, C, norm_weight)
     parameters |= optional("HAS_PREMULT", "PREMULT", premult_out)

@@ -1,9 +1,12 @@
 """To int8 and back, as in bitsandbytes.triton."""
 
+import contextlib
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
-from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator
+from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator, shapes_only
 
 
 def _check_matrix(name: str, x: Tensor) -> list[int]:
@@ -12,12 +15,24 @@ def _check_matrix(name: str, x: Tensor) -> list[int]:
     return sizes.of("MN")
 
 
+@contextlib.contextmanager
+def _padded(x: Tensor, q: Tensor, transpose: bool) -> Iterator[tuple[Tensor, Tensor]]:
+    """Adds rows of zeros to x until those of its transpose, q, have one layout for any count."""
+    if not transpose or shapes_only.get() or (len(x) and len(x) % 16 == 0):
+        yield x, q
+        return
+    longer = torch.constant_pad_nd(x, (0, 0, 0, 16 - len(x) % 16))
+    yield longer, (wider := q.new_empty(len(q), len(longer)))
+    q.copy_(wider[:, : len(x)])
+
+
 def _quantize_lines(x: Tensor, transpose: bool, state: torch.dtype) -> tuple[Tensor, Tensor]:
     m, n = _check_matrix("x", x)
     q = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8)
     absmax = x.new_empty(q.shape[0], dtype=state)
     kernel = "quantize_transpose" if transpose else "quantize_rowwise"
-    launch(kernel, {"T": x.dtype, "STATE": state}, x, q, absmax)
+    with _padded(x, q, transpose) as matrices:
+        launch(kernel, {"T": x.dtype, "STATE": state}, *matrices, absmax)
     return q, absmax
 
 
@@ -52,7 +67,8 @@ def _quantize_global(name: str, x: Tensor, transpose: bool) -> tuple[Tensor, Ten
     m, n = _check_matrix(name, x)
     q, absmax = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8), x.new_zeros(1)
     launch("absmax", {"T": x.dtype}, x, absmax)
-    launch("quantize_global", {"T": x.dtype, "TRANSPOSE": transpose}, x, absmax, q)
+    with _padded(x, q, transpose) as (source, result):
+        launch("quantize_global", {"T": x.dtype, "TRANSPOSE": transpose}, source, absmax, result)
     return q, absmax
 
 

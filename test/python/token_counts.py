@@ -1,0 +1,86 @@
+"""Calls each operator and layer with many counts of tokens. Only the first may compile.
+
+This runs on the fake driver, to which PyTorch's host tensors are shown as the GPU's.
+"""
+
+import os
+
+import tilewright
+import torch
+from device_view import DeviceView
+from fake_tensors import log
+from tilewright import nn, ops
+from tilewright.ops import _library
+
+F16, F32, I8 = torch.float16, torch.float32, torch.int8
+
+
+def on_gpu(value):
+    return DeviceView(value.detach().numpy(), value.data_ptr()) if torch.is_tensor(value) else value
+
+
+def load(name, parameters):
+    """Further variants would only take time."""
+    kernel = tilewright.load(tilewright.KERNELS / f"{name}.mlir", variants=1, **dict(parameters))
+    return lambda *args, **named: kernel(*map(on_gpu, args), **named)
+
+
+def zeros(*shape, dtype=F16):
+    return torch.zeros(shape, dtype=dtype)
+
+
+def operator_calls(m, n, k):
+    x, w, xq, wq = zeros(m, k), zeros(n, k), zeros(m, k, dtype=I8), zeros(n, k, dtype=I8)
+    rstd, sums = zeros(m, dtype=F32), zeros(1, m, -(-n // 32), dtype=F32)
+    return {
+        "dequantize_rowwise": (xq, zeros(m)),
+        "gemm": (x, w.T),
+        "gemm_descriptor_persistent": (x, w),
+        "gemm_norm_act": (x, w.T, rstd),
+        "gemm_norm_gated": (x, w.T, rstd, None, "swiglu"),
+        "gemm_persistent": (x, w.T, None, 1.0, 0.0, None, m + 1),
+        "gemm_rms": (x, w.T, zeros(m, n), zeros(n)),
+        "gemm_sq_reduce": (x[None], w[None], zeros(1, m, n), None, sums, None, 128, 32, 1, 1),
+        "int8_matmul_mixed_dequantize": (xq, wq.T, rstd, zeros(1, dtype=F32), zeros(n)),
+        "int8_matmul_rowwise_dequantize": (xq, wq.T, rstd, zeros(n, dtype=F32), zeros(n)),
+        "int_matmul": (xq, wq.T),
+        "int_scaled_matmul": (xq, wq.T, zeros(m, 1)),
+        "quantize_columnwise_and_transpose": (x,),
+        "quantize_global": (x,),
+        "quantize_global_transpose": (x,),
+        "quantize_rowwise": (x,),
+        "quantize_with_scales": (x,),
+        "rms_final_reduce": (sums[0], 1.0),
+        "safe_int_mm": (xq, wq.T),
+        "w8a8_linear": (xq, wq, rstd, zeros(n, dtype=F32), zeros(n), F16),
+    }
+
+
+def call_everything(m, n, k):
+    """Yields a name after each call."""
+    calls = operator_calls(m, n, k)
+    for name in ops.__all__:
+        getattr(ops, name)(*calls[name])
+        yield name
+    nn.W8A8Linear(k, n, dtype=F16)(zeros(m, k))
+    yield "W8A8Linear"
+    for options in {}, {"vector_wise_quantization": True}, {"mem_efficient": True}:
+        layer = nn.SwitchBackLinear(k, n, dtype=F16, **options)
+        for grad in zeros(m, n), zeros(n, m).T, zeros(1).expand(m, n):
+            layer(zeros(m, k).requires_grad_()).backward(grad)
+        layer.prepare_for_eval()
+        layer(zeros(m, k))
+        yield f"SwitchBackLinear with {options}"
+
+
+def main():
+    _library._load = load
+    cache = os.environ["TILEWRIGHT_CACHE_DIR"]
+    for n, k in (128, 64), (50, 37):
+        names = list(call_everything(32, n, k))
+        compiled = set(os.listdir(cache))
+        for m in 1, 2, 3, 4, 17, 48, 0:
+            launches = len(log("entry"))
+            for name in call_everything(m, n, k):
+                assert set(os.listdir(cache)) == compiled, f"{name} compiles at {m} x {n} x {k}"
+            assert m == 0 or len(log("entry")) > launches + len(names)
