@@ -66,6 +66,16 @@ target_precompile_headers(TilewrightPrecompiled PRIVATE
   <llvm/ADT/TypeSwitch.h>
   <llvm/Support/FormatVariadic.h>
   <llvm/Support/JSON.h>)
+# A precompiled header holds absolute paths, so checkouts cannot share it. ccache hashes the
+# .sum file in its place, which says what it is made from.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set_target_properties(TilewrightPrecompiled PROPERTIES CXX_COMPILER_LAUNCHER "")
+  get_target_property(headers TilewrightPrecompiled PRECOMPILE_HEADERS)
+  file(CONFIGURE CONTENT "${LLVM_PACKAGE_VERSION} ${LLVM_INCLUDE_DIRS} ${headers}"
+       OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/TilewrightPrecompiled.dir/cmake_pch.hxx.pch.sum)
+  # CMake would also name the header's source, by a path that ccache leaves absolute.
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
+endif()
 
 # tilewright_add_library(NAME [OBJECT] SOURCE... [LINK LIBRARY...])
 function(tilewright_add_library name)

@@ -11,9 +11,11 @@ endif()
 
 find_program(TILEWRIGHT_CCACHE ccache)
 if(TILEWRIGHT_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  # ccache ignores files that use a precompiled header unless told otherwise.
+  # ccache ignores files that use a precompiled header unless told otherwise. The other two
+  # settings let checkouts share objects, if each builds in a folder of the same name inside it.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR} CCACHE_PCH_EXTSUM=1
       ${TILEWRIGHT_CCACHE})
 endif()
 

@@ -29,7 +29,9 @@ def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
     call(sys.executable, "-m", "venv", "env", folder=folder)
     tools = folder / "env" / "bin"
-    call(tools / "pip", "wheel", f"git+{ROOT.as_uri()}", "--wheel-dir", "dist", folder=folder)
+    # In a folder named as the ordinary build's is, ccache can reuse that build's objects.
+    flags = "--wheel-dir", "dist", "--config-settings", "build-dir=build"
+    call(tools / "pip", "wheel", f"git+{ROOT.as_uri()}", *flags, folder=folder)
     [wheel] = (folder / "dist").iterdir()
     call(tools / "pip", "install", wheel, "numpy", "mypy", "auditwheel", folder=folder)
     return lambda script: call("bash", "-euc", script, folder=folder, path=tools)
