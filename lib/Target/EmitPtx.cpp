@@ -10,6 +10,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -28,13 +30,31 @@
 using namespace mlir;
 using namespace tilewright;
 
+/// Each loop or branch splits its block, and moves all that follows it. So the
+/// last goes first, or the time would be quadratic.
+static void flattenControlFlow(Operation *module) {
+  RewritePatternSet list(module->getContext());
+  populateSCFToControlFlowConversionPatterns(list);
+  FrozenRewritePatternSet patterns(std::move(list));
+  PatternApplicator applicator(patterns);
+  applicator.applyDefaultCostModel();
+  SmallVector<Operation *> ops;
+  module->walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
+    if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+      ops.push_back(op);
+  });
+  PatternRewriter rewriter(module->getContext());
+  for (Operation *op : ops)
+    (void)applicator.matchAndRewrite(op, rewriter);
+}
+
 /// Leaves only what translates to LLVM IR.
 static LogicalResult convertToLlvm(Operation *module) {
   MLIRContext *context = module->getContext();
   context->loadDialect<cf::ControlFlowDialect>();
+  flattenControlFlow(module);
   LLVMTypeConverter converter(context);
   RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
   populateNVVMToLLVMConversionPatterns(patterns);
@@ -115,14 +135,14 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 }
 
 namespace {
-/// Three of the back end's optional passes take quadratic time, so code that is
-/// several times as long as any shipped kernel's goes without them.
+/// Four of the back end's optional passes take quadratic time, so code that is
+/// longer than any shipped kernel's goes without them.
 struct LinearPassesOnly : llvm::OptPassGate {
-  static constexpr unsigned fromInstructions = 20'000;
+  static constexpr unsigned fromInstructions = 10'000;
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef name, StringRef) const override {
-    return name != "Straight line strength reduction" &&
-           name != "Nary reassociation" && name != "CodeGen Prepare";
+    return !llvm::is_contained(
+        {"slsr", "nary-reassociate", "codegenprepare", "machine-cse"}, name);
   }
 };
 } // namespace
