@@ -2,7 +2,6 @@
 
 #include "tilewright/Analysis/Access.h"
 
-#include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Target/Target.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -25,9 +24,9 @@ SmallVector<Access, 8> Access::collect(Operation *root) {
   return accesses;
 }
 
-tile::TensorArgument Access::getTensor() const {
-  return tile::TensorArgument::of(op->getOperand(0));
-}
+Access::Access(Operation *op)
+    : op(op), tensor(tile::TensorArgument::of(op->getOperand(0))),
+      writes(tile::isObservable(op)) {}
 
 tile::FactsAttr Access::getFacts() const {
   tile::FactsAttr facts = getTensor().getFacts();
@@ -95,34 +94,40 @@ std::optional<std::string> Access::findAddressObstacle() const {
   return std::nullopt;
 }
 
-/// How many elements `access` covers along an axis of its tensor, from its
-/// offset on. A tile of indices says nothing at compile time.
-static std::optional<int64_t> getExtent(Access access, size_t axis) {
-  if (access.isIndexed())
-    return access.getOffsets()[axis].getType().isIndex()
-               ? std::optional<int64_t>(1)
-               : std::nullopt;
-  ArrayRef<int64_t> shape = access.getType().getShape();
-  size_t leading = access.getOffsets().size() - shape.size();
-  return axis < leading ? 1 : shape[axis - leading];
+ArrayRef<Access::Range> Access::getRanges() const {
+  if (!ranges.empty())
+    return ranges;
+  ArrayRef<int64_t> shape = getType().getShape();
+  for (auto [axis, offset] : llvm::enumerate(getOffsets())) {
+    size_t fromEnd = getOffsets().size() - axis;
+    if (!offset.getType().isIndex())
+      ranges.emplace_back();
+    else
+      ranges.push_back(
+          {LinearSum::of(offset), isIndexed() || fromEnd > shape.size()
+                                      ? 1
+                                      : shape[shape.size() - fromEnd]});
+  }
+  return ranges;
 }
 
 /// Offsets into different views count from different places.
-static bool haveSameOrigin(Access a, Access b) {
+static bool haveSameOrigin(const Access &a, const Access &b) {
   return a.getAddress() == b.getAddress() ||
          (isa<BlockArgument>(a.getAddress()) &&
           isa<BlockArgument>(b.getAddress()));
 }
 
-bool Access::hasSamePlace(Access other) const {
+bool Access::hasSamePlace(const Access &other) const {
   if (isIndexed() || other.isIndexed() ||
       getType().getShape() != other.getType().getShape() ||
       !haveSameOrigin(*this, other))
     return false;
-  return llvm::equal(getOffsets(), other.getOffsets(), [](Value x, Value y) {
-    LinearSum a = LinearSum::of(x), b = LinearSum::of(y);
-    return a.hasSameTerms(b) && a.constant == b.constant;
-  });
+  return llvm::equal(getRanges(), other.getRanges(),
+                     [](const Range &a, const Range &b) {
+                       return a.start.hasSameTerms(b.start) &&
+                              a.start.constant == b.start.constant;
+                     });
 }
 
 /// The least by which `term` grows on each trip of `loop`, if that is known: it
@@ -142,20 +147,16 @@ static int64_t getLeastGrowth(Value term, scf::ForOp loop) {
 
 /// Whether some axis separates the two accesses: in different iterations of
 /// `loop`, or, if it is null, in the same iteration of every loop.
-static bool areApart(Access first, Access second, scf::ForOp loop) {
+static bool areApart(const Access &first, const Access &second,
+                     scf::ForOp loop) {
   if (!haveSameOrigin(first, second) ||
       (loop && !loop.isDefinedOutsideOfLoop(first.getAddress())))
     return false;
-  for (size_t axis : llvm::seq(first.getOffsets().size())) {
-    std::optional<int64_t> aExtent = getExtent(first, axis);
-    std::optional<int64_t> bExtent = getExtent(second, axis);
-    if (!aExtent || !bExtent)
+  for (auto [own, other] : llvm::zip(first.getRanges(), second.getRanges())) {
+    const LinearSum &a = own.start, &b = other.start;
+    if (!own.extent || !other.extent || !a.hasSameTerms(b))
       continue;
-    LinearSum a = LinearSum::of(first.getOffsets()[axis]);
-    LinearSum b = LinearSum::of(second.getOffsets()[axis]);
-    if (!a.hasSameTerms(b))
-      continue;
-    int64_t aEnd = a.constant + *aExtent, bEnd = b.constant + *bExtent;
+    int64_t aEnd = a.constant + *own.extent, bEnd = b.constant + *other.extent;
     if (!loop) {
       if (aEnd <= b.constant || bEnd <= a.constant)
         return true;
@@ -195,7 +196,7 @@ bool tilewright::canBeOneView(tile::ArgumentAttr a, tile::ArgumentAttr b) {
                      });
 }
 
-static bool mayShareMemory(Access first, Access later) {
+static bool mayShareMemory(const Access &first, const Access &later) {
   tile::TensorArgument own = first.getTensor(), other = later.getTensor();
   if (own.index == other.index)
     return first.isStore() || later.isStore();
@@ -203,7 +204,8 @@ static bool mayShareMemory(Access first, Access later) {
          canBeOneView(own.declaration, other.declaration);
 }
 
-static bool meetRoundLoop(Access first, Access later, Operation *only) {
+static bool meetRoundLoop(const Access &first, const Access &later,
+                          Operation *only) {
   for (auto loop = first.getOperation()->getParentOfType<scf::ForOp>(); loop;
        loop = loop->getParentOfType<scf::ForOp>())
     if ((!only || loop == only) && loop->isAncestor(later.getOperation()) &&
@@ -212,12 +214,12 @@ static bool meetRoundLoop(Access first, Access later, Operation *only) {
   return false;
 }
 
-bool Access::conflictsWith(Access later) const {
+bool Access::conflictsWith(const Access &later) const {
   return mayShareMemory(*this, later) &&
          ((precedes(op, later.op) && !areApart(*this, later, nullptr)) ||
           meetRoundLoop(*this, later, nullptr));
 }
 
-bool Access::conflictsRoundLoop(Access later, Operation *only) const {
+bool Access::conflictsRoundLoop(const Access &later, Operation *only) const {
   return mayShareMemory(*this, later) && meetRoundLoop(*this, later, only);
 }

@@ -61,7 +61,7 @@ private:
 };
 } // namespace
 
-static Place locate(Access access) {
+static Place locate(const Access &access) {
   Place place = {access, {}, {}};
   if (access.isIndexed())
     return place;
@@ -77,7 +77,7 @@ static std::map<unsigned, std::vector<Family>>
 listFamilies(tile::KernelOp kernel) {
   std::map<unsigned, std::vector<Family>> families;
   std::map<std::vector<intptr_t>, size_t> numbers;
-  for (Access access : Access::collect(kernel)) {
+  for (const Access &access : Access::collect(kernel)) {
     Place place = locate(access);
     Operation *op = access.getOperation();
     std::vector<intptr_t> key = {
@@ -96,7 +96,7 @@ listFamilies(tile::KernelOp kernel) {
   return families;
 }
 
-static SmallVector<Form> pickByIndices(Scenario &scenario, Access access,
+static SmallVector<Form> pickByIndices(Scenario &scenario, const Access &access,
                                        Scenario::Run run) {
   auto at = llvm::map_to_vector(access.getType().getShape(), [&](int64_t size) {
     return scenario.addCounter(size);

@@ -177,33 +177,40 @@ static ValueRange getControls(Operation *op) {
   return isa<scf::IfOp>(op) ? ValueRange(op->getOperands()) : ValueRange();
 }
 
-static SetVector<Value> findSources(Operation *op, ValueRange seeds) {
-  SetVector<Value> reached(llvm::from_range, seeds);
-  while (op && (op = op->getParentOp()))
-    reached.insert_range(getControls(op));
-  for (size_t i = 0; i < reached.size(); ++i) {
-    Value next = reached[i];
-    Operation *owner = getOwner(next);
-    if (owner->getNumRegions() == 0) {
-      reached.insert_range(owner->getOperands());
-      continue;
+Dependents::Dependents(Operation *root, function_ref<bool(Value)> isSeed) {
+  DenseMap<Value, SmallVector<Value, 2>> users;
+  auto add = [&](Value value, Operation *owner) {
+    if (isSeed(value))
+      values.insert(value);
+    SmallVector<Value> sources = owner->getOperands();
+    if (owner->getNumRegions() != 0) {
+      sources = getIncoming(value);
+      llvm::append_range(sources, getControls(owner));
     }
-    reached.insert_range(getIncoming(next));
-    reached.insert_range(getControls(owner));
-  }
-  return reached;
+    for (Value source : sources)
+      users[source].push_back(value);
+  };
+  root->walk([&](Operation *op) {
+    for (Value result : op->getResults())
+      add(result, op);
+    for (Region &region : op->getRegions())
+      for (Value argument : region.getArguments())
+        add(argument, op);
+  });
+  for (size_t i = 0; i < values.size(); ++i)
+    values.insert_range(users.lookup(values[i]));
 }
 
-SetVector<Value> tilewright::getControlSources(Operation *op) {
-  return findSources(op, {});
+bool Dependents::control(Operation *op) const {
+  while ((op = op->getParentOp()))
+    if (llvm::any_of(getControls(op), [&](Value v) { return contains(v); }))
+      return true;
+  return false;
 }
 
-SetVector<Value> tilewright::getSources(Operation *op) {
-  return findSources(op, op->getOperands());
-}
-
-SetVector<Value> tilewright::getValueSources(Value value) {
-  return findSources(nullptr, value);
+bool Dependents::reach(Operation *op) const {
+  return control(op) ||
+         llvm::any_of(op->getOperands(), [&](Value v) { return contains(v); });
 }
 
 /// Adds `scale * value` to `sum`.

@@ -34,9 +34,16 @@ static bool isHeldOperand(OpOperand &use) {
 }
 
 int64_t Registers::count(Type type) const {
-  auto tile = dyn_cast<RankedTensorType>(cta::getSettledType(type));
-  if (!tile || tile.getElementType().isInteger(1))
+  // A view is its start and its size.
+  if (isa<tile::RefType>(type))
+    return 4;
+  type = cta::getSettledType(type);
+  Type element = getElementTypeOrSelf(type);
+  if (!tile::isElementType(element) || element.isInteger(1))
     return 0;
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (!tile)
+    return llvm::divideCeilSigned(int64_t(tile::getElementBytes(type)), 4);
   int64_t elements = cta::hasLayout(tile)
                          ? cta::getLayout(tile).count(Digit::Register)
                      : tile.getRank() == 2 ? tile.getNumElements() / threads
@@ -80,7 +87,8 @@ size_t Registers::findEnd(Value value) const {
 }
 
 void Registers::add(Value value, size_t begin) {
-  if (!tile::isTile(cta::getSettledType(value.getType())))
+  if (!tile::isTile(cta::getSettledType(value.getType())) &&
+      !loaded.contains(value))
     return;
   ends[value] = findEnd(value);
   if (takesNone(value))
@@ -100,7 +108,13 @@ void Registers::add(Value value, size_t begin) {
     }
 }
 
-Registers::Registers(Operation *root, int64_t threads) : threads(threads) {
+Registers::Registers(Operation *root, int64_t threads, bool withScalars)
+    : loaded(root,
+             [&](Value v) {
+               return withScalars && isa_and_present<tile::AccessOpInterface>(
+                                         v.getDefiningOp());
+             }),
+      threads(threads) {
   number(root);
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     if (op == root)
@@ -108,13 +122,16 @@ Registers::Registers(Operation *root, int64_t threads) : threads(threads) {
     for (Value result : op->getResults())
       add(result, spans[op].end);
     if (auto loop = dyn_cast<scf::ForOp>(op))
-      for (Value carried : loop.getRegionIterArgs())
+      for (Value carried : loop.getBody()->getArguments())
         add(carried, spans[op].begin);
   });
   std::partial_sum(live.begin(), live.end(), live.begin());
   root->walk([&](Operation *op) {
     if (isa<tile::DotOp, cta::MmaOp>(op))
       mostAtDots = std::max(mostAtDots, countAt(op));
+    if (!isMemoryEffectFree(op) || op->getNumRegions() != 0 ||
+        isa<tile::DotOp, tile::ReduceOp, cta::WarpReduceOp>(op))
+      most = std::max(most, countAt(op));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "Variant.h"
 #include "runtime/src/capacity.h"
 #include "tilewright/Lowering/Interface.h"
+#include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -12,9 +13,6 @@
 
 using namespace mlir;
 using namespace tilewright;
-
-/// How many smaller choices may spill before the search for one is given up.
-static constexpr int maxSpills = 6;
 
 std::string tilewright::print(Operation *op, bool withLocations) {
   std::string text;
@@ -55,7 +53,7 @@ static LogicalResult checkParameters(const Variant &variant) {
 }
 
 /// An `occupancy` other than zero replaces the schedule's.
-static LogicalResult lower(Variant &variant, int64_t occupancy, bool keepNvvm) {
+static LogicalResult lowerToCta(Variant &variant, int64_t occupancy) {
   tile::KernelOp source = variant.source->getKernel();
   MLIRContext *context = source.getContext();
   const Target &target = *variant.recipe.target;
@@ -72,12 +70,15 @@ static LogicalResult lower(Variant &variant, int64_t occupancy, bool keepNvvm) {
       schedule.occupancy = occupancy;
     grid.setScheduleAttr(schedule.toAttribute(context));
   });
-  PassManager toCta(context), toNvvm(context);
+  PassManager toCta(context);
   addTileToCtaPasses(toCta);
-  toNvvm.addPass(createLowerToNvvmPass());
-  if (failed(toCta.run(*variant.cta)))
-    return failure();
+  return toCta.run(*variant.cta);
+}
 
+static LogicalResult lowerToPtx(Variant &variant, bool keepNvvm) {
+  const Target &target = *variant.recipe.target;
+  PassManager toNvvm(variant.cta->getContext());
+  toNvvm.addPass(createLowerToNvvmPass());
   OwningOpRef<ModuleOp> nvvm = variant.cta->clone();
   if (failed(toNvvm.run(*nvvm)))
     return failure();
@@ -111,86 +112,56 @@ static Location findSuspect(tile::KernelOp kernel, StringRef ptx) {
   return suspect;
 }
 
-static std::unique_ptr<Variant> buildOnce(const KernelSource &source,
-                                          const Recipe &recipe,
-                                          int64_t occupancy, bool keepNvvm) {
+static std::unique_ptr<Variant> planAsGiven(const KernelSource &source,
+                                            const Recipe &recipe,
+                                            int64_t occupancy = 0) {
   auto variant = std::make_unique<Variant>();
   variant->recipe = recipe;
   variant->source = source.with(recipe.choice, variant->diagnosticStream,
                                 /*shareContext=*/false);
-  if (!variant->source || failed(lower(*variant, occupancy, keepNvvm)))
+  variant->isValid =
+      variant->source && succeeded(lowerToCta(*variant, occupancy));
+  if (!variant->isValid)
     return variant;
-  tile::KernelOp kernel = variant->source->getKernel();
-  Verdict verdict = assemble(
-      variant->ptx, *recipe.target,
-      [&](StringRef ptx) { return findSuspect(kernel, ptx); },
-      variant->assembly);
-  variant->isAborted = verdict == Verdict::Aborted;
-  if (verdict != Verdict::Accepted)
-    return variant;
-  // A print needs a stack, and says itself that it is slow.
-  if (contains<tile::PrintOp>(kernel))
-    variant->assembly.complaints.clear();
-  variant->isValid = true;
+  variant->fits = policy::Budget::of(variant->getKernel()).fits();
+  if (policy::givesUpOccupancy(variant->getKernel()))
+    return planAsGiven(source, recipe, 1);
   return variant;
 }
 
-/// Whether a few registers are all that keeps a second block off an SM.
-static bool nearlyFitsTwice(const Variant &variant) {
-  const Target &target = *variant.recipe.target;
-  int64_t threads = 2 * variant.getNumber("threads");
-  int64_t room = target.getRegistersAtLaunch(threads);
-  return threads <= target.threadsPerSm &&
-         variant.getNumber("shared_bytes") <= target.getSharedBytes(2) &&
-         variant.assembly.registers > room &&
-         variant.assembly.registers <= room + room / 4;
-}
-
-/// Corrects the trade of registers for blocks that ptxas makes by itself.
-static std::unique_ptr<Variant> buildBest(const KernelSource &source,
-                                          const Recipe &recipe, bool keepNvvm) {
-  std::unique_ptr<Variant> variant = buildOnce(source, recipe, 0, keepNvvm);
-  if (!variant->isValid)
-    return variant;
-  int64_t occupancy = cta::getSchedule(variant->getKernel()).occupancy;
-  if (variant->assembly.complaints.empty()) {
-    if (occupancy != 0 || !nearlyFitsTwice(*variant))
-      return variant;
-    std::unique_ptr<Variant> paired = buildOnce(source, recipe, 2, keepNvvm);
-    return std::move(paired->isClean() ? paired : variant);
-  }
-  // Spilling to fit more blocks seldom pays. An occupancy that was asked for is
-  // meant for aligned tensors.
-  bool isUnaligned = llvm::any_of(recipe.facts, [](const auto &tensor) {
-    return !tensor.second.aligned || !tensor.second.wholeRows;
-  });
-  if (occupancy == 1 || (occupancy != 0 && !isUnaligned))
-    return variant;
-  return buildOnce(source, recipe, 1, keepNvvm);
-}
-
-/// If every choice spills, the first that compiles stands.
-static std::unique_ptr<Variant> buildFitting(const KernelSource &source,
-                                             Recipe recipe, bool keepNvvm) {
-  std::unique_ptr<Variant> first = buildBest(source, recipe, keepNvvm);
-  if (first->isClean() || !recipe.choice.empty())
+/// If no choice fits, the first that compiles stands.
+static std::unique_ptr<Variant> planFitting(const KernelSource &source,
+                                            Recipe recipe) {
+  std::unique_ptr<Variant> first = planAsGiven(source, recipe);
+  if (first->fits || !recipe.choice.empty())
     return first;
-  int spills = 0;
   for (const Settings &choice : listSmallerChoices(source)) {
     recipe.choice = choice;
-    std::unique_ptr<Variant> next = buildBest(source, recipe, keepNvvm);
-    if (next->isAborted)
-      return next;
+    std::unique_ptr<Variant> next = planAsGiven(source, recipe);
     if (!next->isValid || !haveSameSignature(*next->source, source))
       continue;
-    if (next->isClean())
+    if (next->fits)
       return next;
     if (!first->isValid)
       first = std::move(next);
-    if (++spills == maxSpills)
-      break;
   }
   return first;
+}
+
+static void finishOne(Variant &variant, bool keepNvvm) {
+  variant.isValid = succeeded(lowerToPtx(variant, keepNvvm));
+  if (!variant.isValid)
+    return;
+  tile::KernelOp kernel = variant.source->getKernel();
+  Verdict verdict = assemble(
+      variant.ptx, *variant.recipe.target,
+      [&](StringRef ptx) { return findSuspect(kernel, ptx); },
+      variant.assembly);
+  variant.isAborted = verdict == Verdict::Aborted;
+  variant.isValid = verdict == Verdict::Accepted;
+  // A print needs a stack, and says itself that it is slow.
+  if (contains<tile::PrintOp>(kernel))
+    variant.assembly.complaints.clear();
 }
 
 void tilewright::runSideBySide(size_t count, function_ref<void(size_t)> task) {
@@ -201,26 +172,31 @@ void tilewright::runSideBySide(size_t count, function_ref<void(size_t)> task) {
   pool.wait();
 }
 
-Variants tilewright::build(const KernelSource &source, ArrayRef<Recipe> recipes,
-                           bool keepNvvm) {
+Variants tilewright::plan(const KernelSource &source,
+                          ArrayRef<Recipe> recipes) {
   Variants variants(recipes.size());
-  std::atomic<const Variant *> aborted = nullptr;
   runSideBySide(recipes.size(), [&](size_t i) {
-    if (aborted)
+    variants[i] = planFitting(source, recipes[i]);
+  });
+  return variants;
+}
+
+void tilewright::finish(ArrayRef<Variant *> variants, bool keepNvvm) {
+  std::atomic<const Variant *> aborted = nullptr;
+  runSideBySide(variants.size(), [&](size_t i) {
+    if (aborted || !variants[i]->isValid)
       return;
-    variants[i] = buildFitting(source, recipes[i], keepNvvm);
+    finishOne(*variants[i], keepNvvm);
     if (variants[i]->isAborted)
-      aborted = variants[i].get();
+      aborted = variants[i];
   });
   if (!aborted)
-    return variants;
+    return;
   // A caller may drop any one variant, and must not go on without it.
   std::string why = aborted.load()->diagnostics;
-  for (auto [variant, recipe] : llvm::zip(variants, recipes)) {
-    variant = std::make_unique<Variant>();
-    variant->recipe = recipe;
+  for (Variant *variant : variants) {
     variant->diagnostics = why;
+    variant->isValid = false;
     variant->isAborted = true;
   }
-  return variants;
 }

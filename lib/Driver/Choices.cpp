@@ -50,10 +50,6 @@ static tile::GridOp getGrid(tile::KernelOp expanded) {
   return *expanded.getBody()->getOps<tile::GridOp>().begin();
 }
 
-std::string tilewright::spellCluster(ArrayRef<int64_t> blocks) {
-  return llvm::formatv("[{0:$[,]}]", llvm::iterator_range(blocks));
-}
-
 bool Planner::add(tile::KernelOp expanded, const tile::Schedule &schedule,
                   const Settings &choice) {
   OwningOpRef<tile::KernelOp> kernel = expanded.clone();
@@ -81,41 +77,25 @@ void Planner::addCandidates(const Settings &values) {
   if (failed(run(createExpandPass(), kernel)))
     return;
   auto open = tile::Schedule::of(getGrid(kernel).getScheduleAttr());
-  if (!add(kernel, open, values) || !hasGrid || !contains<tile::DotOp>(kernel))
+  if (!add(kernel, open, values) || !hasGrid)
     return;
 
-  auto tryWith = [&](const tile::Schedule &schedule, StringRef key,
-                     const std::string &value) {
-    Settings choice = values;
-    choice[(schedulePrefix + key).str()] = value;
-    add(kernel, schedule, choice);
-  };
-  tile::Schedule planned = candidates.back().schedule;
-  // Fewer warps read the right operand fewer times, and have more registers.
-  if (!target.hasWgmma && !open.warpgroups && planned.warpgroups > 1) {
-    tile::Schedule schedule = open;
-    schedule.warpgroups = 1;
-    tryWith(schedule, "warpgroups", "1");
-  }
-  if (!open.pingpong && planned.getTeams() > 1) {
-    tile::Schedule schedule = open;
-    schedule.pingpong = false;
-    tryWith(schedule, "pingpong", "false");
-  }
-  // A tile that one warpgroup can hold is small, and loads the most from L2.
-  if (size_t rank = planned.cluster.size();
-      rank > 1 && open.cluster.empty() && planned.getTeams() > 1) {
-    tile::Schedule schedule = open;
-    schedule.cluster.assign(rank, 1);
-    schedule.cluster.back() = 2;
-    tryWith(schedule, "cluster", spellCluster(schedule.cluster));
-  }
-  for (int64_t split : {2, 4}) {
-    tile::Schedule schedule = open;
-    schedule.split = split;
-    if (!open.split)
-      tryWith(schedule, "split", std::to_string(split));
-  }
+  size_t first = candidates.size() - 1;
+  std::vector<policy::Change> changes =
+      policy::listChanges(getGrid(kernel), candidates.back().schedule);
+  for (const policy::Change &change : changes)
+    if (change.isPriced) {
+      Settings choice = values;
+      choice[(schedulePrefix + change.key).str()] = change.value;
+      add(kernel, change.schedule, choice);
+    }
+  for (Candidate &candidate : llvm::drop_begin(candidates, first))
+    llvm::copy_if(changes, std::back_inserter(candidate.changes),
+                  [&](const policy::Change &change) {
+                    return change.key == "cluster"
+                               ? candidate.schedule.split <= 1
+                               : !change.isPriced;
+                  });
 }
 
 /// The defaults first. Past the limit, combinations are drawn at random.

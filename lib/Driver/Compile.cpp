@@ -16,10 +16,6 @@ static_assert(tile::maxArguments == MAX_ARGUMENTS &&
                   tile::maxTensorRank == MAX_TENSOR_RANK,
               "the runtime has to take what the verifier does");
 
-/// How often the cost model may choose again, when a choice spills or does not
-/// fit.
-static constexpr int maxRetries = 3;
-
 /// Text for no particular launch shows the defaults.
 static bool choosesBySize(const CompileOptions &options) {
   return options.output == OutputKind::Module || options.dims;
@@ -149,9 +145,8 @@ public:
 private:
   /// The defaults first, unless only one size's variant is wanted.
   SmallVector<Recipe, 0> choose();
-  /// Builds what `choose` gives, beside `others`, and chooses again without
-  /// those that turn out badly.
-  Variants buildChoices(ArrayRef<Recipe> others, Variants &builtOthers);
+  /// Plans what `choose` gives, once it gives nothing that does not fit.
+  Variants planChoices();
   /// Corrects the cost of defaults that had to shrink.
   void price(Recipe &recipe) const;
 
@@ -205,40 +200,32 @@ SmallVector<Recipe, 0> TargetCompiler::choose() {
   return {recipes[0]};
 }
 
-Variants TargetCompiler::buildChoices(ArrayRef<Recipe> others,
-                                      Variants &builtOthers) {
-  std::map<Settings, std::unique_ptr<Variant>> built;
-  for (int round = 0;; ++round) {
-    SmallVector<Recipe, 0> chosen = choose(), wanted(others);
-    llvm::copy_if(chosen, std::back_inserter(wanted), [&](const Recipe &each) {
-      return !built.count(each.choice);
+Variants TargetCompiler::planChoices() {
+  std::map<Settings, std::unique_ptr<Variant>> planned;
+  // The defaults have to work, and say so if they do not.
+  auto isUnfit = [&](const Candidate &each) {
+    auto found = planned.find(each.choice);
+    return !each.choice.empty() && found != planned.end() &&
+           !found->second->fits;
+  };
+  SmallVector<Recipe, 0> chosen;
+  for (size_t before = SIZE_MAX; candidates.size() != before;
+       llvm::erase_if(candidates, isUnfit)) {
+    before = candidates.size();
+    chosen = choose();
+    auto wanted = llvm::filter_to_vector<0>(chosen, [&](const Recipe &each) {
+      return !planned.count(each.choice);
     });
-    Variants made = build(source, wanted, options.output == OutputKind::Nvvm);
-    for (auto [i, variant] : llvm::enumerate(made))
-      (i < others.size() ? builtOthers.emplace_back()
-                         : built[wanted[i].choice]) = std::move(variant);
-    others = {};
-
-    // The defaults have to work, and say so if they do not.
-    auto isBad = [&](const Settings &choice) {
-      auto found = built.find(choice);
-      return !choice.empty() && found != built.end() &&
-             !found->second->isClean();
-    };
-    if (llvm::none_of(chosen, [&](Recipe &r) { return isBad(r.choice); })) {
-      Variants variants;
-      for (const Recipe &recipe : chosen)
-        if (variants.empty() || variants[0]->recipe.choice != recipe.choice)
-          variants.push_back(std::move(built[recipe.choice]));
-      price(variants[0]->recipe);
-      return variants;
-    }
-    llvm::erase_if(candidates, [&](const Candidate &each) {
-      return isBad(each.choice) ||
-             (round == maxRetries && !each.choice.empty() &&
-              !built.count(each.choice));
-    });
+    Variants made = plan(source, wanted);
+    for (auto [recipe, variant] : llvm::zip(wanted, made))
+      planned[recipe.choice] = std::move(variant);
   }
+  Variants variants;
+  for (const Recipe &recipe : chosen)
+    if (variants.empty() || variants[0]->recipe.choice != recipe.choice)
+      variants.push_back(std::move(planned[recipe.choice]));
+  price(variants[0]->recipe);
+  return variants;
 }
 
 void TargetCompiler::price(Recipe &recipe) const {
@@ -259,7 +246,11 @@ LogicalResult TargetCompiler::compile(Variants &variants,
            << "a module is limited to " << int(MAX_VARIANTS) << " variants, "
            << "and the tuning results alone ask for " << tuned << " on "
            << defaults.target->name;
-  Variants others, chosen = buildChoices(fixed, others);
+  Variants others = plan(source, fixed), chosen = planChoices();
+  finish(llvm::map_to_vector(
+             llvm::concat<std::unique_ptr<Variant>>(others, chosen),
+             std::mem_fn(&std::unique_ptr<Variant>::get)),
+         options.output == OutputKind::Nvvm);
   if (chosen.size() == 1)
     chosen[0]->recipe.cost.reset();
   explanation += reasons;
@@ -389,7 +380,9 @@ tilewright::compileEach(const KernelSource &source, const Facts &facts,
     recipes.insert(recipes.begin(),
                    {&target, facts, {}, /*singleBlocks=*/true});
   std::vector<llvm::Expected<std::string>> modules;
-  Variants variants = build(source, recipes);
+  Variants variants = plan(source, recipes);
+  finish(llvm::to_vector(
+      llvm::make_pointer_range(llvm::make_pointee_range(variants))));
   for (const std::unique_ptr<Variant> &variant : variants)
     if (variant->isAborted)
       return llvm::createStringError(variant->diagnostics);

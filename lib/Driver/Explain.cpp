@@ -1,7 +1,7 @@
 //===- Explain.cpp - What the compiler decided, and why -------------------===//
 
 #include "Variant.h"
-#include "tilewright/IR/Cta.h"
+#include "tilewright/Policy/RegisterBudget.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -103,7 +103,9 @@ static void explainRegisters(raw_ostream &out, const Variant &variant) {
     if (std::optional<uint64_t> registers = role.getRegisters())
       out << ", " << *registers
           << (role->getNextNode() ? " for producers" : " for consumers");
-  out << "\n";
+  auto budget = policy::Budget::of(variant.getKernel());
+  out << "\n    by the compiler's count, a consumer needs " << budget.needed
+      << " of " << budget.available << "\n";
   for (const std::string &complaint : variant.assembly.complaints)
     out << "    ptxas: " << complaint << "\n";
 }

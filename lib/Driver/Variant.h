@@ -35,14 +35,11 @@ struct Variant {
   std::string nvvm, ptx;
   Assembly assembly;
   bool isValid = false;
+  /// Valid, and its tiles fit the registers.
+  bool fits = false;
   /// Not valid, through no fault of the recipe's.
   bool isAborted = false;
 
-  /// Whether nothing speaks against the recipe. No other is tried in place of
-  /// one that was aborted, so the compilation fails with it.
-  bool isClean() const {
-    return isAborted || (isValid && assembly.complaints.empty());
-  }
   tile::KernelOp getKernel() const {
     return llvm::cast<tile::KernelOp>(cta.get().getBody()->front());
   }
@@ -63,11 +60,14 @@ void runSideBySide(size_t count, llvm::function_ref<void(size_t)> task);
 /// nearest first.
 std::vector<Settings> listSmallerChoices(const KernelSource &source);
 
-/// Compiles each recipe, side by side. One with no choice takes the defaults,
-/// or if those do not fit the target, the nearest smaller values that do. If
-/// one is aborted, all are.
-Variants build(const KernelSource &source, llvm::ArrayRef<Recipe> recipes,
-               bool keepNvvm = false);
+/// Takes each recipe as far as `cta` code, side by side. One with no choice
+/// takes the defaults, or if those do not fit the target, the nearest smaller
+/// values that do.
+Variants plan(const KernelSource &source, llvm::ArrayRef<Recipe> recipes);
+
+/// Takes each valid variant on to PTX and a cubin, side by side. If one is
+/// aborted, all are.
+void finish(llvm::ArrayRef<Variant *> variants, bool keepNvvm = false);
 
 std::string print(mlir::Operation *op, bool withLocations = false);
 

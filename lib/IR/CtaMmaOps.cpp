@@ -37,6 +37,14 @@ LogicalResult MmaOp::verify() {
   int64_t warps = hasLayout(result) ? getLayout(result).count(Digit::Warp) : 1;
   if (!isLikeAccumulator(result, warps))
     return emitError("the result must have the accumulator layout");
+  auto role = (*this)->getParentOfType<RoleOp>();
+  int64_t rows = result.getDimSize(Layout::isSwapped(result.getDimSize(0)));
+  if (warps % warpsPerGroup != 0 || (role && role.getTeamWarps() != warps) ||
+      rows % (warps / warpsPerGroup * Target::mmaRows) != 0 ||
+      result.getNumElements() / rows % Target::mmaColumnUnit != 0 ||
+      rhs.getShape()[0] * rhs.getElementBytes() % Target::mmaDepthBytes != 0)
+    return emitError("the team's warpgroups must share the product evenly, in "
+                     "whole instructions");
   bool isFlexible = Target::isFlexibleOperand(rhs.getElementBytes());
   if (!buffer && (!isFlexible || Layout::isSwapped(lhs.getDimSize(0)) ||
                   !isLikeAccumulator(lhs, warps)))

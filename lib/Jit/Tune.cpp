@@ -24,6 +24,7 @@ struct Entrant {
   Trial trial;
   /// What the filter sees.
   Settings values;
+  std::vector<policy::Change> changes = {};
   LoadedKernel code{nullptr, tw_kernel_release};
   Testbed::Replay replay = {};
 };
@@ -59,7 +60,7 @@ static Settings getValues(const KernelSource &source, const Candidate &each) {
     values.emplace(name, std::to_string(listed[0]));
   const tile::Schedule &schedule = each.schedule;
   values.insert(
-      {{"schedule.cluster", spellCluster(schedule.cluster)},
+      {{"schedule.cluster", policy::spellCluster(schedule.cluster)},
        {"schedule.stages", std::to_string(schedule.stages)},
        {"schedule.swizzle", std::to_string(schedule.swizzle)},
        {"schedule.pingpong", schedule.getTeams() > 1 ? "true" : "false"},
@@ -76,7 +77,8 @@ void Tuner::enterLikeliest(const Problem &problem) {
       entrants.push_back(
           {{each.choice, 0,
             each.cost ? each.cost->estimate(problem, target) : 0, ""},
-           std::move(values)});
+           std::move(values),
+           each.changes});
   llvm::stable_sort(entrants, [](const Entrant &a, const Entrant &b) {
     auto rank = [](double time) { return time > 0 ? time : INFINITY; };
     return rank(a.trial.estimate) < rank(b.trial.estimate);
@@ -89,45 +91,17 @@ void Tuner::enterLikeliest(const Problem &problem) {
   entrants.erase(entrants.begin() + ptrdiff_t(count), entrants.end());
 }
 
-/// Settings of the schedule that are open, and that the model does not price.
-static SmallVector<std::pair<std::string, std::string>>
-listVariations(tile::KernelOp kernel) {
-  SmallVector<std::pair<std::string, std::string>> all;
-  kernel.walk([&](tile::GridOp grid) {
-    auto add = [&](StringRef key, const std::string &value) {
-      if (!grid.getScheduleAttr() || !grid.getScheduleAttr().contains(key))
-        all.emplace_back((schedulePrefix + key).str(), value);
-    };
-    size_t rank = grid.getSteps().size();
-    bool multiplies = contains<tile::DotOp, tile::MatmulOp>(grid);
-    for (size_t axis = rank - 2; multiplies && axis < rank; ++axis) {
-      SmallVector<int64_t> blocks(rank, 1);
-      blocks[axis] = 2;
-      add("cluster", spellCluster(blocks));
-    }
-    if (multiplies && rank > 1)
-      add("swizzle", "8");
-    if (multiplies || contains<tile::DescriptorOp>(kernel))
-      add("stages", "3");
-    for (const char *count : {"1", "2", "4"})
-      if (!multiplies)
-        add("warpgroups", count);
-  });
-  return all;
-}
-
 void Tuner::enterVariations() {
   for (size_t i : llvm::seq(std::min(varied, entrants.size())))
-    for (const auto &[key, value] : listVariations(source.getKernel())) {
+    for (const policy::Change &change :
+         std::exchange(entrants[i].changes, {})) {
+      std::string key = (schedulePrefix + change.key).str();
       Entrant next = {{entrants[i].trial.choice, 0, 0, ""}, entrants[i].values};
-      next.values[key] = value;
+      next.values[key] = next.trial.choice[key] = change.value;
       bool isNew = llvm::none_of(entrants, [&](const Entrant &other) {
         return other.values == next.values;
       });
-      bool clashes =
-          key == "schedule.cluster" && next.values["schedule.split"] != "1";
-      next.trial.choice[key] = value;
-      if (entrants[i].code && isNew && !clashes && admits(next.values))
+      if (entrants[i].code && isNew && admits(next.values))
         entrants.push_back(std::move(next));
     }
 }

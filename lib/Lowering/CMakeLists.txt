@@ -25,4 +25,4 @@ tilewright_add_library(TilewrightLowering
   TileLoop.cpp
   Tma.cpp
   Wgmma.cpp
-  LINK TilewrightAnalysis)
+  LINK TilewrightPolicy)

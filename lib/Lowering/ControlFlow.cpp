@@ -148,7 +148,7 @@ static void emitRoleBody(Emitter &e, cta::RoleOp role) {
     e.when(e.lane.equals(0), body);
   // Threads have to outlive their copies, and shared memory the stores that
   // read it.
-  if (cta::fillsBy(role, cta::Path::Async))
+  if (e.countFills(role, cta::Path::Async) != 0)
     e.update("cp.async.wait_all;", {});
   if (contains<cta::TmaStoreOp>(role))
     NVVM::CpAsyncBulkWaitGroupOp::create(e, 0, e.getUnitAttr());

@@ -15,6 +15,9 @@ Emitter::Emitter(tile::KernelOp kernel, Block *entry,
   Int thread = wrap(NVVM::ThreadIdXOp::create(*this, getI32Type()));
   lane = thread % warpSize;
   warpInBlock = makeUniform(thread / warpSize);
+  kernel.walk([&](cta::FillOp fill) {
+    ++fills[{fill->getParentOfType<cta::RoleOp>(), unsigned(fill.getPath())}];
+  });
 }
 
 int64_t lowering::countRegisters(Type type) {

@@ -100,6 +100,10 @@ public:
   void fenceAsync();
 
   Cursor getCursor(Value queue);
+  /// How many of the fills in `role` take `path`.
+  int64_t countFills(cta::RoleOp role, cta::Path path) const {
+    return fills.lookup({role, unsigned(path)});
+  }
 
   /// An i1 is a byte in memory.
   Value toMemory(Value element);
@@ -117,6 +121,7 @@ private:
   Value sharedBase;
   llvm::DenseMap<Value, SmallVector<Value>> values;
   llvm::DenseMap<Value, Cursor> cursors;
+  llvm::DenseMap<std::pair<mlir::Operation *, unsigned>, int64_t> fills;
 };
 
 /// How many scalars a value of `type` becomes.

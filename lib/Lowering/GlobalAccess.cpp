@@ -108,7 +108,7 @@ void lowering::storeGlobal(Builder &b, Int address, Int predicate,
 
 /// How many of a `run` of neighbours along `axis` one instruction can take.
 /// They have to be aligned, and all inside the tensor or all outside.
-static int64_t chooseWidth(Emitter &e, Access access, unsigned axis,
+static int64_t chooseWidth(Emitter &e, const Access &access, unsigned axis,
                            int64_t run) {
   tile::FactsAttr facts = access.getFacts();
   RankedTensorType type = access.getType();
@@ -124,13 +124,13 @@ static int64_t chooseWidth(Emitter &e, Access access, unsigned axis,
   return width;
 }
 
-static GlobalTile locate(Emitter &e, Access access) {
+static GlobalTile locate(Emitter &e, const Access &access) {
   return {e, access.getAddress(), access.getOffsets(), access.getType(),
           /*useFacts=*/true};
 }
 
 /// Calls `visit` with the registers, address and predicate of each instruction.
-static void forEachRun(Emitter &e, Access access, const Layout &layout,
+static void forEachRun(Emitter &e, const Access &access, const Layout &layout,
                        GlobalTile tile,
                        function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
   // From here on, the tile is seen from this thread's first element.
@@ -193,7 +193,8 @@ void lowering::emit(Emitter &e, tile::LoadOp op) {
 
 /// A store to part of a sector takes longer than one to all of it, so lanes
 /// trade `parts` until they write whole ones. Returns the layout that results.
-static Layout fillSectors(Emitter &e, Access store, SmallVector<Value> &parts) {
+static Layout fillSectors(Emitter &e, const Access &store,
+                          SmallVector<Value> &parts) {
   Layout layout = cta::getLayout(store.getType());
   std::optional<unsigned> axis = store.getContiguousAxis();
   int64_t bytes = tile::getElementBytes(store.getType().getElementType());

@@ -74,9 +74,9 @@ static int64_t countBlocks(Emitter &e, cta::RingOp ring) {
 
 /// Whether each of a producer's warps says when it has filled a slot. On Ampere
 /// that takes a fence, which cp.async should not have to wait for.
-static bool warpsCommit(cta::RoleOp role) {
-  return cta::fillsBy(role, cta::Path::Threads) ||
-         !cta::fillsBy(role, cta::Path::Async);
+static bool warpsCommit(Emitter &e, cta::RoleOp role) {
+  return e.countFills(role, cta::Path::Threads) != 0 ||
+         e.countFills(role, cta::Path::Async) == 0;
 }
 
 void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
@@ -86,8 +86,8 @@ void lowering::initializeRing(Emitter &e, cta::RingOp ring) {
     auto role = user->getParentOfType<cta::RoleOp>();
     if (isa<cta::AcquireOp>(user))
       producers = role.getTeamWarps() *
-                  (int(cta::fillsBy(role, cta::Path::Async)) * warpSize +
-                   int(warpsCommit(role)));
+                  (int(e.countFills(role, cta::Path::Async) != 0) * warpSize +
+                   int(warpsCommit(e, role)));
     else if (isa<cta::WaitOp>(user))
       consumers = role.getTeamWarps();
     // Every warp of every role reads each slot of a queue of tiles.
@@ -166,10 +166,10 @@ Value lowering::getFullBarrier(Emitter &e, Value buffer) {
 
 void lowering::emit(Emitter &e, cta::CommitOp op) {
   Value full = e.lookup(op.getSlot())[1];
-  if (cta::fillsBy(e.team.role, cta::Path::Async))
+  if (e.countFills(e.team.role, cta::Path::Async) != 0)
     e.update("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", {},
              e.toAddress(full));
-  if (!warpsCommit(e.team.role))
+  if (!warpsCommit(e, e.team.role))
     return;
   if (!e.target.hasTma) {
     if (!e.team.role.getElected())

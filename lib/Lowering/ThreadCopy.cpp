@@ -99,10 +99,7 @@ SmallVector<Value> ThreadCopy::gather(Int line, Int unit, Type type) {
 }
 
 int64_t ThreadCopy::chooseBatch(int64_t count, int64_t registersEach) {
-  int64_t copies = 0;
-  e.team.role.walk([&](cta::FillOp fill) {
-    copies += fill.getPath() == cta::Path::Threads;
-  });
+  int64_t copies = e.countFills(e.team.role, cta::Path::Threads);
   int64_t reserved = reservedRegisters +
                      std::clamp<int64_t>(copies - 2, 0, 2) * registersPerCopy;
   int64_t room =

@@ -2,13 +2,11 @@
 
 #include "SharedAccess.h"
 #include "TensorMap.h"
+#include "tilewright/Policy/Defaults.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
-
-/// TMA pads this many lines as quickly as it takes one more instruction.
-static constexpr int64_t fewPaddedLines = 8;
 
 /// The tile's corner in TMA's 32 bits. A tile that misses the tensor moves to
 /// just before it, which is outside the stand-in map of an empty tensor too.
@@ -56,26 +54,20 @@ static Sharers findSharers(Emitter &e, ArrayRef<int64_t> axes) {
   return sharers;
 }
 
-/// TMA takes four times as long to pad a line as to fetch one. That sets the
-/// pace where every trip of a loop of dots meets the same edge.
+/// Whether `pad` can serve this fill, and should.
 static bool avoidsPadding(Emitter &e, cta::FillOp op, cta::RingOp ring,
                           cta::TmaBox box) {
   constexpr size_t mostMaps = 12;
-  cta::SmemType buffer = op.getBuffer().getType();
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   auto fillsInLoop = [&](Operation *user) {
     return isa<cta::AcquireOp>(user) && loop->isAncestor(user);
   };
-  // A producer that also searches for its tile has no registers for this.
-  return loop && e.kernel->hasAttr(cta::attr::work) &&
-         !loop->hasAttr(cta::attr::backwards) &&
-         box.lines > 2 * fewPaddedLines && box.lines == buffer.getLineCount() &&
+  return loop && !loop->hasAttr(cta::attr::backwards) &&
+         box.lines == op.getBuffer().getType().getLineCount() &&
          !op.getTensor().getDefiningOp<tile::ViewOp>() &&
-         loop.isDefinedOutsideOfLoop(
-             op.getOffsets().take_back(2)[1 - buffer.getContiguous()]) &&
-         llvm::count_if(ring->getUsers(), fillsInLoop) == 1 &&
          e.signature.getTensorMaps().size() < mostMaps &&
-         contains<cta::MmaOp>(e.kernel);
+         policy::avoidsPadding(op, box) &&
+         llvm::count_if(ring->getUsers(), fillsInLoop) == 1;
 }
 
 /// Global memory that holds enough zeros for any box. Blocks start at different
@@ -179,7 +171,7 @@ void lowering::fillByTma(Emitter &e, cta::FillOp op) {
         places.push_back(locate(at, left));
       pad(e, op, ring, places, (e.i32(box.lines) - left) * buffer.getSwizzle());
     };
-    e.when((rest - 1).below(box.lines - fewPaddedLines) &
+    e.when((rest - 1).below(box.lines - policy::fewPaddedLines) &
                corner[1].equals(size - rest),
            copyEdge, [&] { copyBoxes(map); });
   });

@@ -2,22 +2,10 @@
 
 #include "tilewright/Policy/Overlap.h"
 
-#include "tilewright/IR/Cta.h"
-
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace tilewright;
-
-/// What a thread needs beside its tiles: addresses, counters and cursors.
-static constexpr int64_t scalarRegisters = 24;
-
-int64_t policy::getTileRegisters(const tile::Schedule &schedule,
-                                 const Target &target) {
-  int64_t groups = schedule.warpgroups * schedule.getTeams();
-  return target.splitRegisters(groups, schedule.occupancy).consumer -
-         scalarRegisters;
-}
 
 /// Overlap holds two slots at once, which one stage cannot give. mma.sync has
 /// read its operands by the time that it is waited for.
@@ -33,9 +21,10 @@ bool policy::canHold(int64_t slots, int64_t bytes,
 
 /// Two warpgroups fall into step, and then leave the tensor cores idle
 /// together. Three keep them busy unaided, unless there is much to compute, as
-/// between two dots.
+/// between two dots. A barrier in the loop would undo the turns.
 bool policy::takesTurns(scf::ForOp loop, const tile::Schedule &schedule) {
   return overlaps(schedule, Target::of(loop)) && schedule.getTeams() == 1 &&
+         !contains<cta::BarrierOp, cta::ConvertOp>(loop) &&
          (schedule.warpgroups == 2 ||
           (schedule.warpgroups > 2 &&
            llvm::hasNItemsOrMore(loop.getOps<cta::MmaOp>(), 2)));

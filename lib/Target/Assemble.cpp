@@ -12,6 +12,10 @@ using namespace mlir;
 using namespace tilewright;
 namespace sys = llvm::sys;
 
+/// ptxas spills first what is used least, such as a tile's offsets across its
+/// main loop.
+static constexpr int64_t harmlessStackBytes = 64;
+
 static std::string readFile(const Twine &path) {
   auto buffer = llvm::MemoryBuffer::getFile(path);
   return buffer ? (*buffer)->getBuffer().str() : "";
@@ -20,8 +24,10 @@ static std::string readFile(const Twine &path) {
 static void readReport(StringRef report, Assembly &assembly) {
   for (StringRef line : llvm::split(report, '\n')) {
     line = line.trim();
-    if (line.contains("(C75") || (line.contains("bytes stack frame") &&
-                                  !line.starts_with("0 bytes stack frame")))
+    int64_t stack = 0;
+    if (auto [bytes, rest] = line.split(" bytes stack frame"); !rest.empty())
+      (void)bytes.getAsInteger(10, stack);
+    if (line.contains("(C75") || stack > harmlessStackBytes)
       assembly.complaints.push_back(line.str());
     if (StringRef count = line.split("Used ").second; !count.empty())
       (void)count.consumeInteger(10, assembly.registers);

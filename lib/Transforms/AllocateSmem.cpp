@@ -7,7 +7,8 @@
 // the order in which depth pays.
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Target/Target.h"
+#include "tilewright/Policy/Defaults.h"
+#include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -28,7 +29,7 @@ struct AllocateSmemPass
 } // namespace
 
 namespace {
-enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch, Combining };
+using policy::Use;
 
 struct Area {
   Operation *op;
@@ -46,12 +47,6 @@ struct Area {
   int64_t getBytes() const { return unit * depth + getBarrierBytes(); }
 };
 } // namespace
-
-/// Four stages hide the latency of memory; after that, a second buffer lets an
-/// epilogue overlap its own stores and loads; more stages only absorb jitter.
-static constexpr std::pair<Use, int64_t> growth[] = {
-    {Use::Operands, 4}, {Use::Staging, 2},  {Use::Prefetch, 2},
-    {Use::Operands, 8}, {Use::Prefetch, 4}, {Use::Staging, 4}};
 
 /// Buffers that only conversions use are never in use together.
 static bool isTransient(Operation *op) {
@@ -111,7 +106,7 @@ static int64_t getTotal(ArrayRef<Area> areas) {
 }
 
 static void grow(MutableArrayRef<Area> areas, int64_t budget) {
-  for (auto [use, limit] : growth)
+  for (auto [use, limit] : policy::growth)
     for (int64_t depth = 2; depth <= limit; ++depth)
       for (Area &area : areas) {
         if (area.use != use || area.isFixed || area.depth != depth - 1)
@@ -196,7 +191,9 @@ void AllocateSmemPass::runOnOperation() {
   for (const Area &area : areas)
     if (area.use == Use::Operands && !schedule.stages)
       schedule.stages = area.depth;
-  cta::setSchedule(kernel, schedule);
   kernel->setAttr(cta::attr::sharedBytes,
                   Builder(kernel).getI64IntegerAttr(getTotal(areas)));
+  if (!schedule.occupancy && !kernel.getBody()->getOps<cta::RoleOp>().empty())
+    schedule.occupancy = policy::chooseOccupancy(kernel);
+  cta::setSchedule(kernel, schedule);
 }

@@ -17,6 +17,8 @@
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/MapVector.h"
 
+#include <set>
+
 namespace tilewright {
 #define GEN_PASS_DEF_ASSIGNLAYOUTSPASS
 #include "tilewright/Transforms/Passes.h.inc"
@@ -58,7 +60,7 @@ public:
 private:
   void join(ValueRange values);
   const Layout *lookup(Value value);
-  bool assign(Value value, const std::optional<Layout> &layout);
+  void assign(Value value, const std::optional<Layout> &layout);
   void propagate();
   llvm::MapVector<Value, bool> followTransposes(Value value);
   Layout chooseForMemory(Value value);
@@ -70,6 +72,11 @@ private:
   SmallVector<tile::LayoutRuleInterface> links;
   llvm::EquivalenceClasses<Value> classes;
   DenseMap<Value, Layout> layouts;
+  SmallVector<Access, 8> accesses;
+  /// The positions of the links and accesses of each class, by its leader.
+  DenseMap<Value, SmallVector<size_t>> linksOf, accessesOf;
+  /// The links of the classes that have got a layout since they were looked at.
+  std::set<size_t> changed;
 };
 } // namespace
 
@@ -113,6 +120,13 @@ LayoutSolver::LayoutSolver(tile::GridOp grid, int64_t warps)
       links.push_back(link);
     }
   });
+  for (auto [i, link] : llvm::enumerate(links))
+    for (Value side : {link->getOperand(0), Value(link->getResult(0))})
+      linksOf[classes.getLeaderValue(side)].push_back(i);
+  accesses = Access::collect(grid);
+  for (auto [i, access] : llvm::enumerate(accesses))
+    if (classes.contains(access.getValue()))
+      accessesOf[classes.getLeaderValue(access.getValue())].push_back(i);
 }
 
 const Layout *LayoutSolver::lookup(Value value) {
@@ -120,20 +134,23 @@ const Layout *LayoutSolver::lookup(Value value) {
   return found == layouts.end() ? nullptr : &found->second;
 }
 
-bool LayoutSolver::assign(Value value, const std::optional<Layout> &layout) {
-  return layout &&
-         layouts.try_emplace(classes.getLeaderValue(value), *layout).second;
+void LayoutSolver::assign(Value value, const std::optional<Layout> &layout) {
+  Value leader = classes.getLeaderValue(value);
+  if (layout && layouts.try_emplace(leader, *layout).second)
+    llvm::copy(linksOf[leader], std::inserter(changed, changed.end()));
 }
 
+/// Sweeps the links in program order until none has anything new.
 void LayoutSolver::propagate() {
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (tile::LayoutRuleInterface op : links) {
-      if (const Layout *source = lookup(op->getOperand(0)))
-        changed |= assign(op->getResult(0), op.inferResult(*source));
-      if (const Layout *result = lookup(op->getResult(0)))
-        changed |= assign(op->getOperand(0), op.inferSource(*result));
-    }
+  for (size_t next = 0; !changed.empty(); ++next) {
+    auto found = changed.lower_bound(next);
+    next = found == changed.end() ? *changed.begin() : *found;
+    changed.erase(next);
+    tile::LayoutRuleInterface op = links[next];
+    if (const Layout *source = lookup(op->getOperand(0)))
+      assign(op->getResult(0), op.inferResult(*source));
+    if (const Layout *result = lookup(op->getResult(0)))
+      assign(op->getOperand(0), op.inferSource(*result));
   }
 }
 
@@ -144,10 +161,11 @@ llvm::MapVector<Value, bool> LayoutSolver::followTransposes(Value value) {
   reached[classes.getLeaderValue(value)] = false;
   for (size_t i = 0; i < reached.size(); ++i) {
     auto [leader, isSwapped] = reached.begin()[i];
-    for (tile::LayoutRuleInterface op : links) {
+    for (size_t link : linksOf[leader]) {
+      Operation *op = links[link];
       Value from = classes.getLeaderValue(op->getOperand(0)),
             to = classes.getLeaderValue(op->getResult(0));
-      if (isa<tile::TransposeOp>(op) && (from == leader || to == leader))
+      if (isa<tile::TransposeOp>(op))
         reached.insert({from == leader ? to : from, !isSwapped});
     }
   }
@@ -161,15 +179,16 @@ Layout LayoutSolver::chooseForMemory(Value value) {
   // The widest element along each axis. Single elements coalesce best where
   // neighbouring lanes take neighbours, so they count as 16 bytes.
   unsigned bytes[2] = {0, 0}, anywhere = 1, fast = type.getRank() - 1;
-  for (Access access : Access::collect(grid)) {
-    if (!classes.contains(access.getValue()))
-      continue;
-    auto *found = reached.find(classes.getLeaderValue(access.getValue()));
-    if (found == reached.end())
-      continue;
+  SmallVector<std::pair<size_t, bool>> found;
+  for (auto [leader, isSwapped] : reached)
+    for (size_t i : accessesOf[leader])
+      found.emplace_back(i, isSwapped);
+  llvm::sort(found);
+  for (auto [i, isSwapped] : found) {
+    const Access &access = accesses[i];
     unsigned size = tile::getElementBytes(access.getType().getElementType());
     if (std::optional<unsigned> axis = access.getContiguousAxis()) {
-      fast = found->second ? 1 - *axis : *axis;
+      fast = isSwapped ? 1 - *axis : *axis;
       bytes[fast] = std::max(bytes[fast], size);
     } else {
       anywhere = std::max(anywhere, access.isIndexed() ? 16 : size);
@@ -282,12 +301,10 @@ static LogicalResult checkHasRule(Operation *op) {
 
 void AssignLayoutsPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
-  tile::GridOp grid = findGrid(kernel);
-  int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
-  if (grid && warps == 0)
-    kernel.emitError("this pass runs after tile-plan");
-  if (!grid || warps == 0)
+  tile::GridOp grid = findPlannedGrid(kernel);
+  if (!grid)
     return signalPassFailure();
+  int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
   if (grid.walk([](Operation *op) -> WalkResult { return checkHasRule(op); })
           .wasInterrupted())
     return signalPassFailure();

@@ -44,16 +44,17 @@ struct Group {
 };
 } // namespace
 
-/// Moves the scalar arithmetic behind `value` ahead of `point`, if it can.
-static bool hoist(Value value, Operation *point) {
-  Operation *op = value.getDefiningOp();
-  if (!op || op->getBlock() != point->getBlock() || op->isBeforeInBlock(point))
-    return true;
-  if (op->getNumRegions() != 0 || !isPure(op) ||
-      !llvm::all_of(op->getOperands(),
-                    [&](Value v) { return hoist(v, point); }))
+/// Moves the scalar arithmetic behind `values` ahead of `point`, if it can.
+static bool hoist(ValueRange values, Operation *point) {
+  SmallVector<Operation *> ops = findSlice(values, [&](Operation *op) {
+    return op->getBlock() == point->getBlock() && !op->isBeforeInBlock(point);
+  });
+  if (llvm::any_of(ops, [](Operation *op) {
+        return op->getNumRegions() != 0 || !isPure(op);
+      }))
     return false;
-  op->moveBefore(point);
+  for (Operation *op : ops)
+    op->moveBefore(point);
   return true;
 }
 
@@ -94,8 +95,7 @@ static void findGroups(Block &block, const Operands &operands,
     auto open = llvm::reverse(llvm::drop_begin(groups, first));
     auto group = llvm::find_if(open, [&](Group &g) { return g.kind == kind; });
     if (kind != Kind::Alone && group != open.end() && hasRoom(*group, load) &&
-        llvm::all_of(load->getOperands(),
-                     [&](Value v) { return hoist(v, group->loads[0]); }))
+        hoist(load->getOperands(), group->loads[0]))
       group->loads.push_back(load);
     else
       groups.push_back({kind, {load}});

@@ -13,6 +13,7 @@
 #include "Rewrite.h"
 #include "WindowBuilder.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -30,11 +31,6 @@ struct ChunkEpiloguePass
   void runOnOperation() override;
 };
 } // namespace
-
-/// 128 bytes of 16-bit elements: one swizzled line of a TMA box.
-static constexpr int64_t defaultChunk = 64;
-/// An accumulator can be cut at multiples of this.
-static constexpr int64_t columnUnit = 8;
 
 namespace {
 /// Stores and row reductions that can all be done, in chunks, where the last of
@@ -81,10 +77,10 @@ static SmallVector<Window> cut(TypedValue<RankedTensorType> tile,
 
 /// Whether `load` may be repeated among the chunks of `roots`. If a store
 /// overwrites it, that store has to be still to come, or `isInStep`.
-static bool canDelay(Access load, ArrayRef<Operation *> roots,
+static bool canDelay(const Access &load, ArrayRef<Operation *> roots,
                      ArrayRef<Access> accesses,
                      function_ref<bool(size_t root)> isInStep) {
-  return llvm::all_of(accesses, [&](Access store) {
+  return llvm::all_of(accesses, [&](const Access &store) {
     if (store.conflictsWith(load))
       return false;
     if (!load.conflictsWith(store))
@@ -137,9 +133,11 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
   SmallVector<Access, 8> accesses = Access::collect(grid);
   size_t i = 0;
   auto mayRepeat = [&](Operation *op, const Window *window) {
-    // Anything not found is no load, or is in a branch that has been checked.
+    if (!isa<tile::AccessOpInterface>(op))
+      return true;
+    // One that is not found is in a copy of a branch that has been checked.
     const Access *load = llvm::find_if(
-        accesses, [&](Access a) { return a.getOperation() == op; });
+        accesses, [&](const Access &a) { return a.getOperation() == op; });
     return load == accesses.end() ||
            canDelay(*load, roots, accesses, [&](size_t root) {
              return window && i < windows[root].size() &&
@@ -176,17 +174,11 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
 static bool isFreeStore(Operation *op, ArrayRef<Access> accesses) {
   std::optional<Access> store = Access::of(op);
   return store && store->isStore() && op->use_empty() &&
-         tile::findTileType(op) && llvm::none_of(accesses, [&](Access other) {
+         tile::findTileType(op) &&
+         llvm::none_of(accesses, [&](const Access &other) {
            return store->conflictsWith(other) ||
                   (other.isStore() && other.conflictsWith(*store));
          });
-}
-
-static bool usesAny(Operation *op, ArrayRef<Operation *> sources) {
-  return llvm::any_of(sources, [&](Operation *source) {
-    return llvm::any_of(source->getUsers(),
-                        [&](Operation *u) { return op->isAncestor(u); });
-  });
 }
 
 /// Adds the runs of a stretch of code that no dot or loop interrupts. Without a
@@ -198,56 +190,40 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
     auto reduce = dyn_cast<tile::ReduceOp>(op);
     return (reduce ? reduce.getAxis() == tile::Axis::Rows
                    : isFreeStore(op, accesses)) &&
-           getInput(op).getType().getRank() == 2 && getWidth(op) >= columnUnit;
+           getInput(op).getType().getRank() == 2 &&
+           getWidth(op) >= Target::mmaColumnUnit;
   };
   if (llvm::none_of(stretch, [&](Operation *op) {
         return tile::isObservable(op) && isRoot(op);
       }))
     return;
   Run run;
+  // The ops of the stretch that take a result of the run.
+  DenseSet<Operation *> users;
+  auto addTo = [&](SmallVector<Operation *> &list, Operation *op) {
+    list.push_back(op);
+    for (Operation *user : op->getUsers())
+      users.insert(op->getBlock()->findAncestorOpInBlock(*user));
+  };
+  auto endRun = [&] {
+    if (!run.roots.empty())
+      runs.push_back(std::exchange(run, {}));
+    users.clear();
+  };
   for (Operation *op : stretch) {
     // Inline PTX may be a fence, which atomics must not cross.
     if (llvm::any_of(collect<tile::PtxOp>(op), tile::isObservable)) {
-      if (!run.roots.empty())
-        runs.push_back(std::exchange(run, {}));
-    } else if (usesAny(op, run.roots) || usesAny(op, run.dependents)) {
+      endRun();
+    } else if (users.contains(op)) {
       if (!isRoot(op) && (isMemoryEffectFree(op) || isFreeStore(op, accesses)))
-        run.dependents.push_back(op);
+        addTo(run.dependents, op);
       else
-        runs.push_back(std::exchange(run, {}));
+        endRun();
     }
     if (isRoot(op))
-      run.roots.push_back(op);
+      addTo(run.roots, op);
   }
-  if (!run.roots.empty())
-    runs.push_back(run);
-}
-
-/// Narrower chunks are for when registers are short: beside a very large
-/// accumulator, when each element of a direct access needs an address, or when
-/// a reduction shares its chunks with several stores.
-static int64_t chooseChunk(tile::GridOp grid, ArrayRef<Run> runs) {
-  bool isDirect = llvm::any_of(Access::collect(grid), [](Access access) {
-    return cta::hasLayout(access.getType()) &&
-           access.getType().getShape().back() >= columnUnit &&
-           access.findAddressObstacle();
-  });
-  int64_t chunk = defaultChunk;
-  int64_t roomyAccumulator = Target::of(grid).getRoomyAccumulator();
-  for (const Run &run : runs)
-    for (Operation *root : run.roots) {
-      const Layout &layout = cta::getLayout(getInput(root).getType());
-      bool isLarge = layout.count(Digit::Register) > roomyAccumulator;
-      int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
-      // A reduction keeps its chunks at full height.
-      if (isa<tile::ReduceOp>(root) &&
-          (isDirect || isLarge || run.roots.size() > 2))
-        columns /=
-            std::max<int64_t>(layout.dropAxis(1).count(Digit::Register) / 2, 1);
-      chunk = std::min(chunk,
-                       std::max(columns / columnUnit, int64_t(1)) * columnUnit);
-    }
-  return chunk;
+  endRun();
 }
 
 void ChunkEpiloguePass::runOnOperation() {
@@ -258,9 +234,10 @@ void ChunkEpiloguePass::runOnOperation() {
   if (!contains<tile::DotOp>(grid))
     return;
   tile::Schedule schedule = cta::getSchedule(kernel);
-  if (schedule.chunk % columnUnit != 0) {
-    grid.emitError() << "'chunk' must be a multiple of " << columnUnit
-                     << " columns, not " << schedule.chunk;
+  if (schedule.chunk % Target::mmaColumnUnit != 0) {
+    grid.emitError() << "'chunk' must be a multiple of "
+                     << Target::mmaColumnUnit << " columns, not "
+                     << schedule.chunk;
     return signalPassFailure();
   }
 
@@ -279,8 +256,13 @@ void ChunkEpiloguePass::runOnOperation() {
                    "no later access has to wait for");
     return signalPassFailure();
   }
+  SmallVector<policy::EpilogueRoot> roots;
+  for (const Run &run : runs)
+    for (Operation *root : run.roots)
+      roots.push_back({getInput(root).getType(), isa<tile::ReduceOp>(root),
+                       run.roots.size()});
   if (!schedule.chunk)
-    schedule.chunk = chooseChunk(grid, runs);
+    schedule.chunk = policy::chooseChunk(grid, roots);
   cta::setSchedule(kernel, schedule);
   for (Run &run : runs)
     chunkRun(grid, run, schedule.chunk);

@@ -8,6 +8,7 @@
 #include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -27,15 +28,12 @@ struct PlanPass : tilewright::impl::PlanPassBase<PlanPass> {
 };
 } // namespace
 
-/// Two buffers of this size still leave room for four stages of operands.
-static constexpr int64_t maxTeamScratchBytes = 32 << 10;
 /// Tiles past the register file spill, but only so far.
 static constexpr int64_t maxElementsPerThread = 1024;
+/// Passes compare accesses in pairs.
+static constexpr size_t maxAccesses = 4096;
 /// The lowering writes each op once for each element that a thread holds.
 static constexpr int64_t maxUnrolledOps = 1 << 17;
-/// Without a dot, a thread takes up to this much of a tile, times the block's
-/// warpgroups: large blocks are few on an SM, and cannot hide their barriers.
-static constexpr int64_t idealElementsPerThread = 32;
 /// With more, a thread has under 80 registers.
 static constexpr int64_t maxGroupsPerSm = 6;
 
@@ -64,15 +62,6 @@ static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
          << Target::mmaRows << ", not " << rows << "x" << columns;
 }
 
-static bool dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups) {
-  return llvm::all_of(dots, [&](tile::DotOp dot) {
-    ArrayRef<int64_t> shape = dot.getType().getShape();
-    return shape[Layout::isSwapped(shape[0])] %
-               (warpgroups * Target::mmaRows) ==
-           0;
-  });
-}
-
 /// The elements of the matrices that the loop of `dot` carries, and of its
 /// `part`.
 static int64_t countAccumulators(tile::DotOp dot, RankedTensorType part) {
@@ -97,73 +86,6 @@ static bool needsProducer(tile::DotOp dot) {
   });
 }
 
-/// Whether `op` may take a large tile through shared memory, where each team
-/// would need a buffer of its own.
-static bool needsLargeScratch(Operation *op) {
-  if (!isa<tile::TransposeOp, tile::ReshapeOp, tile::SliceOp>(op))
-    return false;
-  auto type = cast<RankedTensorType>(op->getOperand(0).getType());
-  if (type.getRank() != 2 ||
-      type.getNumElements() * tile::getElementBytes(type.getElementType()) <=
-          maxTeamScratchBytes)
-    return false;
-  if (auto slice = dyn_cast<tile::SliceOp>(op))
-    return !Layout::product(type.getDimSize(0), type.getDimSize(1),
-                            warpsPerGroup)
-                .slice(type.getShape(), slice.getOffsets(),
-                       slice.getType().getShape(), slice.getSteps());
-  return !isa<tile::TransposeOp>(op) ||
-         !op->getOperand(0).getDefiningOp<tile::LoadOp>();
-}
-
-/// Two teams hide each other's epilogues. That pays whenever one warpgroup can
-/// hold the accumulators, and has nothing to do between its dots.
-static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
-                           const tile::Schedule &schedule,
-                           const Target &target) {
-  return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
-         schedule.occupancy <= 1 &&
-         llvm::none_of(collect<Operation *>(grid), needsLargeScratch) &&
-         schedule.persistent.value_or(true) &&
-         llvm::all_of(dots,
-                      [&](tile::DotOp dot) {
-                        return Operand(dot, 0).getLoad() &&
-                               Operand(dot, 1).getLoad();
-                      }) &&
-         Registers(grid, threadsPerGroup).countAtDots() <=
-             target.getRoomyAccumulator();
-}
-
-static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
-                                const tile::Schedule &schedule) {
-  if (schedule.getTeams() > 1)
-    return 1;
-  if (!dots.empty() && schedule.occupancy > 1)
-    return 1;
-  if (!dots.empty()) {
-    for (int64_t warpgroups : {2, 3})
-      if (dividesRows(dots, warpgroups))
-        return warpgroups;
-    return 1;
-  }
-  int64_t warpgroups = 1;
-  grid.walk([&](Operation *op) {
-    for (Type type : op->getResultTypes())
-      while (tile::isTile(type) && warpgroups < 4 &&
-             cast<ShapedType>(type).getNumElements() >
-                 warpgroups * warpgroups * threadsPerGroup *
-                     idealElementsPerThread)
-        warpgroups *= 2;
-  });
-  return warpgroups;
-}
-
-static bool hasPrefetch(tile::GridOp grid) {
-  return llvm::any_of(collect<tile::LoadOp>(grid), [](tile::LoadOp load) {
-    return load->hasAttr(cta::attr::prefetch);
-  });
-}
-
 static LogicalResult checkSchedule(tile::GridOp grid,
                                    ArrayRef<tile::DotOp> dots,
                                    const tile::Schedule &schedule,
@@ -185,7 +107,7 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   if (schedule.getTeams() > 1 && schedule.warpgroups > 2)
     return grid.emitError() << "'pingpong' takes teams of 1 or 2 warpgroups, "
                             << "not " << schedule.warpgroups;
-  if (!dividesRows(dots, schedule.warpgroups))
+  if (!policy::dividesRows(dots, schedule.warpgroups))
     return grid.emitError()
            << schedule.warpgroups << " warpgroups need each dot's tile to have "
            << "a multiple of " << schedule.warpgroups * Target::mmaRows
@@ -210,7 +132,7 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   if (schedule.getTeams() > 1 || schedule.chunk)
     return grid.emitError() << "'" << (schedule.chunk ? "chunk" : "pingpong")
                             << "' needs a kernel with a dot";
-  bool prefetches = hasPrefetch(grid);
+  bool prefetches = policy::hasPrefetch(grid);
   int64_t helpers = prefetches && !target.hasTma
                         ? warpsPerGroup
                         : int(prefetches) + int(schedule.dynamic == true);
@@ -255,6 +177,11 @@ static LogicalResult checkLength(tile::KernelOp kernel, int64_t threads) {
            << "the kernel is too long: it has " << ops << " ops, counting each "
            << "once for every element that a thread holds, and the limit is "
            << maxUnrolledOps << "; use a loop, or smaller tiles";
+  if (size_t count = collect<tile::AccessOpInterface>(kernel).size();
+      count > maxAccesses)
+    return kernel.emitError()
+           << "the kernel is too long: it has " << count << " loads and "
+           << "stores, and the limit is " << maxAccesses << "; use a loop";
   return success();
 }
 
@@ -308,22 +235,9 @@ static LogicalResult plan(tile::KernelOp kernel) {
     if (failed(checkDotShape(dot, target)))
       return failure();
 
-  auto schedule = tile::Schedule::of(grid.getScheduleAttr());
-  schedule.pingpong =
-      schedule.pingpong.value_or(choosePingpong(grid, dots, schedule, target));
-  // A block with no producer has nothing to overlap between its tiles.
-  if (!dots.empty() || hasPrefetch(grid) || schedule.dynamic == true)
-    schedule.persistent = schedule.persistent.value_or(true);
-  schedule.dynamic = schedule.dynamic.value_or(false);
-  if (!schedule.warpgroups)
-    schedule.warpgroups = chooseWarpgroups(grid, dots, schedule);
+  tile::Schedule schedule = policy::chooseWarps(grid);
   if (failed(checkSchedule(grid, dots, schedule, target)))
     return failure();
-  if (!dots.empty() && !schedule.occupancy)
-    schedule.occupancy = 1;
-  // L2 keeps up with tiles of the usual sizes, and blocks that share loads wait
-  // for each other, so a cluster has to be asked for.
-  schedule.cluster.resize(grid.getSteps().size(), 1);
   bool hasProducer = llvm::any_of(dots, needsProducer);
   Registers registers(grid, schedule.warpgroups * threadsPerGroup);
   for (tile::DotOp dot : dots) {

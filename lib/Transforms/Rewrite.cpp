@@ -13,6 +13,15 @@ tile::GridOp tilewright::findGrid(tile::KernelOp kernel) {
   return {};
 }
 
+tile::GridOp tilewright::findPlannedGrid(tile::KernelOp kernel) {
+  tile::GridOp grid = findGrid(kernel);
+  tile::Schedule schedule = cta::getSchedule(kernel);
+  if (!grid || (schedule.warpgroups != 0 && !schedule.cluster.empty()))
+    return grid;
+  kernel.emitError("this pass runs after tile-plan");
+  return {};
+}
+
 tile::GridOp tilewright::findGridWithLayouts(tile::KernelOp kernel) {
   WalkResult walk = kernel.walk([](Operation *op) -> WalkResult {
     for (Type type : op->getResultTypes())
@@ -20,7 +29,7 @@ tile::GridOp tilewright::findGridWithLayouts(tile::KernelOp kernel) {
         return op->emitError("this pass runs after cta-assign-layouts");
     return success();
   });
-  return walk.wasInterrupted() ? tile::GridOp() : findGrid(kernel);
+  return walk.wasInterrupted() ? tile::GridOp() : findPlannedGrid(kernel);
 }
 
 scf::IfOp tilewright::runOnlyIf(Value condition, Operation *op) {
@@ -35,6 +44,19 @@ scf::IfOp tilewright::runRestOnlyIf(Value condition, Operation *first) {
   while (Operation *op = branch->getNextNode())
     op->moveBefore(branch.thenYield());
   return branch;
+}
+
+SmallVector<Operation *>
+tilewright::findSlice(ValueRange values,
+                      function_ref<bool(Operation *)> inScope) {
+  SetVector<Operation *> ops;
+  for (SmallVector<Value> work = values; !work.empty();)
+    if (Operation *op = work.pop_back_val().getDefiningOp();
+        op && inScope(op) && ops.insert(op))
+      llvm::append_range(work, op->getOperands());
+  SmallVector<Operation *> sorted = ops.takeVector();
+  llvm::sort(sorted, std::mem_fn(&Operation::isBeforeInBlock));
+  return sorted;
 }
 
 void tilewright::wrapUses(Value value, function_ref<Value()> wrap) {

@@ -11,7 +11,10 @@ namespace tilewright {
 /// means that passes were run out of order.
 tile::GridOp findGrid(tile::KernelOp kernel);
 
-/// As findGrid, and every tile must have a layout.
+/// As findGrid, and the schedule must have what tile-plan settles.
+tile::GridOp findPlannedGrid(tile::KernelOp kernel);
+
+/// As findPlannedGrid, and every tile must have a layout.
 tile::GridOp findGridWithLayouts(tile::KernelOp kernel);
 
 /// The ops of one kind inside `root`, inner ones first, for editing in turn.
@@ -43,6 +46,12 @@ mlir::scf::IfOp runOnlyIf(mlir::Value condition, mlir::Operation *op);
 
 /// The same for `first` and all that follows it, in a block with no terminator.
 mlir::scf::IfOp runRestOnlyIf(mlir::Value condition, mlir::Operation *first);
+
+/// The ops behind `values` that are `inScope`, and those behind them in turn,
+/// in the order of their block, which has to be one.
+llvm::SmallVector<mlir::Operation *>
+findSlice(mlir::ValueRange values,
+          llvm::function_ref<bool(mlir::Operation *)> inScope);
 
 /// Gives the present users of `value` what `wrap` makes from it instead.
 void wrapUses(mlir::Value value, llvm::function_ref<mlir::Value()> wrap);

@@ -188,25 +188,13 @@ void Rotation::apply() {
   loop.erase();
 }
 
-/// The ops of the loop's body that `load` needs, and itself, in order. Empty
-/// unless they only compute from the counter.
-static SmallVector<Operation *> findAddressOps(tile::LoadScalarOp load,
-                                               scf::ForOp loop) {
-  SetVector<Operation *> ops;
-  ops.insert(load);
-  for (size_t i = 0; i < ops.size(); ++i)
-    for (Value operand : ops[i]->getOperands()) {
-      if (loop.isDefinedOutsideOfLoop(operand) ||
-          operand == loop.getInductionVar())
-        continue;
-      Operation *op = operand.getDefiningOp();
-      if (!op || (!tile::isElementwise(op) && !isa<arith::ConstantOp>(op)))
-        return {};
-      ops.insert(op);
-    }
-  SmallVector<Operation *> sorted = ops.takeVector();
-  llvm::sort(sorted, std::mem_fn(&Operation::isBeforeInBlock));
-  return sorted;
+/// Whether `op` is `load` or arithmetic, and takes nothing that `loop` carries.
+static bool followsCounter(Operation *op, Operation *load, scf::ForOp loop) {
+  return (op == load || tile::isElementwise(op) ||
+          isa<arith::ConstantOp>(op)) &&
+         llvm::none_of(op->getOperands(), [&](Value operand) {
+           return llvm::is_contained(loop.getRegionIterArgs(), operand);
+         });
 }
 
 /// Loads each scale a trip ahead, once the trip's first dot has started. A load
@@ -219,9 +207,14 @@ static void fetchScalesAhead(scf::ForOp loop) {
   Operation *dot = *dots.begin();
   for (tile::LoadScalarOp load :
        llvm::to_vector(loop.getOps<tile::LoadScalarOp>())) {
-    SmallVector<Operation *> ops = findAddressOps(load, loop);
+    SmallVector<Operation *> ops =
+        findSlice(load.getResult(), [&](Operation *op) {
+          return op->getBlock() == loop.getBody();
+        });
     // An integer is more likely an index, which the producer loads far ahead.
-    if (ops.empty() || !isa<FloatType>(load.getType()))
+    if (!isa<FloatType>(load.getType()) ||
+        !llvm::all_of(
+            ops, [&](Operation *op) { return followsCounter(op, load, loop); }))
       continue;
     ImplicitLocOpBuilder b(load.getLoc(), loop);
     auto fetch = [&](Value counter) {

@@ -45,29 +45,26 @@ static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
 /// Whether `value` is read from memory that this grid point writes.
 static bool isOverwritten(Value value, ArrayRef<Access> accesses) {
   std::optional<Access> load = Access::of(value.getDefiningOp());
-  return load && llvm::any_of(accesses, [&](Access other) {
+  return load && llvm::any_of(accesses, [&](const Access &other) {
            return other.conflictsWith(*load) || load->conflictsWith(other);
          });
 }
 
-/// Whether only the consumers can know `value`.
-static bool needsConsumers(Value value, ArrayRef<Access> accesses) {
-  return tile::isTile(value.getType()) || isOverwritten(value, accesses);
-}
-
-/// `room` is what is left for tiles that are prefetched together.
+/// Only the consumers can know `results`. `room` is what is left for tiles that
+/// are prefetched together.
 static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
-                         const Operands &operands, int64_t &room) {
+                         const Operands &operands, const Dependents &results,
+                         int64_t &room) {
   Access access(load);
   bool kernelHasDot = !operands.getAll().empty();
   if (!kernelHasDot && !load->hasAttr(cta::attr::prefetch))
     return {std::nullopt, "no dot or descriptor asks for a prefetch"};
   if (load.getPad())
     return {std::nullopt, "it pads with a value of its own"};
-  if (llvm::any_of(accesses, [&](Access a) { return a.conflictsWith(access); }))
+  if (llvm::any_of(accesses,
+                   [&](const Access &a) { return a.conflictsWith(access); }))
     return {std::nullopt, "it may read what an earlier store wrote"};
-  if (llvm::any_of(getSources(load),
-                   [&](Value v) { return needsConsumers(v, accesses); }))
+  if (results.reach(load))
     return {std::nullopt,
             "its address, or whether it runs, depends on a result"};
 
@@ -102,32 +99,30 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
   return {path, "aligned, so it is fetched ahead of its use", contiguous};
 }
 
-/// The axes of `cluster` along which blocks can share `load`.
+/// The axes of `cluster` along which blocks can share `load`. `byAxis` has what
+/// depends on each of the grid's indices.
 static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
-                                              tile::GridOp grid,
+                                              ArrayRef<Dependents> byAxis,
                                               ArrayRef<int64_t> cluster) {
   cta::SmemType buffer =
       getBufferType(load, cta::getRoute(load).getContiguous());
   SmallVector<int64_t> axes;
   int64_t shares = 1;
-  for (BlockArgument index : grid.getBody()->getArguments()) {
-    int64_t extent = cluster[index.getArgNumber()];
-    if (extent > 1 && !getSources(load).contains(index) &&
+  for (auto [axis, extent] : llvm::enumerate(cluster))
+    if (extent > 1 && !byAxis[axis].reach(load) &&
         cta::getTmaBox(buffer, shares * extent)) {
-      axes.push_back(index.getArgNumber());
+      axes.push_back(int64_t(axis));
       shares *= extent;
     }
-  }
   return axes;
 }
 
 /// Whether all blocks of a cluster take the same slots in the same order.
-static bool runInStep(ArrayRef<tile::LoadOp> buffered, tile::GridOp grid,
-                      ArrayRef<int64_t> cluster) {
-  for (BlockArgument index : grid.getBody()->getArguments())
+static bool runInStep(ArrayRef<tile::LoadOp> buffered,
+                      ArrayRef<Dependents> byAxis, ArrayRef<int64_t> cluster) {
+  for (auto [dependents, extent] : llvm::zip(byAxis, cluster))
     for (tile::LoadOp load : buffered)
-      if (cluster[index.getArgNumber()] > 1 &&
-          getControlSources(load).contains(index))
+      if (extent > 1 && dependents.control(load))
         return false;
   return true;
 }
@@ -135,6 +130,8 @@ static bool runInStep(ArrayRef<tile::LoadOp> buffered, tile::GridOp grid,
 /// Whether a spare block can repeat a tile, with no effects, while its owner
 /// writes the results. No loop's length may depend on what either of them does.
 static bool canRepeatTiles(tile::GridOp grid, ArrayRef<Access> accesses) {
+  Dependents overwritten(grid,
+                         [&](Value v) { return isOverwritten(v, accesses); });
   return llvm::none_of(collect<Operation *>(grid), [&](Operation *op) {
     if (tile::isObservable(op))
       return !op->use_empty();
@@ -143,8 +140,7 @@ static bool canRepeatTiles(tile::GridOp grid, ArrayRef<Access> accesses) {
       return false;
     scf::IfOp guard = cta::findGuard(loop);
     Block *body = guard ? guard.thenBlock() : loop.getBody();
-    return llvm::any_of(getControlSources(body->getTerminator()),
-                        [&](Value v) { return isOverwritten(v, accesses); });
+    return overwritten.control(body->getTerminator());
   });
 }
 
@@ -156,12 +152,15 @@ void RouteLoadsPass::runOnOperation() {
   Builder builder(kernel);
   SmallVector<Access, 8> accesses = Access::collect(grid);
   Operands operands(grid);
+  Dependents results(kernel, [&](Value value) {
+    return tile::isTile(value.getType()) || isOverwritten(value, accesses);
+  });
   SmallVector<tile::LoadOp> buffered;
   int64_t room =
       std::min(maxPrefetchBytes, Target::of(kernel).sharedBytes / 7) *
       (operands.getAll().empty() ? 3 : 1);
   grid.walk([&](tile::LoadOp load) {
-    Route route = chooseRoute(load, accesses, operands, room);
+    Route route = chooseRoute(load, accesses, operands, results, room);
     load->removeAttr(cta::attr::prefetch);
     load->setAttr(cta::attr::reason, builder.getStringAttr(route.reason));
     if (!route.path)
@@ -172,7 +171,7 @@ void RouteLoadsPass::runOnOperation() {
     buffered.push_back(load);
   });
 
-  for (Access access : accesses)
+  for (const Access &access : accesses)
     if (access.isIndexed())
       access.getOperation()->setAttr(
           cta::attr::reason,
@@ -185,8 +184,13 @@ void RouteLoadsPass::runOnOperation() {
                    "none does; without it, --explain says why");
     return signalPassFailure();
   }
-  if (schedule.cluster.empty() || !canRepeatTiles(grid, accesses) ||
-      !runInStep(buffered, grid, schedule.cluster))
+  if (llvm::product_of(schedule.cluster) == 1 ||
+      !canRepeatTiles(grid, accesses))
+    return;
+  SmallVector<Dependents> byAxis;
+  for (Value index : grid.getBody()->getArguments())
+    byAxis.emplace_back(grid, index);
+  if (!runInStep(buffered, byAxis, schedule.cluster))
     return;
   for (tile::LoadOp load : buffered)
     if (cta::RouteAttr route = cta::getRoute(load);
@@ -194,5 +198,5 @@ void RouteLoadsPass::runOnOperation() {
       load->setAttr(cta::attr::route,
                     builder.getAttr<cta::RouteAttr>(
                         route.getPath(), route.getContiguous(),
-                        findMulticastAxes(load, grid, schedule.cluster)));
+                        findMulticastAxes(load, byAxis, schedule.cluster)));
 }

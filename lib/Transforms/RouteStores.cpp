@@ -31,7 +31,8 @@ static constexpr int64_t maxPieceBytes = 2048;
 static constexpr int64_t maxLineBytes = 128;
 
 /// Whether each element that both accesses touch belongs to one thread.
-static bool staysInThread(Access load, Access store, int64_t warps) {
+static bool staysInThread(const Access &load, const Access &store,
+                          int64_t warps) {
   if (!cta::hasLayout(load.getType()))
     return false;
   const Layout &layout = cta::getLayout(load.getType());
@@ -47,10 +48,10 @@ struct Order {
 } // namespace
 
 /// `barrier` is the last one before `store` in its block, or null.
-static Order findOrder(Access store, ArrayRef<Access> accesses,
+static Order findOrder(const Access &store, ArrayRef<Access> accesses,
                        Operation *barrier, int64_t warps) {
   Order order;
-  for (Access other : accesses) {
+  for (const Access &other : accesses) {
     order.barrierAfter |= store.conflictsWith(other);
     // A load through a ring has finished by the time that it is waited for.
     if (cta::getRoute(other.getOperation()) || !other.conflictsWith(store))
@@ -70,7 +71,8 @@ static Order findOrder(Access store, ArrayRef<Access> accesses,
 /// since they hold registers and the release of a slot waits for them.
 /// Elsewhere it is enough that they fill sectors, and they meet no bank
 /// conflicts.
-static bool isGoodDirect(Access store, unsigned contiguous, bool isPipelined) {
+static bool isGoodDirect(const Access &store, unsigned contiguous,
+                         bool isPipelined) {
   const Layout &layout = cta::getLayout(store.getType());
   int64_t bytes = layout.getRun(contiguous) *
                   tile::getElementBytes(store.getType().getElementType());
@@ -85,7 +87,7 @@ static bool isGoodDirect(Access store, unsigned contiguous, bool isPipelined) {
 
 /// The box that a warp stores at once. It holds all lanes and no other warp's
 /// elements. Null if there is none.
-static cta::SmemType choosePiece(Access store, unsigned contiguous,
+static cta::SmemType choosePiece(const Access &store, unsigned contiguous,
                                  int64_t warps) {
   RankedTensorType type = store.getType();
   const Layout &layout = cta::getLayout(type);
@@ -122,14 +124,14 @@ void RouteStoresPass::runOnOperation() {
     return signalPassFailure();
   int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
   SmallVector<Access, 8> accesses = Access::collect(grid);
-  bool isPipelined =
-      contains<tile::DotOp>(grid) || llvm::any_of(accesses, [](Access load) {
-        return cta::getRoute(load.getOperation());
-      });
+  bool isPipelined = contains<tile::DotOp>(grid) ||
+                     llvm::any_of(accesses, [](const Access &load) {
+                       return cta::getRoute(load.getOperation());
+                     });
   SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
 
   DenseMap<Block *, Operation *> lastBarrier;
-  for (Access access : accesses) {
+  for (const Access &access : accesses) {
     if (!access.isStore())
       continue;
     Operation *store = access.getOperation();

@@ -10,6 +10,7 @@
 
 #include "Rewrite.h"
 #include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -27,9 +28,6 @@ struct ScheduleGridPass
 };
 } // namespace
 
-/// 16 tiles of 128 rows by the 8 of 256 columns that then run beside them form
-/// a square, which reads the fewest bytes.
-static constexpr int64_t defaultBandTiles = 16;
 /// A block claims tiles only just ahead of its producer, which keeps the load
 /// even.
 static constexpr int64_t queueDepth = 2;
@@ -139,17 +137,7 @@ void ScheduleGridPass::runOnOperation() {
         "since the launch cannot know how many blocks to start");
     return signalPassFailure();
   }
-  // Blocks that start as others end share the memory's bandwidth best. But each
-  // needs room in the workspace for the descriptors that it makes.
-  bool makesDescriptors =
-      llvm::any_of(collect<cta::TmaStoreOp>(grid), [](cta::TmaStoreOp store) {
-        return store.getTensor().getDefiningOp<tile::ViewOp>();
-      });
-  schedule.persistent =
-      schedule.persistent.value_or(!hostKnowsWork || makesDescriptors);
-  if (!schedule.swizzle && rank > 1)
-    schedule.swizzle =
-        llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);
+  policy::chooseOrder(grid, hostKnowsWork, schedule);
   cta::setSchedule(kernel, schedule);
 
   // Division is much cheaper in 32 bits, and the runtime checks that the work

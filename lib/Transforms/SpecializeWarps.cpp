@@ -8,8 +8,7 @@
 
 #include "MmaRegisters.h"
 #include "Rewrite.h"
-#include "tilewright/Analysis/Registers.h"
-#include "tilewright/Target/Target.h"
+#include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -26,18 +25,6 @@ struct SpecializeWarpsPass
   void runOnOperation() override;
 };
 } // namespace
-
-namespace {
-/// What producers can use, and what consumers keep beside their accumulators
-/// before they give any of it.
-struct RegisterBargain {
-  int64_t wanted, kept;
-};
-} // namespace
-
-/// Copies by threads set the kernel's pace, and need registers for their loads.
-/// TMA needs only a few more, for a grid with many axes.
-static constexpr RegisterBargain forCopies = {88, 64}, forTma = {56, 104};
 
 /// The ring that `op` helps to fill, if it is a producer's op.
 static cta::RingOp getFilledRing(Operation *op) {
@@ -110,26 +97,6 @@ static void addTurns(cta::TileLoopOp loop, cta::RingOp ring) {
   cta::PassTurnOp::create(builder, ring.getLoc(), ring);
 }
 
-/// Moves registers from the producers to the warps that hold accumulators.
-static void shareRegisters(cta::RoleOp producers, cta::RoleOp consumers,
-                           int64_t blocks) {
-  int64_t accumulators =
-      Registers(consumers, consumers.getTeamWarps() * warpSize).countAtDots();
-  const Target &target = Target::of(consumers);
-  int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
-  RegisterSplit split = target.splitRegisters(groups, blocks);
-  RegisterBargain bargain =
-      cta::fillsBy(producers, cta::Path::Threads) ? forCopies : forTma;
-  for (int64_t count = split.producer; count <= bargain.wanted; count += 8)
-    if (RegisterSplit other = target.splitRegisters(groups, blocks, count);
-        other.consumer >= accumulators + bargain.kept)
-      split = other;
-  if (accumulators == 0 || split.consumer <= split.atLaunch)
-    return;
-  producers.setRegisters(split.producer);
-  consumers.setRegisters(split.consumer);
-}
-
 void SpecializeWarpsPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   auto loops = kernel.getBody()->getOps<cta::TileLoopOp>();
@@ -180,6 +147,12 @@ void SpecializeWarpsPass::runOnOperation() {
     return isa<cta::TileLoopOp>(op) ||
            (tilewright::hasEffect(op) && !getFilledRing(op));
   });
-  if (producers)
-    shareRegisters(producers, consumers, schedule.occupancy);
+  if (!producers || !contains<cta::MmaOp>(consumers))
+    return;
+  if (RegisterSplit split =
+          policy::shareRegisters(producers, consumers, schedule.occupancy);
+      split.consumer > split.atLaunch) {
+    producers.setRegisters(split.producer);
+    consumers.setRegisters(split.consumer);
+  }
 }

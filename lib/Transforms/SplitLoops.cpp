@@ -119,7 +119,7 @@ static void deriveCounters(scf::ForOp loop) {
   }
 }
 
-static bool commute(Access first, Access second) {
+static bool commute(const Access &first, const Access &second) {
   auto a = dyn_cast<tile::AtomicOp>(first.getOperation());
   auto b = dyn_cast<tile::AtomicOp>(second.getOperation());
   return a && b && a->use_empty() && b->use_empty() &&
@@ -132,13 +132,13 @@ static bool commute(Access first, Access second) {
 /// launch is left to another variant.
 static FailureOr<bool> checkOrder(tile::GridOp grid,
                                   ArrayRef<scf::ForOp> loops) {
-  auto getTop = [&](Access access) {
+  auto getTop = [&](const Access &access) {
     return grid.getBody()->findAncestorOpInBlock(*access.getOperation());
   };
   bool relies = false;
-  auto isOrdered = [&](Access first, Access second) {
+  auto isOrdered = [&](const Access &first, const Access &second) {
     Operation *from = getTop(first), *to = getTop(second);
-    auto isLeaders = [&](Access access, Operation *top) {
+    auto isLeaders = [&](const Access &access, Operation *top) {
       return !llvm::is_contained(loops, top) &&
              (access.isStore() || loops.back()->isBeforeInBlock(top));
     };
@@ -158,8 +158,8 @@ static FailureOr<bool> checkOrder(tile::GridOp grid,
   Builder b(grid);
   SetVector<Attribute> distinct;
   SmallVector<Access, 8> accesses = Access::collect(grid);
-  for (Access first : accesses)
-    for (Access second : accesses) {
+  for (const Access &first : accesses)
+    for (const Access &second : accesses) {
       if (!first.conflictsWith(second) || isOrdered(first, second))
         continue;
       int64_t own = first.getTensor().index, other = second.getTensor().index;

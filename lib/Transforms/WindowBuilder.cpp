@@ -4,6 +4,8 @@
 
 #include "Rewrite.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace tilewright;
 
@@ -34,24 +36,39 @@ void WindowBuilder::shift(MutableOperandRange offsets, const Window &window,
           arith::ConstantIndexOp::create(before, op->getLoc(), by)));
 }
 
-Value WindowBuilder::repeatSlice(tile::SliceOp slice, const Window &window,
-                                 Type type) {
+/// The window of its source that holds `window` of `slice`.
+static Window getSourceWindow(tile::SliceOp slice, const Window &window) {
   Window source;
-  Position phases;
   for (auto [axis, start, step] :
        llvm::enumerate(slice.getOffsets(), slice.getSteps())) {
-    phases.push_back(start % step);
     source.offsets.push_back(start - start % step +
                              window.offsets[axis] * step);
     source.sizes.push_back(std::min(
         window.sizes[axis] * step,
         slice.getSource().getType().getDimSize(axis) - source.offsets.back()));
   }
-  if (!getWindowType(slice.getSource(), source))
-    return {};
-  Value part = get(slice.getSource(), source);
+  return source;
+}
+
+/// The window of each of its operands from which `op` makes `window`.
+static Window getOperandWindow(Operation *op, const Window &window) {
+  if (auto slice = dyn_cast<tile::SliceOp>(op))
+    return getSourceWindow(slice, window);
+  if (auto broadcast = dyn_cast<tile::BroadcastOp>(op))
+    if (std::optional<tile::Axis> axis = broadcast.getAxis())
+      return {{window.offsets[unsigned(*axis)]},
+              {window.sizes[unsigned(*axis)]}};
+  return window;
+}
+
+Value WindowBuilder::repeatSlice(tile::SliceOp slice, const Window &window,
+                                 Type type) {
+  Value part = get(slice.getSource(), getSourceWindow(slice, window));
   if (part.getType() == type)
     return part;
+  Position phases;
+  for (auto [start, step] : llvm::zip(slice.getOffsets(), slice.getSteps()))
+    phases.push_back(start % step);
   return tile::SliceOp::create(builder, slice.getLoc(), type, part, phases,
                                slice.getSteps());
 }
@@ -63,38 +80,79 @@ Value WindowBuilder::repeatBranch(scf::IfOp branch, unsigned result,
   Operation *copy = appendResults(builder.clone(*branch), type, {});
   for (Region &region : copy->getRegions()) {
     OpBuilder::InsertionGuard guard(builder);
-    auto outside = built;
+    size_t outside = history.size();
     Operation *yield = region.front().getTerminator();
     builder.setInsertionPoint(yield);
     yield->insertOperands(yield->getNumOperands(),
                           get(yield->getOperand(result), window));
-    built = std::move(outside);
+    for (; history.size() > outside; history.pop_back())
+      built.erase(history.back());
   }
   return copy->getResults().back();
 }
 
-Value WindowBuilder::repeat(Operation *op, unsigned result,
-                            const Window &window, Type type) {
-  // Slices inside a branch give its loads other windows than its own.
-  const Window *known = contains<tile::SliceOp>(op) ? nullptr : &window;
-  WalkResult blocked = op->walk([&](Operation *inner) {
-    return isRepeatable(inner) && mayRepeat(inner, known)
-               ? WalkResult::advance()
-               : WalkResult::interrupt();
-  });
+bool WindowBuilder::canRepeat(const Part &part) {
+  Operation *op = part.tile.getDefiningOp();
   // Work from outside a loop stays there.
-  if (blocked.wasInterrupted() || op->getParentOfType<scf::ForOp>() != loop)
+  if (!op || op->getParentOfType<scf::ForOp>() != loop)
+    return false;
+  if (auto slice = dyn_cast<tile::SliceOp>(op);
+      slice &&
+      !getWindowType(slice.getSource(), getSourceWindow(slice, part.window)))
+    return false;
+  // Slices inside a branch give its loads other windows than its own.
+  const Window *known = contains<tile::SliceOp>(op) ? nullptr : &part.window;
+  return !op->walk([&](Operation *inner) {
+              return isRepeatable(inner) && mayRepeat(inner, known)
+                         ? WalkResult::advance()
+                         : WalkResult::interrupt();
+            }).wasInterrupted();
+}
+
+/// What the arms need from outside is built there, once for both.
+SmallVector<WindowBuilder::Part> WindowBuilder::listInputs(scf::IfOp branch,
+                                                           const Part &part) {
+  SmallVector<Part> outside, work;
+  for (Region &arm : branch->getRegions())
+    work.push_back({arm.front().getTerminator()->getOperand(
+                        cast<OpResult>(part.tile).getResultNumber()),
+                    part.window});
+  for (std::set<Key> seen; !work.empty();) {
+    Part next = work.pop_back_val();
+    if (!seen.insert(getKey(next)).second)
+      continue;
+    if (!branch->isAncestor(next.tile.getParentBlock()->getParentOp()))
+      outside.push_back(next);
+    else if (!lookup(next))
+      work.append(listInputs(next));
+  }
+  return outside;
+}
+
+/// The parts that `part` is computed from.
+SmallVector<WindowBuilder::Part> WindowBuilder::listInputs(const Part &part) {
+  if (!canRepeat(part))
     return {};
+  Operation *op = part.tile.getDefiningOp();
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return listInputs(branch, part);
+  SmallVector<Part> inputs;
+  for (Value operand : op->getOperands())
+    if (tile::isTile(operand.getType()))
+      inputs.push_back({operand, getOperandWindow(op, part.window)});
+  return inputs;
+}
+
+Value WindowBuilder::repeat(const Part &part, Type type) {
+  auto result = cast<OpResult>(part.tile);
+  Operation *op = result.getOwner();
+  const Window &window = part.window;
   if (auto slice = dyn_cast<tile::SliceOp>(op))
     return repeatSlice(slice, window, type);
   if (auto branch = dyn_cast<scf::IfOp>(op))
-    return repeatBranch(branch, result, window, type);
+    return repeatBranch(branch, result.getResultNumber(), window, type);
 
-  Window ofOperands = window;
-  if (auto broadcast = dyn_cast<tile::BroadcastOp>(op))
-    if (std::optional<tile::Axis> axis = broadcast.getAxis())
-      ofOperands = {{window.offsets[unsigned(*axis)]},
-                    {window.sizes[unsigned(*axis)]}};
+  Window ofOperands = getOperandWindow(op, window);
   SmallVector<Value> operands;
   for (Value operand : op->getOperands())
     operands.push_back(
@@ -112,21 +170,41 @@ Value WindowBuilder::repeat(Operation *op, unsigned result,
   return copy->getResult(0);
 }
 
+Value WindowBuilder::lookup(const Part &part) const {
+  if (ArrayRef(part.window.sizes) ==
+      cast<ShapedType>(part.tile.getType()).getShape())
+    return part.tile;
+  auto found = built.find(getKey(part));
+  return found == built.end() ? Value() : found->second;
+}
+
+void WindowBuilder::provide(Value tile, const Window &window, Value part) {
+  built[history.emplace_back(getKey({tile, window}))] = part;
+}
+
+/// A chain of ops may be too long to recurse along, so inputs are built first.
 Value WindowBuilder::get(Value tile, const Window &window) {
-  RankedTensorType type = getWindowType(tile, window);
-  if (type == tile.getType())
-    return tile;
-  auto key =
-      std::tuple(tile.getAsOpaquePointer(), window.offsets, window.sizes);
-  if (auto found = built.find(key); found != built.end())
-    return found->second;
-  Value part;
-  if (auto result = dyn_cast<OpResult>(tile))
-    part = repeat(result.getOwner(), result.getResultNumber(), window, type);
-  if (!part)
-    part = tile::SliceOp::create(builder, tile.getLoc(), type, tile,
-                                 window.offsets, Position(type.getRank(), 1));
-  return built[key] = part;
+  for (std::vector<Part> stack = {{tile, window}}; !stack.empty();) {
+    Part part = stack.back();
+    if (lookup(part)) {
+      stack.pop_back();
+      continue;
+    }
+    size_t depth = stack.size();
+    SmallVector<Part> inputs = listInputs(part);
+    llvm::copy_if(llvm::reverse(inputs), std::back_inserter(stack),
+                  [&](const Part &input) { return !lookup(input); });
+    if (stack.size() != depth)
+      continue;
+    RankedTensorType type = getWindowType(part.tile, part.window);
+    provide(part.tile, part.window,
+            canRepeat(part)
+                ? repeat(part, type)
+                : tile::SliceOp::create(builder, part.tile.getLoc(), type,
+                                        part.tile, part.window.offsets,
+                                        Position(type.getRank(), 1)));
+  }
+  return lookup({tile, window});
 }
 
 void WindowBuilder::store(Operation *whole, const Window &window) {

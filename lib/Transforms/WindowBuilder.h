@@ -34,15 +34,27 @@ public:
 
   mlir::Value get(mlir::Value tile, const Window &window);
   /// Makes `part` that window of `tile`, which could not be repeated.
-  void provide(mlir::Value tile, const Window &window, mlir::Value part) {
-    built[{tile.getAsOpaquePointer(), window.offsets, window.sizes}] = part;
-  }
+  void provide(mlir::Value tile, const Window &window, mlir::Value part);
   /// Repeats a store, a scatter or an atomic for one window.
   void store(mlir::Operation *whole, const Window &window);
 
 private:
-  mlir::Value repeat(mlir::Operation *op, unsigned result, const Window &window,
-                     mlir::Type type);
+  struct Part {
+    mlir::Value tile;
+    Window window;
+  };
+  using Key = std::tuple<void *, Position, Position>;
+
+  static Key getKey(const Part &part) {
+    return {part.tile.getAsOpaquePointer(), part.window.offsets,
+            part.window.sizes};
+  }
+  /// Null if it has not been built.
+  mlir::Value lookup(const Part &part) const;
+  bool canRepeat(const Part &part);
+  llvm::SmallVector<Part> listInputs(const Part &part);
+  llvm::SmallVector<Part> listInputs(mlir::scf::IfOp branch, const Part &part);
+  mlir::Value repeat(const Part &part, mlir::Type type);
   mlir::Value repeatSlice(tile::SliceOp slice, const Window &window,
                           mlir::Type type);
   mlir::Value repeatBranch(mlir::scf::IfOp branch, unsigned result,
@@ -53,7 +65,10 @@ private:
   mlir::OpBuilder builder;
   mlir::scf::ForOp loop;
   Filter mayRepeat;
-  std::map<std::tuple<void *, Position, Position>, mlir::Value> built;
+  std::map<Key, mlir::Value> built;
+  /// The keys of `built` in order, so that an arm of a branch can forget its
+  /// own.
+  std::vector<Key> history;
 };
 
 } // namespace tilewright

@@ -76,3 +76,16 @@ tile.kernel @large_copy(%a: f32[M, N], %c: f32[M, N]) {
     tile.store %c[%m, %n], %x : tensor<128x128xf32>
   }
 }
+
+// The first product is still in the registers while the second is made.
+// CHECK-LABEL: @two_products_are_too_much_for_one_warpgroup
+// CHECK-SAME: pingpong = false, warpgroups = 2
+tile.kernel @two_products_are_too_much_for_one_warpgroup(%a: f16[M, K], %b: f16[N, K], %c: f16[N, K],
+                                                         out %y: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (128, 128) {
+    %first = tile.matmul %a[%m, *], %b[%n, *] step 64 : tensor<128x128xf32>
+    %second = tile.matmul %a[%m, *], %c[%n, *] step 64 : tensor<128x128xf32>
+    %both = arith.mulf %first, %second : tensor<128x128xf32>
+    tile.store %y[%m, %n], %both : tensor<128x128xf32>
+  }
+}

@@ -138,3 +138,12 @@ def test_a_ptxas_that_does_not_finish_fails_the_compilation(tool, tmp_path, endi
     script = f'if ! grep -q m64n128 "$4" || grep -q sync_restrict "$4"; then {other}{ending}; fi'
     tool.environment["TILEWRIGHT_PTXAS"] = str(write_ptxas(tmp_path, f"{script}; {ASSEMBLES}"))
     assert tool.error("compile", *words, "-o", "k.twm").count("ptxas did not finish") == 1
+
+
+@pytest.mark.parametrize(("stack", "warns"), [(0, False), (64, False), (72, True)])
+def test_a_few_bytes_of_spill_are_no_warning(tool, tmp_path, stack, warns):
+    script = f'echo "    {stack} bytes stack frame, {stack} bytes spill stores"; {ASSEMBLES}'
+    environment = os.environ | {"TILEWRIGHT_PTXAS": str(write_ptxas(tmp_path, script))}
+    command = [TILEWRIGHT, "compile", ADD, "-o", tmp_path / "k.twm"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert ("will be slow" in done.stderr) == warns

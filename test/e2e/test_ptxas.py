@@ -80,7 +80,7 @@ def complaints(assemble):
 
 @pytest.mark.parametrize(("kernel", "defines"), list(settings()))
 def test_shipped_kernel(complaints, module_cache, kernel, defines):
-    # The cost model keeps only variants that ptxas likes, so they are looked at just once.
+    # The cost model's many variants are looked at just once.
     if defines and "#BM" in kernel.read_text() and "any_of<128, 16," in kernel.read_text():
         defines = defines | {"BM": 128}
     variants = ptx_of_each_variant(compile_once(kernel, defines, module_cache))
@@ -107,13 +107,11 @@ def version_of(ptx):
 
 
 @pytest.mark.parametrize("kernel", SHIPPED, ids=lambda kernel: kernel.stem)
-def test_shipped_kernel_with_no_ptxas(assemble, without_ptxas, module_cache, kernel):
+def test_shipped_kernel_with_no_ptxas(without_ptxas, module_cache, kernel):
     variants = without_ptxas(kernel)
     assert version_of(variants[-1]) == "8.0"
-    # test_shipped_kernel assembles those that it has too.
-    for ptx in set(variants) - set(ptx_of_each_variant(compile_once(kernel, {}, module_cache))):
-        status, log = assemble(ptx)
-        assert status == 0, log
+    # ptxas steers nothing, so these are the ones that test_shipped_kernel assembles.
+    assert variants == ptx_of_each_variant(compile_once(kernel, {}, module_cache))
 
 
 def flags_of(words):

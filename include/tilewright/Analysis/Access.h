@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_ANALYSIS_ACCESS_H
 #define TILEWRIGHT_ANALYSIS_ACCESS_H
 
-#include "tilewright/IR/Tile.h"
+#include "tilewright/Analysis/Offsets.h"
 
 namespace tilewright {
 
@@ -11,9 +11,9 @@ namespace tilewright {
 class Access {
 public:
   // NOLINTBEGIN(google-explicit-constructor): each of these ops is an access.
-  Access(tile::LoadOp load) : op(load) {}
-  Access(tile::LoadScalarOp load) : op(load) {}
-  Access(tile::StoreOp store) : op(store) {}
+  Access(tile::LoadOp load) : Access(load.getOperation()) {}
+  Access(tile::LoadScalarOp load) : Access(load.getOperation()) {}
+  Access(tile::StoreOp store) : Access(store.getOperation()) {}
   // NOLINTEND(google-explicit-constructor)
 
   static std::optional<Access> of(mlir::Operation *op);
@@ -23,14 +23,23 @@ public:
 
   mlir::Operation *getOperation() const { return op; }
   /// Whether it writes. An atomic reads too.
-  bool isStore() const { return tile::isObservable(op); }
+  bool isStore() const { return writes; }
   /// Whether each element has indices of its own, and so may be anywhere.
   bool isIndexed() const { return tile::isPerElement(op); }
-  tile::TensorArgument getTensor() const;
+  tile::TensorArgument getTensor() const { return tensor; }
   mlir::Value getAddress() const { return op->getOperand(0); }
   /// The tensor's facts, less those that a view may spoil.
   tile::FactsAttr getFacts() const;
   mlir::OperandRange getOffsets() const;
+
+  /// What it covers along one axis of its tensor. A tile of indices has no
+  /// `extent`.
+  struct Range {
+    LinearSum start;
+    std::optional<int64_t> extent;
+  };
+  llvm::ArrayRef<Range> getRanges() const;
+
   mlir::Value getValue() const;
   /// A scalar counts as a tile of one element, with no layout.
   mlir::RankedTensorType getType() const;
@@ -45,20 +54,25 @@ public:
   std::optional<std::string> findAddressObstacle() const;
 
   /// Whether both cover the same positions of their tensors.
-  bool hasSamePlace(Access other) const;
+  bool hasSamePlace(const Access &other) const;
 
   /// Whether, within one grid iteration, `later` may run after this access and
   /// touch one of its elements, with at least one of them writing. Different
   /// arguments can be one view, but are then read before they are written: a
   /// launch is refused unless findInPlaceRaces has proved that.
-  bool conflictsWith(Access later) const;
+  bool conflictsWith(const Access &later) const;
   /// The same, where a loop goes round in between: `only`, or else any.
-  bool conflictsRoundLoop(Access later, mlir::Operation *only = nullptr) const;
+  bool conflictsRoundLoop(const Access &later,
+                          mlir::Operation *only = nullptr) const;
 
 private:
-  explicit Access(mlir::Operation *op) : op(op) {}
+  explicit Access(mlir::Operation *op);
 
   mlir::Operation *op;
+  // Accesses are compared in pairs, so each works these out only once.
+  tile::TensorArgument tensor;
+  bool writes;
+  mutable std::vector<Range> ranges;
 };
 
 /// Whether a launch could pass one view, not empty, for both arguments. Their

@@ -23,14 +23,23 @@ bool isNonNegative(mlir::Value value);
 /// never negative.
 mlir::AffineExpr getHostSize(mlir::Value bound, tile::KernelOp kernel);
 
-/// All values that may change how often `op` runs.
-llvm::SetVector<mlir::Value> getControlSources(mlir::Operation *op);
+/// The values that some seeds may change, through data or control flow.
+class Dependents {
+public:
+  Dependents(mlir::Operation *root,
+             llvm::function_ref<bool(mlir::Value)> isSeed);
+  Dependents(mlir::Operation *root, mlir::Value seed)
+      : Dependents(root, [&](mlir::Value value) { return value == seed; }) {}
 
-/// Those, and all that may change its operands, through data or control flow.
-llvm::SetVector<mlir::Value> getSources(mlir::Operation *op);
+  bool contains(mlir::Value value) const { return values.contains(value); }
+  /// Whether they may change how often `op` runs.
+  bool control(mlir::Operation *op) const;
+  /// Whether they may change that, or its operands.
+  bool reach(mlir::Operation *op) const;
 
-/// `value`, and all that may change it.
-llvm::SetVector<mlir::Value> getValueSources(mlir::Value value);
+private:
+  llvm::SetVector<mlir::Value> values;
+};
 
 /// An index as a constant plus multiples of values that are opaque.
 struct LinearSum {

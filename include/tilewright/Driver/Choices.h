@@ -1,6 +1,6 @@
 //===- Choices.h - Which settings are worth compiling -----------*- C++ -*-===//
 //
-// This is policy alone. A choice is applied as `-D` settings are, so the passes
+// A choice is applied as `-D` settings are, so the passes
 // only ever see one setting, and never know who made it.
 //
 //===----------------------------------------------------------------------===//
@@ -9,8 +9,8 @@
 #define TILEWRIGHT_DRIVER_CHOICES_H
 
 #include "tilewright/Driver/Compile.h"
-#include "tilewright/Driver/Cost.h"
-#include "tilewright/IR/Schedule.h"
+#include "tilewright/Policy/Cost.h"
+#include "tilewright/Policy/Space.h"
 
 namespace tilewright {
 
@@ -21,6 +21,8 @@ struct Candidate {
   std::optional<Cost> cost;
   /// What planning made of it.
   tile::Schedule schedule;
+  /// What the tuner may also try.
+  std::vector<policy::Change> changes = {};
 };
 
 /// Each combination of declared values and open schedule settings that passes
@@ -38,9 +40,6 @@ std::vector<Problem> sampleProblems(tile::KernelOp kernel);
 llvm::SmallVector<size_t> chooseFew(llvm::ArrayRef<Candidate> candidates,
                                     llvm::ArrayRef<Problem> problems,
                                     const Target &target, size_t count);
-
-/// As `-D schedule.cluster` takes it.
-std::string spellCluster(llvm::ArrayRef<int64_t> blocks);
 
 } // namespace tilewright
 

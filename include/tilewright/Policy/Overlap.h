@@ -3,14 +3,9 @@
 #ifndef TILEWRIGHT_POLICY_OVERLAP_H
 #define TILEWRIGHT_POLICY_OVERLAP_H
 
-#include "tilewright/Analysis/Registers.h"
-#include "tilewright/IR/Schedule.h"
-#include "tilewright/Target/Target.h"
+#include "tilewright/Policy/RegisterBudget.h"
 
 namespace tilewright::policy {
-
-/// The registers that each consumer has for its tiles.
-int64_t getTileRegisters(const tile::Schedule &schedule, const Target &target);
 
 /// Whether anything may run between the start of an MMA and its wait.
 bool overlaps(const tile::Schedule &schedule, const Target &target);

@@ -69,6 +69,8 @@ struct Target {
   /// A warpgroup multiplies `mmaRows` rows at a time, and `mmaDepthBytes` along
   /// K. One wgmma takes up to `mmaColumns` columns.
   static constexpr int64_t mmaRows = 64, mmaColumns = 256, mmaDepthBytes = 32;
+  /// An accumulator can be cut at multiples of this many columns.
+  static constexpr int64_t mmaColumnUnit = 8;
   /// Whether an operand with elements of this size may be contiguous along
   /// either axis, or be the left one and in registers. Any other has to lie in
   /// shared memory, along K.
@@ -92,12 +94,6 @@ struct Target {
 
   /// The most of `columns` that one wgmma takes.
   static int64_t getMmaWidth(int64_t columns, bool isInteger);
-
-  /// The most registers of accumulator that leave each of two warpgroups room
-  /// for an epilogue at full speed.
-  int64_t getRoomyAccumulator() const {
-    return splitRegisters(2, 1).consumer - 104;
-  }
 
   static llvm::ArrayRef<Target> getAll();
   /// Returns null if there is no such target.

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TILEWRIGHT_DRIVER_COST_H
-#define TILEWRIGHT_DRIVER_COST_H
+#ifndef TILEWRIGHT_POLICY_COST_H
+#define TILEWRIGHT_POLICY_COST_H
 
 #include "runtime/src/cost.h"
 #include "tilewright/IR/Tile.h"
@@ -81,4 +81,4 @@ struct Cost {
 
 } // namespace tilewright
 
-#endif // TILEWRIGHT_DRIVER_COST_H
+#endif // TILEWRIGHT_POLICY_COST_H

@@ -1,6 +1,6 @@
 //===- Cost.cpp - How long a setting of a kernel should take --------------===//
 
-#include "tilewright/Driver/Cost.h"
+#include "tilewright/Policy/Cost.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Analysis/Operands.h"
@@ -78,12 +78,13 @@ static bool isRare(Region &arm) {
 }
 
 /// Either arm of a branch counts half, unless it is rare.
-static void add(Tally &tally, Operation *op, tile::GridOp grid,
+static void add(Tally &tally, Operation *op, const Dependents &ofLastIndex,
                 double weight = 1) {
   for (Region &region : op->getRegions())
     if (!isRare(region))
       for (Operation &inner : region.getOps())
-        add(tally, &inner, grid, isa<scf::IfOp>(op) ? weight / 2 : weight);
+        add(tally, &inner, ofLastIndex,
+            isa<scf::IfOp>(op) ? weight / 2 : weight);
   if (auto dot = dyn_cast<tile::DotOp>(op)) {
     ArrayRef<int64_t> shape = dot.getType().getShape();
     bool isSwapped = Layout::isSwapped(shape[0]);
@@ -95,7 +96,7 @@ static void add(Tally &tally, Operation *op, tile::GridOp grid,
     // With mma.sync, each warp reads the right operand for itself, but only
     // once for all its rows.
     int64_t warps =
-        cta::getSchedule(grid->getParentOfType<tile::KernelOp>()).warpgroups *
+        cta::getSchedule(op->getParentOfType<tile::KernelOp>()).warpgroups *
         warpsPerGroup;
     double reads = Target::of(op).hasWgmma ? 1
                                            : double(warps * Target::mmaRows) /
@@ -106,8 +107,7 @@ static void add(Tally &tally, Operation *op, tile::GridOp grid,
   } else if (std::optional<Access> access = Access::of(op)) {
     double bytes = weight * getBytes(access->getType());
     (access->isStore() ? tally.stored : tally.loaded) += bytes;
-    if (!access->isStore() &&
-        getSources(op).contains(grid.getBody()->getArguments().back()))
+    if (!access->isStore() && ofLastIndex.reach(op))
       tally.streamed += bytes;
   } else if ((tile::isElementwise(op) || isa<tile::ReduceOp>(op)) &&
              op->getNumOperands() != 0) {
@@ -150,8 +150,10 @@ static double countRereads(ArrayRef<scf::ForOp> loops) {
 static BlockWork tallyWork(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
                            const tile::Schedule &schedule) {
   BlockWork work;
+  Dependents ofLastIndex(grid, grid.getBody()->getArguments().back());
   for (Operation &op : *grid.getBody())
-    add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op, grid);
+    add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op,
+        ofLastIndex);
   grid.walk([&](tile::DotOp dot) {
     work.isSwapped |= Layout::isSwapped(dot.getType().getDimSize(0));
     work.waitsEachTrip |=

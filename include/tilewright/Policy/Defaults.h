@@ -1,0 +1,56 @@
+//===- Defaults.h - What a schedule leaves open -----------------*- C++ -*-===//
+//
+// Each pass asks for its settings when it knows enough, and records the answer.
+// No pass has a preference of its own.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_POLICY_DEFAULTS_H
+#define TILEWRIGHT_POLICY_DEFAULTS_H
+
+#include "tilewright/IR/Cta.h"
+
+namespace tilewright::policy {
+
+/// Whether a descriptor asks for some load of `grid` to be fetched ahead.
+bool hasPrefetch(tile::GridOp grid);
+
+/// Whether each of `warpgroups` can have an equal share of every dot.
+bool dividesRows(llvm::ArrayRef<tile::DotOp> dots, int64_t warpgroups);
+
+/// Settles `pingpong`, `dynamic`, `warpgroups` and `cluster`, and with a
+/// producer, `persistent`.
+tile::Schedule chooseWarps(tile::GridOp grid);
+
+/// The columns in one chunk of an epilogue. Each of the `roots` is a store or a
+/// reduction of `tile`, among `neighbours` in all.
+struct EpilogueRoot {
+  mlir::RankedTensorType tile;
+  bool reduces;
+  size_t neighbours;
+};
+int64_t chooseChunk(tile::GridOp grid, llvm::ArrayRef<EpilogueRoot> roots);
+
+/// Settles `persistent` and `swizzle`.
+void chooseOrder(tile::GridOp grid, bool hostKnowsWork,
+                 tile::Schedule &schedule);
+
+/// What an area of shared memory is for.
+enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch, Combining };
+
+/// In this order, areas grow to these depths while they fit. Four stages hide
+/// the latency of memory; after that, a second buffer lets an epilogue overlap
+/// its own stores and loads; more stages only absorb jitter.
+constexpr std::pair<Use, int64_t> growth[] = {
+    {Use::Operands, 4}, {Use::Staging, 2},  {Use::Prefetch, 2},
+    {Use::Operands, 8}, {Use::Prefetch, 4}, {Use::Staging, 4}};
+
+/// TMA pads this many lines as quickly as it takes one more instruction.
+constexpr int64_t fewPaddedLines = 8;
+
+/// Whether a fill in a loop should have a shorter box at its tensor's edge.
+bool avoidsPadding(cta::FillOp fill, cta::TmaBox box);
+
+} // namespace tilewright::policy
+
+#endif // TILEWRIGHT_POLICY_DEFAULTS_H

@@ -1,0 +1,41 @@
+//===- RegisterBudget.h - What the counts of registers allow ----*- C++ -*-===//
+
+#ifndef TILEWRIGHT_POLICY_REGISTERBUDGET_H
+#define TILEWRIGHT_POLICY_REGISTERBUDGET_H
+
+#include "tilewright/Analysis/Registers.h"
+#include "tilewright/IR/Cta.h"
+#include "tilewright/Target/Target.h"
+
+namespace tilewright::policy {
+
+/// The registers that each consumer has for what Registers counts.
+int64_t getTileRegisters(const tile::Schedule &schedule, const Target &target);
+
+/// The most registers of accumulator that leave each of two warpgroups room for
+/// an epilogue at full speed.
+int64_t getRoomyAccumulator(const Target &target);
+
+/// How `blocks` blocks on an SM share their registers between the roles.
+RegisterSplit shareRegisters(cta::RoleOp producers, cta::RoleOp consumers,
+                             int64_t blocks);
+
+/// The blocks that ptxas should make room for on an SM, or 0 to leave it free.
+/// The kernel has its roles and its shared memory.
+int64_t chooseOccupancy(tile::KernelOp kernel);
+
+/// Whether such a kernel should do without the `occupancy` that was asked for,
+/// which is meant for aligned tensors.
+bool givesUpOccupancy(tile::KernelOp kernel);
+
+/// The registers of each consumer of such a kernel.
+struct Budget {
+  int64_t needed, available;
+
+  static Budget of(tile::KernelOp kernel);
+  bool fits() const { return needed <= available; }
+};
+
+} // namespace tilewright::policy
+
+#endif // TILEWRIGHT_POLICY_REGISTERBUDGET_H

@@ -1,0 +1,176 @@
+//===- Defaults.cpp - What a schedule leaves open -------------------------===//
+
+#include "tilewright/Policy/Defaults.h"
+
+#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/RegisterBudget.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Two buffers of this size still leave room for four stages of operands.
+static constexpr int64_t maxTeamScratchBytes = 32 << 10;
+/// Without a dot, a thread takes up to this much of a tile, times the block's
+/// warpgroups: large blocks are few on an SM, and cannot hide their barriers.
+static constexpr int64_t idealElementsPerThread = 32;
+/// 128 bytes of 16-bit elements: one swizzled line of a TMA box.
+static constexpr int64_t defaultChunk = 64;
+/// 16 tiles of 128 rows by the 8 of 256 columns that then run beside them form
+/// a square, which reads the fewest bytes.
+static constexpr int64_t defaultBandTiles = 16;
+
+bool policy::dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups) {
+  return llvm::all_of(dots, [&](tile::DotOp dot) {
+    ArrayRef<int64_t> shape = dot.getType().getShape();
+    return shape[Layout::isSwapped(shape[0])] %
+               (warpgroups * Target::mmaRows) ==
+           0;
+  });
+}
+
+/// Whether `op` may take a large tile through shared memory, where each team
+/// would need a buffer of its own.
+static bool needsLargeScratch(Operation *op) {
+  if (!isa<tile::TransposeOp, tile::ReshapeOp, tile::SliceOp>(op))
+    return false;
+  auto type = cast<RankedTensorType>(op->getOperand(0).getType());
+  if (type.getRank() != 2 ||
+      type.getNumElements() * tile::getElementBytes(type.getElementType()) <=
+          maxTeamScratchBytes)
+    return false;
+  if (auto slice = dyn_cast<tile::SliceOp>(op))
+    return !Layout::product(type.getDimSize(0), type.getDimSize(1),
+                            warpsPerGroup)
+                .slice(type.getShape(), slice.getOffsets(),
+                       slice.getType().getShape(), slice.getSteps());
+  return !isa<tile::TransposeOp>(op) ||
+         !op->getOperand(0).getDefiningOp<tile::LoadOp>();
+}
+
+/// Two teams hide each other's epilogues. That pays whenever one warpgroup can
+/// hold the accumulators, and has nothing to do between its dots.
+static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
+                           const tile::Schedule &schedule,
+                           const Target &target) {
+  return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
+         schedule.occupancy <= 1 &&
+         !grid.walk([](Operation *op) {
+                return needsLargeScratch(op) ? WalkResult::interrupt()
+                                             : WalkResult::advance();
+              })
+              .wasInterrupted() &&
+         schedule.persistent.value_or(true) &&
+         llvm::all_of(dots,
+                      [&](tile::DotOp dot) {
+                        return Operand(dot, 0).getLoad() &&
+                               Operand(dot, 1).getLoad();
+                      }) &&
+         Registers(grid, threadsPerGroup, /*withScalars=*/false)
+                 .countAtDots() <= policy::getRoomyAccumulator(target);
+}
+
+static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
+                                const tile::Schedule &schedule) {
+  if (schedule.getTeams() > 1)
+    return 1;
+  if (!dots.empty() && schedule.occupancy > 1)
+    return 1;
+  if (!dots.empty()) {
+    for (int64_t warpgroups : {2, 3})
+      if (policy::dividesRows(dots, warpgroups))
+        return warpgroups;
+    return 1;
+  }
+  int64_t warpgroups = 1;
+  grid.walk([&](Operation *op) {
+    for (Type type : op->getResultTypes())
+      while (tile::isTile(type) && warpgroups < 4 &&
+             cast<ShapedType>(type).getNumElements() >
+                 warpgroups * warpgroups * threadsPerGroup *
+                     idealElementsPerThread)
+        warpgroups *= 2;
+  });
+  return warpgroups;
+}
+
+bool policy::hasPrefetch(tile::GridOp grid) {
+  return grid
+      .walk([](tile::LoadOp load) {
+        return load->hasAttr(cta::attr::prefetch) ? WalkResult::interrupt()
+                                                  : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+tile::Schedule policy::chooseWarps(tile::GridOp grid) {
+  SmallVector<tile::DotOp> dots;
+  grid.walk([&](tile::DotOp dot) { dots.push_back(dot); });
+  auto schedule = tile::Schedule::of(grid.getScheduleAttr());
+  if (!schedule.pingpong)
+    schedule.pingpong = choosePingpong(grid, dots, schedule, Target::of(grid));
+  // A block with no producer has nothing to overlap between its tiles.
+  if (!dots.empty() || hasPrefetch(grid) || schedule.dynamic == true)
+    schedule.persistent = schedule.persistent.value_or(true);
+  schedule.dynamic = schedule.dynamic.value_or(false);
+  if (!schedule.warpgroups)
+    schedule.warpgroups = chooseWarpgroups(grid, dots, schedule);
+  if (!dots.empty() && !schedule.occupancy)
+    schedule.occupancy = 1;
+  // L2 keeps up with tiles of the usual sizes, and blocks that share loads wait
+  // for each other, so a cluster has to be asked for.
+  schedule.cluster.resize(grid.getSteps().size(), 1);
+  return schedule;
+}
+
+/// Narrower chunks are for when registers are short: beside a very large
+/// accumulator, when each element of a direct access needs an address, or when
+/// a reduction shares its chunks with several stores.
+int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
+  constexpr int64_t unit = Target::mmaColumnUnit;
+  bool isDirect = llvm::any_of(Access::collect(grid), [](const Access &access) {
+    return cta::hasLayout(access.getType()) &&
+           access.getType().getShape().back() >= unit &&
+           access.findAddressObstacle();
+  });
+  int64_t chunk = defaultChunk, roomy = getRoomyAccumulator(Target::of(grid));
+  for (const EpilogueRoot &root : roots) {
+    const Layout &layout = cta::getLayout(root.tile);
+    bool isLarge = layout.count(Digit::Register) > roomy;
+    int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
+    // A reduction keeps its chunks at full height.
+    if (root.reduces && (isDirect || isLarge || root.neighbours > 2))
+      columns /=
+          std::max<int64_t>(layout.dropAxis(1).count(Digit::Register) / 2, 1);
+    chunk = std::min(chunk, std::max<int64_t>(columns / unit, 1) * unit);
+  }
+  return chunk;
+}
+
+void policy::chooseOrder(tile::GridOp grid, bool hostKnowsWork,
+                         tile::Schedule &schedule) {
+  // Blocks that start as others end share the memory's bandwidth best. But each
+  // needs room in the workspace for the descriptors that it makes.
+  bool makesDescriptors = false;
+  grid.walk([&](cta::TmaStoreOp store) {
+    makesDescriptors |=
+        isa_and_present<tile::ViewOp>(store.getTensor().getDefiningOp());
+  });
+  schedule.persistent =
+      schedule.persistent.value_or(!hostKnowsWork || makesDescriptors);
+  if (size_t rank = grid.getSteps().size(); !schedule.swizzle && rank > 1)
+    schedule.swizzle =
+        llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);
+}
+
+/// TMA takes four times as long to pad a line as to fetch one. That sets the
+/// pace where every trip of a loop of dots meets the same edge. A producer that
+/// also searches for its tile has no registers to avoid it.
+bool policy::avoidsPadding(cta::FillOp fill, cta::TmaBox box) {
+  auto kernel = fill->getParentOfType<tile::KernelOp>();
+  unsigned lines = 1 - fill.getBuffer().getType().getContiguous();
+  return box.lines > 2 * fewPaddedLines && kernel->hasAttr(cta::attr::work) &&
+         fill->getParentOfType<scf::ForOp>().isDefinedOutsideOfLoop(
+             fill.getOffsets().take_back(2)[lines]) &&
+         contains<cta::MmaOp>(kernel);
+}

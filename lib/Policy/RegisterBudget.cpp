@@ -1,0 +1,102 @@
+//===- RegisterBudget.cpp - What the counts of registers allow ------------===//
+//
+// The allowances here are for what the lowering and ptxas add to the count.
+// Each is about the least at which ptxas 13 spills no more than a few words.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Policy/RegisterBudget.h"
+
+using namespace mlir;
+using namespace tilewright;
+
+/// Addresses, counters and cursors.
+static constexpr int64_t scalarRegisters = 24;
+/// With mma.sync, the operands of one step.
+static constexpr int64_t fragmentRegisters = 16;
+/// A whole chunk of an epilogue, with its loads.
+static constexpr int64_t epilogueRegisters = 104;
+
+int64_t policy::getTileRegisters(const tile::Schedule &schedule,
+                                 const Target &target) {
+  int64_t groups = schedule.warpgroups * schedule.getTeams();
+  return target.splitRegisters(groups, schedule.occupancy).consumer -
+         scalarRegisters;
+}
+
+int64_t policy::getRoomyAccumulator(const Target &target) {
+  return target.splitRegisters(2, 1).consumer - epilogueRegisters;
+}
+
+static Registers countRegisters(cta::RoleOp role) {
+  return {role, role.getTeamWarps() * warpSize};
+}
+
+/// Copies by threads set the kernel's pace, and need registers for their loads,
+/// so consumers give up more for them. TMA needs only a few more, for a grid
+/// with many axes.
+RegisterSplit policy::shareRegisters(cta::RoleOp producers,
+                                     cta::RoleOp consumers, int64_t blocks) {
+  bool copies = cta::fillsBy(producers, cta::Path::Threads);
+  int64_t wanted = copies ? 88 : 56;
+  int64_t kept = countRegisters(consumers).countAtDots() +
+                 (copies ? 64 : epilogueRegisters);
+  const Target &target = Target::of(consumers);
+  int64_t groups = int64_t(consumers.getWarps()) / warpsPerGroup;
+  RegisterSplit split = target.splitRegisters(groups, blocks);
+  for (int64_t count = split.producer; count <= wanted; count += 8)
+    if (RegisterSplit other = target.splitRegisters(groups, blocks, count);
+        other.consumer >= kept)
+      split = other;
+  return split;
+}
+
+static cta::RoleOp getConsumers(tile::KernelOp kernel) {
+  return cast<cta::RoleOp>(kernel.getBody()->back());
+}
+
+static int64_t countThreads(tile::KernelOp kernel) {
+  cta::RoleOp last = getConsumers(kernel);
+  return int64_t(last.getFirst() + last.getWarps()) * warpSize;
+}
+
+static bool hasAlignedTensors(tile::KernelOp kernel) {
+  return llvm::all_of(llvm::seq(kernel.getNumArguments()), [&](unsigned i) {
+    return kernel.getFactsOf(i).getWholeRows() &&
+           kernel.getFactsOf(i).getAligned();
+  });
+}
+
+/// Left alone, ptxas takes up to half as much again as the tiles need. Where
+/// that alone would keep a second block out, it is told not to. Unaligned
+/// tensors need it all for their addresses.
+int64_t policy::chooseOccupancy(tile::KernelOp kernel) {
+  const Target &target = Target::of(kernel);
+  int64_t threads = 2 * countThreads(kernel);
+  int64_t room = target.getRegistersAtLaunch(threads);
+  int64_t count = countRegisters(getConsumers(kernel)).countMost();
+  bool fitsTwice =
+      threads <= target.threadsPerSm && count + scalarRegisters <= room &&
+      kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes).getInt() <=
+          target.getSharedBytes(2);
+  return fitsTwice && count * 3 / 2 > room && hasAlignedTensors(kernel) ? 2 : 0;
+}
+
+policy::Budget policy::Budget::of(tile::KernelOp kernel) {
+  const Target &target = Target::of(kernel);
+  cta::RoleOp consumers = getConsumers(kernel);
+  int64_t blocks = std::max<int64_t>(cta::getSchedule(kernel).occupancy, 1);
+  bool holdsOperands = !target.hasWgmma && contains<cta::MmaOp>(consumers);
+  return {countRegisters(consumers).countMost() + scalarRegisters +
+              (holdsOperands ? fragmentRegisters : 0),
+          int64_t(consumers.getRegisters().value_or(
+              target.getRegistersAtLaunch(countThreads(kernel) * blocks)))};
+}
+
+/// Each element of an unaligned access may need an address of its own.
+bool policy::givesUpOccupancy(tile::KernelOp kernel) {
+  if (cta::getSchedule(kernel).occupancy <= 1 || hasAlignedTensors(kernel))
+    return false;
+  Budget budget = Budget::of(kernel);
+  return budget.needed * 3 / 2 > budget.available;
+}
