@@ -50,38 +50,49 @@ target_link_options(TilewrightMLIR INTERFACE
   $<$<NOT:$<BOOL:${TILEWRIGHT_FUZZ}>>:LINKER:--exclude-libs=ALL>)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
-add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
-target_link_libraries(TilewrightPrecompiled PRIVATE TilewrightMLIR)
-target_precompile_headers(TilewrightPrecompiled PRIVATE
-  <mlir/Dialect/Arith/IR/Arith.h>
-  <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/LLVMIR/NVVMDialect.h>
-  <mlir/Dialect/Math/IR/Math.h>
-  <mlir/Dialect/SCF/IR/SCF.h>
-  <mlir/IR/BuiltinOps.h>
-  <mlir/IR/DialectImplementation.h>
-  <mlir/IR/IRMapping.h>
-  <mlir/Pass/PassManager.h>
-  <mlir/Pass/Pass.h>
-  <llvm/ADT/TypeSwitch.h>
-  <llvm/Support/FormatVariadic.h>
-  <llvm/Support/JSON.h>)
-# A precompiled header holds absolute paths, so checkouts cannot share it. ccache hashes the
-# .sum file in its place, which says what it is made from.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  set_target_properties(TilewrightPrecompiled PROPERTIES CXX_COMPILER_LAUNCHER "")
-  get_target_property(headers TilewrightPrecompiled PRECOMPILE_HEADERS)
-  file(CONFIGURE CONTENT "${LLVM_PACKAGE_VERSION} ${LLVM_INCLUDE_DIRS} ${headers}"
-       OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/TilewrightPrecompiled.dir/cmake_pch.hxx.pch.sum)
   # CMake would also name the header's source, by a path that ccache leaves absolute.
   set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
 endif()
+
+function(tilewright_precompile name)
+  set(headers ${ARGN}
+    <mlir/Dialect/Arith/IR/Arith.h>
+    <mlir/Dialect/Func/IR/FuncOps.h>
+    <mlir/Dialect/Math/IR/Math.h>
+    <mlir/Dialect/SCF/IR/SCF.h>
+    <mlir/IR/BuiltinOps.h>
+    <mlir/IR/DialectImplementation.h>
+    <mlir/IR/IRMapping.h>
+    <mlir/Pass/PassManager.h>
+    <mlir/Pass/Pass.h>
+    <llvm/ADT/TypeSwitch.h>
+    <llvm/Support/FormatVariadic.h>
+    <llvm/Support/JSON.h>)
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+  target_link_libraries(${name} PRIVATE TilewrightMLIR)
+  target_precompile_headers(${name} PRIVATE ${headers})
+  # A precompiled header holds absolute paths, so checkouts cannot share it. ccache hashes the
+  # .sum file in its place, which says what it is made from.
+  set_target_properties(${name} PROPERTIES CXX_COMPILER_LAUNCHER "")
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx.pch.sum
+       CONTENT "${LLVM_PACKAGE_VERSION} ${LLVM_INCLUDE_DIRS} ${headers}")
+endfunction()
+
+# clang-tidy reads all of a precompiled header for each file, and NVVM is over half of one.
+tilewright_precompile(TilewrightPrecompiled)
+tilewright_precompile(TilewrightPrecompiledNvvm <mlir/Dialect/LLVMIR/NVVMDialect.h>)
+set(TILEWRIGHT_NVVM_USERS TilewrightLowering TilewrightPtx tilewright-opt-code)
 
 # tilewright_add_library(NAME [OBJECT] SOURCE... [LINK LIBRARY...])
 function(tilewright_add_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_library(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK} TilewrightMLIR)
-  target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiled)
+  if(name IN_LIST TILEWRIGHT_NVVM_USERS)
+    target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiledNvvm)
+  else()
+    target_precompile_headers(${name} REUSE_FROM TilewrightPrecompiled)
+  endif()
   add_dependencies(${name} TilewrightTableGen)
 endfunction()
