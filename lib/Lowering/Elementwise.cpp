@@ -240,8 +240,45 @@ static bool emitRoundedCast(Emitter &e, Operation *op) {
   return true;
 }
 
+/// A loop that scales its accumulator by rows on each trip mostly follows a
+/// running maximum, which soon stops changing. So a warp whose factors are all
+/// 1 leaves its sums as they are. That saves power, which is what limits such
+/// loops.
+static bool emitRescale(Emitter &e, Operation *op) {
+  Value result = op->getResult(0);
+  if (!isa<arith::MulFOp>(op) || !isa<scf::ForOp>(op->getParentOp()) ||
+      !result.hasOneUse() || !isa<scf::YieldOp>(*result.user_begin()))
+    return false;
+  unsigned side = !op->getOperand(0).getDefiningOp<cta::MmaWaitOp>();
+  Value sums = op->getOperand(side);
+  auto factors = op->getOperand(1 - side).getDefiningOp<tile::BroadcastOp>();
+  if (!sums.getDefiningOp<cta::MmaWaitOp>() || !sums.hasOneUse() || !factors ||
+      factors.getAxis() != tile::Axis::Rows)
+    return false;
+
+  Int changes = e.truth(false);
+  for (Value factor : e.lookup(factors.getSource()))
+    changes = changes | Value(LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::une,
+                                                   factor, e.f32(1)));
+  changes = e.wrap(NVVM::VoteSyncOp::create(e, e.getI1Type(), e.i32(-1),
+                                            changes, NVVM::VoteSyncKind::any));
+  SmallVector<Value> parts = e.lookup(sums);
+  auto branch = scf::IfOp::create(e, ValueRange(parts).getTypes(), changes,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(e, parts);
+  e.setInsertionPointToEnd(branch.thenBlock());
+  for (auto [part, factor] : llvm::zip(parts, e.lookup(factors)))
+    part = LLVM::FMulOp::create(e, part, factor);
+  // LLVM would turn the branch into selects.
+  scf::YieldOp::create(e, e.update("", parts));
+  e.bind(result, branch.getResults());
+  return true;
+}
+
 void lowering::emitElementwise(Emitter &e, Operation *op) {
-  if (emitRoundedCast(e, op))
+  if (emitRoundedCast(e, op) || emitRescale(e, op))
     return;
   Value result = op->getResult(0);
   auto operands = llvm::map_to_vector(op->getOperands(),
