@@ -34,7 +34,6 @@ REFUSALS = {
         ],
         "needs each value that a loop carries": [
             "attention",
-            "fp8_block_scaled_matmul",
             "grouped_gemm",
         ],
         "may overtake": ["rms_norm", "softmax"],

@@ -1,13 +1,14 @@
 """Which ptxas the compiler runs, and what it does when that one is old or does not finish."""
 
 import json
+import os
 import shutil
 import struct
 import subprocess
 import sys
 
 import pytest
-from locations import BUILD, ROOT
+from locations import BUILD, ROOT, TILEWRIGHT
 from tool import GEMM
 
 ADD = ROOT / "examples" / "add.mlir"
