@@ -112,6 +112,13 @@ static Location findSuspect(tile::KernelOp kernel, StringRef ptx) {
   return suspect;
 }
 
+static bool asksForOccupancy(tile::KernelOp source) {
+  return llvm::any_of(
+      source.getBody()->getOps<tile::GridOp>(), [](tile::GridOp grid) {
+        return tile::Schedule::of(grid.getScheduleAttr()).occupancy != 0;
+      });
+}
+
 static std::unique_ptr<Variant> planAsGiven(const KernelSource &source,
                                             const Recipe &recipe,
                                             int64_t occupancy = 0) {
@@ -124,7 +131,8 @@ static std::unique_ptr<Variant> planAsGiven(const KernelSource &source,
   if (!variant->isValid)
     return variant;
   variant->fits = policy::Budget::of(variant->getKernel()).fits();
-  if (policy::givesUpOccupancy(variant->getKernel()))
+  if (asksForOccupancy(variant->source->getKernel()) &&
+      policy::givesUpOccupancy(variant->getKernel()))
     return planAsGiven(source, recipe, 1);
   return variant;
 }

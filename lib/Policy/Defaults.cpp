@@ -124,8 +124,8 @@ tile::Schedule policy::chooseWarps(tile::GridOp grid) {
 }
 
 /// Narrower chunks are for when registers are short: beside a very large
-/// accumulator, when each element of a direct access needs an address, or when
-/// a reduction shares its chunks with several stores.
+/// accumulator or a doubled chunk, when each element of a direct access needs
+/// an address, or when a reduction shares its chunks with several stores.
 int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   constexpr int64_t unit = Target::mmaColumnUnit;
   bool isDirect = llvm::any_of(Access::collect(grid), [](const Access &access) {
@@ -137,7 +137,8 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   for (const EpilogueRoot &root : roots) {
     const Layout &layout = cta::getLayout(root.tile);
     bool isLarge = layout.count(Digit::Register) > roomy;
-    int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
+    int64_t columns =
+        defaultChunk >> (int(isDirect) + int(isLarge || root.isDoubled));
     // A reduction keeps its chunks at full height.
     if (root.reduces && (isDirect || isLarge || root.neighbours > 2))
       columns /=
@@ -161,6 +162,16 @@ void policy::chooseOrder(tile::GridOp grid, bool hostKnowsWork,
   if (size_t rank = grid.getSteps().size(); !schedule.swizzle && rank > 1)
     schedule.swizzle =
         llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);
+}
+
+/// The later a block claims a tile, the more even the load. A loop of dots is
+/// long enough to hide one claim, but each of two teams needs its own.
+int64_t policy::chooseQueueDepth(tile::GridOp grid,
+                                 const tile::Schedule &schedule) {
+  bool isLong = false;
+  grid.walk(
+      [&](cta::MmaOp mma) { isLong |= isa<scf::ForOp>(mma->getParentOp()); });
+  return isLong && schedule.getTeams() == 1 ? 1 : 2;
 }
 
 /// TMA takes four times as long to pad a line as to fetch one. That sets the

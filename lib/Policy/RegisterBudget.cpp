@@ -14,6 +14,8 @@ using namespace tilewright;
 static constexpr int64_t scalarRegisters = 24;
 /// With mma.sync, the operands of one step.
 static constexpr int64_t fragmentRegisters = 16;
+/// From this count on, the tiles take more than all the rest.
+static constexpr int64_t largeTileRegisters = 64;
 /// A whole chunk of an epilogue, with its loads.
 static constexpr int64_t epilogueRegisters = 104;
 
@@ -69,17 +71,24 @@ static bool hasAlignedTensors(tile::KernelOp kernel) {
 
 /// Left alone, ptxas takes up to half as much again as the tiles need. Where
 /// that alone would keep a second block out, it is told not to. Unaligned
-/// tensors need it all for their addresses.
+/// tensors take as much again for their addresses, and beside large tiles ptxas
+/// would rather spill those than lose a block.
 int64_t policy::chooseOccupancy(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
   int64_t threads = 2 * countThreads(kernel);
   int64_t room = target.getRegistersAtLaunch(threads);
   int64_t count = countRegisters(getConsumers(kernel)).countMost();
   bool fitsTwice =
-      threads <= target.threadsPerSm && count + scalarRegisters <= room &&
+      threads <= target.threadsPerSm &&
       kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes).getInt() <=
           target.getSharedBytes(2);
-  return fitsTwice && count * 3 / 2 > room && hasAlignedTensors(kernel) ? 2 : 0;
+  if (!hasAlignedTensors(kernel))
+    return count < largeTileRegisters       ? 0
+           : fitsTwice && 2 * count <= room ? 2
+                                            : 1;
+  return fitsTwice && count + scalarRegisters <= room && count * 3 / 2 > room
+             ? 2
+             : 0;
 }
 
 policy::Budget policy::Budget::of(tile::KernelOp kernel) {

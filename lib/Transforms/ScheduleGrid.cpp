@@ -28,9 +28,6 @@ struct ScheduleGridPass
 };
 } // namespace
 
-/// A block claims tiles only just ahead of its producer, which keeps the load
-/// even.
-static constexpr int64_t queueDepth = 2;
 static constexpr int64_t queueSlotBytes = 16;
 
 /// Records the count of work items, and returns whether the host can know it.
@@ -157,10 +154,12 @@ void ScheduleGridPass::runOnOperation() {
 
   Value queue;
   if (schedule.dynamic == true)
-    queue = cta::RingOp::create(c, queueSlotBytes, /*operands=*/false,
-                                /*multicast=*/schedule.getClusterSize() > 1,
-                                /*held=*/1, c.getI64IntegerAttr(queueDepth),
-                                IntegerAttr(), IntegerAttr());
+    queue = cta::RingOp::create(
+        c, queueSlotBytes, /*operands=*/false,
+        /*multicast=*/schedule.getClusterSize() > 1,
+        /*held=*/1,
+        c.getI64IntegerAttr(policy::chooseQueueDepth(grid, schedule)),
+        IntegerAttr(), IntegerAttr());
   auto loop = cta::TileLoopOp::create(c, total, queue);
   Block *body = c.createBlock(&loop.getRegion(), {}, index, grid.getLoc());
   SmallVector<Value> position = rasterize(

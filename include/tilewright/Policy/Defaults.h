@@ -28,12 +28,17 @@ struct EpilogueRoot {
   mlir::RankedTensorType tile;
   bool reduces;
   size_t neighbours;
+  /// Whether its chunks are twice as wide as the others.
+  bool isDoubled;
 };
 int64_t chooseChunk(tile::GridOp grid, llvm::ArrayRef<EpilogueRoot> roots);
 
 /// Settles `persistent` and `swizzle`.
 void chooseOrder(tile::GridOp grid, bool hostKnowsWork,
                  tile::Schedule &schedule);
+
+/// How many tiles a block claims ahead, under a dynamic schedule.
+int64_t chooseQueueDepth(tile::GridOp grid, const tile::Schedule &schedule);
 
 /// What an area of shared memory is for.
 enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch, Combining };
