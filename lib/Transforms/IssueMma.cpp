@@ -6,6 +6,7 @@
 // be reading it. Warpgroups take turns where that pays.
 //===----------------------------------------------------------------------===//
 
+#include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "Slots.h"
 #include "WindowBuilder.h"
@@ -65,8 +66,8 @@ static Value placeInBuffer(const Operand &operand) {
 
 /// If the left operand of `dot` lies in a slot from outside its loop, and is
 /// worth `spare` registers, reads it once before the loop. Otherwise null.
-static Value readBeforeLoop(tile::DotOp dot, const Registers &registers,
-                            int64_t &spare) {
+static Value readBeforeLoop(tile::DotOp dot, const tile::Schedule &schedule,
+                            const Registers &registers, int64_t &spare) {
   Operand left(dot, 0);
   auto read = left.source.getDefiningOp<cta::ReadOp>();
   auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
@@ -75,7 +76,7 @@ static Value readBeforeLoop(tile::DotOp dot, const Registers &registers,
       !loop.isDefinedOutsideOfLoop(read.getBuffer()))
     return {};
   Type type = cta::withLayout(read.getType(), *layout);
-  if (registers.count(type) > spare)
+  if (registers.count(type) > spare || !hasRoomForLeftOperand(dot, schedule))
     return {};
   spare -= registers.count(type);
   OpBuilder builder(loop);
@@ -188,7 +189,7 @@ void IssueMmaPass::runOnOperation() {
   for (auto [dot, part] : llvm::zip(dots, parts))
     if (ArrayRef(part) == dot.getType().getShape() ||
         !policy::findScaledSum(dot))
-      issueWhole(dot, readBeforeLoop(dot, registers, spare));
+      issueWhole(dot, readBeforeLoop(dot, schedule, registers, spare));
     else
       issueInParts(dot, part);
   eraseDeadCode(kernel);
