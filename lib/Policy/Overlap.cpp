@@ -62,8 +62,9 @@ Position policy::choosePart(tile::DotOp dot, const Registers &registers,
   if (!findScaledSum(dot) || Layout::isSwapped(part[0]))
     return part;
   int64_t whole = registers.count(type);
-  int64_t room = getTileRegisters(schedule, Target::of(dot)) -
-                 (registers.countAt(dot) - whole);
+  const Target &target = Target::of(dot);
+  int64_t room = getTileRegisters(schedule, target) -
+                 getOperandRegisters(target) - (registers.countAt(dot) - whole);
   auto fits = [&] {
     return whole * part[0] * part[1] <= room * type.getNumElements();
   };

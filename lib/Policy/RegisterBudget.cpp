@@ -26,6 +26,10 @@ int64_t policy::getTileRegisters(const tile::Schedule &schedule,
          scalarRegisters;
 }
 
+int64_t policy::getOperandRegisters(const Target &target) {
+  return target.hasWgmma ? 0 : fragmentRegisters;
+}
+
 int64_t policy::getRoomyAccumulator(const Target &target) {
   return target.splitRegisters(2, 1).consumer - epilogueRegisters;
 }
@@ -95,11 +99,11 @@ policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
   cta::RoleOp consumers = getConsumers(kernel);
   int64_t blocks = std::max<int64_t>(cta::getSchedule(kernel).occupancy, 1);
-  bool holdsOperands = !target.hasWgmma && contains<cta::MmaOp>(consumers);
-  return {countRegisters(consumers).countMost() + scalarRegisters +
-              (holdsOperands ? fragmentRegisters : 0),
-          int64_t(consumers.getRegisters().value_or(
-              target.getRegistersAtLaunch(countThreads(kernel) * blocks)))};
+  return {
+      countRegisters(consumers).countMost() + scalarRegisters +
+          (contains<cta::MmaOp>(consumers) ? getOperandRegisters(target) : 0),
+      int64_t(consumers.getRegisters().value_or(
+          target.getRegistersAtLaunch(countThreads(kernel) * blocks)))};
 }
 
 /// Each element of an unaligned access may need an address of its own.

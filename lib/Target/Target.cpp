@@ -40,6 +40,7 @@ static constexpr Target hopper = {
     /*registersPerThread=*/255,
     /*maxClusterSize=*/16,
     /*hasFp8=*/true,
+    /*widensFp8=*/false,
     /*hasTma=*/true,
     /*hasWgmma=*/true,
     /*movesRegisters=*/true,
@@ -89,6 +90,7 @@ static constexpr Target withMmaSync(StringRef name, int capability,
   target.threadsPerSm = threadsPerSm;
   target.maxClusterSize = 1;
   target.hasFp8 = capability >= 89;
+  target.widensFp8 = capability == 100;
   target.hasTma = target.hasWgmma = false;
   target.movesRegisters = target.hasHopperExtras = false;
   target.rates = scaleRates(device);

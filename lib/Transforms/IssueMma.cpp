@@ -11,6 +11,7 @@
 #include "Slots.h"
 #include "WindowBuilder.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -169,6 +170,14 @@ static void addTurns(scf::ForOp loop, const Completions &completions) {
   }
 }
 
+static bool hasPlannedLayout(tile::DotOp dot, const tile::Schedule &schedule) {
+  ArrayRef<int64_t> shape = dot.getType().getShape();
+  return policy::dividesRows(dot, schedule.warpgroups) &&
+         cta::getLayout(dot.getType()) ==
+             Layout::product(shape[0], shape[1],
+                             schedule.warpgroups * warpsPerGroup);
+}
+
 void IssueMmaPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   tile::GridOp grid = findGridWithLayouts(kernel);
@@ -181,6 +190,11 @@ void IssueMmaPass::runOnOperation() {
   tile::Schedule schedule = cta::getSchedule(kernel);
   Registers registers(grid, schedule.warpgroups * threadsPerGroup);
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
+  for (tile::DotOp dot : dots)
+    if (!hasPlannedLayout(dot, schedule)) {
+      dot.emitError("the dot lacks the layout that the schedule gives it");
+      return signalPassFailure();
+    }
   auto parts = llvm::map_to_vector(dots, [&](tile::DotOp dot) {
     return policy::choosePart(dot, registers, schedule);
   });

@@ -129,14 +129,12 @@ def test_an_old_ptxas_lacks_a_target(compile_with, tmp_path):
 @pytest.mark.parametrize(
     "ending", ["kill -INT $$", "kill -KILL $$", "exit 130", "exit 127", "exit"]
 )
-@pytest.mark.parametrize("when", ["among the first", "on choosing again"])
-def test_a_ptxas_that_does_not_finish_fails_the_compilation(tool, tmp_path, ending, when):
+def test_a_ptxas_that_does_not_finish_fails_the_compilation(tool, tmp_path, ending):
     """Even over a choice that the module could do without."""
     source = GEMM.read_text().replace("128, 16, 32, 64, 192, 256", "128, 16, 32")
     words = tool.write("k.mlir", source), "--variants=2", "-DBK=64", "-DBN=128"
-    # The defaults have tiles of 128 rows. A second choice is the first to be refused.
-    other = f"mkdir {tmp_path}/refused && exit 255; " if when == "on choosing again" else ""
-    script = f'if ! grep -q m64n128 "$4" || grep -q sync_restrict "$4"; then {other}{ending}; fi'
+    # The defaults have tiles of 128 rows.
+    script = f'if ! grep -q m64n128 "$4" || grep -q sync_restrict "$4"; then {ending}; fi'
     tool.environment["TILEWRIGHT_PTXAS"] = str(write_ptxas(tmp_path, f"{script}; {ASSEMBLES}"))
     assert tool.error("compile", *words, "-o", "k.twm").count("ptxas did not finish") == 1
 

@@ -47,10 +47,11 @@ def test_an_epilogue_with_many_paths(check, kernel, rng, steps, step):
     x = r + product
     for _ in range(60):
         x = step(x, product)
-    check(kernel(with_epilogue(steps, 60)), {"a": a, "b": b, "r": r, "f": True}, {"c": x})
+    check(kernel(with_epilogue(steps, 60)), {"a": a, "b": b, "r": r, "f": 1}, {"c": x})
 
 
 def test_an_epilogue_of_16000_ops(tool):
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
     source = with_epilogue("%x{j} = arith.muli %x{i}, %p : {A}\n", 16000)
     code = tool.ok("compile", tool.write("k.mlir", source), "--emit", "cta", "-o", "-")
     assert code.count("arith.muli %") > 2 * 16000

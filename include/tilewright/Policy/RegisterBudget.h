@@ -12,6 +12,9 @@ namespace tilewright::policy {
 /// The registers that each consumer has for what Registers counts.
 int64_t getTileRegisters(const tile::Schedule &schedule, const Target &target);
 
+/// What a dot takes of those, for the operands of one instruction.
+int64_t getOperandRegisters(const Target &target);
+
 /// The most registers of accumulator that leave each of two warpgroups room for
 /// an epilogue at full speed.
 int64_t getRoomyAccumulator(const Target &target);

@@ -55,6 +55,8 @@ struct Target {
   /// 1 where clusters are not used.
   int64_t maxClusterSize;
   bool hasFp8;
+  /// Whether ptxas makes an mma.sync of fp8 from conversions and two of f16.
+  bool widensFp8;
   /// Whether the code may use what Hopper brought. Without TMA, threads copy
   /// with cp.async, and store directly. Without wgmma, warps use mma.sync.
   bool hasTma, hasWgmma;
