@@ -52,8 +52,10 @@ static LogicalResult checkParameters(const Variant &variant) {
   return success();
 }
 
-/// An `occupancy` other than zero replaces the schedule's.
-static LogicalResult lowerToCta(Variant &variant, int64_t occupancy) {
+/// The one setting of the schedule that is made 1, or null.
+using Concession = int64_t tile::Schedule::*;
+
+static LogicalResult lowerToCta(Variant &variant, Concession concession) {
   tile::KernelOp source = variant.source->getKernel();
   MLIRContext *context = source.getContext();
   const Target &target = *variant.recipe.target;
@@ -66,8 +68,8 @@ static LogicalResult lowerToCta(Variant &variant, int64_t occupancy) {
       schedule.cluster.assign(grid.getSteps().size(), 1);
       schedule.split = 0;
     }
-    if (occupancy)
-      schedule.occupancy = occupancy;
+    if (concession)
+      schedule.*concession = 1;
     grid.setScheduleAttr(schedule.toAttribute(context));
   });
   PassManager toCta(context);
@@ -112,28 +114,27 @@ static Location findSuspect(tile::KernelOp kernel, StringRef ptx) {
   return suspect;
 }
 
-static bool asksForOccupancy(tile::KernelOp source) {
-  return llvm::any_of(
-      source.getBody()->getOps<tile::GridOp>(), [](tile::GridOp grid) {
-        return tile::Schedule::of(grid.getScheduleAttr()).occupancy != 0;
-      });
+static tile::Schedule getWrittenSchedule(const Variant &variant) {
+  auto grids = variant.source->getKernel().getBody()->getOps<tile::GridOp>();
+  return tile::Schedule::of(grids.empty() ? nullptr
+                                          : (*grids.begin()).getScheduleAttr());
 }
 
 static std::unique_ptr<Variant> planAsGiven(const KernelSource &source,
                                             const Recipe &recipe,
-                                            int64_t occupancy = 0) {
+                                            Concession concession = nullptr) {
   auto variant = std::make_unique<Variant>();
   variant->recipe = recipe;
   variant->source = source.with(recipe.choice, variant->diagnosticStream,
                                 /*shareContext=*/false);
   variant->isValid =
-      variant->source && succeeded(lowerToCta(*variant, occupancy));
+      variant->source && succeeded(lowerToCta(*variant, concession));
   if (!variant->isValid)
     return variant;
   variant->fits = policy::Budget::of(variant->getKernel()).fits();
-  if (asksForOccupancy(variant->source->getKernel()) &&
+  if (!concession && getWrittenSchedule(*variant).occupancy != 0 &&
       policy::givesUpOccupancy(variant->getKernel()))
-    return planAsGiven(source, recipe, 1);
+    return planAsGiven(source, recipe, &tile::Schedule::occupancy);
   return variant;
 }
 
@@ -154,6 +155,20 @@ static std::unique_ptr<Variant> planFitting(const KernelSource &source,
       first = std::move(next);
   }
   return first;
+}
+
+/// Overlap holds slots for longer. Where shared memory has no room for that,
+/// one stage may still do, though the cost model should look elsewhere.
+static std::unique_ptr<Variant> planSomehow(const KernelSource &source,
+                                            const Recipe &recipe) {
+  std::unique_ptr<Variant> variant = planFitting(source, recipe);
+  if (variant->isValid || !variant->source ||
+      getWrittenSchedule(*variant).stages != 0)
+    return variant;
+  std::unique_ptr<Variant> plain =
+      planAsGiven(source, recipe, &tile::Schedule::stages);
+  plain->fits = false;
+  return std::move(plain->isValid ? plain : variant);
 }
 
 static void finishOne(Variant &variant, bool keepNvvm) {
@@ -184,7 +199,7 @@ Variants tilewright::plan(const KernelSource &source,
                           ArrayRef<Recipe> recipes) {
   Variants variants(recipes.size());
   runSideBySide(recipes.size(), [&](size_t i) {
-    variants[i] = planFitting(source, recipes[i]);
+    variants[i] = planSomehow(source, recipes[i]);
   });
   return variants;
 }

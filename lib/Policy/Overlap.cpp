@@ -19,6 +19,14 @@ bool policy::canHold(int64_t slots, int64_t bytes,
          slots * bytes <= target.getSharedBytes(schedule.occupancy) / 2;
 }
 
+/// That saves a pair of barriers on each trip, but rounds each slot up.
+bool policy::vectorsJoinOperands(int64_t bytes, const tile::Schedule &schedule,
+                                 const Target &target) {
+  constexpr int64_t rounding = 1 << 10, otherUses = 32 << 10;
+  return schedule.stages * (bytes + rounding) + otherUses <=
+         target.getSharedBytes(schedule.occupancy);
+}
+
 /// Two warpgroups fall into step, and then leave the tensor cores idle
 /// together. Three keep them busy unaided, unless there is much to compute, as
 /// between two dots. A barrier in the loop would undo the turns.
@@ -66,7 +74,7 @@ Position policy::choosePart(tile::DotOp dot, const Registers &registers,
   int64_t room = getTileRegisters(schedule, target) -
                  getOperandRegisters(target) - (registers.countAt(dot) - whole);
   auto fits = [&] {
-    return whole * part[0] * part[1] <= room * type.getNumElements();
+    return whole * part[0] * part[1] < room * type.getNumElements();
   };
   if (!fits())
     part[0] = schedule.warpgroups * Target::mmaRows;

@@ -9,7 +9,7 @@
 
 #include "Rewrite.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/Target/Target.h"
+#include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -72,13 +72,24 @@ static bool hasRoom(const Group &group, tile::LoadOp load) {
   return bytes <= Target::of(load).sharedBytes / 2;
 }
 
+static bool vectorsJoinOperands(Block &block) {
+  auto loop = dyn_cast<scf::ForOp>(block.getParentOp());
+  if (!loop || block.getOps<tile::DotOp>().empty())
+    return false;
+  int64_t bytes = 0;
+  for (tile::LoadOp load : block.getOps<tile::LoadOp>())
+    bytes += cta::getRoute(load) ? getBufferType(load).getBytes() : 0;
+  return policy::vectorsJoinOperands(
+      bytes, cta::getSchedule(loop->getParentOfType<tile::KernelOp>()),
+      Target::of(loop));
+}
+
 /// A group is filled where its first load stands. A producer that had to stop
 /// half way through one could wait for a consumer that waits for the rest.
 static void findGroups(Block &block, const Operands &operands,
                        SmallVectorImpl<Group> &groups) {
   size_t first = groups.size();
-  bool isLoopOfDots = isa<scf::ForOp>(block.getParentOp()) &&
-                      !block.getOps<tile::DotOp>().empty();
+  bool vectorsJoin = vectorsJoinOperands(block);
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     // A slot for both sides of a dot would be held for twice as long.
     if (isa<tile::DotOp>(op))
@@ -88,7 +99,7 @@ static void findGroups(Block &block, const Operands &operands,
       continue;
     bool isVector = load.getType().getRank() == 1;
     Kind kind = operands.getAll().empty() || operands.feedsDot(load) ||
-                        (isVector && isLoopOfDots)
+                        (isVector && vectorsJoin)
                     ? Kind::Operand
                 : isVector ? Kind::Vector
                            : Kind::Alone;

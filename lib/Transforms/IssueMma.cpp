@@ -43,12 +43,17 @@ static Value getBuffer(const Operand &operand) {
   unsigned depth = operand.getDepthAxis(), other = 1 - depth;
   bool across =
       operand.canLieAlong(other) && layout.getRun(other) > layout.getRun(depth);
+  unsigned contiguous = across ? other : depth;
+  for (Operation *user : tile.getUsers())
+    if (auto write = dyn_cast<cta::WriteOp>(user);
+        write && write.getBuffer().getType().getContiguous() == contiguous)
+      return write.getBuffer();
   // A tile from outside a loop is written once, out there.
   OpBuilder builder(tile.getContext());
   builder.setInsertionPointAfterValue(tile);
   Location location = operand.dot->getLoc();
-  Value buffer = createBuffer(tile, location, tile.getType().getShape(),
-                              across ? other : depth);
+  Value buffer =
+      createBuffer(tile, location, tile.getType().getShape(), contiguous);
   // Slower warps may still be reading what the buffer held last time.
   cta::BarrierOp::create(builder, location);
   cta::WriteOp::create(builder, location, tile, buffer);
@@ -136,6 +141,7 @@ static void issueInParts(tile::DotOp dot, const Position &part) {
 /// does not need.
 static void startEarly(cta::MmaOp mma) {
   auto isSmall = [](Type type) {
+    type = cta::getSettledType(type);
     return !tile::isTile(type) || cast<ShapedType>(type).getRank() == 1;
   };
   Operation *op = mma->getPrevNode();

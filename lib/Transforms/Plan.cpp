@@ -149,11 +149,15 @@ static LogicalResult checkSchedule(tile::GridOp grid,
 }
 
 static LogicalResult checkAccumulators(tile::DotOp dot, RankedTensorType part,
+                                       const Registers &registers,
                                        const tile::Schedule &schedule,
                                        const Target &target) {
   int64_t room = policy::getTileRegisters(schedule, target);
-  int64_t need =
-      countAccumulators(dot, part) / (schedule.warpgroups * threadsPerGroup);
+  // Other tiles may spill, and a carried one need not be live here.
+  int64_t need = std::min(
+      countAccumulators(dot, part) / (schedule.warpgroups * threadsPerGroup),
+      registers.countAt(dot) - registers.count(dot.getType()) +
+          registers.count(part));
   if (need <= room)
     return success();
   InFlightDiagnostic error = dot.emitError();
@@ -243,7 +247,7 @@ static LogicalResult plan(tile::KernelOp kernel) {
   for (tile::DotOp dot : dots) {
     RankedTensorType part =
         dot.getType().clone(policy::choosePart(dot, registers, schedule));
-    if (failed(checkAccumulators(dot, part, schedule, target)) ||
+    if (failed(checkAccumulators(dot, part, registers, schedule, target)) ||
         failed(checkMmaRegisters(dot, part, schedule, hasProducer,
                                  /*leftInRegisters=*/false)))
       return failure();

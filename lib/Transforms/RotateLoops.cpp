@@ -104,12 +104,26 @@ static bool multipliesResult(tile::DotOp dot, tile::DotOp earlier) {
   return reached.contains(dot.getLhs().getDefiningOp());
 }
 
+/// Whether threads write an operand of `dot` to a buffer on each trip. Each
+/// copy of the trip would need its own, and its barriers leave nothing to
+/// overlap.
+static bool writesOperand(tile::DotOp dot, scf::ForOp loop) {
+  return llvm::any_of(Operand::of(dot), [&](const Operand &operand) {
+    tile::LoadOp load = operand.getLoad();
+    return !loop.isDefinedOutsideOfLoop(operand.source) &&
+           (!load || load.getPad()) && !operand.canStayInRegisters();
+  });
+}
+
 std::optional<Rotation> Rotation::find(scf::ForOp loop) {
   Block *body = loop.getBody();
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(loop);
   // With no effects in the loop, its loads may run in any order.
   if (dots.size() < 2 || !loop.getConstantStep() ||
-      llvm::any_of(dots, [&](auto dot) { return dot->getBlock() != body; }) ||
+      llvm::any_of(dots,
+                   [&](auto dot) {
+                     return dot->getBlock() != body || writesOperand(dot, loop);
+                   }) ||
       llvm::any_of(collect<Operation *>(loop), tile::isObservable))
     return std::nullopt;
   Rotation rotation;
@@ -198,7 +212,7 @@ static bool followsCounter(Operation *op, Operation *load, scf::ForOp loop) {
 }
 
 /// Loads each scale a trip ahead, once the trip's first dot has started. A load
-/// for a trip that never comes stays within its tensor, like any other.
+/// for a trip that never comes stays within its tensor, which nothing writes.
 static void fetchScalesAhead(scf::ForOp loop) {
   auto dots = loop.getOps<tile::DotOp>();
   if (dots.empty() ||
@@ -211,8 +225,10 @@ static void fetchScalesAhead(scf::ForOp loop) {
         findSlice(load.getResult(), [&](Operation *op) {
           return op->getBlock() == loop.getBody();
         });
+    tile::TensorArgument tensor = tile::TensorArgument::of(load.getAddress());
     // An integer is more likely an index, which the producer loads far ahead.
     if (!isa<FloatType>(load.getType()) ||
+        tile::isWritten(tensor.kernel, tensor.index) ||
         !llvm::all_of(
             ops, [&](Operation *op) { return followsCounter(op, load, loop); }))
       continue;

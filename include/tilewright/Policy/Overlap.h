@@ -15,6 +15,11 @@ bool overlaps(const tile::Schedule &schedule, const Target &target);
 bool canHold(int64_t slots, int64_t bytes, const tile::Schedule &schedule,
              const Target &target);
 
+/// Whether the vectors of a loop of dots, which loads `bytes` on each trip,
+/// share the slots of its operands.
+bool vectorsJoinOperands(int64_t bytes, const tile::Schedule &schedule,
+                         const Target &target);
+
 /// Whether the warpgroups of a team take turns to start those MMAs of `loop`
 /// that they compute between.
 bool takesTurns(mlir::scf::ForOp loop, const tile::Schedule &schedule);
