@@ -122,10 +122,12 @@ void lowering::emitMmaSync(Emitter &e, Product &p) {
   };
   int64_t depth = p.rhs.buffer.getShape()[0] * p.rhs.buffer.getElementBytes();
   // Given all the steps at once, ptxas reads so far ahead that it spills.
+  bool isPart = p.columns < p.rhs.buffer.getShape()[1];
   bool widens = e.target.widensFp8 &&
                 tile::isFp8(p.rhs.buffer.getTile().getElementType());
-  if (p.lhs.buffer && (widens || int64_t(p.sums.size()) + unrolledRegisters >
-                                     e.team.registers)) {
+  if (p.lhs.buffer &&
+      (widens || isPart ||
+       int64_t(p.sums.size()) + unrolledRegisters > e.team.registers)) {
     scf::ForOp loop = e.createLoop(e.i32(0), e.i32(depth),
                                    e.i32(Target::mmaDepthBytes), p.sums);
     OpBuilder::InsertionGuard guard(e);

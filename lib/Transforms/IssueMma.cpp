@@ -78,7 +78,10 @@ static Value readBeforeLoop(tile::DotOp dot, const tile::Schedule &schedule,
   auto read = left.source.getDefiningOp<cta::ReadOp>();
   auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
   std::optional<Layout> layout = left.getRegisterLayout();
-  if (!read || !loop || !layout || !policy::keepsLeftInRegisters(dot) ||
+  // A right operand that threads compute needs the registers more.
+  if (!read || !loop || !layout ||
+      !Operand(dot, 1).source.getDefiningOp<cta::ReadOp>() ||
+      !policy::keepsLeftInRegisters(dot) ||
       !loop.isDefinedOutsideOfLoop(read.getBuffer()))
     return {};
   Type type = cta::withLayout(read.getType(), *layout);
@@ -205,7 +208,7 @@ void IssueMmaPass::runOnOperation() {
     return policy::choosePart(dot, registers, schedule);
   });
   int64_t spare = policy::getTileRegisters(schedule, Target::of(kernel)) -
-                  registers.countAtDots();
+                  registers.countMost();
   for (auto [dot, part] : llvm::zip(dots, parts))
     if (ArrayRef(part) == dot.getType().getShape() ||
         !policy::findScaledSum(dot))

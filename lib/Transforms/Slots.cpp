@@ -73,8 +73,12 @@ static Lifetime placeRelease(cta::WaitOp wait, const Completions &completions) {
       raise(end, completion.afterLoop ? completion.afterLoop : completion.wait);
     }
   }
-  if (lastRead) {
-    OpBuilder builder = after(lastRead);
+  // A fence stalls, so it goes where an MMA may be running, if none is there
+  // yet.
+  if (lastRead && llvm::none_of(llvm::make_range(lastRead->getIterator(),
+                                                 lastUse->getIterator()),
+                                llvm::IsaPred<cta::FenceOp>)) {
+    OpBuilder builder = after(lastUse);
     raise(end, cta::FenceOp::create(builder, wait.getLoc()));
   }
   if (!inNextTrip) {
