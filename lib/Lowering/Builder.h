@@ -106,6 +106,9 @@ public:
   /// hoisted out of loops and kept in registers.
   Int opaque(Int value) { return wrap(update("", value)[0]); }
 
+  /// ptxas moves no arithmetic across this. It only ticks a profiler's counter.
+  void holdOrder() { update("pmevent 0;", {}); }
+
   /// Joins elements into 32-bit words, or into one narrower integer.
   SmallVector<Value> pack(ValueRange elements);
   /// An f32, rounded to nearest even and clamped to a signed integer's range.

@@ -63,8 +63,7 @@ SmallVector<Value> Product::getLeftWords(int64_t row, int64_t k) const {
 }
 
 /// Makes the arithmetic on matrices just before `point` stay there. LLVM would
-/// sink it to its uses, and ptxas would lift a wait or a barrier over it. It
-/// lifts nothing over a `pmevent`, which only ticks a profiler's counter.
+/// sink it to its uses, and ptxas would lift a wait or a barrier over it.
 static void keepWorkAhead(Emitter &e, Operation *point) {
   if (!e.target.hasWgmma)
     return;
@@ -85,7 +84,7 @@ static void keepWorkAhead(Emitter &e, Operation *point) {
       e.bind(result, e.update("", e.lookup(result)));
   }
   if (found)
-    e.update("pmevent 0;", {});
+    e.holdOrder();
 }
 
 void lowering::emit(Emitter &e, cta::MmaOp op) {

@@ -205,6 +205,11 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
                      Signature::Reliance::WholeRows);
   Value next = e.getCursor(staging).next;
   Int warp = e.team.number * e.team.getWarps() + e.team.warp;
+  // With several, ptxas gathers so many chunks' work that it spills.
+  bool hasOtherOutputs =
+      llvm::any_of(staging->getUsers(), [&](Operation *user) {
+        return cast<cta::TmaStoreOp>(user).getTensor() != op.getTensor();
+      });
 
   for (const Position &corner : layout.getRegisterPositions()) {
     if (corner[0] % piece.getShape()[0] != 0 ||
@@ -246,5 +251,7 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
     });
     // An empty group keeps the count of groups in step with the rotation.
     NVVM::CpAsyncBulkCommitGroupOp::create(e);
+    if (hasOtherOutputs)
+      e.holdOrder();
   }
 }

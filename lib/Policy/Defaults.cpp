@@ -124,7 +124,7 @@ tile::Schedule policy::chooseWarps(tile::GridOp grid) {
 }
 
 /// Narrower chunks are for when registers are short: beside a very large
-/// accumulator or a doubled chunk, when each element of a direct access needs
+/// accumulator, when each element of a direct access needs
 /// an address, or when a reduction shares its chunks with several stores.
 int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   constexpr int64_t unit = Target::mmaColumnUnit;
@@ -137,8 +137,7 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   for (const EpilogueRoot &root : roots) {
     const Layout &layout = cta::getLayout(root.tile);
     bool isLarge = layout.count(Digit::Register) > roomy;
-    int64_t columns =
-        defaultChunk >> (int(isDirect) + int(isLarge || root.isDoubled));
+    int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
     // A reduction keeps its chunks at full height.
     if (root.reduces && (isDirect || isLarge || root.neighbours > 2))
       columns /=

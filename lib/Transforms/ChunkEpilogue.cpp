@@ -39,11 +39,6 @@ struct Run {
   SmallVector<Operation *> roots;
   /// The users of those reductions that stand among the roots.
   SmallVector<Operation *> dependents;
-  int64_t narrowest = INT64_MAX;
-
-  /// A root twice as wide as the narrowest, as beside a gated activation, takes
-  /// chunks twice as wide.
-  int64_t getScale(Operation *root) const;
 };
 } // namespace
 
@@ -55,10 +50,6 @@ static TypedValue<RankedTensorType> getInput(Operation *root) {
 
 static int64_t getWidth(Operation *root) {
   return getInput(root).getType().getDimSize(1);
-}
-
-int64_t Run::getScale(Operation *root) const {
-  return getWidth(root) >= 2 * narrowest ? 2 : 1;
 }
 
 /// Cuts a tile into windows `columns` wide; with `cutRows`, each is as tall as
@@ -114,15 +105,18 @@ static Value reduceWindow(tile::ReduceOp whole, Value window, Value sofar,
 }
 
 /// The roots go through their chunks together, so that they share the work that
-/// they have in common.
+/// they have in common. One twice as wide as the narrowest, as beside a gated
+/// activation, takes chunks twice as wide.
 static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
+  int64_t narrowest =
+      *llvm::min_element(llvm::map_to_vector(run.roots, getWidth));
   bool cutRows = llvm::none_of(run.roots, llvm::IsaPred<tile::ReduceOp>);
   SmallVector<Operation *> roots;
   SmallVector<SmallVector<Window>> windows;
   size_t count = 0;
   for (Operation *root : run.roots) {
-    SmallVector<Window> parts =
-        cut(getInput(root), columns * run.getScale(root), cutRows);
+    int64_t scale = getWidth(root) >= 2 * narrowest ? 2 : 1;
+    SmallVector<Window> parts = cut(getInput(root), columns * scale, cutRows);
     if (parts.size() < 2)
       continue;
     count = std::max(count, parts.size());
@@ -226,10 +220,8 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
       else
         endRun();
     }
-    if (!isRoot(op))
-      continue;
-    addTo(run.roots, op);
-    run.narrowest = std::min(run.narrowest, getWidth(op));
+    if (isRoot(op))
+      addTo(run.roots, op);
   }
   endRun();
 }
@@ -268,7 +260,7 @@ void ChunkEpiloguePass::runOnOperation() {
   for (const Run &run : runs)
     for (Operation *root : run.roots)
       roots.push_back({getInput(root).getType(), isa<tile::ReduceOp>(root),
-                       run.roots.size(), run.getScale(root) > 1});
+                       run.roots.size()});
   if (!schedule.chunk)
     schedule.chunk = policy::chooseChunk(grid, roots);
   cta::setSchedule(kernel, schedule);

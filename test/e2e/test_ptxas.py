@@ -89,6 +89,13 @@ def test_shipped_kernel(complaints, module_cache, kernel, defines):
     assert not found, f"by variant: {found}"
 
 
+@pytest.mark.parametrize(("rows", "columns", "chunk"), [(128, 112, 64), (256, 128, 16)])
+def test_two_outputs_and_a_long_epilogue_get_no_warning(tmp_path, rows, columns, chunk):
+    flags = flags_of(f"ACT=swiglu HAS_PREACT=true BM={rows} BN={columns} chunk={chunk}")
+    kernel = ROOT / "kernels" / "gemm_norm_act.mlir"
+    assert tilewright("compile", kernel, *flags, "--emit", "ptx", "-o", tmp_path / "k.ptx") == ""
+
+
 @pytest.fixture
 def without_ptxas(tool):
     """Compiles a kernel, and gives the PTX of each variant."""

@@ -1,4 +1,4 @@
-"""Loops whose dots have work between them, which the compiler rotates, overlaps or cuts in parts."""
+"""Loops with work between their dots, which the compiler rotates, overlaps or cuts in parts."""
 
 import math
 

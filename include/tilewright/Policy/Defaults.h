@@ -28,8 +28,6 @@ struct EpilogueRoot {
   mlir::RankedTensorType tile;
   bool reduces;
   size_t neighbours;
-  /// Whether its chunks are twice as wide as the others.
-  bool isDoubled;
 };
 int64_t chooseChunk(tile::GridOp grid, llvm::ArrayRef<EpilogueRoot> roots);
 
