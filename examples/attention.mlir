@@ -203,7 +203,7 @@ tile.kernel @attention(%q: !T[H, M, #D], %k: !T[H, N, #D], %v: !T[H, N, #D], out
       %turned = tile.transpose %keys : !KV to !Kt
       %raw = tile.dot %queries, %turned, %no_scores : !Q, !Kt, !S
 
-      %left = arith.subi %N, %n : index
+      %left = arith.subi %end, %n : index
       %count = arith.minsi %left, %bn : index
       %ahead = arith.subi %m, %n : index
       %near = arith.minsi %ahead, %bn : index

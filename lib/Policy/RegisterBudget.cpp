@@ -73,10 +73,18 @@ static bool hasAlignedTensors(tile::KernelOp kernel) {
   });
 }
 
+static bool hasContiguousTensors(tile::KernelOp kernel) {
+  return llvm::all_of(llvm::seq(kernel.getNumArguments()), [&](unsigned i) {
+    return !kernel.getArgument(i).isTensor() ||
+           kernel.getFactsOf(i).getContiguous() >= 0;
+  });
+}
+
 /// Left alone, ptxas takes up to half as much again as the tiles need. Where
 /// that alone would keep a second block out, it is told not to. Unaligned
 /// tensors take as much again for their addresses, and beside large tiles ptxas
-/// would rather spill those than lose a block.
+/// would rather spill those than lose a block. With no contiguous axis it does
+/// best alone.
 int64_t policy::chooseOccupancy(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
   int64_t threads = 2 * countThreads(kernel);
@@ -87,9 +95,9 @@ int64_t policy::chooseOccupancy(tile::KernelOp kernel) {
       kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes).getInt() <=
           target.getSharedBytes(2);
   if (!hasAlignedTensors(kernel))
-    return count < largeTileRegisters       ? 0
-           : fitsTwice && 2 * count <= room ? 2
-                                            : 1;
+    return count < largeTileRegisters || !hasContiguousTensors(kernel) ? 0
+           : fitsTwice && 2 * count <= room                            ? 2
+                                                                       : 1;
   return fitsTwice && count + scalarRegisters <= room && count * 3 / 2 > room
              ? 2
              : 0;

@@ -37,7 +37,6 @@ REFUSALS = {
             "grouped_gemm",
         ],
         "may overtake": ["rms_norm", "softmax"],
-        "the tiles do not fit": ["two_dots"],
     },
     "two teams": {"the tile does not fit": ["two_dots"]},
     "plain grid": {"must be persistent": ["grouped_gemm"]},
