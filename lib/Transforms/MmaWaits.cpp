@@ -20,7 +20,6 @@ struct Running {
   cta::MmaOp mma;
   /// Null once a later MMA has taken the sum over.
   Value sum;
-  bool isFromLastTrip = false;
 };
 
 class WaitPlacer {
@@ -135,7 +134,7 @@ void WaitPlacer::carry() {
       sum.setType(mma.getType());
       loop.getTiedLoopResult(sum).setType(mma.getType());
     }
-    queue.push_back({mma, sum, /*isFromLastTrip=*/true});
+    queue.push_back({mma, sum});
   }
   DenseSet<Type> sums;
   loop.walk([&](cta::MmaOp mma) { sums.insert(mma.getTile()); });

@@ -61,7 +61,7 @@ private:
   tile::DotOp earlier, last;
   /// Which of the carried values is the last dot's.
   unsigned sum = 0;
-  /// The last dot, and the loads and constants that only it needs.
+  /// The last dot, and the loads and transposes that only it needs.
   SmallVector<Operation *> late;
   SetVector<Value> crossing;
 };
