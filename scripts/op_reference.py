@@ -19,7 +19,7 @@ HEADER = """\
 
 `python scripts/op_reference.py > docs/ops.md` generates this page from `dialect/`. The examples
 stand inside the kernel shown under [`tile.kernel`](#tilekernel), where `%m`, `%n`, `%k` and `%c0`
-are `index` values. [The language](language.md) lists the `arith`, `math` and `scf` ops."""
+are `index` values. [Arithmetic](arithmetic.md) lists the `arith` and `math` ops."""
 
 
 def llvm_prefix() -> Path:

@@ -169,7 +169,7 @@ static LogicalResult verifyBodyOp(Operation *op) {
                            << "' is not supported in a kernel"
                            << (dialect == "math" || dialect == "arith"
                                    ? "; build it from the ops in "
-                                     "docs/language.md, or with tile.ptx"
+                                     "docs/arithmetic.md, or with tile.ptx"
                                    : "");
   for (Type type : op->getResultTypes())
     if (failed(verifyValueType(op, type)))

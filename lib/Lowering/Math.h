@@ -1,7 +1,7 @@
 //===- Math.h - Elementary functions, inline --------------------*- C++ -*-===//
 //
 // Each takes and gives an f32, and handles denormals, infinities and NaN.
-// docs/language.md states their error bounds. Upstream's lowering would need
+// docs/arithmetic.md states their error bounds. Upstream's lowering would need
 // libdevice, and its own polynomials mishandle denormals.
 //
 //===----------------------------------------------------------------------===//

@@ -83,5 +83,5 @@ def test_every_admitted_op_is_tested_and_documented(rng):
     }
     names = {name.split(".")[1] for name in tested - {"tile.convert"}}
     assert {name.replace("_", "") for name in names} == admitted
-    page = (ROOT / "docs" / "language.md").read_text()
+    page = (ROOT / "docs" / "arithmetic.md").read_text()
     assert names <= set(re.findall(r"`(?:\w+\.)?(\w+)`", page))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from compute import Compute
 from listing import ANY, EXACT, FP8, Value, type_of
 
-#: The distance in ulps from the right f32 result, as docs/language.md allows it.
+#: The distance in ulps from the right f32 result, as docs/arithmetic.md allows it.
 APPROXIMATE = {"rsqrt": 4, "exp": 4, "exp2": 4, "log": 4, "log2": 4, "tanh": 8, "erf": 8}
 APPROXIMATE["divf"] = 2
 

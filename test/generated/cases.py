@@ -144,7 +144,7 @@ class Kernel(Overlap):
         self.finish()
 
     def choose_schedule(self, body):
-        """Settings that docs/language.md allows together, for a kernel with these lines."""
+        """Settings that docs/schedules.md allows together, for a kernel with these lines."""
         has_dots = "tile.dot" in body or "tile.matmul" in body
         often = self.one_of(0, 0.25, 0.25, 0.5)
         settings = {}
