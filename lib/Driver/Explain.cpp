@@ -14,6 +14,13 @@ static unsigned getLine(Operation *op) {
   return location ? location.getLine() : 0;
 }
 
+static std::string describeLine(const Variant &variant, Operation *op) {
+  ArrayRef<Origin> stack = variant.source->getOrigins().find(op->getLoc());
+  if (stack.empty())
+    return formatv("line {0}", getLine(op));
+  return formatv("{0} (line {1})", stack.back().place, getLine(op));
+}
+
 static void explainFacts(raw_ostream &out, const Variant &variant) {
   if (auto pairs = variant.launch.getAs<ArrayAttr>("distinct"))
     for (auto pair : pairs.getAsRange<DictionaryAttr>()) {
@@ -66,10 +73,10 @@ static StringRef describePath(Operation *op) {
              : "copied by the producer's threads";
 }
 
-static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
+static void explainAccesses(raw_ostream &out, const Variant &variant) {
   // The chunks of one access read alike, and are counted.
   std::map<std::pair<unsigned, std::string>, int> lines;
-  kernel.walk([&](Operation *op) {
+  variant.getKernel().walk([&](Operation *op) {
     auto reason = op->getAttrOfType<StringAttr>(cta::attr::reason);
     if (!reason)
       return;
@@ -77,7 +84,7 @@ static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
     bool onDevice = path.starts_with("TMA") &&
                     op->getOperand(0).getDefiningOp<tile::ViewOp>();
     ++lines[{getLine(op),
-             formatv("{0} {1}: {2}{3} ({4})",
+             formatv("{0}, {1} {2}: {3}{4} ({5})", describeLine(variant, op),
                      tile::isPerElement(op) ? op->getName().stripDialect()
                      : isa<tile::StoreOp, cta::TmaStoreOp>(op) ? "store"
                                                                : "load",
@@ -87,7 +94,7 @@ static void explainAccesses(raw_ostream &out, tile::KernelOp kernel) {
                      reason.getValue())}];
   });
   for (const auto &[line, count] : lines) {
-    out << "  line " << line.first << ", " << line.second;
+    out << "  " << line.second;
     out << (count > 1 ? formatv(", in {0} chunks\n", count).str() : "\n");
   }
 }
@@ -110,21 +117,23 @@ static void explainRegisters(raw_ostream &out, const Variant &variant) {
     out << "    ptxas: " << complaint << "\n";
 }
 
-static void explainSharedMemory(raw_ostream &out, tile::KernelOp kernel) {
+static void explainSharedMemory(raw_ostream &out, const Variant &variant) {
+  tile::KernelOp kernel = variant.getKernel();
   out << "  shared memory: "
       << kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes).getInt()
       << " of " << Target::of(kernel).sharedBytes << " bytes\n";
   for (Operation &op : *kernel.getBody()) {
     if (auto ring = dyn_cast<cta::RingOp>(op))
-      out << formatv("    line {0}, ring: {1} x {2} bytes\n", getLine(ring),
-                     ring.getDepthAttr().getInt(), ring.getSlotBytes());
+      out << formatv("    {0}, ring: {1} x {2} bytes\n",
+                     describeLine(variant, ring), ring.getDepthAttr().getInt(),
+                     ring.getSlotBytes());
     else if (auto staging = dyn_cast<cta::StagingOp>(op))
-      out << formatv("    line {0}, output staging: {1} x {2} bytes a warp\n",
-                     getLine(staging), staging.getDepthAttr().getInt(),
-                     staging.getSlotBytes());
+      out << formatv("    {0}, output staging: {1} x {2} bytes a warp\n",
+                     describeLine(variant, staging),
+                     staging.getDepthAttr().getInt(), staging.getSlotBytes());
     else if (auto alloc = dyn_cast<cta::AllocOp>(op))
-      out << formatv("    line {0}, a tile from registers: {1} bytes\n",
-                     getLine(alloc), alloc.getType().getBytes());
+      out << formatv("    {0}, a tile from registers: {1} bytes\n",
+                     describeLine(variant, alloc), alloc.getType().getBytes());
   }
 }
 
@@ -152,9 +161,9 @@ std::string tilewright::explain(ArrayRef<std::unique_ptr<Variant>> variants) {
     explainRecipe(out, variant.recipe);
     explainFacts(out, variant);
     explainSchedule(out, kernel);
-    explainAccesses(out, kernel);
+    explainAccesses(out, variant);
     explainRegisters(out, variant);
-    explainSharedMemory(out, kernel);
+    explainSharedMemory(out, variant);
   }
   return text;
 }

@@ -40,7 +40,7 @@ KernelSource::KernelSource(StringRef fileName, const Settings &settings,
       context(shared ? std::move(shared)
                      : std::make_shared<MLIRContext>(
                            MLIRContext::Threading::DISABLED)),
-      handler(sourceManager, context.get(), diagnostics) {
+      printer(sourceManager, context.get(), diagnostics, origins) {
   context->printOpOnDiagnostic(false);
   context->loadDialect<tile::TileDialect, cta::CtaDialect>();
 }
@@ -49,6 +49,13 @@ LogicalResult KernelSource::fail(const Twine &message) {
   llvm::SMDiagnostic(fileName, llvm::SourceMgr::DK_Error, message.str())
       .print(nullptr, diagnostics);
   return failure();
+}
+
+LogicalResult KernelSource::failAt(const char *where, const Twine &message) {
+  auto [line, column] =
+      sourceManager.getLineAndColumn(SMLoc::getFromPointer(where));
+  return emitError(FileLineColLoc::get(context.get(), fileName, line, column),
+                   message);
 }
 
 LogicalResult KernelSource::readText(StringRef bytes) {
@@ -63,12 +70,9 @@ LogicalResult KernelSource::readText(StringRef bytes) {
   text = std::move(*normalized);
   sourceManager.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBuffer(text, fileName), SMLoc());
+  origins = Origins(fileName, text);
   std::optional<Hazard> hazard = findHazard(text);
-  if (hazard)
-    sourceManager.PrintMessage(diagnostics,
-                               SMLoc::getFromPointer(hazard->where),
-                               llvm::SourceMgr::DK_Error, hazard->message);
-  return failure(hazard.has_value());
+  return hazard ? failAt(hazard->where, hazard->message) : success();
 }
 
 /// Rewords MLIR's error for an op that is written with no dialect. Fails, so
@@ -176,14 +180,10 @@ LogicalResult KernelSource::parseWithParameters() {
       continue;
     }
     Expected<std::string> value = parameter.toSource(setting->second);
-    if (!value) {
-      sourceManager.PrintMessage(
-          diagnostics, SMLoc::getFromPointer(parameter.alias.data()),
-          llvm::SourceMgr::DK_Error,
-          "parameter '" + setting->first + "' cannot be '" + setting->second +
-              "': " + toString(value.takeError()));
-      return failure();
-    }
+    if (!value)
+      return failAt(parameter.alias.data(),
+                    "parameter '" + setting->first + "' cannot be '" +
+                        setting->second + "': " + toString(value.takeError()));
     if (StringRef subject = findOneOfSubject(parameter.alias.end());
         !subject.empty()) {
       edited.append(copied, subject.begin());

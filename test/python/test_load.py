@@ -285,3 +285,8 @@ def test_a_graph_keeps_its_workspace_through_a_larger_call():
         x.fill_(value)
         graph.replay()
         assert (y == 3 * value).all() and (x == value).all() and (larger == 7).all()
+
+
+def test_an_error_leads_with_its_origin():
+    with pytest.raises(CompileError, match=r"^<cell 3>:2: error: .*\n    def k\(x\):\n<string>:2:"):
+        tilewright.load("//> <cell 3>:2: def k(x):\ntile.kernel @k(%x: i7) {}")

@@ -4,6 +4,7 @@
 #define TILEWRIGHT_SOURCE_KERNELSOURCE_H
 
 #include "tilewright/IR/Tile.h"
+#include "tilewright/Source/Origins.h"
 #include "tilewright/Source/Settings.h"
 
 #include "llvm/Support/SourceMgr.h"
@@ -20,7 +21,8 @@ struct ParseOptions {
 };
 
 /// A verified kernel, with the context that owns it. Diagnostics in that
-/// context are printed with the line of the file that they point at.
+/// context are printed with the line of the file that they point at, or
+/// with its origin.
 class KernelSource {
 public:
   /// Returns null after it prints an error. `diagnostics` must outlive the
@@ -40,6 +42,7 @@ public:
   tile::KernelOp getKernel() const { return kernel; }
   /// The file as UTF-8, with plain line ends and no byte-order mark.
   llvm::StringRef getText() const { return text; }
+  const Origins &getOrigins() const { return origins; }
   const Settings &getSettings() const { return settings; }
   /// The value of every parameter, whether it was set or not.
   const Settings &getParameters() const { return parameters; }
@@ -62,6 +65,8 @@ private:
   mlir::LogicalResult applyLayouts();
   /// Reports an error that has no line.
   mlir::LogicalResult fail(const llvm::Twine &message);
+  /// `where` points into the text.
+  mlir::LogicalResult failAt(const char *where, const llvm::Twine &message);
 
   std::string fileName, text;
   Settings settings, parameters;
@@ -69,7 +74,8 @@ private:
   std::map<std::string, llvm::SmallVector<int64_t>> choices;
   std::shared_ptr<mlir::MLIRContext> context;
   llvm::SourceMgr sourceManager;
-  mlir::SourceMgrDiagnosticHandler handler;
+  Origins origins;
+  DiagnosticPrinter printer;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   tile::KernelOp kernel;
 };
