@@ -3,12 +3,11 @@
     kernel = tilewright.load("linear.mlir", T="f16")
     y = kernel(x, w, bias)
 
-`tilewright.ops` and `tilewright.nn` need PyTorch, and are imported on first use.
+`ops`, `nn` and `torch_op` need PyTorch, and are imported on first use.
 """
 
 import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tilewright._errors import ArgumentError, CompileError, CompileWarning, Error, RunError
 from tilewright._kernel import Kernel, Plan, load
@@ -19,6 +18,7 @@ from tilewright._tuning import Trial
 if TYPE_CHECKING:
     from tilewright import nn as nn
     from tilewright import ops as ops
+    from tilewright._torch_op import torch_op as torch_op
 
 __version__ = VERSION
 __all__ = [
@@ -36,7 +36,9 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
+    if name == "torch_op":
+        return importlib.import_module("tilewright._torch_op").torch_op
     if name in ("nn", "ops"):
         return importlib.import_module(f"tilewright.{name}")
     raise AttributeError(f"module 'tilewright' has no attribute '{name}'")

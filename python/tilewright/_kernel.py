@@ -1,10 +1,11 @@
 """Loading a kernel, and calling it."""
 
 import functools
+import hashlib
 import os
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -55,6 +56,7 @@ class Kernel(_native.Kernel):
         keywords: dict[str, Any] = dict(settings, target=target, variants=variants or None)
         # Pickles then name nothing but `load`.
         self._reload = functools.partial(load, content, tuning=tuning, **keywords)
+        self._fingerprint = hashlib.sha256(repr((keywords, tuning)).encode() + content).hexdigest()
 
     def __repr__(self) -> str:
         return f"<tilewright.Kernel {self.name}({', '.join(self.arguments)})>"
@@ -72,7 +74,7 @@ class Kernel(_native.Kernel):
         self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
     ) -> Any:
         if named:
-            args = self._arrange(args, named)
+            args = arrange(self.name, self._formals, args, named)
         handle = None if stream is None else _arrays.stream_handle(stream)
         # torch.compile drops `self` from a bound method of the extension's.
         result = _native.Kernel._run_plain(self, args, handle, _check_budget(sm_budget))
@@ -89,28 +91,17 @@ class Kernel(_native.Kernel):
     def _begin(
         self, args: tuple[Any, ...], named: Mapping[str, Any], stream: object, sms: int | None
     ) -> Call:
-        return Call(self, self._formals, self._arrange(args, named), stream, _check_budget(sms))
+        return Call(
+            self,
+            self._formals,
+            arrange(self.name, self._formals, args, named),
+            stream,
+            _check_budget(sms),
+        )
 
-    def _arrange(self, given: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
-        """Puts the arguments in order, with None for each `out` tensor that is absent."""
-        names = self.arguments
-
-        def refuse(fault: str) -> ArgumentError:
-            return ArgumentError(f"{fault}; {self.name} takes {', '.join(names) or 'no arguments'}")
-
-        if len(given) > len(names):
-            raise refuse(f"the call was given {len(given)} arguments")
-        values = [*given, *[None] * (len(names) - len(given))]
-        for name, value in named.items():
-            if name not in names:
-                raise refuse(f"there is no argument '{name}'")
-            if names.index(name) < len(given):
-                raise refuse(f"{name} is given twice")
-            values[names.index(name)] = value
-        declared = zip(self._formals, values, strict=True)
-        if missing := [f["name"] for f, value in declared if value is None and not f.get("out")]:
-            raise refuse(f"missing {', '.join(missing)}")
-        return tuple(values)
+    def _specialize(self, types: Mapping[str, str]) -> Self:
+        """For `torch_op`. Its types are already set."""
+        return self
 
     def plan(
         self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
@@ -162,6 +153,33 @@ class Kernel(_native.Kernel):
     def explain(self) -> str:
         """What the compiler chooses for that module, and why."""
         return self._compile()[1]
+
+
+def arrange(
+    title: str,
+    formals: Sequence[Mapping[str, Any]],
+    given: tuple[Any, ...],
+    named: Mapping[str, Any],
+) -> tuple[Any, ...]:
+    """Puts the arguments in order, with None for each `out` tensor that is absent."""
+    names = [formal["name"] for formal in formals]
+
+    def refuse(fault: str) -> ArgumentError:
+        return ArgumentError(f"{fault}; {title} takes {', '.join(names) or 'no arguments'}")
+
+    if len(given) > len(names):
+        raise refuse(f"the call was given {len(given)} arguments")
+    values = [*given, *[None] * (len(names) - len(given))]
+    for name, value in named.items():
+        if name not in names:
+            raise refuse(f"there is no argument '{name}'")
+        if names.index(name) < len(given):
+            raise refuse(f"{name} is given twice")
+        values[names.index(name)] = value
+    declared = zip(formals, values, strict=True)
+    if missing := [f["name"] for f, value in declared if value is None and not f.get("out")]:
+        raise refuse(f"missing {', '.join(missing)}")
+    return tuple(values)
 
 
 def _check_count(name: str, count: int, least: int = 1) -> int:

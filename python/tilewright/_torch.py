@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 from tilewright import _native
@@ -26,7 +28,7 @@ class _NoBackward(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> None:
         raise RuntimeError(
             "a tensor was made, or modified by an inplace operation, in a Tilewright kernel that "
-            "has no backward pass; detach the kernel's inputs or its results"
+            "has no backward pass; detach its inputs or its results, or see tilewright.torch_op"
         )
 
 
@@ -53,13 +55,14 @@ def has_tangent(value: object) -> bool:
 
 def _find_obstacle(tensor: Tensor) -> str | None:
     """Why the tensor's value is not simply what its memory holds."""
+    is_traced = isinstance(tensor, FakeTensor | FunctionalTensor) or torch._C._is_tracing()
+    if is_traced or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return "PyTorch cannot trace or transform a kernel; wrap it in tilewright.torch_op"
     if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
         way = next((f", such as its {m}()" for m in ("to_local", "wait") if hasattr(tensor, m)), "")
         return f"it is a {type(tensor).__name__}; pass a plain tensor{way}"
     if tensor.is_neg() or tensor.is_conj():
         return "it is a negated or conjugated view; pass its resolve_conj().resolve_neg()"
-    if torch._C._is_tracing() or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return "PyTorch cannot trace or transform a kernel; wrap it in torch.library.custom_op"
     if has_tangent(tensor):
         return "it has a tangent, and a kernel has no derivative; pass its detach()"
     return None

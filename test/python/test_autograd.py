@@ -83,7 +83,7 @@ def test_a_transform_is_refused(torch, randn, transform):
 
     x = randn(8)
     twice(x)
-    with pytest.raises(tilewright.ArgumentError, match=r"^x .*torch\.library\.custom_op"):
+    with pytest.raises(tilewright.ArgumentError, match=r"^x .*tilewright\.torch_op"):
         if transform == "trace":
             torch.jit.trace(twice, x)
         else:

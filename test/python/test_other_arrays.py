@@ -68,7 +68,7 @@ def test_a_subclass_with_no_memory_of_its_own_is_refused(torch, randn, mesh):
         with pytest.raises(ArgumentError, match=r"^x .*is a DTensor.*to_local\(\)"):
             add(*args)
     assert torch.equal(add(x.to_local(), plain[:256]), plain[256:] + plain[:256])
-    with torch._subclasses.FakeTensorMode(), pytest.raises(ArgumentError, match="FakeTensor"):
+    with torch._subclasses.FakeTensorMode(), pytest.raises(ArgumentError, match="torch_op"):
         add(torch.ones(8)[4:], torch.ones(4))
 
 
