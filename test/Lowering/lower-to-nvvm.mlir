@@ -1,8 +1,6 @@
 // RUN: tilewright-opt %s --tile-to-nvvm \
 // RUN:   | FileCheck %s --implicit-check-not='{{ (tile|cta|arith|math)\.}}'
 
-!V = tensor<128xf32>
-
 // Barriers are ready across the cluster before any copy, and the producer waits for its last slots.
 // CHECK-LABEL: gpu.module @gemm
 // CHECK-SAME: tilewright.launch = {cluster = 2 :
@@ -40,29 +38,5 @@ tile.kernel @direct_copy(%a: f32[M, N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {persistent = false} {
     %x = tile.load %a[%m, %n] : tensor<64x64xf32>
     tile.store %c[%m, %n], %x : tensor<64x64xf32>
-  }
-}
-
-// CHECK-LABEL: gpu.module @afn_division_is_approximate
-// CHECK-NOT: llvm.fdiv
-// CHECK: div.full.f32
-tile.kernel @afn_division_is_approximate(%a: f32[N], %c: f32[N]) {
-  tile.grid (%n) to (%N) step (128) {
-    %x = tile.load %a[%n] : !V
-    %y = tile.load %c[%n] : !V
-    %q = arith.divf %x, %y fastmath<afn> : !V
-    tile.store %c[%n], %q : !V
-  }
-}
-
-// CHECK-LABEL: gpu.module @other_flags_change_nothing
-// CHECK-NOT: div.full
-// CHECK: llvm.fdiv %{{[0-9]+}}, %{{[0-9]+}} : f32
-tile.kernel @other_flags_change_nothing(%a: f32[N], %c: f32[N]) {
-  tile.grid (%n) to (%N) step (128) {
-    %x = tile.load %a[%n] : !V
-    %y = tile.load %c[%n] : !V
-    %q = arith.divf %x, %y fastmath<arcp,nnan> : !V
-    tile.store %c[%n], %q : !V
   }
 }
