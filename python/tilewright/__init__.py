@@ -16,9 +16,11 @@ from tilewright._native import VERSION
 from tilewright._tuning import Trial
 
 if TYPE_CHECKING:
+    from tilewright import lang as lang
     from tilewright import nn as nn
     from tilewright import ops as ops
     from tilewright._torch_op import torch_op as torch_op
+    from tilewright.lang._function import KernelFunction, kernel
 
 __version__ = VERSION
 __all__ = [
@@ -29,9 +31,11 @@ __all__ = [
     "CompileWarning",
     "Error",
     "Kernel",
+    "KernelFunction",
     "Plan",
     "RunError",
     "Trial",
+    "kernel",
     "load",
 ]
 
@@ -39,6 +43,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "torch_op":
         return importlib.import_module("tilewright._torch_op").torch_op
-    if name in ("nn", "ops"):
+    if name in ("kernel", "KernelFunction"):
+        return getattr(importlib.import_module("tilewright.lang._function"), name)
+    if name in ("lang", "nn", "ops"):
         return importlib.import_module(f"tilewright.{name}")
     raise AttributeError(f"module 'tilewright' has no attribute '{name}'")

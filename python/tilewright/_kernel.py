@@ -99,7 +99,7 @@ class Kernel(_native.Kernel):
             _check_budget(sms),
         )
 
-    def _specialize(self, types: Mapping[str, str]) -> Self:
+    def _specialize(self, values: Mapping[str, Any]) -> Self:
         """For `torch_op`. Its types are already set."""
         return self
 
@@ -161,7 +161,7 @@ def arrange(
     given: tuple[Any, ...],
     named: Mapping[str, Any],
 ) -> tuple[Any, ...]:
-    """Puts the arguments in order, with None for each `out` tensor that is absent."""
+    """Puts the arguments in order, with its default or None for each that may be absent."""
     names = [formal["name"] for formal in formals]
 
     def refuse(fault: str) -> ArgumentError:
@@ -169,15 +169,17 @@ def arrange(
 
     if len(given) > len(names):
         raise refuse(f"the call was given {len(given)} arguments")
-    values = [*given, *[None] * (len(names) - len(given))]
+    values = [*given, *[formal.get("default") for formal in formals[len(given) :]]]
     for name, value in named.items():
         if name not in names:
             raise refuse(f"there is no argument '{name}'")
         if names.index(name) < len(given):
             raise refuse(f"{name} is given twice")
         values[names.index(name)] = value
-    declared = zip(formals, values, strict=True)
-    if missing := [f["name"] for f, value in declared if value is None and not f.get("out")]:
+    absent = [formal for formal, value in zip(formals, values, strict=True) if value is None]
+    if missing := [
+        f["name"] for f in absent if not f.get("out") and f.get("default", 0) is not None
+    ]:
         raise refuse(f"missing {', '.join(missing)}")
     return tuple(values)
 
@@ -192,13 +194,13 @@ def _check_budget(sms: int | None) -> int:
     return 0 if sms is None else _check_count("sm_budget", sms)
 
 
-def _spell(value: object) -> str:
+def spell(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_spell, value))}]"
+        return f"[{','.join(map(spell, value))}]"
     return _arrays.type_name(value) or str(value)
 
 
@@ -232,7 +234,7 @@ def load(
         content = Path(path).read_bytes()
     parameters |= {f"schedule.{key}": value for key, value in (schedule or {}).items()}
     parameters |= {f"layout.{key}": value for key, value in (layout or {}).items()}
-    settings = tuple(sorted((key, _spell(value)) for key, value in parameters.items()))
+    settings = tuple(sorted((key, spell(value)) for key, value in parameters.items()))
     printable = name.encode(errors="replace").decode()
     results = tuning_path(path, tuning)
     count = 0 if variants is None else _check_count("variants", variants)

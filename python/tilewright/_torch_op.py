@@ -1,6 +1,6 @@
 """A user's kernel as a PyTorch operator.
 
-PyTorch's compilers and their caches know an operator only by its name. So each version of a kernel,
+PyTorch's compilers and their caches know an operator only by its name. So each kernel,
 with its backward pass, is registered once, under a name that ends in a hash of the two.
 """
 
@@ -10,7 +10,6 @@ import re
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
 from typing import Any, Protocol, Self, TypeGuard
 
 import torch
@@ -19,7 +18,7 @@ from torch.autograd import forward_ad
 
 from tilewright._arrays import type_name
 from tilewright._backward import Backward
-from tilewright._errors import ArgumentError, RunError
+from tilewright._errors import ArgumentError
 from tilewright._kernel import Kernel, arrange
 from tilewright._native import VERSION
 from tilewright._outputs import make_outputs
@@ -27,7 +26,7 @@ from tilewright._torch import PYTORCH, has_tangent
 
 
 class Source(Protocol):
-    """A `Kernel`, or what makes one once its tensors' element types are known."""
+    """A `Kernel`, or what makes one once a call's tensors are known."""
 
     @property
     def name(self) -> str: ...
@@ -35,7 +34,7 @@ class Source(Protocol):
     def _formals(self) -> Sequence[Mapping[str, Any]]: ...
     @property
     def _fingerprint(self) -> str: ...
-    def _specialize(self, types: Mapping[str, str]) -> Kernel: ...
+    def _specialize(self, values: Mapping[str, Any]) -> Kernel: ...
 
 
 def _is_source(value: object) -> TypeGuard[Source]:
@@ -72,7 +71,7 @@ class _Operator:
     def __init__(
         self, name: str, kernel: Source, backward: "_Operator | Callable[..., Any] | None"
     ) -> None:
-        self.name, self.kernel, self._fingerprint = name, kernel, kernel._fingerprint
+        self.name, self.kernel = name, kernel
         self.title = kernel.name
         inputs = [formal for formal in kernel._formals if not formal.get("out")]
         outputs = [formal for formal in kernel._formals if formal.get("out")]
@@ -108,18 +107,11 @@ class _Operator:
             definition.register_autograd(gradients.compute, setup_context=gradients.save)
 
     def _run(self, args: Sequence[Any], launches: bool) -> Any:
-        if self.kernel._fingerprint != self._fingerprint:
-            raise RunError(
-                f"{self.title} has changed since this use of it was recorded; run the forward "
-                "pass, or trace it, again"
-            )
-        values, types = dict(zip(self._names, args, strict=True)), {}
+        values = dict(zip(self._names, args, strict=True))
         for name, value in values.items():
-            if isinstance(value, Tensor):
-                if not (spelled := type_name(value.dtype)):
-                    raise ArgumentError(f"{name} is {value.dtype}, which no kernel takes")
-                types[name] = spelled
-        kernel = self.kernel._specialize(types)
+            if isinstance(value, Tensor) and not type_name(value.dtype):
+                raise ArgumentError(f"{name} is {value.dtype}, which no kernel takes")
+        kernel = self.kernel._specialize(values)
         made = make_outputs(kernel._formals, values)
         if launches:
             kernel(*map((values | made).get, kernel.arguments))
@@ -149,7 +141,7 @@ _registering = threading.Lock()
 
 
 def _find(name: str, kernel: Source, backward: Any = None, mark: str = "") -> _Operator:
-    """The registration of the kernel as it is now. `mark` stands for a backward function."""
+    """The kernel's registration. `mark` stands for a backward function."""
     if _is_source(backward):
         backward = _find(backward.name, backward)
         mark = backward.name
@@ -159,8 +151,6 @@ def _find(name: str, kernel: Source, backward: Any = None, mark: str = "") -> _O
             digest = hashlib.sha256(repr((VERSION, key)).encode()).hexdigest()[:16]
             stem = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
             _operators[key] = _Operator(f"{stem}_{digest}", kernel, backward)
-    # The kernel that it was made for may have changed since.
-    _operators[key].kernel = kernel
     return _operators[key]
 
 
@@ -171,25 +161,15 @@ class TorchOp:
         self._made_from = kernel, backward, name
         # No hash covers all that a function does, so it is never taken for another process's.
         mark = "" if backward is None else uuid.uuid4().hex
-        # torch.compile would trace a property. A module's attribute it reads, and reads again
-        # before each run of the graph, so a kernel that has changed is traced anew.
-        self._live = ModuleType("live")
-
-        def read(attribute: str) -> _Operator:
-            if attribute != "operator":
-                raise AttributeError(attribute)
-            return _find(name, kernel, backward, mark)
-
-        vars(self._live)["__getattr__"] = read
-        read("operator")
+        self._operator = _find(name, kernel, backward, mark)
 
     def __call__(self, /, *args: Any, **named: Any) -> Any:
-        return self._live.operator(*args, **named)
+        return self._operator(*args, **named)
 
     @property
     def overload(self) -> Any:
         """The operator in `torch.ops`. After the inputs, it takes each output's shape, or None."""
-        return getattr(torch.ops.tilewright, self._live.operator.name).default
+        return getattr(torch.ops.tilewright, self._operator.name).default
 
     def __repr__(self) -> str:
         return f"<tilewright.torch_op {self._made_from[2]}>"

@@ -3,7 +3,7 @@
 A page's fences run in order, as one shell script, in a folder that has kernels/ and examples/.
 
     sh      is run, but for the commands that start with `make`, `pip` or `git clone`
-    python  is run
+    python  is saved and run; if its first line is `# NAME.py`, later ones can import it
     mlir    is verified, and saved first if its first line is `// NAME.mlir`; ops with no kernel
             round them go inside the one that docs/ops.md shows for tile.kernel
     c       is compiled by test/runtime and test/embedding
@@ -43,7 +43,8 @@ def run_page(page, folder):
         if kind == "sh":
             script.append(re.sub(r"(?m)^(make|pip|git clone)(?!\S)(.*\\\n)*.*", "", text))
         elif kind == "python":
-            script.append(f"python - <<'END_OF_FENCE'\n{text}END_OF_FENCE")
+            name = named[1] if (named := re.match(r"# (\S+\.py)\n", text)) else "fence.py"
+            script.append(f"cat > {name} <<'END_OF_FENCE'\n{text}END_OF_FENCE\npython {name}")
         elif named := re.match(r"// (\S+\.mlir)\n", text):
             script.append(f"cat > {named[1]} <<'END_OF_FENCE'\n{text}END_OF_FENCE")
     path = [str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]

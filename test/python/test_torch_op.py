@@ -3,12 +3,14 @@
 import copy
 import pickle
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tilewright
 import torch as pt
-from tilewright import ArgumentError, RunError, torch_op
+from tilewright import ArgumentError, torch_op
+from tilewright.lang import InOut, M, N, Out, T, f32, grid
 from torch.testing import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -91,27 +93,19 @@ def maybe_traced(request):
     return traced if request.param == "compiled" else lambda function: function
 
 
-class Generic:
-    """As a front end's kernel: its types come from a call, and `factor` may be set at any time."""
+FACTORS = SimpleNamespace(forward=1.0, backward=1.0)
 
-    def __init__(self, source, factor=1.0):
-        self.source, self.factor = source, factor
-        kernel = tilewright.load(source)
-        self.name, self.arguments = kernel.name, kernel.arguments
-        self._formals = [
-            {"name": f["name"]}
-            | ({key: f[key] for key in ("out", "written")} if "shape" in f else {})
-            | ({"shape": [None] * len(f["shape"])} if "shape" in f else {})
-            for f in kernel._formals
-        ]
 
-    @property
-    def _fingerprint(self):
-        return f"{self.source} {self.factor}"
+@tilewright.kernel
+def scale_in_python(x: T[M, N], w: f32[M, N], y: Out[f32[M, N]], alpha: float = 1):
+    for m, n in grid(M, N):
+        y[m, n] = x[m, n] * w[m, n] * (alpha * FACTORS.forward)
 
-    def _specialize(self, types):
-        chosen = {"T": types["x"]} if "x" in types else {}
-        return tilewright.load(self.source, FACTOR=self.factor, **chosen)
+
+@tilewright.kernel
+def back_in_python(alpha: float, w: f32[M, N], grad_y: f32[M, N], grad_x: Out[f32[M, N]]):
+    for m, n in grid(M, N):
+        grad_x[m, n] = grad_y[m, n] * w[m, n] * (alpha * FACTORS.backward)
 
 
 def test_it_gives_what_the_kernel_does(randn):
@@ -170,7 +164,7 @@ def test_a_write_is_declared(randn, maybe_traced):
 
 
 @pytest.mark.parametrize(
-    "backward", [back, Generic(BACKWARD), lambda grad_y, w, alpha: {"grad_x": grad_y * w * alpha}]
+    "backward", [back, back_in_python, lambda grad_y, w, alpha: {"grad_x": grad_y * w * alpha}]
 )
 def test_a_gradient(randn, maybe_traced, backward):
     x, w, seed = randn(5, 20).requires_grad_(), randn(5, 20), randn(5, 20)
@@ -237,32 +231,35 @@ def test_a_write_stays_in_the_graph_only_with_no_gradient():
         assert_close(function(x), 2 * x)
 
 
-def test_a_generic_kernel_follows_its_types_and_its_changes(randn, maybe_traced):
-    forward, backward = Generic(SCALE), Generic(BACKWARD)
-    function, w = maybe_traced(torch_op(forward, backward)), randn(5, 20)
-    for dtype, forward.factor, backward.factor in [
-        (pt.float32, 1.0, 1.0),
-        (pt.float32, 2.0, 1.0),
-        (pt.float32, 2.0, 4.0),
-        (pt.bfloat16, 1.0, 1.0),
-    ]:
+def test_a_python_kernel_follows_its_types_and_its_globals(randn, maybe_traced, monkeypatch):
+    function, w = maybe_traced(torch_op(scale_in_python, back_in_python)), randn(5, 20)
+    for dtype, forward, backward in [(pt.float32, 1, 1), (pt.float32, 2, 4), (pt.bfloat16, 1, 2)]:
+        monkeypatch.setattr(FACTORS, "forward", forward)
+        monkeypatch.setattr(FACTORS, "backward", backward)
         x = randn(5, 20, dtype=dtype).requires_grad_()
-        y, _ = function(x, w, 1)
+        y = function(x, w)
         y.sum().backward()
-        assert_close((y, x.grad), (x * w * forward.factor, (w * backward.factor).to(dtype)))
-    y, _ = function(x, w, 1)
-    backward.factor = 8.0
-    with pytest.raises(RunError, match="back has changed"):
-        y.sum().backward()
+        assert_close((y, x.grad), (x * w * forward, (w * backward).to(dtype)))
 
 
-def test_equal_kernels_share_an_operator_until_one_changes(randn):
-    first, second, x = Generic(SCALE), Generic(SCALE), randn(5, 20)
-    ops = torch_op(first), torch_op(second)
-    assert ops[0].overload is ops[1].overload
-    second.factor = 2.0
-    assert_close([each(x, x, 1)[0] for each in ops], [x * x, 2 * x * x])
-    assert re.fullmatch(r"tilewright::mine_\w+", torch_op(first, name="mine").overload.name())
+def test_python_kernels_of_one_name_and_signature_stay_apart(randn, maybe_traced):
+    def make(step):
+        @tilewright.kernel
+        def advance(x: InOut[T[N]], by: T[N] | None = None):
+            for n in grid(N):
+                x[n] += step if by is None else by[n]
+
+        return torch_op(advance.partial(by=None))
+
+    x, (first, second) = randn(9), map(make, (1, 10))
+    wanted = x + 12
+    maybe_traced(lambda x: [first(x), second(x), first(x)])(x)
+    assert_close(x, wanted)
+
+
+def test_equal_kernels_share_an_operator():
+    assert torch_op(scale).overload is torch_op(tilewright.load(SCALE)).overload
+    assert re.fullmatch(r"tilewright::mine_\w+", torch_op(scale, name="mine").overload.name())
 
 
 def test_inductors_caches_never_serve_another_kernel(tmp_path, monkeypatch):

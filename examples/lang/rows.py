@@ -1,0 +1,91 @@
+"""Kernels that work on rows, with no dot."""
+
+import tilewright.lang as tl
+from tilewright import kernel
+from tilewright.lang import K, M, N, Out, T, f32, grid, i32, i64, steps
+
+D, H = tl.dims("D H")
+#: A running maximum starts finite, so that a first tile of minus infinities just weighs nothing.
+LOWEST = -3.4e38
+
+
+@kernel
+def softmax(x: T[M, N], y: Out[T[M, N]]):
+    for m in grid(M):
+        row = x[m, :]
+        e = tl.exp(row - row.max(1))
+        y[m, :] = e * (1 / e.sum(1))
+
+
+def normalise(row, eps):
+    centred = row - row.mean(1)
+    rstd = tl.rsqrt((centred * centred).mean(1) + eps)
+    return centred * rstd, rstd
+
+
+@kernel
+def layer_norm(x: T[M, N], weight: T[N], bias: T[N], eps: float, y: Out[T[M, N]]):
+    for m in grid(M):
+        y[m, :] = normalise(x[m, :], eps)[0] * weight[:] + bias[:]
+
+
+@kernel
+def layer_norm_backward(
+    grad_y: T[M, N],
+    x: T[M, N],
+    weight: T[N],
+    eps: float,
+    grad_x: Out[T[M, N]],
+    grad_weight: Out[f32[N]],
+    grad_bias: Out[f32[N]],
+):
+    # Each point sums over 32 rows, so that few atomics meet.
+    for first in grid(range(0, M, 32)):
+        for_weight, for_bias = 0, 0
+        for m in steps(first, min(first + 32, M)):
+            (unit, rstd), dy = normalise(x[m, :], eps), grad_y[m, :]
+            d = dy * weight[:]
+            grad_x[m, :] = (d - d.mean(1) - unit * (d * unit).mean(1)) * rstd
+            for_weight += (dy * unit).sum(0)
+            for_bias += dy.sum(0)
+        tl.atomic_add(grad_weight, tl.arange(N), for_weight)
+        tl.atomic_add(grad_bias, tl.arange(N), for_bias)
+
+
+# Each row's loss, and its gradient. A negative target, such as PyTorch's -100, gives zeros.
+@kernel
+def cross_entropy(logits: T[M, N], target: i64[M], loss: Out[f32[M]], grad: Out[T[M, N]]):
+    for m in grid(range(M)):
+        wanted, total, top = target[m], 0, LOWEST
+        for n in steps(N):
+            x = logits[m, n]
+            new = tl.maximum(top, x.max())
+            total, top = total * tl.exp(top - new) + tl.exp(x - new).sum(), new
+        loss[m] = top - logits[m, wanted] + tl.log(total) if wanted >= 0 else 0
+        for n in steps(N):
+            grad[m, n] = tl.where(
+                wanted >= 0, tl.exp(logits[m, n] - top) * (1 / total) - (n == wanted), 0
+            )
+
+
+# Turns each pair (d, d + D) of each head through its token's angle.
+@kernel
+def rope(x: T[M, H, 2 * D], cos: f32[M, D], sin: f32[M, D], y: Out[T[M, H, 2 * D]]):
+    for m, h in grid(range(M), H):
+        a, b, c, s = x[m, h, :D], x[m, h, D:], cos[m, :], sin[m, :]
+        y[m, h, :D], y[m, h, D:] = a * c - b * s, a * s + b * c
+
+
+@kernel
+def dropout(x: T[N], p: float, seed: int, y: Out[T[N]]):
+    for n in grid(N):
+        y[n] = tl.where(tl.rand(seed, n) >= p, x[n] * (1 / (1 - p)), 0)
+
+
+# Each token's K best experts, and a softmax over those.
+@kernel
+def route(logits: T[M, N], weights: Out[f32[M, K]], experts: Out[i32[M, K]]):
+    for m in grid(M):
+        best, experts[m, :] = logits[m, :].topk(K)
+        e = tl.exp(best - best.max(1))
+        weights[m, :] = e / e.sum(1)

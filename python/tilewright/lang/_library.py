@@ -1,0 +1,295 @@
+"""The functions that a kernel calls. Those that take a tile first are also its methods."""
+
+import builtins
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright.lang import _reductions, _sizes
+from tilewright.lang._arithmetic import apply, apply_float, compare, negate, select
+from tilewright.lang._code import quote
+from tilewright.lang._memory import Place, Tensor
+from tilewright.lang._program import current
+from tilewright.lang._sizes import Size
+from tilewright.lang._spans import Span, as_scalar, whole_axis
+from tilewright.lang._types import PYTHON_TYPES, DType, Refusal, f32, i1, i32, i64
+from tilewright.lang._values import (
+    Axis,
+    Scalar,
+    Value,
+    as_value,
+    common_shape,
+    common_type,
+    convert,
+    fit,
+    make,
+    name_type,
+)
+
+# Loops
+
+
+@dataclass(frozen=True)
+class Steps:
+    start: Scalar
+    stop: Scalar
+    size: int | None
+    until: Scalar | None
+
+
+@dataclass(frozen=True)
+class Range:
+    start: Scalar
+    stop: Scalar
+    step: Scalar
+
+
+@dataclass(frozen=True)
+class Grid:
+    axes: tuple[Steps | Range, ...]
+
+
+def _read_bounds(bounds: tuple[object, ...], most: int) -> list[Scalar]:
+    if not 1 <= len(bounds) <= most:
+        raise Refusal(f"this takes 1 to {most} bounds, not {len(bounds)}")
+    return [0] * (len(bounds) == 1) + [as_scalar(each, "a bound") for each in bounds]
+
+
+def steps(*bounds: Any, size: int | None = None, until: Any = None) -> Any:
+    """Tiles from 0 to `steps(stop)`, or `steps(start, stop)`, one after another.
+
+    The compiler chooses their size, unless it is given. Those that start at or past `until` are
+    left out, and the others are not cut short by it.
+    """
+    if size is not None and (type(size) is not int or size < 1):
+        raise Refusal(f"a tile's size must be a positive constant, not {size!r}")
+    start, stop = _read_bounds(bounds, 2)
+    return Steps(start, stop, size, None if until is None else as_scalar(until, "until"))
+
+
+def _range(*bounds: object) -> Range:
+    start, stop, step, *_ = *_read_bounds(bounds, 3), 1
+    if step == 0:
+        raise Refusal("a range's step cannot be zero")
+    return Range(start, stop, step)
+
+
+def grid(*axes: Any) -> Any:
+    """Tiles that are worked on in any order, and at once. Each axis is a bound, or steps(...).
+
+    One that is range(...) takes single positions, as a batch or a head does.
+    """
+    if not 1 <= len(axes) <= 3:
+        raise Refusal(f"a grid has 1 to 3 axes, not {len(axes)}")
+    return Grid(tuple(each if isinstance(each, Steps | Range) else steps(each) for each in axes))
+
+
+# Making tiles
+
+
+def _read_axis(axis: object) -> Axis:
+    if isinstance(axis, Span):
+        return axis.axis
+    if isinstance(axis, Size) or type(axis) is int:
+        return whole_axis(axis)
+    raise Refusal(f"an axis is the index of a loop over tiles, or a constant length, not {axis!r}")
+
+
+def _read_type(dtype: object) -> DType:
+    dtype = PYTHON_TYPES.get(dtype, dtype)
+    if not isinstance(dtype, DType):
+        raise Refusal(f"{dtype!r} is no element type; use f32 and the like, or a tensor's .dtype")
+    return current().resolve(dtype)
+
+
+def arange(length: Any) -> Any:
+    """The positions from 0 up to a length that is a constant, or made of dimensions."""
+    if not isinstance(length, Size) and type(length) is not int:
+        raise Refusal(f"arange takes a constant or a dimension, not {length!r}; use steps()")
+    return Span(whole_axis(length))
+
+
+def full(axes: Any, value: Any, dtype: Any = f32) -> Any:
+    """A tile that repeats a value. Each axis is a loop's index, or a length."""
+    shape = tuple(map(_read_axis, axes if isinstance(axes, tuple) else (axes,)))
+    if len(shape) > 2:
+        raise Refusal(f"a tile has at most two axes, not {len(shape)}")
+    return fit(value, _read_type(dtype), shape)
+
+
+def zeros(*axes: Any, dtype: Any = f32) -> Any:
+    """`zeros(m, n)` is `full((m, n), 0)`."""
+    return full(axes[0] if len(axes) == 1 else axes, 0, dtype)
+
+
+def to(x: Any, dtype: Any) -> Any:
+    """Rounds to a float type. To an integer type, it truncates and clamps a float, and wraps."""
+    return convert(as_value(x), _read_type(dtype))
+
+
+# Each element
+
+
+def _on_floats(op: str) -> Callable[[Any], Any]:
+    def function(x: Any) -> Any:
+        return apply_float(f"math.{op}", x)
+
+    function.__name__ = function.__qualname__ = op
+    return function
+
+
+exp, expm1, log, log2, log1p = map(_on_floats, ("exp", "expm1", "log", "log2", "log1p"))
+sqrt, rsqrt, tanh, erf, sin, cos = map(_on_floats, ("sqrt", "rsqrt", "tanh", "erf", "sin", "cos"))
+floor, ceil, trunc, rint = map(_on_floats, ("floor", "ceil", "trunc", "roundeven"))
+
+
+def exp2(x: Any, fast: bool = False) -> Any:
+    """With `fast`, a denormal result may be zero, which saves three instructions of four."""
+    return apply_float("math.exp2", x, is_fast=_read_flag(fast))
+
+
+def sigmoid(x: Any) -> Any:
+    return apply_float("arith.divf", 1, apply("+", 1, exp(negate(to(x, f32)))), is_fast=True)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """NaN if either is."""
+    return apply("maximum", a, b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    """NaN if either is."""
+    return apply("minimum", a, b)
+
+
+def clamp(x: Any, low: Any, high: Any) -> Any:
+    return minimum(maximum(x, low), high)
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    return select(condition, a, b)
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """The quotient of two integers, rounded up. It serves in a signature too."""
+    if isinstance(a, Size | int) and isinstance(b, Size | int):
+        return _sizes.apply("ceildiv", a, b)
+    return negate(apply("//", negate(a), b))
+
+
+def _draw(kind: str, seed: object, counters: object) -> Value:
+    key, counter = fit(as_scalar(seed, "a seed"), i64, ()), as_value(counters)
+    if counter.dtype.is_float:
+        raise Refusal(f"counters must be integers, not {counter!r}")
+    counter = convert(counter, common_type([counter, 0]))
+    dtype = i32 if kind == "bits" else f32
+    types = f"{counter.type} to {name_type(dtype, counter.shape)}"
+    return make(f"tile.random {kind} {key}, {counter} : {types}", dtype, counter.shape)
+
+
+def rand(seed: Any, counters: Any) -> Any:
+    """A number in [0, 1) for each counter, which depends on it and the seed alone."""
+    return _draw("uniform", seed, counters)
+
+
+def randn(seed: Any, counters: Any) -> Any:
+    """As rand, from the standard normal distribution."""
+    return _draw("normal", seed, counters)
+
+
+def randint(seed: Any, counters: Any) -> Any:
+    """As rand, any i32."""
+    return _draw("bits", seed, counters)
+
+
+# Along an axis, which is a number, a loop's index, or None for all
+
+
+def _read_flag(flag: object) -> bool:
+    if not isinstance(flag, bool):
+        raise Refusal(f"this option must be True or False as the kernel is read, not {flag!r}")
+    return flag
+
+
+def _along_axes(function: Callable[[str, object, object, bool], Value], kind: str) -> Any:
+    def method(x: object, axis: object = None, keepdims: bool = False) -> Value:
+        return function(kind, x, axis, _read_flag(keepdims))
+
+    method.__name__ = method.__qualname__ = kind
+    return method
+
+
+def _test(kind: str, x: object, axis: object, keeps_axes: bool) -> Value:
+    extreme = "max" if kind == "any" else "min"
+    return compare("!=", _reductions.reduce(extreme, to(x, i1), axis, keeps_axes), 0)
+
+
+def topk(x: Any, k: Any, axis: Any = -1) -> Any:
+    """The k largest along a whole axis, the largest first, and their positions."""
+    return _reductions.find_largest(x, _read_axis(arange(k)).size.covers or 0, axis)
+
+
+# Effects
+
+
+def _atomic(kind: str) -> Callable[[Any, Any, Any], Any]:
+    def function(tensor: Any, indices: Any, value: Any) -> Any:
+        if not isinstance(tensor, Tensor):
+            raise Refusal(f"this takes a tensor and then its indices, as in (y, (m, n), {value!r})")
+        return Place(tensor, indices).update(kind, value)
+
+    function.__name__ = function.__qualname__ = f"atomic_{kind}"
+    return function
+
+
+atomic_add, atomic_max, atomic_min = map(_atomic, ("add", "max", "min"))
+
+
+def _print(*things: object) -> None:
+    label = " ".join(each for each in things if isinstance(each, str))
+    values = [as_value(each) for each in things if not isinstance(each, str)]
+    shape = common_shape([value.shape for value in values])
+    values = [fit(value, value.dtype, shape) if value.axes else value for value in values]
+    names, types = ", ".join(map(str, values)), ", ".join(value.type for value in values)
+    operands = f", {names} : {types}" if values else ""
+    current().add(f"tile.print {quote(label)}{operands}", has_effects=True)
+
+
+def _extreme(builtin: Callable[..., Any], op: str) -> Callable[..., Any]:
+    def function(first: Any, *others: Any) -> Any:
+        if not others:
+            raise Refusal(f"this takes two or more values; for a tile's, use .{builtin.__name__}()")
+        for other in others:
+            first = apply(op, first, other)
+        return first
+
+    return function
+
+
+def _measure(thing: object) -> object:
+    return thing.shape[0] if isinstance(thing, Tensor) else len(thing)  # type: ignore[arg-type]
+
+
+#: What Python's own functions do to values that are known only at run time.
+BUILTINS: dict[object, Callable[..., Any]] = {
+    abs: lambda x: apply("abs", x),
+    bool: lambda x: to(x, bool),
+    float: lambda x: to(x, float),
+    int: lambda x: to(x, int),
+    len: _measure,
+    max: _extreme(builtins.max, "maximum"),
+    min: _extreme(builtins.min, "minimum"),
+    pow: lambda x, y: apply("**", x, y),
+    print: _print,
+    range: _range,
+}
+METHODS: dict[str, Callable[..., Any]] = {
+    **{kind: _along_axes(_reductions.reduce, kind) for kind in ("sum", "max", "min", "mean")},
+    **{f"arg{kind}": _along_axes(_reductions.find_extreme, kind) for kind in ("max", "min")},
+    **{kind: _along_axes(_test, kind) for kind in ("any", "all")},
+    "abs": BUILTINS[abs],
+    "to": to,
+    "topk": topk,
+}
+inf, nan = math.inf, math.nan

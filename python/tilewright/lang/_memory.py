@@ -1,0 +1,246 @@
+"""Indexing a tensor: whole tiles where the indices allow, and otherwise element by element."""
+
+from dataclasses import dataclass, replace
+
+from tilewright.lang import _sizes
+from tilewright.lang._arithmetic import apply
+from tilewright.lang._program import current
+from tilewright.lang._sizes import Size, SizeLike
+from tilewright.lang._spans import (
+    Span,
+    as_offset,
+    as_scalar,
+    is_inside,
+    may_be_ragged,
+    whole_axis,
+)
+from tilewright.lang._tiles import Use
+from tilewright.lang._types import DType, Refusal, i1, i32
+from tilewright.lang._values import (
+    Axis,
+    Scalar,
+    Shape,
+    Value,
+    as_value,
+    broadcast,
+    convert,
+    describe,
+    fit,
+    name_type,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """An argument of the kernel's."""
+
+    name: str
+    argument: str
+    dtype: DType
+    shape: tuple[SizeLike, ...]
+    is_written: bool
+
+    def __repr__(self) -> str:
+        return f"the tensor {self.argument}, which has to be indexed"
+
+
+def _read_slice(part: slice, size: SizeLike) -> Span | Value:
+    for each in (part.start, part.stop):
+        if each is not None and not isinstance(each, Size) and type(each) is not int:
+            raise Refusal(
+                "a slice's bounds must be constants or dimensions; for a start that is known only "
+                "at run time, write start + arange(length)"
+            )
+    step = 1 if part.step is None else part.step
+    if type(step) is not int or step < 1:
+        raise Refusal(
+            "a slice's step must be a positive constant; to go back, index with N - 1 - n"
+        )
+    start, stop = (
+        default if each is None else size + each if isinstance(each, int) and each < 0 else each
+        for each, default in ((part.start, 0), (part.stop, size))
+    )
+    # Python would cut the slice short, and so give another shape.
+    for end in {start, stop} - {0, size}:
+        why = f"the slice from {start!r} to {stop!r} does not lie within {size!r} elements"
+        current().require(_sizes.apply("floordiv", end, size + 1), (0,), why)
+    if step == 1:
+        return Span(whole_axis(stop - start), start)
+    positions = Span(whole_axis(_count_steps(stop - start, step)))
+    return apply("+", apply("*", positions, step), start)
+
+
+def _count_steps(length: SizeLike, step: int) -> SizeLike:
+    """`x[::2]` and `x[1::2]` have one axis if x has `2 * N` elements."""
+    if isinstance(length, int) or any(factor % step for _, factor in length.terms):
+        return _sizes.apply("ceildiv", length, step)
+    terms = tuple((term, factor // step) for term, factor in length.terms)
+    return Size(terms, -(-length.constant // step))
+
+
+class Place:
+    """`tensor[key]`. Indices that share an axis pair up, and others make a matrix."""
+
+    def __init__(self, tensor: Tensor, key: object) -> None:
+        keys = key if isinstance(key, tuple) else (key,)
+        if len(keys) != len(tensor.shape) or any(each is None or each is ... for each in keys):
+            raise Refusal(
+                f"{tensor.argument} has {len(tensor.shape)} axes, and takes one index for each, "
+                "with no None or '...'"
+            )
+        self._tensor = tensor
+        self._axes: list[Axis] = []
+        self._paired: dict[Axis, int] = {}
+        #: Each index, and which of the result's axes it varies along.
+        self._indices = [self._read(*each) for each in zip(keys, tensor.shape, strict=True)]
+        self._shape: Shape = tuple(self._axes)
+        if len(self._shape) > 2:
+            raise Refusal(
+                f"this would have the axes {describe(self._shape)}, but a tile has at most two; "
+                "take one of them position by position, with range()"
+            )
+
+    def _read(self, key: object, size: SizeLike) -> tuple[Span | Scalar, list[int]]:
+        if isinstance(key, slice):
+            part = _read_slice(key, size)
+            self._axes.append(part.axis if isinstance(part, Span) else part.axes[0])
+            return part, [len(self._axes) - 1]
+        if not isinstance(key, Span) and not as_value(key).axes:
+            return (size + key if type(key) is int and key < 0 else as_scalar(key, "an index")), []
+        part = key if isinstance(key, Span) else as_value(key)
+        if isinstance(part, Value) and (part.dtype.is_float or part.dtype == i1):
+            raise Refusal(f"an index must hold integers, not {part!r}; to mask, use where()")
+        axes = [part.axis] if isinstance(part, Span) else part.axes
+        if len(set(axes)) < len(axes):
+            raise Refusal(f"an index cannot have one axis twice, as {part!r} has")
+        for axis in axes:
+            if self._paired.setdefault(axis, len(self._axes)) == len(self._axes):
+                self._axes.append(axis)
+        return part, [self._paired[axis] for axis in axes]
+
+    def _find_spans(self, may_divide: bool = False) -> list[Span] | None:
+        """The last indices, if they give one tile of the tensor, and it has the result's shape."""
+        parts = [part for part, _ in self._indices]
+        spans = [part for part in parts[len(parts) - len(self._axes) :] if isinstance(part, Span)]
+        is_tile = 0 < len(spans) == len(self._axes) == sum(len(at) for _, at in self._indices)
+        whole = spans[:-1] if may_divide else spans
+        if not is_tile or any(span.divisor != 1 for span in whole):
+            return None
+        spans[-1].axis.size.uses |= Use.INNER
+        return spans
+
+    def _spell_offsets(self) -> str:
+        starts = (part.start if isinstance(part, Span) else part for part, _ in self._indices)
+        return f"[{', '.join(str(as_offset(start)) for start in starts)}]"
+
+    def _spread(self, value: Value, positions: list[int]) -> Value:
+        if positions == [1, 0]:
+            raise Refusal(f"an index has its axes in the other order than {describe(self._shape)}")
+        shape = tuple(axis if i in positions else None for i, axis in enumerate(self._shape))
+        return broadcast(replace(value, shape=shape), self._shape)
+
+    def _spell_indices(self) -> tuple[str, str]:
+        """Each element's own, and their types."""
+        values = []
+        for part, positions in self._indices:
+            value = as_value(part)
+            value = convert(value, i32) if value.dtype.bits < 32 else value
+            values.append(self._spread(value, positions) if positions else value)
+        if inner := self._indices[-1][1]:
+            self._axes[inner[-1]].size.uses |= Use.INNER
+        return f"[{', '.join(map(str, values))}]", ", ".join(value.type for value in values)
+
+    def load(self) -> Value:
+        program, tensor = current(), self._tensor
+        result = Value("", tensor.dtype, self._shape)
+        if not self._shape:
+            text = f"tile.load_scalar {tensor.name}{self._spell_offsets()} : {result.type}"
+        elif (spans := self._find_spans(may_divide=True)) is None:
+            indices, types = self._spell_indices()
+            text = f"tile.gather {tensor.name}{indices} : {result.type} at {types}"
+        elif spans[-1].divisor != 1:
+            return self._load_repeated(spans[-1].divisor)
+        else:
+            text = f"tile.load {tensor.name}{self._spell_offsets()} : {result.type}"
+        return replace(result, name=program.read(text), zeros=self._find_zeros())
+
+    def _find_zeros(self) -> frozenset[Axis]:
+        """The axes whose padding lies outside the tensor."""
+        outside = {
+            positions[0]
+            for (part, positions), size in zip(self._indices, self._tensor.shape, strict=True)
+            if isinstance(part, Span) and part.divisor == 1 and part.end == size
+        }
+        others = {axis for i, axis in enumerate(self._axes) if i not in outside}
+        return frozenset(self._axes) - others
+
+    def _load_repeated(self, times: int) -> Value:
+        program, tensor = current(), self._tensor
+        sizes = [f"#{axis.size.name}" for axis in self._axes]
+        count = f"{' * '.join(sizes)} floordiv {times}"
+        packed, flat, repeated = (
+            f"!tile.of<{tensor.dtype}, {shape}>"
+            for shape in (f"{', '.join(sizes)} floordiv {times}", count, f"{count}, {times}")
+        )
+        name = program.read(f"tile.load {tensor.name}{self._spell_offsets()} : {packed}")
+        name = program.compute(f"tile.reshape {name} : {packed} to {flat}")
+        name = program.compute(f"tile.broadcast {name} by rows : {flat} to {repeated}")
+        whole = name_type(tensor.dtype, self._shape)
+        name = program.compute(f"tile.reshape {name} : {repeated} to {whole}")
+        return Value(name, tensor.dtype, self._shape)
+
+    def _fit(self, thing: object) -> Value:
+        tensor, value = self._tensor, as_value(thing)
+        if not tensor.is_written:
+            raise Refusal(f"to write {tensor.argument}, declare it as Out[...] or InOut[...]")
+        if not tensor.dtype.is_float and value.dtype.is_float:
+            raise Refusal(
+                f"{tensor.argument} holds {tensor.dtype!r}, but this is {value!r}; round it, and "
+                "convert it with .to()"
+            )
+        return fit(thing, tensor.dtype, self._shape)
+
+    def _spell_mask(self) -> str:
+        """Keeps padding out of an access that goes element by element."""
+        mask = None
+        for i, axis in enumerate(self._axes):
+            if may_be_ragged(axis):
+                own = self._spread(is_inside(axis), [i])
+                mask = own if mask is None else apply("&", mask, own)
+        return f" if {mask}" if mask else ""
+
+    def _refuse_race(self, address: str) -> None:
+        program = current()
+        sources = program.sources_of(address) | program.region.controls
+        if missing := [program.hints[each] for each in program.grid if each not in sources]:
+            raise Refusal(
+                f"every {missing[0]} of the grid would write these elements of "
+                f"{self._tensor.argument}, in any order; use atomic_add, or walk {missing[0]} with "
+                "steps() inside the grid"
+            )
+
+    def store(self, thing: object) -> None:
+        program, tensor, value = current(), self._tensor, self._fit(thing)
+        if (spans := self._find_spans()) is None:
+            indices, types = self._spell_indices()
+            self._refuse_race(indices)
+            text = f"{tensor.name}{indices}, {value}{self._spell_mask()} : {value.type} at {types}"
+            program.add(f"tile.scatter {text}", has_effects=True)
+            return
+        offsets, name = self._spell_offsets(), tensor.name
+        self._refuse_race(offsets)
+        for i, span in enumerate(spans, len(tensor.shape) - len(spans)):
+            if may_be_ragged(span.axis) and span.end != tensor.shape[i]:
+                bounds = f"from {as_offset(0)} size {as_offset(span.end)}"
+                name = program.compute(f"tile.view {name} along {i} {bounds}")
+        program.add(f"tile.store {name}{offsets}, {value} : {value.type}", has_effects=True)
+
+    def update(self, kind: str, thing: object) -> Value:
+        """An atomic, which gives what the elements held before."""
+        program, value = current(), self._fit(thing)
+        indices, types = self._spell_indices()
+        operands = f"{self._tensor.name}{indices}, {value}{self._spell_mask()}"
+        result = program.declare("", program.grid)
+        text = f"tile.atomic {kind} {operands} : {value.type} at {types}"
+        program.add(text, [result], has_effects=True)
+        return Value(result, value.dtype, self._shape)

@@ -1,0 +1,275 @@
+"""Scalars and tiles, their types and shapes, and how one becomes another.
+
+A loop over tiles makes an Axis, and every tile that comes from its index has that axis. So the
+shape of a value says where its padding is: in `x[m, k]`, past the bounds of the loops over m and k.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from tilewright.lang._program import current
+from tilewright.lang._sizes import Product, Size, SizeLike
+from tilewright.lang._tiles import TileSize
+from tilewright.lang._types import DType, Refusal, f32, i1, i32, i64, index
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    name: str
+    size: TileSize
+    #: The position of the tile's first element, and that at which its padding would begin.
+    start: Scalar
+    end: Scalar
+    #: Whether `start` is a multiple of the size.
+    is_aligned: bool = True
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size.covers is not None
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    dtype: DType
+    shape: Shape = ()
+    #: The axes along which its padding is known to hold zeros.
+    zeros: frozenset[Axis] = frozenset()
+    #: It began as a literal, so it takes the type of whatever it meets.
+    is_weak: bool = False
+    #: It is an integer that is not negative.
+    is_natural: bool = False
+    #: The float that it is a conversion of.
+    source: Value | None = field(default=None, compare=False)
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return axes_of(self.shape)
+
+    @property
+    def type(self) -> str:
+        return name_type(self.dtype, self.shape)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"{self.dtype!r}{describe(self.shape)}" if self.shape else f"a scalar {self.dtype!r}"
+
+
+Scalar: TypeAlias = Value | Size | int
+#: None is an axis of size 1, which broadcasts.
+Shape: TypeAlias = tuple[Axis | None, ...]
+
+
+class Computable:
+    """Something that stands for a value, but is cheaper to use as it is."""
+
+    def compute(self) -> Value:
+        raise NotImplementedError
+
+
+def axes_of(shape: Shape) -> tuple[Axis, ...]:
+    return tuple(axis for axis in shape if axis)
+
+
+def describe(shape: Shape) -> str:
+    return f"[{', '.join(axis.name if axis else '1' for axis in shape)}]"
+
+
+def name_type(dtype: DType, shape: Shape) -> str:
+    return current().name_type(dtype, [axis.size for axis in axes_of(shape)])
+
+
+def make(text: str, dtype: DType, shape: Shape = (), zeros: frozenset[Axis] = frozenset()) -> Value:
+    return Value(current().compute(text), dtype, shape, zeros)
+
+
+def is_numeric(thing: object) -> bool:
+    return isinstance(thing, Value | Computable | Size | int | float)
+
+
+def _spell_float(number: float) -> str:
+    if not math.isfinite(number):
+        return "0x7FC00000" if math.isnan(number) else "0x7F800000" if number > 0 else "0xFF800000"
+    digits, _, exponent = repr(number).partition("e")
+    return (digits if "." in digits else f"{digits}.0") + (exponent and f"e{exponent}")
+
+
+def literal(number: float, dtype: DType, shape: Shape = ()) -> Value:
+    if dtype.is_float and dtype != f32 and number != 0:
+        return broadcast(convert(literal(number, f32), dtype), shape)
+    if dtype.is_float:
+        text = _spell_float(float(number))
+    elif dtype == i1:
+        text = "true" if number else "false"
+    elif -(2 ** (dtype.bits - 1)) <= number < 2 ** (dtype.bits - 1):
+        text = str(int(number))
+    else:
+        raise Refusal(f"{number} does not fit {dtype!r}")
+    hint = f"{number:g}".replace("-", "m").replace("+", "")
+    if axes := axes_of(shape):
+        name = current().constant(f"dense<{text}> : {name_type(dtype, shape)}", f"all{hint}")
+    else:
+        typed = text if dtype == i1 else f"{text} : {dtype}"
+        name = current().constant(typed, ("f" if dtype.is_float else "c") + hint)
+    zeros = frozenset(axes if number == 0 else ())
+    return Value(name, dtype, shape, zeros, is_natural=not dtype.is_float and number >= 0)
+
+
+def _compute_size(size: SizeLike) -> Value:
+    if isinstance(size, int):
+        return literal(size, index)
+
+    def combine(op: str, a: Value, b: Value, is_natural: bool) -> Value:
+        return replace(make(f"arith.{op} {a}, {b} : index", index), is_natural=is_natural)
+
+    def compute_term(term: str | Product) -> Value:
+        if isinstance(term, str):
+            return Value(current().find_dimension(term), index, is_natural=True)
+        a, b = _compute_size(term.left), _compute_size(term.right)
+        is_natural = a.is_natural and b.is_natural
+        if term.operation == "mod":
+            whole = compute_term(term._replace(operation="floordiv"))
+            return combine("subi", a, combine("muli", whole, b, False), b.is_natural)
+        floor = "divsi" if is_natural else "floordivsi"
+        op = {"*": "muli", "ceildiv": "ceildivsi", "floordiv": floor}[term.operation]
+        return combine(op, a, b, is_natural)
+
+    parts = [literal(size.constant, index)] if size.constant else []
+    for term, factor in size.terms:
+        part = compute_term(term)
+        if factor != 1:
+            part = combine("muli", part, literal(factor, index), part.is_natural and factor > 0)
+        parts.append(part)
+    total, *others = parts
+    for part in others:
+        total = combine("addi", part, total, total.is_natural and part.is_natural)
+    return total
+
+
+def as_value(thing: object) -> Value:
+    if isinstance(thing, Value):
+        return thing
+    if isinstance(thing, Computable):
+        return thing.compute()
+    if isinstance(thing, Size):
+        return _compute_size(thing)
+    if isinstance(thing, bool):
+        return literal(thing, i1)
+    if isinstance(thing, int | float):
+        return replace(literal(thing, index if isinstance(thing, int) else f32), is_weak=True)
+    raise Refusal(f"a number or a tile is needed here, not {thing!r}")
+
+
+def widen(dtype: DType) -> DType:
+    """The type in which arithmetic on it is done."""
+    return f32 if dtype.is_float else i32 if dtype.bits < 32 else dtype
+
+
+def common_type(things: Sequence[object]) -> DType:
+    """The one that they all have, or else one in which arithmetic on them is done."""
+    values = [as_value(each) for each in things]
+    strong = {value.dtype for value in values if not value.is_weak}
+    weak = {value.dtype for value in values if value.is_weak}
+    if len(strong | weak) == 1:
+        return values[0].dtype
+    if any(dtype.is_float for dtype in strong | weak):
+        return f32
+    is_large = any(isinstance(each, int) and not -(2**31) <= each < 2**31 for each in things)
+    return index if index in strong else i64 if i64 in strong or is_large else i32
+
+
+def convert(value: Value, dtype: DType) -> Value:
+    old = value.dtype
+    if old == dtype:
+        return replace(value, is_weak=False)
+    if dtype == i1:
+        compare = "cmpf une" if old.is_float else "cmpi ne"
+        zero = literal(0, old, value.shape)
+        return make(f"arith.{compare}, {value}, {zero} : {value.type}", i1, value.shape)
+    if index in (old, dtype) and (old.is_float or dtype.is_float):
+        return convert(convert(value, i64), dtype)
+    if old.is_float:
+        op = "tile.convert" if dtype.is_float else "arith.fptosi"
+    elif dtype.is_float:
+        op = "arith.uitofp" if old == i1 else "arith.sitofp"
+    elif index in (old, dtype):
+        op = "arith.index_castui" if old == i1 else "arith.index_cast"
+    else:
+        op = (
+            "arith.extui"
+            if old == i1
+            else "arith.extsi"
+            if old.bits < dtype.bits
+            else "arith.trunci"
+        )
+    text = f"{op} {value} : {value.type} to {name_type(dtype, value.shape)}"
+    result = make(text, dtype, value.shape, value.zeros)
+    if dtype.is_float:
+        return replace(result, source=value if old.is_float else None)
+    return replace(result, is_natural=value.is_natural and dtype.bits >= old.bits)
+
+
+def _line_up(shape: Shape, beside: Shape) -> Shape:
+    """A vector runs along the last axis, as in NumPy, unless only the first is its own."""
+    if len(shape) == 1 and len(beside) == 2 and shape[0] is beside[0] is not beside[1]:
+        return (shape[0], None)
+    return (None,) * (len(beside) - len(shape)) + shape
+
+
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    result: Shape = ()
+    for shape in sorted(shapes, key=lambda each: (-len(each), -len(axes_of(each)))):
+        pairs = list(zip(_line_up(result, shape), _line_up(shape, result), strict=True))
+        if any(a and b and a is not b for a, b in pairs):
+            is_turned = len(shape) == 2 and set(shape) == set(result)
+            remedy = "; transpose one with .T" if is_turned else ""
+            remedy = "; make one a column with [:, None]" if len(result) == 1 else remedy
+            raise Refusal(f"the axes {describe(result)} and {describe(shape)} differ{remedy}")
+        result = tuple(a or b for a, b in pairs)
+    return result
+
+
+def broadcast(value: Value, shape: Shape) -> Value:
+    if common_shape([shape, value.shape]) != shape:
+        raise Refusal(f"{value!r} has more axes than {describe(shape)}; reduce it first")
+    if len(value.axes) == len(axes_of(shape)):
+        return value if value.shape == shape else replace(value, shape=shape, source=None)
+    by = "" if not value.axes else " by rows" if _line_up(value.shape, shape)[0] else " by columns"
+    text = f"tile.broadcast {value}{by} : {value.type} to {name_type(value.dtype, shape)}"
+    zeros = value.zeros if len(set(shape)) == len(shape) else frozenset()
+    return replace(make(text, value.dtype, shape, zeros), is_natural=value.is_natural)
+
+
+def fit(thing: object, dtype: DType, shape: Shape) -> Value:
+    """`thing`, with this type and shape."""
+    if isinstance(thing, int | float):
+        return literal(thing, dtype, shape)
+    return broadcast(convert(as_value(thing), dtype), shape)
+
+
+def transpose(value: Value) -> Value:
+    turned = replace(value, shape=value.shape[::-1], source=None)
+    if len(value.axes) < 2:
+        return turned
+    text = f"tile.transpose {value} : {value.type} to {turned.type}"
+    return replace(turned, name=current().compute(text))
+
+
+def add_axis(value: Value, key: object) -> Value:
+    """`v[:, None]` and `v[None, :]`, which emit nothing."""
+    everything = slice(None)
+    shapes = [((everything, None), (0, 1)), ((..., None), (0, 1)), ((None, everything), (1, 0))]
+    for wanted, order in [*shapes, (None, (1, 0))]:
+        if key == wanted and len(value.shape) < 2:
+            shape = tuple((*value.shape, None)[i] for i in order) if value.shape else ()
+            return replace(value, shape=shape, source=None)
+    raise Refusal(
+        f"{value!r} cannot be indexed so: a vector takes [:, None] or [None, :], and a tile has "
+        "at most two axes. For part of a tile, load that part from its tensor"
+    )
