@@ -31,6 +31,7 @@ def run(torch, device):
     class Redirect(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, _types, args=(), kwargs=None):
             kwargs = kwargs or {}
+            args = [device if isinstance(arg, str) and arg == "cuda" else arg for arg in args]
             return function(*args, **kwargs | ({"device": device} if "device" in kwargs else {}))
 
     with Redirect():
@@ -43,6 +44,16 @@ def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run):
     assert {"gemm_ragged", "gemm_rms", "swiglu", *SHAPES, *run.JOBS, *run.MORE_JOBS} == set(entered)
     for name in entered:
         run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, GEMM))
+
+
+def test_the_front_ends_entrant_does_too(run):
+    entrant = runpy.run_path(str(ROOT / "bench" / "front_end_entrant.py"))
+    shapes = SHAPES | {"mla_decode": (2, 16, 128)}
+    shapes |= dict.fromkeys(["moe_up", "moe_down"], (40, 3, 2, 64, 64))
+    entered = [name for name in run.ALL if name in entrant]
+    assert len(entered) == 12
+    for name in entered:
+        run.check(run.ALL[name], name, entrant[name], shapes.get(name, (40, 272, 256)))
 
 
 @pytest.mark.parametrize("device", ["cpu"])
