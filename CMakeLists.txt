@@ -38,3 +38,7 @@ if(NOT SKBUILD)
   add_subdirectory(test)
 endif()
 include(cmake/Install.cmake)
+# The target MLIR is the shared library, which a build of LLVM need not have.
+if(TARGET MLIR AND NOT SKBUILD AND NOT TILEWRIGHT_FUZZ)
+  include(cmake/Dialect.cmake)
+endif()

@@ -82,7 +82,7 @@ endfunction()
 # clang-tidy reads all of a precompiled header for each file, and NVVM is over half of one.
 tilewright_precompile(TilewrightPrecompiled)
 tilewright_precompile(TilewrightPrecompiledNvvm <mlir/Dialect/LLVMIR/NVVMDialect.h>)
-set(TILEWRIGHT_NVVM_USERS TilewrightLowering TilewrightPtx tilewright-opt-code)
+set(TILEWRIGHT_NVVM_USERS TilewrightInitAll TilewrightLowering TilewrightPtx)
 
 # tilewright_add_library(NAME [OBJECT] SOURCE... [LINK LIBRARY...])
 function(tilewright_add_library name)

@@ -1,2 +1,1 @@
-tilewright_add_tool(tilewright-opt tilewright-opt.cpp
-  LINK TilewrightLowering TilewrightTransforms)
+tilewright_add_tool(tilewright-opt tilewright-opt.cpp LINK TilewrightInitAll)

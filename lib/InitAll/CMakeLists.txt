@@ -1,0 +1,1 @@
+tilewright_add_library(TilewrightInitAll InitAll.cpp LINK TilewrightLowering TilewrightTransforms)
