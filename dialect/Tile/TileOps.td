@@ -16,6 +16,9 @@ include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+// The numbers and sums among an op's offsets; see lib/IR/OffsetSyntax.h.
+defvar Formula = OptionalAttr<AffineMapAttr>;
+
 //===----------------------------------------------------------------------===//
 // Structure
 //===----------------------------------------------------------------------===//
@@ -109,7 +112,8 @@ def Tile_GridOp : Tile_Op<"grid", [
     ```
   }];
   let arguments = (ins Variadic<Index>:$bounds, DenseI64ArrayAttr:$steps,
-                       OptionalAttr<DictionaryAttr>:$schedule);
+                       OptionalAttr<DictionaryAttr>:$schedule,
+                       Formula:$formula);
   let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
 }
@@ -124,7 +128,8 @@ def Tile_LoadOp : Tile_Op<"load", [AccessOpInterface, AttrSizedOperandSegments]>
   let summary = "Read one tile of a tensor";
   let description = [{
     Reads from a tensor or a descriptor at one offset per axis, or from a block
-    pointer. Offsets count elements. The tile covers the tensor's last axes.
+    pointer. Offsets count elements, and may be numbers and sums, here and in
+    the other ops that take them. The tile covers the tensor's last axes.
 
     Elements outside the tensor, on any side, read as zero or as the `pad`
     value, so a ragged last tile needs no mask in a matmul.
@@ -133,11 +138,12 @@ def Tile_LoadOp : Tile_Op<"load", [AccessOpInterface, AttrSizedOperandSegments]>
     // Rows m to m+127, columns k to k+63.
     %x = tile.load %a[%m, %k] : tensor<128x64xf16>
     %one = arith.constant 1.0 : f32
-    %y = tile.load %v[%n] pad %one : tensor<256xf32>
+    %y = tile.load %v[%n + 256] pad %one : tensor<256xf32>
     ```
   }];
   let arguments = (ins Arg<Tile_Address, "", [MemRead]>:$address,
-                       Variadic<Index>:$offsets, Optional<AnyType>:$pad);
+                       Variadic<Index>:$offsets, Optional<AnyType>:$pad,
+                       Formula:$formula);
   let results = (outs Tile_Tile:$result);
   let hasCustomAssemblyFormat = 1;
   let extraClassDeclaration = Accesses<"Offsets", "Result">.methods;
@@ -150,13 +156,15 @@ def Tile_LoadScalarOp : Tile_Op<"load_scalar", [AccessOpInterface]> {
     and, for a tensor that the kernel does not write, the grid's bounds.
 
     ```mlir
-    %first = tile.load_scalar %v[%c0] : f32
+    %first = tile.load_scalar %v[0] : f32
     ```
   }];
   let arguments = (ins Arg<Tile_RefType, "", [MemRead]>:$address,
-                       Variadic<Index>:$offsets);
+                       Variadic<Index>:$offsets, Formula:$formula);
   let results = (outs AnyType:$result);
-  let assemblyFormat = "$address `[` $offsets `]` attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $address `` custom<Offsets>($offsets, $formula) attr-dict `:` type($result)
+  }];
   let extraClassDeclaration = Accesses<"Offsets", "Result">.methods;
 }
 
@@ -171,7 +179,8 @@ def Tile_StoreOp : Tile_Op<"store", [AccessOpInterface]> {
     ```
   }];
   let arguments = (ins Arg<Tile_Address, "", [MemWrite]>:$address,
-                       Variadic<Index>:$offsets, Tile_Tile:$value);
+                       Variadic<Index>:$offsets, Tile_Tile:$value,
+                       Formula:$formula);
   let hasCustomAssemblyFormat = 1;
   let extraClassDeclaration = Accesses<"Offsets", "Value">.methods;
 }
@@ -190,13 +199,19 @@ def Tile_ViewOp : Tile_Op<"view", [Pure]> {
     ```mlir
     // Rows m to m+k-1 of c.
     %rows = tile.view %c along 0 from %m size %k
-    %x = tile.load %rows[%c0, %n] : tensor<128x64xf32>
+    %x = tile.load %rows[0, %n] : tensor<128x64xf32>
     ```
   }];
-  let arguments = (ins Tile_RefType:$tensor, I64Attr:$axis, Index:$start,
-                       Index:$size);
+  let arguments = (ins Tile_RefType:$tensor, I64Attr:$axis,
+                       Variadic<Index>:$bounds, Formula:$formula);
   let results = (outs Tile_RefType:$result);
-  let assemblyFormat = "$tensor `along` $axis `from` $start `size` $size attr-dict";
+  let assemblyFormat = [{
+    $tensor `along` $axis `from` custom<ViewBounds>($bounds, $formula) attr-dict
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::Value getStart() { return getBounds()[0]; }
+    ::mlir::Value getSize() { return getBounds()[1]; }
+  }];
 }
 
 def Tile_DimOp : Tile_Op<"dim", [Pure]> {
@@ -220,9 +235,12 @@ def Tile_InBoundsOp : Tile_Op<"in_bounds", [Replaced, Pure]> {
     %inside = tile.in_bounds %c[%m, %n] : tensor<128x256xi1>
     ```
   }];
-  let arguments = (ins Tile_RefType:$tensor, Variadic<Index>:$offsets);
+  let arguments = (ins Tile_RefType:$tensor, Variadic<Index>:$offsets,
+                       Formula:$formula);
   let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$tensor `[` $offsets `]` attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $tensor `` custom<Offsets>($offsets, $formula) attr-dict `:` type($result)
+  }];
 }
 
 def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Replaced, Pure]> {
@@ -232,14 +250,16 @@ def Tile_BlockPtrOp : Tile_Op<"block_ptr", [Replaced, Pure]> {
     Loops and branches may carry it, as long as it stays with one tensor.
 
     ```mlir
-    %p = tile.block_ptr %a[%m, %c0] : tensor<128x64xf16>
+    %p = tile.block_ptr %a[%m, 0] : tensor<128x64xf16>
     %x = tile.load %p : tensor<128x64xf16>
     ```
   }];
-  let arguments = (ins Tile_RefType:$tensor, Variadic<Index>:$offsets);
+  let arguments = (ins Tile_RefType:$tensor, Variadic<Index>:$offsets,
+                       Formula:$formula);
   let results = (outs Tile_PtrType:$result);
   let assemblyFormat = [{
-    $tensor `[` $offsets `]` attr-dict `:` custom<Pointee>(type($result))
+    $tensor `` custom<Offsets>($offsets, $formula) attr-dict `:`
+    custom<Pointee>(type($result))
   }];
 }
 
@@ -248,17 +268,20 @@ def Tile_AdvanceOp : Tile_Op<"advance", [
     Pure, AllTypesMatch<["pointer", "result"]>]> {
   let summary = "Move a block pointer";
   let description = [{
-    Takes one distance, in elements, for each axis of the tile.
+    Takes one distance, in elements, for each axis of the tile. More
+    distances, in front of those, move it along the tensor's earlier axes.
 
     ```mlir
-    %p = tile.block_ptr %a[%m, %c0] : tensor<128x64xf16>
-    %q = tile.advance %p by [%c0, %k] : tensor<128x64xf16>
+    %p = tile.block_ptr %a[%m, 0] : tensor<128x64xf16>
+    %q = tile.advance %p by [0, 64] : tensor<128x64xf16>
     ```
   }];
-  let arguments = (ins Tile_PtrType:$pointer, Variadic<Index>:$distances);
+  let arguments = (ins Tile_PtrType:$pointer, Variadic<Index>:$distances,
+                       Formula:$formula);
   let results = (outs Tile_PtrType:$result);
   let assemblyFormat = [{
-    $pointer `by` ` ` `[` $distances `]` attr-dict `:` custom<Pointee>(type($pointer))
+    $pointer `by` custom<Offsets>($distances, $formula) attr-dict `:`
+    custom<Pointee>(type($pointer))
   }];
 }
 
@@ -338,11 +361,12 @@ def Tile_MatmulOp : Tile_Op<"matmul", [Replaced, AttrSizedOperandSegments]> {
                        Arg<Tile_RefType, "", [MemRead]>:$rhs,
                        Variadic<Index>:$rhs_offsets,
                        I64Attr:$lhs_axis, I64Attr:$rhs_axis, I64Attr:$step,
-                       DefaultValuedAttr<BoolAttr, "false">:$fast);
+                       DefaultValuedAttr<BoolAttr, "false">:$fast,
+                       Formula:$lhs_formula, Formula:$rhs_formula);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    $lhs `` custom<SummedOffsets>($lhs_offsets, $lhs_axis) `,`
-    $rhs `` custom<SummedOffsets>($rhs_offsets, $rhs_axis)
+    $lhs `` custom<SummedOffsets>($lhs_offsets, $lhs_formula, $lhs_axis) `,`
+    $rhs `` custom<SummedOffsets>($rhs_offsets, $rhs_formula, $rhs_axis)
     `step` custom<Step>($step) attr-dict `:` type($result)
   }];
   let extraClassDeclaration = [{

@@ -11,7 +11,8 @@ namespace tilewright::tile {
 /// `tile`.
 mlir::LogicalResult verifyAccess(mlir::Operation *op, mlir::Value address,
                                  mlir::ValueRange offsets,
-                                 mlir::RankedTensorType tile);
+                                 mlir::RankedTensorType tile,
+                                 mlir::AffineMapAttr formula = {});
 
 } // namespace tilewright::tile
 

@@ -17,12 +17,15 @@ class SizeParser {
 public:
   SizeParser(AsmParser &parser, SmallVectorImpl<DimName> *dims)
       : parser(parser), dims(dims) {}
+  SizeParser(OpAsmParser &parser, OffsetValues &values)
+      : parser(parser), opParser(&parser), values(&values) {}
 
   /// Each of these returns null after it reports an error.
   AffineExpr parseSum();
 
 private:
   AffineExpr parseTerm();
+  AffineExpr parseSigned();
   AffineExpr parseAtom();
   AffineExpr parseBytes();
   AffineExpr fail(SMLoc location, const Twine &message) {
@@ -32,7 +35,10 @@ private:
   AffineExpr checkRange(SMLoc location, AffineExpr size);
 
   AsmParser &parser;
-  SmallVectorImpl<DimName> *dims;
+  SmallVectorImpl<DimName> *dims = nullptr;
+  /// These two are set for an offset.
+  OpAsmParser *opParser = nullptr;
+  OffsetValues *values = nullptr;
   unsigned atoms = 0;
 };
 } // namespace
@@ -93,10 +99,25 @@ AffineExpr SizeParser::parseAtom() {
     return inner && succeeded(parser.parseRParen()) ? inner : AffineExpr();
   }
 
+  if (values) {
+    OpAsmParser::UnresolvedOperand value;
+    OptionalParseResult found = opParser->parseOptionalOperand(value);
+    if (found.has_value()) {
+      values->push_back(value);
+      return failed(*found)
+                 ? AffineExpr()
+                 : getAffineSymbolExpr(values->size() - 1, parser.getContext());
+    }
+  }
+
   StringRef name;
   if (succeeded(parser.parseOptionalKeyword(&name))) {
     if (name == "bytes" && succeeded(parser.parseOptionalLParen()))
       return parseBytes();
+    if (values)
+      return fail(location, "an offset cannot name '" + name +
+                                "'; a dimension or a value is written %" +
+                                name + ", and a parameter #" + name);
     if (!dims)
       return fail(location, "this size must be a constant, but names '" + name +
                                 "'; a parameter is written #" + name);
@@ -120,14 +141,21 @@ AffineExpr SizeParser::parseAtom() {
       return {};
     auto integer = dyn_cast<IntegerAttr>(alias);
     if (!integer)
-      return fail(location, "a size must be an integer");
+      return fail(location, Twine(values ? "an offset" : "a size") +
+                                " must be an integer");
     value = getWrittenNumber(integer);
   }
   return checkRange(location, parser.getBuilder().getAffineConstantExpr(value));
 }
 
+AffineExpr SizeParser::parseSigned() {
+  bool isNegated = succeeded(parser.parseOptionalMinus());
+  AffineExpr atom = parseAtom();
+  return atom && isNegated ? -atom : atom;
+}
+
 AffineExpr SizeParser::parseTerm() {
-  AffineExpr left = parseAtom();
+  AffineExpr left = parseSigned();
   while (left) {
     SMLoc location = parser.getCurrentLocation();
     StringRef op = "*";
@@ -135,12 +163,14 @@ AffineExpr SizeParser::parseTerm() {
         failed(
             parser.parseOptionalKeyword(&op, {"floordiv", "ceildiv", "mod"})))
       break;
-    AffineExpr right = parseAtom();
+    AffineExpr right = parseSigned();
     if (!right)
       return {};
     auto constant = dyn_cast<AffineConstantExpr>(right);
     if (op == "*" && !constant && !isa<AffineConstantExpr>(left))
-      return fail(location, "one side of '*' must be a constant");
+      return fail(location,
+                  Twine("one side of '*' must be a constant") +
+                      (values ? "; multiply two values with arith.muli" : ""));
     if (op != "*" && (!constant || constant.getValue() <= 0))
       return fail(location, "'" + op + "' needs a positive constant divisor");
     left = checkRange(location, op == "*"          ? left * right
@@ -170,6 +200,18 @@ ParseResult tilewright::tile::parseSize(AsmParser &parser, AffineExpr &size,
                                         SmallVectorImpl<DimName> &dims) {
   size = SizeParser(parser, &dims).parseSum();
   return success(size != nullptr);
+}
+
+ParseResult tilewright::tile::parseOffset(OpAsmParser &parser,
+                                          AffineExpr &offset,
+                                          OffsetValues &values) {
+  offset = SizeParser(parser, values).parseSum();
+  if (!offset)
+    return failure();
+  SMLoc location = parser.getCurrentLocation();
+  if (succeeded(parser.parseOptionalSlash()))
+    return parser.emitError(location, "divide with 'floordiv' or 'ceildiv'");
+  return success();
 }
 
 ParseResult tilewright::tile::parseFlag(AsmParser &parser, bool &flag) {

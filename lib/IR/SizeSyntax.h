@@ -7,7 +7,8 @@
 //   atom := INTEGER | "#" ALIAS | DIMENSION | "bytes" "(" TYPE ")"
 //         | "(" size ")"
 //
-// An alias of true counts as 1, and one of false as 0.
+// Any atom may be negated. An alias of true counts as 1, and one of false as 0.
+// An offset has values, such as `%m`, in place of dimensions.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,6 +40,13 @@ int64_t getWrittenNumber(mlir::IntegerAttr integer);
 /// Parses a size whose symbols index `dims`, to which new names are added.
 mlir::ParseResult parseSize(mlir::AsmParser &parser, mlir::AffineExpr &size,
                             llvm::SmallVectorImpl<DimName> &dims);
+
+using OffsetValues =
+    llvm::SmallVectorImpl<mlir::OpAsmParser::UnresolvedOperand>;
+
+/// Parses an offset whose symbols index `values`, to which its own are added.
+mlir::ParseResult parseOffset(mlir::OpAsmParser &parser,
+                              mlir::AffineExpr &offset, OffsetValues &values);
 
 /// Parses `true`, `false`, or an alias of one.
 mlir::ParseResult parseFlag(mlir::AsmParser &parser, bool &flag);

@@ -1,6 +1,7 @@
 //===- TileAccessOps.cpp - Addresses, and the ops that take them ----------===//
 
 #include "AddressRules.h"
+#include "OffsetSyntax.h"
 #include "tilewright/IR/Tile.h"
 
 using namespace mlir;
@@ -12,27 +13,20 @@ namespace {
 struct Address {
   OpAsmParser::UnresolvedOperand base;
   SmallVector<OpAsmParser::UnresolvedOperand> offsets;
+  AffineMapAttr formula;
 
   ParseResult parse(OpAsmParser &parser) {
-    auto parseOffset = [&]() -> ParseResult {
-      OptionalParseResult result =
-          parser.parseOptionalOperand(offsets.emplace_back());
-      if (result.has_value())
-        return *result;
-      return parser.emitError(parser.getCurrentLocation(),
-                              "an offset must be a value; make one from a "
-                              "number with arith.constant");
-    };
     return failure(parser.parseOperand(base) ||
-                   parser.parseCommaSeparatedList(
-                       AsmParser::Delimiter::OptionalSquare, parseOffset));
+                   parseOffsets(parser, offsets, formula,
+                                AsmParser::Delimiter::OptionalSquare));
   }
 
   ParseResult resolve(OpAsmParser &parser, RankedTensorType tile,
                       OperationState &state) {
     Builder &builder = parser.getBuilder();
-    Type type = offsets.empty() ? Type(builder.getType<PtrType>(tile))
-                                : builder.getType<RefType>();
+    Type type = offsets.empty() && !formula
+                    ? Type(builder.getType<PtrType>(tile))
+                    : builder.getType<RefType>();
     return failure(parser.resolveOperand(base, type, state.operands) ||
                    parser.resolveOperands(offsets, builder.getIndexType(),
                                           state.operands));
@@ -40,11 +34,11 @@ struct Address {
 };
 } // namespace
 
-static void printAddress(OpAsmPrinter &printer, Value base,
-                         OperandRange offsets) {
-  printer << ' ' << base;
-  if (!offsets.empty())
-    printer << '[' << offsets << ']';
+template <typename Op>
+static void printAddress(OpAsmPrinter &printer, Op op) {
+  printer << ' ' << op.getAddress();
+  if (isa<RefType>(op.getAddress().getType()))
+    printOffsets(printer, op, op.getOffsets(), op.getFormulaAttr());
 }
 
 /// An address that a call supplies is checked once the call is inlined.
@@ -79,29 +73,32 @@ static LogicalResult verifyTileOf(Operation *op, Value address,
 }
 
 static LogicalResult verifyOffsetCount(Operation *op, Value address,
-                                       size_t count) {
+                                       FailureOr<size_t> count) {
+  if (failed(count))
+    return failure();
   TensorArgument tensor = TensorArgument::of(address);
   if (!tensor)
     return verifyUntraced(op);
   unsigned rank = tensor.declaration.getRank();
-  if (count != rank)
+  if (*count != rank)
     return op->emitError() << "'" << tensor.getName() << "' needs an offset "
                            << "for each of its " << rank << " axes, but has "
-                           << count;
+                           << *count;
   return success();
 }
 
 LogicalResult tile::verifyAccess(Operation *op, Value address,
-                                 ValueRange offsets, RankedTensorType tile) {
+                                 ValueRange offsets, RankedTensorType tile,
+                                 AffineMapAttr formula) {
   if (auto pointer = dyn_cast<PtrType>(address.getType())) {
-    if (pointer.getTile() != tile || !offsets.empty())
+    if (pointer.getTile() != tile || !offsets.empty() || formula)
       return op->emitError("an access through a block pointer takes the "
                            "pointer's tile type and no offsets");
     return success();
   }
   if (failed(verifyTileOf(op, address, tile)))
     return failure();
-  return verifyOffsetCount(op, address, offsets.size());
+  return verifyOffsetCount(op, address, countOffsets(op, offsets, formula));
 }
 
 static LogicalResult verifyAxis(Operation *op, Value address, uint64_t axis) {
@@ -128,12 +125,13 @@ ParseResult LoadOp::parse(OpAsmParser &parser, OperationState &state) {
     return failure();
   state.getOrAddProperties<Properties>().operandSegmentSizes = {
       1, int32_t(address.offsets.size()), int32_t(pad.size())};
+  state.getOrAddProperties<Properties>().formula = address.formula;
   state.addTypes(tile);
   return success();
 }
 
 void LoadOp::print(OpAsmPrinter &printer) {
-  printAddress(printer, getAddress(), getOffsets());
+  printAddress(printer, *this);
   if (getPad())
     printer << " pad " << getPad();
   printer.printOptionalAttrDict(
@@ -144,40 +142,50 @@ void LoadOp::print(OpAsmPrinter &printer) {
 LogicalResult LoadOp::verify() {
   if (getPad() && getPad().getType() != getType().getElementType())
     return emitError("the padding must have the tile's element type");
-  return verifyAccess(*this, getAddress(), getOffsets(), getType());
+  return verifyAccess(*this, getAddress(), getOffsets(), getType(),
+                      getFormulaAttr());
 }
 
 ParseResult StoreOp::parse(OpAsmParser &parser, OperationState &state) {
   Address address;
   OpAsmParser::UnresolvedOperand value;
   RankedTensorType tile;
-  return failure(address.parse(parser) || parser.parseComma() ||
-                 parser.parseOperand(value) ||
-                 parser.parseOptionalAttrDict(state.attributes) ||
-                 parser.parseColonType(tile) ||
-                 address.resolve(parser, tile, state) ||
-                 parser.resolveOperand(value, tile, state.operands));
+  if (address.parse(parser) || parser.parseComma() ||
+      parser.parseOperand(value) ||
+      parser.parseOptionalAttrDict(state.attributes) ||
+      parser.parseColonType(tile) || address.resolve(parser, tile, state) ||
+      parser.resolveOperand(value, tile, state.operands))
+    return failure();
+  state.getOrAddProperties<Properties>().formula = address.formula;
+  return success();
 }
 
 void StoreOp::print(OpAsmPrinter &printer) {
-  printAddress(printer, getAddress(), getOffsets());
+  printAddress(printer, *this);
   printer << ", " << getValue();
-  printer.printOptionalAttrDict((*this)->getAttrs());
+  printer.printOptionalAttrDict(
+      (*this)->getDiscardableAttrDictionary().getValue());
   printer << " : " << getValue().getType();
 }
 
 LogicalResult StoreOp::verify() {
-  return verifyAccess(*this, getAddress(), getOffsets(), getValue().getType());
+  return verifyAccess(*this, getAddress(), getOffsets(), getValue().getType(),
+                      getFormulaAttr());
 }
 
 LogicalResult LoadScalarOp::verify() {
   if (!isElementType(getType()))
     return emitError() << "a scalar cannot be of type " << getType();
   return verifyAccess(*this, getAddress(), getOffsets(),
-                      RankedTensorType::get(1, getType()));
+                      RankedTensorType::get(1, getType()), getFormulaAttr());
 }
 
 LogicalResult ViewOp::verify() {
+  FailureOr<size_t> count = countOffsets(*this, getBounds(), getFormulaAttr());
+  if (failed(count))
+    return failure();
+  if (*count != 2)
+    return emitError("a view takes a start and a size");
   return verifyAxis(*this, getTensor(), getAxis());
 }
 
@@ -189,7 +197,9 @@ LogicalResult InBoundsOp::verify() {
   if (!getType().getElementType().isInteger(1))
     return emitError() << "the result holds i1, not "
                        << getType().getElementType();
-  if (failed(verifyOffsetCount(*this, getTensor(), getOffsets().size())))
+  if (failed(verifyOffsetCount(
+          *this, getTensor(),
+          countOffsets(*this, getOffsets(), getFormulaAttr()))))
     return failure();
   return verifyAxis(*this, getTensor(), getType().getRank() - 1);
 }
@@ -197,14 +207,24 @@ LogicalResult InBoundsOp::verify() {
 LogicalResult BlockPtrOp::verify() {
   if (!isTile(getType().getTile()))
     return emitError("a block pointer must point at a tile");
-  return verifyAccess(*this, getTensor(), getOffsets(), getType().getTile());
+  return verifyAccess(*this, getTensor(), getOffsets(), getType().getTile(),
+                      getFormulaAttr());
 }
 
 LogicalResult AdvanceOp::verify() {
+  FailureOr<size_t> count =
+      countOffsets(*this, getDistances(), getFormulaAttr());
+  if (failed(count))
+    return failure();
   size_t rank = getType().getTile().getRank();
-  if (getDistances().size() != rank)
+  if (*count < rank)
     return emitError() << "the pointer needs a distance for each of its tile's "
-                       << rank << " axes, but has " << getDistances().size();
+                       << rank << " axes, but has " << *count;
+  if (TensorArgument tensor = TensorArgument::of(getPointer());
+      tensor && *count > tensor.declaration.getRank())
+    return emitError() << "the pointer has " << *count << " distances, but '"
+                       << tensor.getName() << "' has "
+                       << tensor.declaration.getRank() << " axes";
   return success();
 }
 
@@ -225,11 +245,16 @@ RankedTensorType MatmulOp::getLoadedType(unsigned side) {
 LogicalResult MatmulOp::verify() {
   if (getType().getRank() != 2)
     return emitError("a matmul gives a tile with two axes");
+  FailureOr<size_t> counts[] = {
+      countOffsets(*this, getLhsOffsets(), getLhsFormulaAttr()),
+      countOffsets(*this, getRhsOffsets(), getRhsFormulaAttr())};
+  if (failed(counts[0]) || failed(counts[1]))
+    return failure();
   if (!TensorArgument::of(getLhs()) || !TensorArgument::of(getRhs()))
     return verifyUntraced(*this);
   for (unsigned side : {0, 1}) {
     Value tensor = side ? getRhs() : getLhs();
-    size_t rank = (side ? getRhsOffsets() : getLhsOffsets()).size() + 1;
+    size_t rank = *counts[side] + 1;
     uint64_t axis = side ? getRhsAxis() : getLhsAxis();
     if (failed(verifyOffsetCount(*this, tensor, rank)))
       return failure();

@@ -1,6 +1,6 @@
 //===- TileOps.cpp - Parts of the ops' syntax, and the grid ---------------===//
 
-#include "SizeSyntax.h"
+#include "OffsetSyntax.h"
 #include "tilewright/IR/Schedule.h"
 #include "tilewright/IR/Tile.h"
 
@@ -82,15 +82,15 @@ static void printStep(OpAsmPrinter &printer, Operation *, IntegerAttr size) {
 }
 
 /// Parses `[%i, *, %j]`.
-static ParseResult
-parseSummedOffsets(OpAsmParser &parser,
-                   SmallVectorImpl<OpAsmParser::UnresolvedOperand> &offsets,
-                   IntegerAttr &axis) {
+static ParseResult parseSummedOffsets(OpAsmParser &parser, OffsetValues &values,
+                                      AffineMapAttr &formula,
+                                      IntegerAttr &axis) {
   SMLoc location = parser.getCurrentLocation();
+  SmallVector<AffineExpr> offsets;
   int stars = 0;
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
         if (failed(parser.parseOptionalStar()))
-          return parser.parseOperand(offsets.emplace_back());
+          return parseOffset(parser, offsets.emplace_back(), values);
         ++stars;
         axis = parser.getBuilder().getI64IntegerAttr(int64_t(offsets.size()));
         return ParseResult(success());
@@ -98,18 +98,33 @@ parseSummedOffsets(OpAsmParser &parser,
     return failure();
   if (stars != 1)
     return parser.emitError(location, "mark the one axis to sum over with '*'");
+  formula = getFormula(offsets, values.size());
   return success();
 }
 
 static void printSummedOffsets(OpAsmPrinter &printer, Operation *,
-                               OperandRange offsets, IntegerAttr axis) {
-  printer << '[';
-  for (Value offset : offsets.take_front(axis.getInt()))
-    printer << offset << ", ";
-  printer << '*';
-  for (Value offset : offsets.drop_front(axis.getInt()))
-    printer << ", " << offset;
-  printer << ']';
+                               OperandRange values, AffineMapAttr formula,
+                               IntegerAttr axis) {
+  SmallVector<std::string> offsets = spellOffsets(printer, values, formula);
+  offsets.insert(
+      offsets.begin() + std::min<uint64_t>(axis.getInt(), offsets.size()), "*");
+  printer << '[' << llvm::join(offsets, ", ") << ']';
+}
+
+/// Parses `START size SIZE`.
+static ParseResult parseViewBounds(OpAsmParser &parser, OffsetValues &values,
+                                   AffineMapAttr &formula) {
+  AffineExpr start, size;
+  if (parseOffset(parser, start, values) || parser.parseKeyword("size") ||
+      parseOffset(parser, size, values))
+    return failure();
+  formula = getFormula({start, size}, values.size());
+  return success();
+}
+
+static void printViewBounds(OpAsmPrinter &printer, Operation *,
+                            OperandRange values, AffineMapAttr formula) {
+  printer << llvm::join(spellOffsets(printer, values, formula), " size ");
 }
 
 #define GET_OP_CLASSES
@@ -124,9 +139,11 @@ ParseResult GridOp::parse(OpAsmParser &parser, OperationState &state) {
   SmallVector<OpAsmParser::Argument> indices;
   SmallVector<OpAsmParser::UnresolvedOperand> bounds;
   SmallVector<int64_t> steps;
+  Properties &properties = state.getOrAddProperties<Properties>();
   if (parser.parseArgumentList(indices, AsmParser::Delimiter::Paren) ||
       parser.parseKeyword("to") ||
-      parser.parseOperandList(bounds, AsmParser::Delimiter::Paren) ||
+      parseOffsets(parser, bounds, properties.formula,
+                   AsmParser::Delimiter::Paren) ||
       parser.resolveOperands(bounds, index, state.operands) ||
       parser.parseKeyword("step") ||
       parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, [&] {
@@ -134,7 +151,6 @@ ParseResult GridOp::parse(OpAsmParser &parser, OperationState &state) {
       }))
     return failure();
 
-  Properties &properties = state.getOrAddProperties<Properties>();
   properties.steps = parser.getBuilder().getDenseI64ArrayAttr(steps);
   if (succeeded(parser.parseOptionalKeyword("schedule")) &&
       parser.parseAttribute(properties.schedule))
@@ -150,7 +166,9 @@ ParseResult GridOp::parse(OpAsmParser &parser, OperationState &state) {
 }
 
 void GridOp::print(OpAsmPrinter &printer) {
-  printer << " (" << getBody()->getArguments() << ") to (" << getBounds()
+  printer << " (" << getBody()->getArguments() << ") to ("
+          << llvm::join(spellOffsets(printer, getBounds(), getFormulaAttr()),
+                        ", ")
           << ") step (";
   llvm::interleaveComma(getSteps(), printer);
   printer << ") ";
@@ -163,10 +181,13 @@ LogicalResult GridOp::verify() {
   size_t rank = getBody()->getNumArguments();
   if (rank < 1 || rank > 3)
     return emitError() << "a grid has one to three axes, not " << rank;
-  if (getBounds().size() != rank || getSteps().size() != rank)
+  FailureOr<size_t> bounds = countOffsets(*this, getBounds(), getFormulaAttr());
+  if (failed(bounds))
+    return failure();
+  if (*bounds != rank || getSteps().size() != rank)
     return emitError() << "a grid needs a bound and a step for each of its "
-                       << rank << " axes, but has " << getBounds().size()
-                       << " and " << getSteps().size();
+                       << rank << " axes, but has " << *bounds << " and "
+                       << getSteps().size();
   if (!llvm::all_of(getBody()->getArgumentTypes(), llvm::IsaPred<IndexType>))
     return emitError("a grid counts in index");
   for (int64_t step : getSteps()) {

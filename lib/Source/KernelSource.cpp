@@ -284,10 +284,12 @@ LogicalResult KernelSource::read(StringRef bytes, bool takesCta) {
   if (!(takesCta && contains<cta::RoleOp>(kernel)) &&
       failed(refuseCta(*module)))
     return failure();
-  return failure(failed(applySchedule()) || failed(verifyOrder(*module)) ||
-                 failed(verify(*module)) ||
-                 failed(tile::inlineCalls(*module)) ||
-                 failed(verify(*module)) || failed(applyLayouts()));
+  if (failed(applySchedule()) || failed(verifyOrder(*module)) ||
+      failed(verify(*module)) ||
+      failed(tile::inlineCalls(*module)) || failed(verify(*module)))
+    return failure();
+  tile::expandOffsets(kernel);
+  return applyLayouts();
 }
 
 std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,

@@ -1,8 +1,8 @@
 //===- Expand.cpp - Reduce a kernel to the core ops -----------------------===//
 // Expects: a kernel as a user writes it.
 // Ensures: it ends with one grid, which holds all but the code for its bounds.
-// Every address is an argument or a view, and offsets. Named ops, while loops
-// and choices that the parameters make are gone.
+// Every address is an argument or a view, and a value for each offset. Named
+// ops, while loops and choices that the parameters make are gone.
 //===----------------------------------------------------------------------===//
 
 #include "NamedOps.h"
@@ -220,8 +220,9 @@ static tile::GridOp getOrCreateGrid(tile::KernelOp kernel) {
     return *grids.begin();
   auto builder = OpBuilder::atBlockEnd(kernel.getBody());
   Value one = arith::ConstantIndexOp::create(builder, kernel.getLoc(), 1);
-  auto grid = tile::GridOp::create(builder, kernel.getLoc(), one,
-                                   ArrayRef<int64_t>{1}, DictionaryAttr());
+  auto grid =
+      tile::GridOp::create(builder, kernel.getLoc(), one, ArrayRef<int64_t>{1},
+                           DictionaryAttr(), AffineMapAttr());
   grid.getRegion().emplaceBlock().addArgument(one.getType(), kernel.getLoc());
   return grid;
 }
@@ -245,6 +246,7 @@ void ExpandPass::runOnOperation() {
     kernel.emitError("this pass runs after tile-inline");
     return signalPassFailure();
   }
+  tile::expandOffsets(kernel);
   foldConditions(kernel, rewriter);
   kernel.walk(rewriteWhile);
   expandNamedOps(kernel);

@@ -278,7 +278,7 @@ static Value expand(OpsBuilder &b, tile::MatmulOp op) {
     offsets.insert(offsets.begin() + axis, loop.getInductionVar());
     RankedTensorType type = op.getLoadedType(side);
     Value tile = tile::LoadOp::create(b, type, side ? op.getRhs() : op.getLhs(),
-                                      offsets, Value());
+                                      offsets, Value(), AffineMapAttr());
     // A dot sums over the left tile's last axis, and the right tile's first.
     if (axis + 1 + side == offsets.size())
       return tile;

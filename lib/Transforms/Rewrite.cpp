@@ -7,7 +7,12 @@ using namespace tilewright;
 
 tile::GridOp tilewright::findGrid(tile::KernelOp kernel) {
   auto grids = kernel.getBody()->getOps<tile::GridOp>();
-  if (!grids.empty() && !contains<tile::BlockPtrOp, tile::DescriptorOp>(kernel))
+  WalkResult expanded = kernel.walk([](Operation *op) -> WalkResult {
+    return failure(
+        isa<tile::BlockPtrOp, tile::DescriptorOp>(op) ||
+        (op->hasAttr("formula") && !op->getDiscardableAttr("formula")));
+  });
+  if (!grids.empty() && !expanded.wasInterrupted())
     return *grids.begin();
   kernel.emitError("this pass runs between tile-expand and cta-schedule-grid");
   return {};

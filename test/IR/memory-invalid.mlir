@@ -84,9 +84,10 @@ tile.kernel @distances(%a: f32[M, N]) {
 
 // -----
 
-tile.kernel @literal_offset(%v: f32[N]) {
-  // expected-error @+1 {{an offset must be a value; make one from a number with arith.constant}}
-  %x = tile.load %v[0] : tensor<8xf32>
+tile.kernel @too_many_distances(%v: f32[N]) {
+  %p = tile.block_ptr %v[0] : tensor<8xf32>
+  // expected-error @+1 {{the pointer has 2 distances, but 'v' has 1 axes}}
+  %q = tile.advance %p by [0, 8] : tensor<8xf32>
 }
 
 // -----

@@ -143,6 +143,9 @@ mlir::RankedTensorType findTileType(mlir::Operation *op);
 /// Whether `op` does something that can be seen from outside the kernel.
 bool isObservable(mlir::Operation *op);
 
+/// Makes each offset of a verified kernel one value, by writing out its sums.
+void expandOffsets(KernelOp kernel);
+
 /// Replaces each call in the kernels of a verified module with the body of its
 /// function, and erases the functions. The result has to be verified again.
 mlir::LogicalResult inlineCalls(mlir::ModuleOp module);
