@@ -7,6 +7,7 @@ tilewright_add_library(TilewrightIR
   Kernel.cpp
   KernelQueries.cpp
   KernelRules.cpp
+  LeadingAxes.cpp
   OffsetSyntax.cpp
   Schedule.cpp
   SizeSyntax.cpp

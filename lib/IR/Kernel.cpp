@@ -135,6 +135,7 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
     return failure();
   if (region->empty())
     region->emplaceBlock();
+  dropLeadingAxes(*region);
   dropAbsent(region->front(), declarations, signature);
   dropUnnamed(region->front(), signature, dimNames);
   Properties &properties = state.getOrAddProperties<Properties>();

@@ -102,10 +102,11 @@ static LogicalResult verifyValueType(Operation *op, Type type) {
       type.getDialect().getNamespace() == "cta")
     return success();
   if (!isTile(type) || !isElementType(getElementTypeOrSelf(type)))
-    return op->emitError()
-           << "a kernel cannot compute with " << type << "; values are scalars "
-           << "and static tiles of one or two axes; the element types are "
-           << elementTypeNames;
+    return op->emitError() << "a kernel cannot compute with " << type
+                           << "; values are scalars "
+                           << "and static tiles of one or two axes, after any "
+                              "of size 1; the element types are "
+                           << elementTypeNames;
   if (Attribute encoding = cast<RankedTensorType>(type).getEncoding();
       encoding && !isa<cta::LayoutAttr>(encoding))
     return op->emitError() << "a tile cannot have the encoding " << encoding;

@@ -284,6 +284,8 @@ LogicalResult KernelSource::read(StringRef bytes, bool takesCta) {
   if (!(takesCta && contains<cta::RoleOp>(kernel)) &&
       failed(refuseCta(*module)))
     return failure();
+  // The kernel's parser has done this for its own body, but not for functions.
+  tile::dropLeadingAxes(module->getRegion());
   if (failed(applySchedule()) || failed(verifyOrder(*module)) ||
       failed(verify(*module)) ||
       failed(tile::inlineCalls(*module)) || failed(verify(*module)))

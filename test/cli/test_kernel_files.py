@@ -92,6 +92,10 @@ HOSTILE = {
         ),
         "error: %p is defined inside an op that already uses that name",
     ),
+    "own-reshape": (
+        around("%a = tile.reshape %a : tensor<1x2x2xf32> to tensor<1x2x2xf32>"),
+        "a value is used before it is defined",
+    ),
     "later-absent": (
         around(LOAD + '%d = "tile.absent"() : () -> !tile.ref'),
         "2:6: error: a value is used before it is defined",

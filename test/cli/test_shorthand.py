@@ -1,6 +1,7 @@
 """Offsets that are sums, and tiles with leading axes of size 1, mean what their long forms do."""
 
 import numpy as np
+import pytest
 
 #: Python reads these as the kernel does, once the words are replaced.
 OFFSETS = [
@@ -73,3 +74,55 @@ def test_every_op_takes_them(tool):
     expected[1:98] = np.hstack([a[1:98] @ a[2:34].T, a[3:, 32:] * a[-1, -1]])
     np.testing.assert_array_equal(tool.result("y"), expected)
     assert "no race" in tool.ok("check", *words)
+
+
+BATCHED = """\
+!A = tensor<1x64x64xf16>
+!C = !tile.of<f32, 1, 64, 64>
+!Half = tensor<1x64x32xf32>
+func.func @twice(%t: !C) -> !C {
+  %two = arith.constant dense<2.0> : !C
+  %u = arith.mulf %t, %two : !C
+  return %u : !C
+}
+tile.kernel @k(%a: f16[2, 64, 64], out %y: f32[2, 64, 32], out %sums: f32[64]) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %zero = arith.constant dense<0.0> : !C
+  %start = tile.block_ptr %a[0, 0, 0] : !A
+  %end, %total = scf.for %b = %c0 to %c2 step %c1 iter_args(%p = %start, %acc = %zero)
+      -> (!tile.ptr<!A>, !C) {
+    %x = tile.load %p : !A
+    %flat = tile.reshape %x : !A to tensor<64x64xf16>
+    %t = tile.transpose %x : !A to !A
+    %sum = tile.dot %flat, %t, %acc : tensor<64x64xf16>, !A, !C
+    %next = tile.advance %p by [1, 0, 0] : !A
+    scf.yield %next, %sum : !tile.ptr<!A>, !C
+  }
+  %doubled = func.call @twice(%total) : (!C) -> !C
+  %right = tile.slice %doubled[0, 0, 32] : !C to !Half
+  tile.store %y[1, 0, 0], %right : !Half
+  %rows = tile.reduce sum %total by rows : !C to tensor<64xf32>
+  tile.store %sums[0], %rows : tensor<64xf32>
+}
+"""
+
+
+def test_leading_axes_give_the_right_values(tool):
+    a = np.random.default_rng(0).integers(-3, 4, (2, 64, 64)).astype("f2")
+    words = [tool.write("k.mlir", BATCHED), *tool.save(a=a)]
+    tool.run(*words)
+    total = np.einsum("bmk,bnk->mn", a, a, dtype="f4")
+    np.testing.assert_array_equal(tool.result("y"), [np.zeros((64, 32)), 2 * total[:, 32:]])
+    np.testing.assert_array_equal(tool.result("sums"), total.sum(1))
+    assert "no race" in tool.ok("check", *words)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+def test_leading_axes_give_the_same_code(tool, target):
+    plain = BATCHED.replace("<1x", "<").replace("f32, 1,", "f32,").replace("[0, 0, 32]", "[0, 32]")
+    plain = plain.replace("tile.dot %flat", "tile.dot %x")
+    words = ["--target", target, "--variants", "1", "--emit", "ptx", "-o", "-"]
+    long, short = (tool.ok("compile", tool.write("k.mlir", k), *words) for k in [BATCHED, plain])
+    assert "mma" in long and long == short

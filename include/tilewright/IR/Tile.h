@@ -143,6 +143,9 @@ mlir::RankedTensorType findTileType(mlir::Operation *op);
 /// Whether `op` does something that can be seen from outside the kernel.
 bool isObservable(mlir::Operation *op);
 
+/// Gives two axes to each tile that has more, all of size 1 but the last two.
+void dropLeadingAxes(mlir::Region &region);
+
 /// Makes each offset of a verified kernel one value, by writing out its sums.
 void expandOffsets(KernelOp kernel);
 
