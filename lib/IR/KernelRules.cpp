@@ -52,6 +52,33 @@ static LogicalResult verifyArgument(KernelOp kernel, unsigned index) {
   return success();
 }
 
+LogicalResult tile::verifyScalarsApart(Operation *root) {
+  WalkResult result = root->walk([](Operation *op) -> WalkResult {
+    bool isSelect = isa<arith::SelectOp>(op);
+    bool yields = isa<scf::YieldOp>(op) &&
+                  isa_and_present<scf::ForOp, scf::IfOp>(op->getParentOp());
+    if (!yields && !isElementwise(op))
+      return success();
+    TypeRange results = (yields ? op->getParentOp() : op)->getResultTypes();
+    for (auto [i, type] : llvm::enumerate(op->getOperandTypes())) {
+      size_t index = yields ? i : 0;
+      if (index >= results.size())
+        break;
+      Type made = results[index];
+      bool isCondition = isSelect && i == 0;
+      if (isCondition && isa<ShapedType>(type) && !isa<ShapedType>(made))
+        return op->emitError("with a tile as its condition, a select chooses "
+                             "between tiles; make them with tile.broadcast");
+      if (!isCondition && isElementType(type) && isTile(made))
+        return op->emitError()
+               << "'" << op->getName() << "' cannot make " << made << " of "
+               << type << "; repeat a scalar across a tile with tile.broadcast";
+    }
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult KernelOp::verify() {
   if (getBody()->getNumArguments() != getNumArguments() + getDims().size())
     return emitOpError(
@@ -92,7 +119,7 @@ LogicalResult KernelOp::verify() {
       return emitError() << "dimension '" << getDimName(i)
                          << "' must stand alone in some argument's shape, "
                             "which gives it its value";
-  return success();
+  return verifyScalarsApart(*this);
 }
 
 static LogicalResult verifyValueType(Operation *op, Type type) {

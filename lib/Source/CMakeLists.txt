@@ -3,6 +3,7 @@ tilewright_add_library(TilewrightSource
   KernelSource.cpp
   Origins.cpp
   Parameters.cpp
+  Remedies.cpp
   Screen.cpp
   Settings.cpp
   Text.cpp

@@ -13,6 +13,7 @@
 
 #include "tilewright/Source/KernelSource.h"
 #include "Parameters.h"
+#include "Remedies.h"
 #include "Screen.h"
 #include "Tokens.h"
 #include "tilewright/IR/Cta.h"
@@ -75,24 +76,6 @@ LogicalResult KernelSource::readText(StringRef bytes) {
   return hazard ? failAt(hazard->where, hazard->message) : success();
 }
 
-/// Rewords MLIR's error for an op that is written with no dialect. Fails, so
-/// that the next handler prints the diagnostic.
-static LogicalResult rewordBareName(Diagnostic &diagnostic) {
-  std::string said = diagnostic.str();
-  StringRef name = said;
-  if (!name.consume_front("Dialect `' not found for custom op '"))
-    return failure();
-  name = name.split('\'').first;
-  diagnostic = Diagnostic(diagnostic.getLocation(), diagnostic.getSeverity());
-  if (name == "return")
-    diagnostic << "'return' can only end a func.func; a kernel ends with its "
-                  "body, and skips work with scf.if";
-  else
-    diagnostic << "'" << name.str() << "' needs its dialect's name in front: "
-               << "tile, arith, math, scf or func";
-  return failure();
-}
-
 namespace {
 /// One parse, without verification. Its parameters point into `text`.
 struct Parse {
@@ -102,7 +85,11 @@ struct Parse {
                                SMLoc());
     Block block;
     AsmParserState state;
-    ScopedDiagnosticHandler reword(&context, rewordBareName);
+    // It fails, so that the next handler prints the diagnostic.
+    ScopedDiagnosticHandler reword(&context, [&](Diagnostic &error) {
+      addRemedy(error, buffers);
+      return failure();
+    });
     ParserConfig config(&context, /*verifyAfterParse=*/false);
     if (succeeded(parseAsmSourceFile(buffers, &block, config, &state))) {
       module = ModuleOp::create(FileLineColLoc::get(&context, fileName, 1, 1));
@@ -287,7 +274,7 @@ LogicalResult KernelSource::read(StringRef bytes, bool takesCta) {
   // The kernel's parser has done this for its own body, but not for functions.
   tile::dropLeadingAxes(module->getRegion());
   if (failed(applySchedule()) || failed(verifyOrder(*module)) ||
-      failed(verify(*module)) ||
+      failed(tile::verifyScalarsApart(*module)) || failed(verify(*module)) ||
       failed(tile::inlineCalls(*module)) || failed(verify(*module)))
     return failure();
   tile::expandOffsets(kernel);

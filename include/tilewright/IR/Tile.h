@@ -143,6 +143,10 @@ mlir::RankedTensorType findTileType(mlir::Operation *op);
 /// Whether `op` does something that can be seen from outside the kernel.
 bool isObservable(mlir::Operation *op);
 
+/// Refuses a scalar where an upstream op within `root` wants a tile. This comes
+/// before their verifiers, which give no remedy, and crash on such a select.
+mlir::LogicalResult verifyScalarsApart(mlir::Operation *root);
+
 /// Gives two axes to each tile that has more, all of size 1 but the last two.
 void dropLeadingAxes(mlir::Region &region);
 
