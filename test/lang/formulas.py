@@ -97,12 +97,15 @@ def whole_rows(draw):
     """A slice of each row, reduced and then used again."""
     m, n = draw.size(), draw.size()
     first = draw.randrange(n)
+    # The rows may have a constant length, which may need no padding.
+    if (length := draw.choice(["N", "N", 64 * draw.randrange(1, 20), n])) != "N":
+        n, first = length, draw.choice([0, 0, length // 2])
     x, v, u = draw.array(m, n), draw.array(n), draw.array(m)
     (kind, sign), inner = draw.reduction(), draw.formula(["a", "b", "c"])
     outer, wanted = draw.formula(["a", "r", "b"]), np.zeros((m, n), "f8" if draw.is_float else "i4")
     text = f"""
 @kernel
-def drawn(x: T[M, N], v: T[N], u: T[M], y: Out[T[M, N]], z: Out[T[M]]):
+def drawn(x: T[M, {length}], v: T[{length}], u: T[M], y: Out[T[M, {length}]], z: Out[T[M]]):
     for m in grid({draw.tiles("M") if n < 100 else "M"}):
         a, b, c = x[m, {first}:], v[{first}:], u[m][:, None]
         r = {sign}({sign}{inner}).{kind}(1, keepdims=True)
@@ -111,7 +114,6 @@ def drawn(x: T[M, N], v: T[N], u: T[M], y: Out[T[M, N]], z: Out[T[M]]):
 """
     values = {"a": x[:, first:], "b": v[first:], "c": u[:, None]}
     r = draw.evaluate(f"{sign}({sign}{inner}).{kind}(1, keepdims=True)", **values)
-    r = r if draw.is_float else r.astype("i4")
     wanted[:, first:] = draw.evaluate(outer, r=r, **values)
     return draw.case(text, [x, v, u], [wanted, r[:, 0]])
 
@@ -146,7 +148,6 @@ def drawn(x: T[{shape}], v: T[N], start: int, stop: int, y: Out[T[{shape}]], z: 
 """
     values = {"a": x[:, start:stop], "b": v[start:stop]}
     r = draw.evaluate(f"{sign}({sign}{inner}).{kind}(1, keepdims=True)", **values)
-    r = r if draw.is_float else r.astype("i4")
     wanted = np.zeros((m, n), r.dtype)
     wanted[:, start:stop] = draw.evaluate(outer, r=r, **values)
     x, wanted = (x, wanted) if axis else (x.T.copy(), wanted.T)

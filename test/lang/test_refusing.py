@@ -8,7 +8,7 @@ import tilewright
 from tilewright import ArgumentError, CompileError
 
 FRAME = """
-import math
+import math, tilewright.lang as tl
 TABLE = [1, 2]
 def forever(v): return forever(v)
 @kernel
@@ -41,7 +41,16 @@ FAULTS = {
     "a = (b := 1)": "':='",
     "a = v.max(**TABLE)": r"'\*\*' in a call",
     "a = TABLE[0]": "'TABLE' is a list, which could change unseen",
-    "a = math.exp(v)": r"cannot call math.exp\(\) so; .* tilewright.lang",
+    "a = math.gamma(v)": r"cannot call math.gamma\(\) so; .* tilewright.lang",
+    "a = tl.sum(v)": r"tilewright.lang has no 'sum'; write x.sum\(\)",
+    "a = T == 'f16'": "compares only with those of tilewright.lang",
+    "a = T.bits": "an element type has no 'bits'",
+    "a = math == math": "'==' cannot take <module",
+    "a = len(m)": r"len\(\) takes a tensor or a tuple",
+    "a = ~True": "write 'not'",
+    "a = w[:, :] / w[:, :].sum(1)": r"either axis of \[N, N\]",
+    "a = m[:, None] + m": "only the positions within one tile",
+    "a = w[arange(3), 1 + arange(3)]": "a square or a diagonal",
     "a = sum((v, v))": r"cannot call sum\(\)",
     "a = nowhere": "the name 'nowhere' is not defined",
     "a = v.cumprod()": "a tile has no 'cumprod'; it has .*sum",
@@ -76,7 +85,7 @@ FAULTS = {
     "if ids[0]:\n    a = 1\nb = a": "'a' is assigned in only one arm",
     "a = x if ids[0] else w": "only numbers and tiles can differ at run time",
     "for k in steps(N):\n    a = 1\nb = a": "'a' is assigned in a loop",
-    "a = 0\nfor k in steps(N):\n    a += x[m, k]": "has the axis k, and cannot leave the loop",
+    "a = 0\nfor k in steps(N):\n    a += x[m, k]": "has the axis k, and cannot leave that loop",
     "for k in steps(N):\n    pass\nb = k": "'k' has no value after its loop",
     "outside += v": "'outside' is assigned in the grid.*atomic_add",
     "while True:  #\n    pass": "would never end",
@@ -151,6 +160,19 @@ def test_endless_recursion_ends(define):
         define(FRAME.format("        forever(v)")).f(X, W, IDS)
 
 
+def test_a_kernel_that_doubles_at_each_line_ends(define):
+    guards = "".join(
+        f"        if m.start > {i}:\n            if ids[0]: continue\n" for i in range(30)
+    )
+    with pytest.raises(CompileError, match="limited to 5000 statements"):
+        define(FRAME.format(guards)).f(X, W, IDS)
+
+
+def test_a_store_after_the_grid(define):
+    with pytest.raises(CompileError, match="grid holds all its stores"):
+        define(FRAME.format("    z[0] = 1")).f(X, W, IDS)
+
+
 def test_the_compiler_quotes_the_python_line(define):
     body = "        for k in steps(N, size=24):\n            y[m, n] += x[m, k] @ w[k, n]"
     kernel = define(FRAME.format(body), "mine").f.specialize(X, W, IDS)
@@ -169,6 +191,8 @@ def test_a_setting_that_would_be_wrong_is_refused_without_python(define, tool):
     file, words = tool.write("f.mlir", text), ["--random", "M=4,N=100"]
     tool.run(file, "-D", "BN=32", *words)
     assert "n.group(64)" in tool.run_error(file, "-D", "BN=48", *words)
+    text = define(FRAME.format("        y[m, n] = x[m, :].sum(1)"), "mine").f.emit(T="f32", N=100)
+    assert "x[m, :]" in tool.run_error(tool.write(file, text), "-D", "WN=32", "--random", "M=4")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tilewright.lang._types import DType, Refusal, f32, i1
-from tilewright.lang._values import Value, as_value, common_shape, common_type, fit, make, widen
+from tilewright.lang._values import (
+    Value,
+    as_value,
+    common_shape,
+    common_type,
+    fit,
+    make,
+    stays_weak,
+    widen,
+)
 
 #: The op on floats and that on integers. With none for integers, they are converted.
 _OPS: dict[str, tuple[str | None, str | None]] = {
@@ -30,9 +39,11 @@ _PREDICATES = {
     ">": ("ogt", "sgt"),
     ">=": ("oge", "sge"),
 }
+#: As in NumPy, these keep truths as truths, so that `~` still negates them.
+_ON_TRUTHS = {"*": "&", "minimum": "&", "maximum": "|"}
 #: These give zero where all their operands are zero.
 _KEEP_ZEROS = {"+", "-", "*", "&", "|", "^", "maximum", "minimum", "abs"}
-#: These give nothing negative unless they are given it.
+#: These give nothing negative unless they are given it. A sum or a product may wrap.
 _KEEP_NATURAL = {"//", "&", "|", "^", ">>", "maximum", "minimum"}
 
 
@@ -56,8 +67,11 @@ def apply(symbol: str, *things: object) -> Value:
         return _remainder(*things)
     if symbol == "**":
         return _power(*things)
-    on_floats, on_integers = _OPS[symbol]
     dtype = common_type(things)
+    if dtype == i1 and symbol == "abs":
+        return as_value(*things)
+    symbol = _ON_TRUTHS.get(symbol, symbol) if dtype == i1 else symbol
+    on_floats, on_integers = _OPS[symbol]
     if dtype != i1 or symbol not in "&|^":
         dtype = widen(dtype) if on_integers else f32
     op = on_floats if dtype.is_float else on_integers
@@ -71,10 +85,8 @@ def apply(symbol: str, *things: object) -> Value:
     return replace(
         result,
         zeros=zeros if symbol in _KEEP_ZEROS else frozenset(),
-        is_weak=all(as_value(each).is_weak for each in things),
-        # In 32 bits, a sum or a product may really wrap.
-        is_natural=are_natural
-        and (symbol in _KEEP_NATURAL or (symbol in "+*" and dtype.bits > 32)),
+        is_weak=stays_weak(things),
+        is_natural=are_natural and symbol in _KEEP_NATURAL,
     )
 
 
@@ -83,10 +95,10 @@ def _remainder(a: object, b: object) -> Value:
     if dtype.is_float:
         raise Refusal("'%' takes integers, not floats")
     values = _align([a, b], dtype)
-    if all(value.is_natural for value in values):
-        return replace(_emit("arith.remsi", values, dtype), is_natural=True)
-    # Python's has the sign of the divisor. A divisor of zero gives zero, as in NumPy.
     rest = _emit("arith.remsi", values, dtype)
+    if all(value.is_natural for value in values):
+        return replace(rest, is_natural=True)
+    # Python's has the sign of the divisor. A divisor of zero gives zero, as in NumPy.
     is_off = apply("&", compare("!=", rest, 0), compare("<", apply("^", rest, values[1]), 0))
     return replace(
         select(is_off, apply("+", rest, values[1]), rest), is_natural=values[1].is_natural
@@ -106,10 +118,6 @@ def _power(base: object, exponent: object) -> Value:
     if not common_type([base, exponent]).is_float:
         raise Refusal("an integer's power must be a constant that is not negative; use float()")
     return apply_float("math.powf", base, exponent)
-
-
-def fit_float(thing: object) -> Value:
-    return fit(thing, f32, as_value(thing).shape)
 
 
 def negate(thing: object) -> Value:
@@ -138,4 +146,4 @@ def select(condition: object, a: object, b: object) -> Value:
     yes, no = fit(a, dtype, shape), fit(b, dtype, shape)
     types = f"{flag.type}, {yes.type}" if flag.axes else yes.type
     result = make(f"arith.select {flag}, {yes}, {no} : {types}", dtype, shape, yes.zeros & no.zeros)
-    return replace(result, is_weak=as_value(a).is_weak and as_value(b).is_weak)
+    return replace(result, is_weak=stays_weak([a, b]))

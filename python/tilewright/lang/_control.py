@@ -14,6 +14,7 @@ from tilewright.lang._values import (
     convert,
     fit,
     is_numeric,
+    stays_weak,
 )
 
 Variables = dict[str, object]
@@ -72,8 +73,10 @@ def _join(a: object, b: object) -> Value | Unbound:
         except Refusal:
             return Unbound(f"may be {x!r} or {y!r}, which have different axes")
         if inner := [axis for axis in shape if axis and not axis.is_whole and axis not in visible]:
-            return Unbound(f"has the axis {inner[0].name}, and cannot leave the loop that walks it")
-        return Value("", common_type([a, b]), shape, is_weak=x.is_weak and y.is_weak)
+            return Unbound(
+                f"has the axis {inner[0].name}, and cannot leave that loop; reduce it there"
+            )
+        return Value("", common_type([a, b]), shape, is_weak=stays_weak([a, b]))
 
 
 def _declare(name: str, like: Value) -> Value:
@@ -143,7 +146,8 @@ class Carried:
                     "is assigned in a loop, and has no value before it; give it one there"
                 )
             else:
-                self._widen(name, _flatten(old), _flatten(old))
+                leaves = [as_value(x) if isinstance(x, int | float) else x for x in _flatten(old)]
+                self._widen(name, leaves, leaves)
 
     def _widen(self, name: str, olds: Sequence[object], news: Sequence[object]) -> None:
         kinds = [_join(old, new) for old, new in zip(olds, news, strict=True)]
@@ -178,6 +182,11 @@ class Carried:
                 old, new = variables[name], after[name]
                 alike = _have_one_form(old, new)
                 self._widen(name, *map(_flatten, (old, new)) if alike else ([old], [new]))
+            if kinds == self._kinds:
+                # What has met no other type is one of Python's own numbers.
+                self._kinds = {
+                    n: [replace(k, is_weak=False) for k in own] for n, own in kinds.items()
+                }
             if kinds == self._kinds:
                 if arguments:
                     _end(region, "scf.yield", self._gather(after), arguments)

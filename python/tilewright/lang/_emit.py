@@ -103,6 +103,7 @@ class Emission:
             if (length := evaluate(size.covers, numbers)) < 1:
                 raise Refusal(f"a tile holds all of {size.covers!r}, which cannot be {length}")
             padded = size.pad(numbers)
+            numbers[size.name] = evaluate(padded, numbers)
             is_plain = isinstance(padded, int)
             return (
                 f"{padded} : index" if is_plain else f"#tile.index<{spell(padded, '#{}'.format)}>"

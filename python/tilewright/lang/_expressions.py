@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any, TypeGuard
 
@@ -19,8 +20,16 @@ from tilewright.lang._reductions import dot
 from tilewright.lang._sizes import Size
 from tilewright.lang._source import Reads, read_source
 from tilewright.lang._spans import Span
-from tilewright.lang._types import DType, Refusal
-from tilewright.lang._values import Value, add_axis, as_value, is_numeric, transpose
+from tilewright.lang._types import DType, Refusal, f32
+from tilewright.lang._values import (
+    Value,
+    add_axis,
+    as_value,
+    fit,
+    is_numeric,
+    read_new_axis,
+    transpose,
+)
 
 _Operator = tuple[str, Callable[[Any, Any], Any]]
 _BINARY: dict[type, _Operator] = {
@@ -127,8 +136,8 @@ def _compare(op: ast.cmpop, a: object, b: object) -> object:
     def settle(thing: object) -> object:
         if isinstance(thing, tuple):
             return tuple(map(settle, thing))
-        if not is_constant(thing) and is_numeric(thing):
-            raise Refusal(f"'{symbol}' cannot take {thing!r} here; compare numbers with '=='")
+        if not is_constant(thing) and not isinstance(thing, DType | Enum | FunctionType):
+            raise Refusal(f"'{symbol}' cannot take {thing!r} here")
         return current().pin(thing) if isinstance(thing, DType) else thing
 
     if symbol.startswith("is") and (a is None or b is None):
@@ -138,6 +147,13 @@ def _compare(op: ast.cmpop, a: object, b: object) -> object:
     is_known = is_constant(a) and is_constant(b)
     if is_numeric(a) and is_numeric(b) and not is_known and not symbol[0].isalpha():
         return _arithmetic.compare(symbol, a, b)
+    sides = [each for side in (a, b) for each in (side if isinstance(side, tuple) else [side])]
+    if any(isinstance(each, DType) for each in sides):
+        if not all(isinstance(each, DType | None) for each in sides):
+            raise Refusal(
+                "an element type compares only with those of tilewright.lang, such as f16"
+            )
+        function = {"is": operator.eq, "is not": operator.ne}.get(symbol, function)
     return function(settle(a), settle(b))
 
 
@@ -201,6 +217,8 @@ class Evaluator:
         whole, key = self.evaluate(node.value), self.evaluate(node.slice)
         if isinstance(whole, Tensor):
             return Place(whole, key).load()
+        if isinstance(whole, Span):
+            return replace(whole, turned=read_new_axis(whole.shape, key))
         if not isinstance(whole, tuple):
             return add_axis(as_value(whole), key)
         if not isinstance(key, int | slice):
@@ -223,7 +241,14 @@ class Evaluator:
                 return transpose(value) if name == "T" else value.dtype
             raise Refusal(f"a tile has no '{name}'; it has T, dtype, {', '.join(METHODS)}")
         if isinstance(owner, ModuleType) and owner.__name__ == __package__:
+            if name not in owner.__all__:
+                remedy = (
+                    f"; write x.{name}()" if name in METHODS else "; write a @ b" * (name == "dot")
+                )
+                raise Refusal(f"tilewright.lang has no '{name}'{remedy}")
             return getattr(owner, name)
+        if isinstance(owner, DType):
+            raise Refusal(f"an element type has no '{name}'; compare it, as in T == f16")
         return admit(name, self.reads.attribute(owner, name))
 
     def _evaluate_call(self, node: ast.Call) -> object:
@@ -267,6 +292,8 @@ class Evaluator:
             truth = read_condition(operand)
             return not truth if isinstance(truth, bool) else _arithmetic.invert(truth)
         if isinstance(node.op, ast.Invert):
+            if isinstance(operand, bool):
+                raise Refusal("'~' would make an integer of this constant; write 'not'")
             return ~operand if is_constant(operand) else _arithmetic.invert(operand)
         if is_constant(operand) or isinstance(operand, Size):
             return operand * (-1 if isinstance(node.op, ast.USub) else 1)
@@ -316,5 +343,5 @@ def _accumulate(
     if is_constant((a, b)) or not any(as_value(each).dtype.is_float for each in factors):
         return combine(op, combine(product.op, a, b), addend)
     if isinstance(op, ast.Sub):
-        addend = _arithmetic.negate(_arithmetic.fit_float(addend))
+        addend = _arithmetic.negate(fit(addend, f32))
     return _arithmetic.apply_float("math.fma", a, b, addend)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright.lang import _reductions, _sizes
-from tilewright.lang._arithmetic import apply, apply_float, compare, negate, select
+from tilewright.lang._arithmetic import apply, apply_float, negate, select
 from tilewright.lang._code import quote
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
@@ -103,11 +103,14 @@ def _read_type(dtype: object) -> DType:
     return current().resolve(dtype)
 
 
-def arange(length: Any) -> Any:
-    """The positions from 0 up to a length that is a constant, or made of dimensions."""
-    if not isinstance(length, Size) and type(length) is not int:
-        raise Refusal(f"arange takes a constant or a dimension, not {length!r}; use steps()")
-    return Span(whole_axis(length))
+def arange(*bounds: Any) -> Any:
+    """The positions in `range(stop)` or `range(start, stop)`, which are constants or dimensions."""
+    start, stop = _read_bounds(bounds, 2)
+    if isinstance(start, Value) or isinstance(stop, Value):
+        raise Refusal(
+            "arange's bounds are constants or dimensions; add a start to it, or use steps()"
+        )
+    return Span(whole_axis(stop - start), start)
 
 
 def full(axes: Any, value: Any, dtype: Any = f32) -> Any:
@@ -120,6 +123,8 @@ def full(axes: Any, value: Any, dtype: Any = f32) -> Any:
 
 def zeros(*axes: Any, dtype: Any = f32) -> Any:
     """`zeros(m, n)` is `full((m, n), 0)`."""
+    if axes and isinstance(axes[-1], DType):
+        axes, dtype = axes[:-1], axes[-1]
     return full(axes[0] if len(axes) == 1 else axes, 0, dtype)
 
 
@@ -221,13 +226,12 @@ def _along_axes(function: Callable[[str, object, object, bool], Value], kind: st
 
 
 def _test(kind: str, x: object, axis: object, keeps_axes: bool) -> Value:
-    extreme = "max" if kind == "any" else "min"
-    return compare("!=", _reductions.reduce(extreme, to(x, i1), axis, keeps_axes), 0)
+    return _reductions.reduce("max" if kind == "any" else "min", to(x, i1), axis, keeps_axes)
 
 
 def topk(x: Any, k: Any, axis: Any = -1) -> Any:
     """The k largest along a whole axis, the largest first, and their positions."""
-    return _reductions.find_largest(x, _read_axis(arange(k)).size.covers or 0, axis)
+    return _reductions.find_largest(x, arange(k).axis, axis)
 
 
 # Effects
@@ -268,7 +272,9 @@ def _extreme(builtin: Callable[..., Any], op: str) -> Callable[..., Any]:
 
 
 def _measure(thing: object) -> object:
-    return thing.shape[0] if isinstance(thing, Tensor) else len(thing)  # type: ignore[arg-type]
+    if not isinstance(thing, Tensor | tuple):
+        raise Refusal(f"len() takes a tensor or a tuple, not {thing!r}")
+    return thing.shape[0] if isinstance(thing, Tensor) else len(thing)
 
 
 #: What Python's own functions do to values that are known only at run time.
@@ -283,6 +289,7 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     pow: lambda x, y: apply("**", x, y),
     print: _print,
     range: _range,
+    **{getattr(math, each.__name__): each for each in (erf, exp, log, log2, sqrt, sin, cos, tanh)},
 }
 METHODS: dict[str, Callable[..., Any]] = {
     **{kind: _along_axes(_reductions.reduce, kind) for kind in ("sum", "max", "min", "mean")},

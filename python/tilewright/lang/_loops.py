@@ -34,6 +34,7 @@ class Walk:
             start, stop = 0, cdiv(subtract(stop, start), over.step)
         if is_grid and start != 0:
             self._offset, start, stop = start, 0, subtract(stop, start)
+        self.is_single = isinstance(over, Range) and (start, stop) == (0, 1)
         self.bounds = as_offset(start), as_offset(stop), step
 
     def enter(self, counter: str) -> Span | Scalar:

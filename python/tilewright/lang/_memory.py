@@ -11,7 +11,6 @@ from tilewright.lang._spans import (
     as_offset,
     as_scalar,
     is_inside,
-    may_be_ragged,
     whole_axis,
 )
 from tilewright.lang._tiles import Use
@@ -22,10 +21,13 @@ from tilewright.lang._values import (
     Shape,
     Value,
     as_value,
+    axes_of,
     broadcast,
+    common_shape,
     convert,
     describe,
     fit,
+    line_up,
     name_type,
 )
 
@@ -44,7 +46,8 @@ class Tensor:
         return f"the tensor {self.argument}, which has to be indexed"
 
 
-def _read_slice(part: slice, size: SizeLike) -> Span | Value:
+def _read_slice(part: slice, size: SizeLike) -> Span | Scalar:
+    """One of length 1 gives its position, and broadcasts."""
     for each in (part.start, part.stop):
         if each is not None and not isinstance(each, Size) and type(each) is not int:
             raise Refusal(
@@ -64,6 +67,8 @@ def _read_slice(part: slice, size: SizeLike) -> Span | Value:
     for end in {start, stop} - {0, size}:
         why = f"the slice from {start!r} to {stop!r} does not lie within {size!r} elements"
         current().require(_sizes.apply("floordiv", end, size + 1), (0,), why)
+    if stop - start == 1:
+        return start
     if step == 1:
         return Span(whole_axis(stop - start), start)
     positions = Span(whole_axis(_count_steps(stop - start, step)))
@@ -78,6 +83,35 @@ def _count_steps(length: SizeLike, step: int) -> SizeLike:
     return Size(terms, -(-length.constant // step))
 
 
+def _read_index(key: object, size: SizeLike) -> Span | Scalar:
+    if isinstance(key, slice):
+        return _read_slice(key, size)
+    if isinstance(key, Span):
+        return key
+    if not (value := as_value(key)).axes:
+        return size + key if type(key) is int and key < 0 else as_scalar(key, "an index")
+    if value.dtype.is_float or value.dtype == i1:
+        raise Refusal(f"an index must hold integers, not {value!r}; to mask, use where()")
+    return value
+
+
+def _shape_of(part: Span | Scalar) -> Shape:
+    return part.shape if isinstance(part, Span | Value) else ()
+
+
+def _broadcast_indices(parts: list[Span | Scalar]) -> Shape:
+    """Their shape if one has two axes, as in NumPy. Otherwise each vector has its own axis."""
+    if any(len(_shape_of(part)) == 2 for part in parts):
+        return common_shape([_shape_of(part) for part in parts])
+    ranges = {part for part in parts if isinstance(part, Span) and part.axis.is_whole}
+    if len({each.axis for each in ranges}) < len(ranges):
+        raise Refusal(
+            "two ranges of one length could mean a square or a diagonal; for the square, make "
+            "the first a column with [:, None]"
+        )
+    return ()
+
+
 class Place:
     """`tensor[key]`. Indices that share an axis pair up, and others make a matrix."""
 
@@ -89,40 +123,46 @@ class Place:
                 "with no None or '...'"
             )
         self._tensor = tensor
-        self._axes: list[Axis] = []
-        self._paired: dict[Axis, int] = {}
+        parts = [_read_index(*each) for each in zip(keys, tensor.shape, strict=True)]
+        tiles = [
+            p for p, k in zip(parts, keys, strict=True) if _shape_of(p) and type(k) is not slice
+        ]
+        together = _broadcast_indices(tiles)
+        #: The result's shape, which may have axes of size 1.
+        self._outer: Shape = ()
         #: Each index, and which of the result's axes it varies along.
-        self._indices = [self._read(*each) for each in zip(keys, tensor.shape, strict=True)]
-        self._shape: Shape = tuple(self._axes)
-        if len(self._shape) > 2:
+        self._indices: list[tuple[Span | Scalar, list[int]]] = []
+        found: dict[Axis | None, int] = {}
+        for part, each in zip(parts, keys, strict=True):
+            shape, count = _shape_of(part), len(axes_of(self._outer))
+            if isinstance(each, slice):
+                self._outer += shape or (None,)
+                at = [count] * len(shape)
+            elif shape and together:
+                if (first := found.setdefault(None, count)) == count:
+                    self._outer += together
+                lined = (a for a, b in zip(line_up(shape, together), together, strict=True) if b)
+                at = [first + i for i, axis in enumerate(lined) if axis]
+            elif shape:
+                at = [found.setdefault(shape[0], count)]
+                self._outer += shape * (at == [count])
+            else:
+                at = []
+            self._indices.append((part, at))
+        self._axes = axes_of(self._outer)
+        if len(self._outer) > 2:
             raise Refusal(
-                f"this would have the axes {describe(self._shape)}, but a tile has at most two; "
+                f"this would have the axes {describe(self._outer)}, but a tile has at most two; "
                 "take one of them position by position, with range()"
             )
-
-    def _read(self, key: object, size: SizeLike) -> tuple[Span | Scalar, list[int]]:
-        if isinstance(key, slice):
-            part = _read_slice(key, size)
-            self._axes.append(part.axis if isinstance(part, Span) else part.axes[0])
-            return part, [len(self._axes) - 1]
-        if not isinstance(key, Span) and not as_value(key).axes:
-            return (size + key if type(key) is int and key < 0 else as_scalar(key, "an index")), []
-        part = key if isinstance(key, Span) else as_value(key)
-        if isinstance(part, Value) and (part.dtype.is_float or part.dtype == i1):
-            raise Refusal(f"an index must hold integers, not {part!r}; to mask, use where()")
-        axes = [part.axis] if isinstance(part, Span) else part.axes
-        if len(set(axes)) < len(axes):
-            raise Refusal(f"an index cannot have one axis twice, as {part!r} has")
-        for axis in axes:
-            if self._paired.setdefault(axis, len(self._axes)) == len(self._axes):
-                self._axes.append(axis)
-        return part, [self._paired[axis] for axis in axes]
+        self._outer = self._outer if self._axes else ()
 
     def _find_spans(self, may_divide: bool = False) -> list[Span] | None:
         """The last indices, if they give one tile of the tensor, and it has the result's shape."""
         parts = [part for part, _ in self._indices]
         spans = [part for part in parts[len(parts) - len(self._axes) :] if isinstance(part, Span)]
-        is_tile = 0 < len(spans) == len(self._axes) == sum(len(at) for _, at in self._indices)
+        order = [i for _, at in self._indices for i in at]
+        is_tile = spans and order == [*range(len(spans))] and len(spans) == len(self._axes)
         whole = spans[:-1] if may_divide else spans
         if not is_tile or any(span.divisor != 1 for span in whole):
             return None
@@ -131,13 +171,12 @@ class Place:
 
     def _spell_offsets(self) -> str:
         starts = (part.start if isinstance(part, Span) else part for part, _ in self._indices)
-        return f"[{', '.join(str(as_offset(start)) for start in starts)}]"
+        offsets = (each if isinstance(each, int) else as_offset(each) for each in starts)
+        return f"[{', '.join(map(str, offsets))}]"
 
     def _spread(self, value: Value, positions: list[int]) -> Value:
-        if positions == [1, 0]:
-            raise Refusal(f"an index has its axes in the other order than {describe(self._shape)}")
-        shape = tuple(axis if i in positions else None for i, axis in enumerate(self._shape))
-        return broadcast(replace(value, shape=shape), self._shape)
+        shape = tuple(axis if i in positions else None for i, axis in enumerate(self._axes))
+        return broadcast(replace(value, shape=shape), self._axes)
 
     def _spell_indices(self) -> tuple[str, str]:
         """Each element's own, and their types."""
@@ -151,9 +190,12 @@ class Place:
         return f"[{', '.join(map(str, values))}]", ", ".join(value.type for value in values)
 
     def load(self) -> Value:
+        return replace(self._load(), shape=self._outer)
+
+    def _load(self) -> Value:
         program, tensor = current(), self._tensor
-        result = Value("", tensor.dtype, self._shape)
-        if not self._shape:
+        result = Value("", tensor.dtype, self._axes)
+        if not self._axes:
             text = f"tile.load_scalar {tensor.name}{self._spell_offsets()} : {result.type}"
         elif (spans := self._find_spans(may_divide=True)) is None:
             indices, types = self._spell_indices()
@@ -185,9 +227,9 @@ class Place:
         name = program.read(f"tile.load {tensor.name}{self._spell_offsets()} : {packed}")
         name = program.compute(f"tile.reshape {name} : {packed} to {flat}")
         name = program.compute(f"tile.broadcast {name} by rows : {flat} to {repeated}")
-        whole = name_type(tensor.dtype, self._shape)
+        whole = name_type(tensor.dtype, self._axes)
         name = program.compute(f"tile.reshape {name} : {repeated} to {whole}")
-        return Value(name, tensor.dtype, self._shape)
+        return Value(name, tensor.dtype, self._axes)
 
     def _fit(self, thing: object) -> Value:
         tensor, value = self._tensor, as_value(thing)
@@ -198,13 +240,17 @@ class Place:
                 f"{tensor.argument} holds {tensor.dtype!r}, but this is {value!r}; round it, and "
                 "convert it with .to()"
             )
-        return fit(thing, tensor.dtype, self._shape)
+        if current().is_past_grid:
+            raise Refusal(
+                "a kernel's grid holds all its stores; what follows it needs another kernel"
+            )
+        return fit(thing, tensor.dtype, self._outer)
 
     def _spell_mask(self) -> str:
         """Keeps padding out of an access that goes element by element."""
         mask = None
         for i, axis in enumerate(self._axes):
-            if may_be_ragged(axis):
+            if not axis.size.is_exact:
                 own = self._spread(is_inside(axis), [i])
                 mask = own if mask is None else apply("&", mask, own)
         return f" if {mask}" if mask else ""
@@ -230,7 +276,7 @@ class Place:
         offsets, name = self._spell_offsets(), tensor.name
         self._refuse_race(offsets)
         for i, span in enumerate(spans, len(tensor.shape) - len(spans)):
-            if may_be_ragged(span.axis) and span.end != tensor.shape[i]:
+            if not span.axis.size.is_exact and span.end != tensor.shape[i]:
                 bounds = f"from {as_offset(0)} size {as_offset(span.end)}"
                 name = program.compute(f"tile.view {name} along {i} {bounds}")
         program.add(f"tile.store {name}{offsets}, {value} : {value.type}", has_effects=True)
@@ -243,4 +289,4 @@ class Place:
         result = program.declare("", program.grid)
         text = f"tile.atomic {kind} {operands} : {value.type} at {types}"
         program.add(text, [result], has_effects=True)
-        return Value(result, value.dtype, self._shape)
+        return Value(result, value.dtype, self._outer)

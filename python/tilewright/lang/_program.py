@@ -42,8 +42,11 @@ class Program:
         self.aliases: dict[str, str] = {}
         self.constants = Region()
         self.body = self.region = Region(known=self.constants.known.new_child())
-        #: The index along each axis of the grid.
+        #: The index along each axis of the grid that has several points.
         self.grid: list[str] = []
+        self.is_past_grid = False
+        #: How many statements have been read.
+        self.length = 0
         self.stack: Stack = ()
 
     @contextlib.contextmanager

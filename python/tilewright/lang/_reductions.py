@@ -3,13 +3,12 @@
 import math
 from dataclasses import replace
 
-from tilewright.lang._arithmetic import apply, fit_float
+from tilewright.lang._arithmetic import apply
 from tilewright.lang._program import current
-from tilewright.lang._sizes import SizeLike
 from tilewright.lang._sizes import apply as apply_to_sizes
-from tilewright.lang._spans import Span, count_of, fill_padding, whole_axis
+from tilewright.lang._spans import Span, count_of, fill_padding
 from tilewright.lang._tiles import Use
-from tilewright.lang._types import DType, Refusal, f32, i8, i32
+from tilewright.lang._types import DType, Refusal, f32, i1, i8, i32, i64
 from tilewright.lang._values import (
     Axis,
     Shape,
@@ -72,7 +71,9 @@ def _widen(thing: object) -> Value:
 
 def reduce(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
     """`kind` is sum, max, min or mean."""
-    value = fit_float(thing) if kind == "mean" else _widen(thing)
+    dtype = as_value(thing).dtype
+    wide = i64 if kind == "sum" and widen(dtype) == i32 else widen(dtype)
+    value = fit(thing, f32 if kind == "mean" else wide)
     for position in _find_axes(value, axis):
         shape = _put(value.shape, position, *[None] * keeps_axes)
         if not value.shape or not (along := value.shape[position]):
@@ -84,7 +85,7 @@ def reduce(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
         value = make(f"{text} to {name_type(value.dtype, shape)}", value.dtype, shape)
         if kind == "mean":
             value = apply("/", value, count_of(along))
-    return value
+    return convert(value, i1) if dtype == i1 and kind in ("max", "min") else value
 
 
 def find_extreme(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
@@ -98,12 +99,13 @@ def find_extreme(kind: str, thing: object, axis: object, keeps_axes: bool) -> Va
     return found if along.start == 0 else apply("+", found, along.start)
 
 
-def find_largest(thing: object, count: SizeLike, axis: object) -> tuple[Value, Value]:
+def find_largest(thing: object, kept: Axis, axis: object) -> tuple[Value, Value]:
     value = _widen(thing)
     position, along = _find_one_axis(value, axis, "topk")
     if (length := along.size.covers) is None:
         raise Refusal(f"topk needs a whole axis, as x[m, :] has, not the tiles of {along.name}")
-    program, kept = current(), whole_axis(count)
+    program, count = current(), kept.size.covers
+    assert count is not None
     excess = apply_to_sizes("ceildiv", count, length)
     program.require(excess, (1,), f"topk cannot take {count!r} of {length!r} elements")
     filled = fill_padding(value, along, _neutral("max", value.dtype))
@@ -127,6 +129,8 @@ def dot(left: object, right: object, addend: object = None) -> Value:
         remedy = "; transpose one with .T" if set(a.axes) & set(b.axes) else ""
         raise Refusal(f"'@' sums along one axis, which {a!r} must end and {b!r} begin with{remedy}")
     program = current()
+    if a.dtype != b.dtype and {program.types.get(x.dtype.name, x.dtype) for x in (a, b)} == {f32}:
+        a, b = (convert(x, program.pin(x.dtype)) for x in (a, b))
     if a.dtype.is_float != b.dtype.is_float or (a.dtype == f32) != (b.dtype == f32):
         raise Refusal(
             f"'@' takes operands of one type, not {a.dtype!r} and {b.dtype!r}. Arithmetic gives "

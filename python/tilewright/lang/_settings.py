@@ -8,10 +8,11 @@ from tilewright._errors import ArgumentError
 from tilewright._native import TYPES
 from tilewright.lang._signature import REQUIRED, Signature
 from tilewright.lang._sizes import Size
-from tilewright.lang._types import DType, TensorType
+from tilewright.lang._types import DType, TensorType, e4m3, e5m2
 
 
 def _read_type(what: str, dtype: object) -> DType:
+    dtype = {"e4m3": e4m3, "e5m2": e5m2}.get(dtype, dtype) if isinstance(dtype, str) else dtype
     name = str(dtype) if isinstance(dtype, str | DType) else type_name(dtype)
     if name not in TYPES:
         raise ArgumentError(f"{what} {dtype}, but a kernel takes only {', '.join(TYPES)}")

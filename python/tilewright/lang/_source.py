@@ -1,6 +1,7 @@
 """A Python function's syntax tree, and what it reads from outside."""
 
 import ast
+import bisect
 import builtins
 import dis
 import functools
@@ -22,17 +23,19 @@ def test():
     except (AttributeError, KeyError, ValueError):
         return False
 """
-_HAVE_OPERANDS = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare}
-_HAVE_OPERANDS.add(dis.opmap["BINARY_OP"])
+#: These depend on what surrounds a function.
+_INCIDENTAL = {"COPY_FREE_VARS", "EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 
 
-def _outline(code: CodeType) -> Iterator[str]:
+def _outline(code: CodeType) -> Iterator[object]:
     """What a function's code has in common wherever its text is compiled."""
-    for each in dis.get_instructions(code):
-        if each.opname.startswith("UNARY"):
-            yield each.opname
-        elif each.opcode in _HAVE_OPERANDS and not isinstance(each.argval, CodeType):
-            yield repr(each.argval)
+    kept = [each for each in dis.get_instructions(code) if each.opname not in _INCIDENTAL]
+    offsets = [each.offset for each in kept]
+    for each in kept:
+        if each.opcode in dis.hasjrel:
+            yield each.opname, bisect.bisect_left(offsets, each.argval)
+        else:
+            yield "LOAD" if each.opname.startswith("LOAD") else each.opname, repr(each.argval)
 
 
 class Source:
@@ -64,11 +67,11 @@ class Source:
             raise changed
 
     def _matches(self, code: CodeType) -> bool:
-        try:
-            module = compile(ast.Module([self.definition], []), "", "exec")
-        except SyntaxError:
-            # `nonlocal` needs its surroundings, and is refused by name later.
+        # These compile otherwise without their surroundings, and are refused by name later.
+        nests = any(isinstance(each, CodeType) for each in code.co_consts)
+        if nests or any(isinstance(node, ast.Nonlocal) for node in ast.walk(self.definition)):
             return True
+        module = compile(ast.Module([self.definition], []), "", "exec")
         (again,) = (c for c in module.co_consts if getattr(c, "co_name", "") == code.co_name)
         return list(_outline(again)) == list(_outline(code))
 

@@ -11,6 +11,7 @@ from tilewright.lang._values import (
     Axis,
     Computable,
     Scalar,
+    Shape,
     Value,
     as_value,
     convert,
@@ -63,6 +64,14 @@ class Span(Computable):
     axis: Axis
     shift: Scalar = 0
     divisor: int = 1
+    #: Its axis in a matrix, after `[:, None]` or `[None, :]`.
+    turned: int | None = None
+
+    @property
+    def shape(self) -> Shape:
+        if self.turned is None:
+            return (self.axis,)
+        return (None, self.axis) if self.turned else (self.axis, None)
 
     @property
     def start(self) -> Scalar:
@@ -102,11 +111,12 @@ class Span(Computable):
         return axis.is_aligned and not axis.is_whole and self.shift == 0 and self.divisor == 1
 
     def compute(self) -> Value:
-        shape = (self.axis,)
+        shape = self.shape
         positions = make(f"tile.iota : {name_type(index, shape)}", index, shape)
         positions = replace(positions, is_natural=True)
         if (first := add(self.axis.start, self.shift)) != 0:
-            positions = apply("+", positions, first)
+            is_natural = self.shift == 0 and as_value(first).is_natural
+            positions = replace(apply("+", positions, first), is_natural=is_natural)
         return positions if self.divisor == 1 else apply("//", positions, self.divisor)
 
     def __repr__(self) -> str:
@@ -123,6 +133,11 @@ def whole_axis(length: SizeLike) -> Axis:
         label = repr(length).replace("floordiv", "by").replace("ceildiv", "by")
         size = program.find_tile_size(("whole", length), f"W{label}", label)
         size.covers = length
+        width, why = _sizes.named(size.name), f"a tile must hold all of {length!r}"
+        if size.is_exact:
+            program.require(width - length, (0,), why)
+        else:
+            program.require(_sizes.apply("ceildiv", length, width), (1,), why)
         program.constants.known["axis", length] = Axis(repr(length), size, 0, length)
     return program.constants.known["axis", length]  # type: ignore[no-any-return]
 
@@ -133,13 +148,9 @@ def is_inside(axis: Axis) -> Value:
     return compare("<", positions, convert(count_of(axis), i32))
 
 
-def may_be_ragged(axis: Axis) -> bool:
-    return not (isinstance(axis.size.covers, int) and axis.size.covers % 64 == 0)
-
-
 def fill_padding(value: Value, axis: Axis, filler: float) -> Value:
     """`value`, with `filler` in its padding along `axis`. A tile that has none skips the work."""
-    if not may_be_ragged(axis) or (filler == 0 and axis in value.zeros):
+    if axis.size.is_exact or (filler == 0 and axis in value.zeros):
         return value
     if filler == 0 and value.source and value.source.dtype.name == "f32":
         # A sum of the wider value may need the same.

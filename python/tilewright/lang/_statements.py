@@ -24,7 +24,7 @@ from tilewright.lang._values import Value
 
 #: The variable that holds what a function returns.
 _RESULT = "result "
-_DEEPEST_CALL = 32
+_DEEPEST_CALL, _LONGEST = 32, 5000
 
 
 def _walk(nodes: Sequence[ast.AST], stop_at: type | tuple[type, ...] = ()) -> Iterator[ast.AST]:
@@ -74,6 +74,12 @@ class Walker(Evaluator):
         """What follows an `if` that may return or continue goes into its arms."""
         for i, node in enumerate(statements):
             with self.at(node):
+                current().length += 1
+                if current().length > _LONGEST:
+                    raise Refusal(
+                        f"a kernel is limited to {_LONGEST} statements, written out. What follows "
+                        "nested 'if's that return or continue counts twice; join them with 'and'"
+                    )
                 if isinstance(node, ast.If):
                     self._branch(node, rest := statements[i + 1 :] if _may_leave(node) else ())
                     if rest:
@@ -196,14 +202,17 @@ class Walker(Evaluator):
 
     def _run_grid(self, node: ast.For, over: Grid) -> None:
         program = current()
-        if program.grid or program.region is not program.body:
+        if program.is_past_grid or program.region is not program.body:
             raise Refusal("a kernel has one grid, outside its loops and branches; use steps()")
         targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
         if len(targets) != len(over.axes):
             raise Refusal(f"this grid has {len(over.axes)} axes, and takes a name for each")
         pairs = zip(over.axes, targets, strict=True)
         walks = [Walk(axis, ast.unparse(target), is_grid=True) for axis, target in pairs]
-        counters = [program.declare_grid_index(walk.name) for walk in walks]
+        counters = [
+            (program.declare if walk.is_single else program.declare_grid_index)(walk.name)
+            for walk in walks
+        ]
         lost = Unbound(
             "is assigned in the grid, whose points run in any order, so it has no value from "
             "before a point or after it; to combine points, use atomic_add"
@@ -219,7 +228,7 @@ class Walker(Evaluator):
             for target, walk, counter in zip(targets, walks, counters, strict=True):
                 self._assign(target, walk.enter(counter))
             self._run(node.body)
-        self.variables = outside
+        self.variables, program.is_past_grid = outside, True
         bounds = ", ".join(str(walk.bounds[1]) for walk in walks)
         steps = ", ".join(walk.step for walk in walks)
         text = f"tile.grid ({', '.join(counters)}) to ({bounds}) step ({steps}){program.schedule}"

@@ -40,10 +40,17 @@ class TileSize:
     #: Of the operands whose depth it is.
     operand: str = ""
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is a whole axis that needs no padding, whatever it is used for."""
+        return isinstance(self.covers, int) and self.covers % 64 == 0
+
     def pad(self, sizes: Mapping[str, int]) -> SizeLike:
         """Rounds a whole axis up to a size that the tensor cores take, or that threads share."""
         assert self.covers is not None
         length = evaluate(self.covers, sizes)
+        if self.is_exact:
+            return length
         if self.uses & Use.DOT:
             unit = 32 if length <= 128 else 64
         else:

@@ -6,10 +6,11 @@ shape of a value says where its padding is: in `x[m, k]`, past the bounds of the
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from tilewright.lang._program import current
 from tilewright.lang._sizes import Product, Size, SizeLike
@@ -39,7 +40,7 @@ class Value:
     shape: Shape = ()
     #: The axes along which its padding is known to hold zeros.
     zeros: frozenset[Axis] = frozenset()
-    #: It began as a literal, so it takes the type of whatever it meets.
+    #: It is a literal, or a loop carries it from one, so it takes the type of whatever it meets.
     is_weak: bool = False
     #: It is an integer that is not negative.
     is_natural: bool = False
@@ -166,6 +167,12 @@ def as_value(thing: object) -> Value:
     raise Refusal(f"a number or a tile is needed here, not {thing!r}")
 
 
+def stays_weak(things: Sequence[object]) -> bool:
+    """A choice among literals is known only at run time, when it may need all its bits."""
+    values = [each for each in things if not isinstance(each, int | float)]
+    return bool(values) and all(isinstance(each, Value) and each.is_weak for each in values)
+
+
 def widen(dtype: DType) -> DType:
     """The type in which arithmetic on it is done."""
     return f32 if dtype.is_float else i32 if dtype.bits < 32 else dtype
@@ -215,42 +222,56 @@ def convert(value: Value, dtype: DType) -> Value:
     return replace(result, is_natural=value.is_natural and dtype.bits >= old.bits)
 
 
-def _line_up(shape: Shape, beside: Shape) -> Shape:
-    """A vector runs along the last axis, as in NumPy, unless only the first is its own."""
-    if len(shape) == 1 and len(beside) == 2 and shape[0] is beside[0] is not beside[1]:
+def line_up(shape: Shape, beside: Shape) -> Shape:
+    """A vector runs along the last axis, as in NumPy, unless a matrix has its axis first."""
+    if len(shape) == 1 and len(axes_of(beside)) == 2 and shape[0] is beside[0] is not beside[1]:
         return (shape[0], None)
     return (None,) * (len(beside) - len(shape)) + shape
 
 
+def _merge(a: Shape, b: Shape) -> Shape:
+    pairs = list(zip(line_up(a, b), line_up(b, a), strict=True))
+    if any(x and y and x is not y for x, y in pairs):
+        remedy = "; transpose one with .T" if len(b) == 2 and set(a) == set(b) else ""
+        remedy = "; make one a column with [:, None]" if len(a) == 1 else remedy
+        raise Refusal(f"the axes {describe(a)} and {describe(b)} differ{remedy}")
+    return tuple(x or y for x, y in pairs)
+
+
 def common_shape(shapes: Sequence[Shape]) -> Shape:
-    result: Shape = ()
-    for shape in sorted(shapes, key=lambda each: (-len(each), -len(axes_of(each)))):
-        pairs = list(zip(_line_up(result, shape), _line_up(shape, result), strict=True))
-        if any(a and b and a is not b for a, b in pairs):
-            is_turned = len(shape) == 2 and set(shape) == set(result)
-            remedy = "; transpose one with .T" if is_turned else ""
-            remedy = "; make one a column with [:, None]" if len(result) == 1 else remedy
-            raise Refusal(f"the axes {describe(result)} and {describe(shape)} differ{remedy}")
-        result = tuple(a or b for a, b in pairs)
+    ordered = sorted(shapes, key=lambda each: (-len(each), -len(axes_of(each))))
+    result = functools.reduce(_merge, ordered, cast(Shape, ()))
+    if len(result) == 2 and (axis := result[0]) and axis is result[1]:
+        if result in shapes and (axis,) in shapes:
+            raise Refusal(
+                f"a vector could lie along either axis of {describe(result)}; say which, with "
+                "[:, None] or [None, :]"
+            )
+        if result not in shapes and not axis.is_whole and not axis.size.given:
+            raise Refusal(
+                f"{describe(result)} would pair only the positions within one tile; take a second "
+                "loop, or drop the axis of size 1"
+            )
     return result
 
 
 def broadcast(value: Value, shape: Shape) -> Value:
-    if common_shape([shape, value.shape]) != shape:
+    if _merge(shape, value.shape) != shape:
         raise Refusal(f"{value!r} has more axes than {describe(shape)}; reduce it first")
     if len(value.axes) == len(axes_of(shape)):
         return value if value.shape == shape else replace(value, shape=shape, source=None)
-    by = "" if not value.axes else " by rows" if _line_up(value.shape, shape)[0] else " by columns"
+    by = "" if not value.axes else " by rows" if line_up(value.shape, shape)[0] else " by columns"
     text = f"tile.broadcast {value}{by} : {value.type} to {name_type(value.dtype, shape)}"
     zeros = value.zeros if len(set(shape)) == len(shape) else frozenset()
     return replace(make(text, value.dtype, shape, zeros), is_natural=value.is_natural)
 
 
-def fit(thing: object, dtype: DType, shape: Shape) -> Value:
-    """`thing`, with this type and shape."""
+def fit(thing: object, dtype: DType, shape: Shape | None = None) -> Value:
+    """`thing`, with this type, and this shape or its own."""
     if isinstance(thing, int | float):
-        return literal(thing, dtype, shape)
-    return broadcast(convert(as_value(thing), dtype), shape)
+        return literal(thing, dtype, shape or ())
+    value = convert(as_value(thing), dtype)
+    return value if shape is None else broadcast(value, shape)
 
 
 def transpose(value: Value) -> Value:
@@ -261,15 +282,17 @@ def transpose(value: Value) -> Value:
     return replace(turned, name=current().compute(text))
 
 
-def add_axis(value: Value, key: object) -> Value:
-    """`v[:, None]` and `v[None, :]`, which emit nothing."""
+def read_new_axis(shape: Shape, key: object) -> int:
+    """Which axis of a matrix a vector becomes, as `v[:, None]` or `v[None, :]`."""
     everything = slice(None)
-    shapes = [((everything, None), (0, 1)), ((..., None), (0, 1)), ((None, everything), (1, 0))]
-    for wanted, order in [*shapes, (None, (1, 0))]:
-        if key == wanted and len(value.shape) < 2:
-            shape = tuple((*value.shape, None)[i] for i in order) if value.shape else ()
-            return replace(value, shape=shape, source=None)
+    if len(shape) < 2 and key in [(everything, None), (..., None), (None, everything), None]:
+        return int(key in [(None, everything), None])
     raise Refusal(
-        f"{value!r} cannot be indexed so: a vector takes [:, None] or [None, :], and a tile has "
-        "at most two axes. For part of a tile, load that part from its tensor"
+        f"a tile with the axes {describe(shape)} cannot be indexed so: only a vector can, with "
+        "[:, None] or [None, :]. For part of a tile, load that part from its tensor"
     )
+
+
+def add_axis(value: Value, key: object) -> Value:
+    shape = (None, *value.shape) if read_new_axis(value.shape, key) else (*value.shape, None)
+    return replace(value, shape=shape, source=None) if value.shape else value
