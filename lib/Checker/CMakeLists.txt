@@ -7,4 +7,4 @@ tilewright_add_library(TilewrightChecker
   Rings.cpp
   Team.cpp
   Validate.cpp
-  LINK TilewrightInterpreter)
+  LINK TilewrightAnalysis TilewrightInterpreter)

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Analysis/Finished.h"
 #include "tilewright/Checker/Checker.h"
 #include "tilewright/IR/Cta.h"
 
@@ -43,20 +44,6 @@ static LogicalResult validateRing(cta::RingOp ring) {
 }
 
 static LogicalResult validateOp(Operation *op) {
-  auto error = [&] { return op->emitError() << "'" << op->getName() << "' "; };
-  if (isa<scf::WhileOp>(op) ||
-      (op->hasTrait<tile::Replaced>() && !isa<tile::KernelOp>(op)))
-    return error() << "cannot stand in cta code";
-  bool needsTeam = isa<cta::CtaDialect>(op->getDialect())
-                       ? !isa<cta::RoleOp, cta::RingOp, cta::StagingOp,
-                              cta::AllocOp, cta::RankOp>(op)
-                       : tile::isObservable(op);
-  if (needsTeam && !getInnermostRole(op))
-    return error() << "has to be in a role that holds no other";
-  for (Type type : op->getResultTypes()) {
-    if (tile::isTile(type) && !cta::hasLayout(type))
-      return error() << "makes a tile with no layout";
-  }
   if (auto ring = dyn_cast<cta::RingOp>(op))
     return validateRing(ring);
   if (auto reduce = dyn_cast<cta::WarpReduceOp>(op)) {
@@ -64,20 +51,21 @@ static LogicalResult validateOp(Operation *op) {
                       to = reduce.getType().getShape();
     if (reduce.getAxis() >= from.size() || from.size() != to.size() ||
         (from.size() == 2 && from[1 - reduce.getAxis()] != to[1]))
-      return error() << "has to keep the axis that it does not reduce";
+      return op->emitError()
+             << "'" << op->getName()
+             << "' has to keep the axis that it does not reduce";
   }
   return success();
 }
 
-/// Adds what `op` takes of shared memory. Returns whether it has been placed.
-static bool addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
+/// Adds what `op` takes of shared memory.
+static void addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
   auto add = [&](std::optional<uint64_t> start, uint64_t count, uint64_t bytes,
                  bool isTraced) {
     areas.push_back({op, int64_t(start.value_or(0)),
                      int64_t(std::min<uint64_t>(
                          llvm::SaturatingMultiply(count, bytes), INT32_MAX)),
                      isTraced});
-    return start && count != 0;
   };
   uint64_t teams = 1, warps = 1;
   for (Operation *user : op->getUsers())
@@ -85,40 +73,32 @@ static bool addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
       teams = std::max(teams, role.getTeams());
       warps = std::max(warps, role.getWarps());
     }
-  return llvm::TypeSwitch<Operation *, bool>(op)
+  llvm::TypeSwitch<Operation *>(op)
       .Case([&](cta::RingOp ring) {
         uint64_t depth =
             std::min<uint64_t>(ring.getDepth().value_or(0), INT32_MAX);
-        return add(ring.getOffset(), depth, ring.getSlotBytes(),
-                   llvm::any_of(op->getUsers(), llvm::IsaPred<cta::WaitOp>)) &&
-               add(ring.getBarriers(), 1,
-                   cta::RingOp::getBarrierBytes(int64_t(depth)), false);
+        add(ring.getOffset(), depth, ring.getSlotBytes(),
+            llvm::any_of(op->getUsers(), llvm::IsaPred<cta::WaitOp>));
+        add(ring.getBarriers(), 1, cta::RingOp::getBarrierBytes(int64_t(depth)),
+            false);
       })
       .Case([&](cta::StagingOp staging) {
-        return add(
-            staging.getOffset(),
+        add(staging.getOffset(),
             llvm::SaturatingMultiply(warps, staging.getDepth().value_or(0)),
             staging.getSlotBytes(), false);
       })
       .Case([&](cta::AllocOp alloc) {
-        return add(alloc.getOffset(), 1,
-                   (teams - 1) * alloc.getTeamStride() +
-                       alloc.getType().getBytes(),
-                   true);
-      })
-      .Default(true);
+        add(alloc.getOffset(), 1,
+            (teams - 1) * alloc.getTeamStride() + alloc.getType().getBytes(),
+            true);
+      });
 }
 
 static LogicalResult validateSharedMemory(tile::KernelOp kernel) {
   auto total = kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes);
-  if (!total)
-    return kernel.emitError()
-           << "the kernel needs a '" << cta::attr::sharedBytes << "'";
   SmallVector<Area> areas;
   for (Operation &op : *kernel.getBody())
-    if (!addAreas(&op, areas))
-      return op.emitError("this has no place in shared memory; give it one, or "
-                          "run cta-allocate-smem");
+    addAreas(&op, areas);
   for (auto [index, area] : llvm::enumerate(areas)) {
     if (area.start > total.getInt() - area.bytes)
       return area.op->emitError()
@@ -139,7 +119,8 @@ static LogicalResult validateSharedMemory(tile::KernelOp kernel) {
 }
 
 LogicalResult checker::validate(tile::KernelOp kernel) {
-  if (kernel.walk([](Operation *op) -> WalkResult { return validateOp(op); })
+  if (failed(checkFinished(kernel)) ||
+      kernel.walk([](Operation *op) -> WalkResult { return validateOp(op); })
           .wasInterrupted())
     return failure();
   return validateSharedMemory(kernel);

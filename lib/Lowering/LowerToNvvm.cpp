@@ -5,11 +5,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emitter.h"
+#include "tilewright/Analysis/Finished.h"
 #include "tilewright/Lowering/Interface.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_LOWERTONVVMPASS
@@ -29,38 +29,6 @@ struct LowerToNvvmPass
   void runOnOperation() override;
 };
 } // namespace
-
-static LogicalResult checkFinished(Operation *op) {
-  bool inRole = op->getParentOfType<cta::RoleOp>() != nullptr;
-  bool finished =
-      llvm::TypeSwitch<Operation *, bool>(op)
-          .Case([](tile::KernelOp kernel) {
-            return kernel->hasAttr(cta::attr::sharedBytes) &&
-                   !kernel.getBody()->getOps<cta::RoleOp>().empty();
-          })
-          .Case([](cta::RingOp ring) {
-            return ring.getOffset() && ring.getDepth() && ring.getBarriers();
-          })
-          .Case([](cta::StagingOp s) { return s.getOffset() && s.getDepth(); })
-          .Case(
-              [](cta::AllocOp alloc) { return alloc.getOffset().has_value(); })
-          .Default([&](Operation *) {
-            Dialect *dialect = op->getDialect();
-            bool needsTeam = isa<cta::CtaDialect>(dialect)
-                                 ? !isa<cta::RoleOp>(op)
-                                 : tile::isObservable(op) ||
-                                       (isa<tile::TileDialect>(dialect) &&
-                                        tile::findTileType(op));
-            return !op->hasTrait<tile::Replaced>() && (inRole || !needsTeam);
-          });
-  for (Type type : op->getResultTypes())
-    finished &= !tile::isTile(type) || cta::hasLayout(type);
-  if (!finished)
-    return op->emitError() << "'" << op->getName()
-                           << "' is not ready for lowering; run the passes of "
-                              "tile-to-cta first";
-  return success();
-}
 
 static void emitKernel(Emitter &e) {
   auto rings = llvm::to_vector(e.kernel.getBody()->getOps<cta::RingOp>());
@@ -154,10 +122,7 @@ static void lowerKernel(tile::KernelOp kernel) {
 void LowerToNvvmPass::runOnOperation() {
   for (auto kernel :
        llvm::make_early_inc_range(getOperation().getOps<tile::KernelOp>())) {
-    if (kernel
-            .walk<WalkOrder::PreOrder>(
-                [](Operation *op) -> WalkResult { return checkFinished(op); })
-            .wasInterrupted())
+    if (failed(checkFinished(kernel)))
       return signalPassFailure();
     lowerKernel(kernel);
   }

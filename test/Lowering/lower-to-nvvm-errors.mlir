@@ -1,13 +1,13 @@
 // RUN: tilewright-opt %s --cta-lower-to-nvvm \
 // RUN:   --split-input-file --verify-diagnostics
 
-// expected-error @below {{'tile.kernel' is not ready for lowering; run the passes of tile-to-cta first}}
+// expected-error @below {{'tile.kernel' has no role; start from what the passes of tile-to-cta make}}
 tile.kernel @no_roles() {}
 
 // -----
 
 tile.kernel @unplaced_ring() attributes {cta.shared_bytes = 0} {
-  // expected-error @below {{'cta.ring' is not ready}}
+  // expected-error @below {{'cta.ring' has no place in shared memory}}
   %ring = cta.ring {operands, slot_bytes = 1024}
   cta.role 4 warps from 0 {
     cta.release %ring
@@ -17,7 +17,7 @@ tile.kernel @unplaced_ring() attributes {cta.shared_bytes = 0} {
 // -----
 
 tile.kernel @outside_a_role() attributes {cta.shared_bytes = 0} {
-  // expected-error @below {{'cta.fence' is not ready}}
+  // expected-error @below {{'cta.fence' has to be in a role}}
   cta.fence
   cta.role 4 warps from 0 {
     cta.barrier
@@ -28,7 +28,7 @@ tile.kernel @outside_a_role() attributes {cta.shared_bytes = 0} {
 
 tile.kernel @no_layout() attributes {cta.shared_bytes = 0} {
   cta.role 4 warps from 0 {
-    // expected-error @below {{'tile.iota' is not ready}}
+    // expected-error @below {{'tile.iota' makes a tile with no layout}}
     %x = tile.iota : tensor<8xi32>
   }
 }
