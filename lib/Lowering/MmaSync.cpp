@@ -8,15 +8,13 @@
 
 #include "Mma.h"
 #include "SharedAccess.h"
+#include "tilewright/Policy/RegisterBudget.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
-
-/// What a thread needs beside its sums, if a dot's steps are unrolled.
-static constexpr int64_t unrolledRegisters = 40;
 
 namespace {
 /// Reads an operand in blocks of 16 rows or columns, by 32 bytes along K.
@@ -127,7 +125,7 @@ void lowering::emitMmaSync(Emitter &e, Product &p) {
                 tile::isFp8(p.rhs.buffer.getTile().getElementType());
   if (p.lhs.buffer &&
       (widens || isPart ||
-       int64_t(p.sums.size()) + unrolledRegisters > e.team.registers)) {
+       !policy::unrollsDot(int64_t(p.sums.size()), e.team.registers))) {
     scf::ForOp loop = e.createLoop(e.i32(0), e.i32(depth),
                                    e.i32(Target::mmaDepthBytes), p.sums);
     OpBuilder::InsertionGuard guard(e);

@@ -30,6 +30,10 @@ int64_t policy::getOperandRegisters(const Target &target) {
   return target.hasWgmma ? 0 : fragmentRegisters;
 }
 
+bool policy::unrollsDot(int64_t sums, int64_t registers) {
+  return sums + scalarRegisters + fragmentRegisters <= registers;
+}
+
 int64_t policy::getRoomyAccumulator(const Target &target) {
   return target.splitRegisters(2, 1).consumer - epilogueRegisters;
 }

@@ -15,6 +15,10 @@ int64_t getTileRegisters(const tile::Schedule &schedule, const Target &target);
 /// What a dot takes of those, for the operands of one instruction.
 int64_t getOperandRegisters(const Target &target);
 
+/// Whether a thread with `registers` in all has room to unroll the steps of an
+/// mma.sync dot beside its `sums`.
+bool unrollsDot(int64_t sums, int64_t registers);
+
 /// The most registers of accumulator that leave each of two warpgroups room for
 /// an epilogue at full speed.
 int64_t getRoomyAccumulator(const Target &target);
