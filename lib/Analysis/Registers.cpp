@@ -138,3 +138,20 @@ Registers::Registers(Operation *root, int64_t threads, bool withScalars)
 int64_t Registers::countAt(Operation *op) const {
   return live[spans.lookup(op).end];
 }
+
+int64_t Registers::countAccumulators(tile::DotOp dot,
+                                     RankedTensorType part) const {
+  int64_t elements = 0;
+  auto loop = dot->getParentOfType<scf::ForOp>();
+  if (loop)
+    for (Type type :
+         llvm::make_filter_range(loop.getResultTypes(), tile::isTile))
+      if (cast<ShapedType>(type).getRank() == 2)
+        elements += cast<ShapedType>(type).getNumElements();
+  // A sum that starts inside the loop needs registers of its own.
+  if (!loop || dot.getAcc().getDefiningOp<arith::ConstantOp>())
+    elements += part.getNumElements();
+  // A carried matrix need not be live here.
+  return std::min(elements / threads,
+                  countAt(dot) - count(dot.getType()) + count(part));
+}

@@ -62,22 +62,6 @@ static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
          << Target::mmaRows << ", not " << rows << "x" << columns;
 }
 
-/// The elements of the matrices that the loop of `dot` carries, and of its
-/// `part`.
-static int64_t countAccumulators(tile::DotOp dot, RankedTensorType part) {
-  int64_t elements = 0;
-  auto loop = dot->getParentOfType<scf::ForOp>();
-  if (loop)
-    for (Type type :
-         llvm::make_filter_range(loop.getResultTypes(), tile::isTile))
-      if (cast<ShapedType>(type).getRank() == 2)
-        elements += cast<ShapedType>(type).getNumElements();
-  // A sum that starts inside the loop needs registers of its own.
-  if (!loop || dot.getAcc().getDefiningOp<arith::ConstantOp>())
-    elements += part.getNumElements();
-  return elements;
-}
-
 /// Whether `dot` needs a producer to fetch an operand.
 static bool needsProducer(tile::DotOp dot) {
   return llvm::any_of(Operand::of(dot), [](const Operand &operand) {
@@ -153,11 +137,8 @@ static LogicalResult checkAccumulators(tile::DotOp dot, RankedTensorType part,
                                        const tile::Schedule &schedule,
                                        const Target &target) {
   int64_t room = policy::getTileRegisters(schedule, target);
-  // Other tiles may spill, and a carried one need not be live here.
-  int64_t need = std::min(
-      countAccumulators(dot, part) / (schedule.warpgroups * threadsPerGroup),
-      registers.countAt(dot) - registers.count(dot.getType()) +
-          registers.count(part));
+  // Other tiles may spill.
+  int64_t need = registers.countAccumulators(dot, part);
   if (need <= room)
     return success();
   InFlightDiagnostic error = dot.emitError();
@@ -168,6 +149,25 @@ static LogicalResult checkAccumulators(tile::DotOp dot, RankedTensorType part,
                      << room * schedule.warpgroups * threadsPerGroup
                      << " elements in all would fit";
   return error;
+}
+
+static LogicalResult checkRegisters(tile::GridOp grid,
+                                    ArrayRef<tile::DotOp> dots,
+                                    const tile::Schedule &schedule,
+                                    const Target &target) {
+  if (dots.empty())
+    return success();
+  bool hasProducer = llvm::any_of(dots, needsProducer);
+  Registers registers(grid, schedule.warpgroups * threadsPerGroup);
+  for (tile::DotOp dot : dots) {
+    RankedTensorType part =
+        dot.getType().clone(policy::choosePart(dot, registers, schedule));
+    if (failed(checkAccumulators(dot, part, registers, schedule, target)) ||
+        failed(checkMmaRegisters(dot, part, schedule, hasProducer,
+                                 /*leftInRegisters=*/false)))
+      return failure();
+  }
+  return success();
 }
 
 static LogicalResult checkLength(tile::KernelOp kernel, int64_t threads) {
@@ -240,18 +240,9 @@ static LogicalResult plan(tile::KernelOp kernel) {
       return failure();
 
   tile::Schedule schedule = policy::chooseWarps(grid);
-  if (failed(checkSchedule(grid, dots, schedule, target)))
+  if (failed(checkSchedule(grid, dots, schedule, target)) ||
+      failed(checkRegisters(grid, dots, schedule, target)))
     return failure();
-  bool hasProducer = llvm::any_of(dots, needsProducer);
-  Registers registers(grid, schedule.warpgroups * threadsPerGroup);
-  for (tile::DotOp dot : dots) {
-    RankedTensorType part =
-        dot.getType().clone(policy::choosePart(dot, registers, schedule));
-    if (failed(checkAccumulators(dot, part, registers, schedule, target)) ||
-        failed(checkMmaRegisters(dot, part, schedule, hasProducer,
-                                 /*leftInRegisters=*/false)))
-      return failure();
-  }
   WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
     return checkTiles(op, grid, schedule.warpgroups * threadsPerGroup);
   });

@@ -26,6 +26,8 @@ public:
   /// For all tiles that are live just after `op`, and for a dot or an MMA, also
   /// an operand that it reads from registers.
   int64_t countAt(mlir::Operation *op) const;
+  /// What of that may be accumulators, if `dot` runs in parts of type `part`.
+  int64_t countAccumulators(tile::DotOp dot, mlir::RankedTensorType part) const;
   /// The most at any dot or MMA.
   int64_t countAtDots() const { return mostAtDots; }
   /// The most at any op that arithmetic cannot be spread over. Between such
