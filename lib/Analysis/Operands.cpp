@@ -5,6 +5,8 @@
 #include "tilewright/IR/Cta.h"
 #include "tilewright/Target/Target.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace tilewright;
 
@@ -37,6 +39,11 @@ std::optional<Layout> Operand::getRegisterLayout() const {
 
 bool Operand::canStayInRegisters() const {
   return getRegisterLayout() == cta::getLayout(source.getType());
+}
+
+bool tilewright::startsFromZero(tile::DotOp dot) {
+  return matchPattern(dot.getAcc(), m_Zero()) ||
+         matchPattern(dot.getAcc(), m_PosZeroFloat());
 }
 
 Operands::Operands(Operation *root) {

@@ -2,7 +2,7 @@
 
 #include "tilewright/Policy/Overlap.h"
 
-#include "mlir/IR/Matchers.h"
+#include "tilewright/Analysis/Operands.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -47,9 +47,7 @@ bool policy::keepsLeftInRegisters(tile::DotOp dot) {
 }
 
 Value policy::findScaledSum(tile::DotOp dot) {
-  if (!isa<scf::ForOp>(dot->getParentOp()) ||
-      (!matchPattern(dot.getAcc(), m_Zero()) &&
-       !matchPattern(dot.getAcc(), m_PosZeroFloat())))
+  if (!isa<scf::ForOp>(dot->getParentOp()) || !startsFromZero(dot))
     return {};
   for (Value value = dot; value.hasOneUse();) {
     Operation *user = *value.user_begin();

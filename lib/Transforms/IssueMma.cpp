@@ -15,8 +15,6 @@
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
-#include "mlir/IR/Matchers.h"
-
 namespace tilewright {
 #define GEN_PASS_DEF_ISSUEMMAPASS
 #include "tilewright/Transforms/Passes.h.inc"
@@ -99,12 +97,10 @@ static void issueWhole(tile::DotOp dot, Value lhs) {
               ? left.source
               : placeInBuffer(left);
   Value rhs = placeInBuffer(Operand(dot, 1));
-  bool fromZero = matchPattern(dot.getAcc(), m_Zero()) ||
-                  matchPattern(dot.getAcc(), m_PosZeroFloat());
   OpBuilder builder(dot);
   auto mma = cta::MmaOp::create(builder, dot.getLoc(),
                                 cta::PendingType::get(dot.getType()), lhs, rhs,
-                                fromZero ? Value() : dot.getAcc());
+                                startsFromZero(dot) ? Value() : dot.getAcc());
   IRRewriter(dot).replaceOp(
       dot, UnrealizedConversionCastOp::create(builder, dot.getLoc(),
                                               dot.getType(), mma.getResult()));
@@ -187,6 +183,30 @@ static bool hasPlannedLayout(tile::DotOp dot, const tile::Schedule &schedule) {
                              schedule.warpgroups * warpsPerGroup);
 }
 
+static LogicalResult issueDots(tile::GridOp grid,
+                               const tile::Schedule &schedule) {
+  SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
+  if (dots.empty())
+    return success();
+  for (tile::DotOp dot : dots)
+    if (!hasPlannedLayout(dot, schedule))
+      return dot.emitError(
+          "the dot lacks the layout that the schedule gives it");
+  Registers registers(grid, schedule.warpgroups * threadsPerGroup);
+  auto parts = llvm::map_to_vector(dots, [&](tile::DotOp dot) {
+    return policy::choosePart(dot, registers, schedule);
+  });
+  int64_t spare = policy::getTileRegisters(schedule, Target::of(grid)) -
+                  registers.countMost();
+  for (auto [dot, part] : llvm::zip(dots, parts))
+    if (ArrayRef(part) == dot.getType().getShape() ||
+        !policy::findScaledSum(dot))
+      issueWhole(dot, readBeforeLoop(dot, schedule, registers, spare));
+    else
+      issueInParts(dot, part);
+  return success();
+}
+
 void IssueMmaPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   tile::GridOp grid = findGridWithLayouts(kernel);
@@ -197,24 +217,8 @@ void IssueMmaPass::runOnOperation() {
     return signalPassFailure();
   }
   tile::Schedule schedule = cta::getSchedule(kernel);
-  Registers registers(grid, schedule.warpgroups * threadsPerGroup);
-  SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
-  for (tile::DotOp dot : dots)
-    if (!hasPlannedLayout(dot, schedule)) {
-      dot.emitError("the dot lacks the layout that the schedule gives it");
-      return signalPassFailure();
-    }
-  auto parts = llvm::map_to_vector(dots, [&](tile::DotOp dot) {
-    return policy::choosePart(dot, registers, schedule);
-  });
-  int64_t spare = policy::getTileRegisters(schedule, Target::of(kernel)) -
-                  registers.countMost();
-  for (auto [dot, part] : llvm::zip(dots, parts))
-    if (ArrayRef(part) == dot.getType().getShape() ||
-        !policy::findScaledSum(dot))
-      issueWhole(dot, readBeforeLoop(dot, schedule, registers, spare));
-    else
-      issueInParts(dot, part);
+  if (failed(issueDots(grid, schedule)))
+    return signalPassFailure();
   eraseDeadCode(kernel);
   // Casts have kept the types right for the windows. Now the waits take over.
   for (auto cast : collect<UnrealizedConversionCastOp>(grid))

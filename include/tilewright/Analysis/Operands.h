@@ -37,6 +37,9 @@ struct Operand {
   bool isTransposed = false;
 };
 
+/// Whether `dot` adds to a constant zero, so that its MMA needs no accumulator.
+bool startsFromZero(tile::DotOp dot);
+
 /// The operands of all dots inside one op.
 class Operands {
 public:
