@@ -2,6 +2,8 @@
 
 #include "tilewright/Driver/Choices.h"
 #include "Variant.h"
+#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Operands.h"
 #include "tilewright/IR/Cta.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -160,6 +162,57 @@ std::vector<Candidate> tilewright::listCandidates(const KernelSource &source,
   return std::move(found[0]);
 }
 
+/// The first load of a matrix, or with a dot, the load of the first left
+/// operand. Null if that is computed.
+static tile::LoadOp findLeadingLoad(tile::GridOp grid,
+                                    const Operands &operands) {
+  if (!operands.getAll().empty())
+    return operands.getAll()[0].getLoad();
+  for (const Access &access : Access::collect(grid))
+    if (auto load = dyn_cast<tile::LoadOp>(access.getOperation());
+        load && load.getType().getRank() == 2)
+      return load;
+  return {};
+}
+
+/// The dimensions in an order that does not depend on the signature's, with the
+/// likeliest to count tokens first.
+static SmallVector<unsigned> orderDims(tile::KernelOp original) {
+  OwningOpRef<tile::KernelOp> kernel = original.clone();
+  [[maybe_unused]] LogicalResult result = run(createExpandPass(), *kernel);
+  assert(succeeded(result) && "it refuses only calls, which are inlined");
+  tile::GridOp grid = getGrid(*kernel);
+  SetVector<unsigned> order;
+  auto add = [&](AffineExpr size) {
+    if (size)
+      size.walk([&](AffineExpr part) {
+        if (auto dim = dyn_cast<AffineSymbolExpr>(part))
+          order.insert(dim.getPosition());
+      });
+  };
+  auto addBound = [&](Value bound) { add(getHostSize(bound, *kernel)); };
+
+  Operands operands(grid);
+  if (tile::LoadOp load = findLeadingLoad(grid, operands)) {
+    AffineMap shape =
+        Access(load).getTensor().declaration.getShape().getValue();
+    add(shape.getResults().take_back(2)[0]);
+  }
+  for (const Operand &left : operands.getAll().take_front())
+    for (auto [bound, index] :
+         llvm::zip(grid.getBounds(), grid.getBody()->getArguments()))
+      if (Dependents(grid, index).contains(left.source))
+        addBound(bound);
+  grid.walk([&](scf::ForOp loop) { addBound(loop.getUpperBound()); });
+  llvm::for_each(grid.getBounds(), addBound);
+  auto rest = llvm::to_vector(llvm::seq<unsigned>(original.getDims().size()));
+  llvm::sort(rest, [&](unsigned a, unsigned b) {
+    return original.getDimName(a) < original.getDimName(b);
+  });
+  order.insert_range(rest);
+  return SmallVector<unsigned>(order.getArrayRef());
+}
+
 std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel) {
   SmallVector<bool> isBatch(kernel.getDims().size());
   kernel.walk([&](tile::GridOp grid) {
@@ -173,14 +226,15 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel) {
     double share = std::ldexp(double(random() >> 11), -53);
     return int64_t(std::exp2(fewestBits + share * (mostBits - fewestBits)));
   };
+  SmallVector<unsigned> order = orderDims(kernel);
   std::vector<Problem> problems;
   while (problems.size() < sampleCount) {
-    SmallVector<int64_t> dims;
+    SmallVector<int64_t> dims(order.size(), 1);
     bool hasTokens = false;
-    for (bool batch : isBatch)
-      dims.push_back(batch                            ? 1
-                     : std::exchange(hasTokens, true) ? 256 * draw(2, 7)
-                                                      : draw(3, 14));
+    for (unsigned dim : order)
+      if (!isBatch[dim])
+        dims[dim] =
+            std::exchange(hasTokens, true) ? 256 * draw(2, 7) : draw(3, 14);
     problems.push_back(Problem::of(kernel, dims));
   }
   return problems;

@@ -38,6 +38,41 @@ def test_the_defaults_come_first_and_only_legal_values_follow(choices):
     assert all(choice.get("BN") != "20" for choice in others)
 
 
+COMPUTED = """\
+    %c0 = arith.constant 0 : index
+    %c64 = arith.constant 64 : index
+    %zero = arith.constant dense<0.0> : !C
+    %acc = scf.for %k = %c0 to %K step %c64 iter_args(%sum = %zero) -> !C {
+      %w = tile.load %b[%n, %k] : !tile.of<f16, #BN, 64>
+      %wt = tile.transpose %w : !tile.of<f16, #BN, 64>
+      %x = tile.load %a[%m, %k] : !tile.of<f16, #BM, 64>
+      %y = arith.addf %x, %x : !tile.of<f16, #BM, 64>
+      %more = tile.dot %y, %wt, %sum : !tile.of<f16, #BM, 64>, !tile.of<f16, 64, #BN> -> !C
+      scf.yield %more : !C
+    }
+"""
+
+
+@pytest.mark.parametrize("is_computed", [False, True])
+def test_the_order_of_the_arguments_and_of_the_grid_plays_no_part(choices, is_computed):
+    source = re.sub(r" +%acc = .*\n", COMPUTED, MATMUL) if is_computed else MATMUL
+    wanted = choices("--variants=3", source=source)
+    assert "16" in {each.get("BM") for each in wanted}
+    source = source.replace("%a: f16[M, K], %b: f16[N, K]", "%b: f16[N, K], %a: f16[M, K]")
+    assert choices("--variants=3", source=source) == wanted
+    source = source.replace(
+        "(%m, %n) to (%M, %N) step (#BM, #BN)", "(%n, %m) to (%N, %M) step (#BN, #BM)"
+    )
+    assert "16" in {each.get("BM") for each in choices("--variants=3", source=source)}
+
+
+def test_with_no_dot_the_order_plays_no_part_either(choices):
+    source = (ROOT / "kernels" / "quantize_transpose.mlir").read_text()
+    turned = re.sub(r"\((%x: .*?\]), (out %q: .*?\])", r"(\2, \1", source)
+    assert turned != source
+    assert choices("--variants=3", source=turned) == choices("--variants=3", source=source) != []
+
+
 def test_a_loop_in_a_branch_leaves_the_choices_open(choices):
     rare = """
     %c0 = arith.constant 0 : index

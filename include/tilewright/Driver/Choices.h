@@ -30,9 +30,8 @@ struct Candidate {
 std::vector<Candidate> listCandidates(const KernelSource &source,
                                       const Facts &facts, const Target &target);
 
-/// Launches that are typical of a model's layers. The kernel's first dimension
-/// that is not a batch is a count of tokens, of any size; the others are
-/// widths.
+/// Launches that are typical of a model's layers. One dimension is a count of
+/// tokens, of any size; the others are batches or widths.
 std::vector<Problem> sampleProblems(tile::KernelOp kernel);
 
 /// The positions of up to `count` candidates, starting with the first, such
