@@ -175,6 +175,15 @@ static tile::LoadOp findLeadingLoad(tile::GridOp grid,
   return {};
 }
 
+static bool transposesProduct(tile::GridOp grid) {
+  Dependents ofDots(grid, [](Value value) {
+    return isa_and_present<tile::DotOp>(value.getDefiningOp());
+  });
+  bool transposes = false;
+  grid.walk([&](tile::TransposeOp op) { transposes |= ofDots.contains(op); });
+  return transposes;
+}
+
 /// The dimensions in an order that does not depend on the signature's, with the
 /// likeliest to count tokens first.
 static SmallVector<unsigned> orderDims(tile::KernelOp original) {
@@ -192,17 +201,24 @@ static SmallVector<unsigned> orderDims(tile::KernelOp original) {
   };
   auto addBound = [&](Value bound) { add(getHostSize(bound, *kernel)); };
 
-  Operands operands(grid);
-  if (tile::LoadOp load = findLeadingLoad(grid, operands)) {
-    AffineMap shape =
-        Access(load).getTensor().declaration.getShape().getValue();
-    add(shape.getResults().take_back(2)[0]);
-  }
-  for (const Operand &left : operands.getAll().take_front())
-    for (auto [bound, index] :
-         llvm::zip(grid.getBounds(), grid.getBody()->getArguments()))
-      if (Dependents(grid, index).contains(left.source))
+  if (transposesProduct(grid)) {
+    // The operands may have changed places, so only the grid can tell.
+    for (auto [bound, step] : llvm::zip(grid.getBounds(), grid.getSteps()))
+      if (step != 1 && order.empty())
         addBound(bound);
+  } else {
+    Operands operands(grid);
+    if (tile::LoadOp load = findLeadingLoad(grid, operands)) {
+      AffineMap shape =
+          Access(load).getTensor().declaration.getShape().getValue();
+      add(shape.getResults().take_back(2)[0]);
+    }
+    for (const Operand &left : operands.getAll().take_front())
+      for (auto [bound, index] :
+           llvm::zip(grid.getBounds(), grid.getBody()->getArguments()))
+        if (Dependents(grid, index).contains(left.source))
+          addBound(bound);
+  }
   grid.walk([&](scf::ForOp loop) { addBound(loop.getUpperBound()); });
   llvm::for_each(grid.getBounds(), addBound);
   auto rest = llvm::to_vector(llvm::seq<unsigned>(original.getDims().size()));
@@ -213,7 +229,8 @@ static SmallVector<unsigned> orderDims(tile::KernelOp original) {
   return SmallVector<unsigned>(order.getArrayRef());
 }
 
-std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel) {
+std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
+                                                const SizeRanges &sizes) {
   SmallVector<bool> isBatch(kernel.getDims().size());
   kernel.walk([&](tile::GridOp grid) {
     for (auto [bound, step] : llvm::zip(grid.getBounds(), grid.getSteps()))
@@ -226,15 +243,25 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel) {
     double share = std::ldexp(double(random() >> 11), -53);
     return int64_t(std::exp2(fewestBits + share * (mostBits - fewestBits)));
   };
+  auto drawWithin = [&](std::pair<int64_t, int64_t> range) {
+    // Only a fallback takes a size that 32 bits cannot hold.
+    auto least = std::clamp<int64_t>(range.first, 1, INT32_MAX);
+    auto most = std::clamp<int64_t>(range.second, 1, INT32_MAX);
+    return std::clamp(draw(std::log2(least), std::log2(most + 1)), least, most);
+  };
   SmallVector<unsigned> order = orderDims(kernel);
   std::vector<Problem> problems;
   while (problems.size() < sampleCount) {
     SmallVector<int64_t> dims(order.size(), 1);
     bool hasTokens = false;
-    for (unsigned dim : order)
-      if (!isBatch[dim])
-        dims[dim] =
-            std::exchange(hasTokens, true) ? 256 * draw(2, 7) : draw(3, 14);
+    for (unsigned dim : order) {
+      bool isTokens = !isBatch[dim] && !std::exchange(hasTokens, true);
+      if (auto range = sizes.find(kernel.getDimName(dim).str());
+          range != sizes.end())
+        dims[dim] = drawWithin(range->second);
+      else if (!isBatch[dim])
+        dims[dim] = isTokens ? draw(3, 14) : 256 * draw(2, 7);
+    }
     problems.push_back(Problem::of(kernel, dims));
   }
   return problems;
@@ -242,7 +269,8 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel) {
 
 SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
                                           ArrayRef<Problem> problems,
-                                          const Target &target, size_t count) {
+                                          const Target &target, size_t count,
+                                          bool expectsOthers) {
   auto times = llvm::map_to_vector(candidates, [&](const Candidate &each) {
     return llvm::map_to_vector<0>(problems, [&](const Problem &problem) {
       return each.cost
@@ -250,9 +278,17 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
                  : INFINITY;
     });
   });
+  // The first pick has to run on any budget and driver that the defaults do.
+  size_t first = 0;
+  auto total = [&](size_t i) { return llvm::sum_of(times[i], 0.0); };
+  for (auto [i, each] : llvm::enumerate(candidates))
+    if (!expectsOthers && each.cost &&
+        each.cost->blocks <= candidates[0].cost->blocks &&
+        total(i) < total(first))
+      first = i;
   // The candidate that gains the most beside `others`, and its mean gain.
   auto findBest = [&](ArrayRef<size_t> others) {
-    SmallVector<float, 0> least = times[0];
+    SmallVector<float, 0> least = times[first];
     for (size_t other : others)
       for (auto [sofar, time] : llvm::zip(least, times[other]))
         sofar = std::min(sofar, time);
@@ -266,7 +302,7 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
     }
     return best;
   };
-  SmallVector<size_t> chosen = {0};
+  SmallVector<size_t> chosen = {first};
   while (chosen.size() < count) {
     auto [best, gain] = findBest(chosen);
     if (gain < leastGain)
@@ -276,9 +312,11 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
   // An early pick was a compromise, which the later ones may have made
   // needless.
   for (size_t &pick : llvm::drop_begin(chosen)) {
-    size_t old = std::exchange(pick, 0);
+    size_t old = std::exchange(pick, first);
     auto [best, gain] = findBest(chosen);
-    pick = gain > 0 ? best : old;
+    pick = gain > 0 ? best : expectsOthers ? old : first;
   }
+  chosen.erase(std::remove(chosen.begin() + 1, chosen.end(), first),
+               chosen.end());
   return chosen;
 }

@@ -4,9 +4,11 @@
 #include "runtime/src/capacity.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/IR/Cta.h"
-#include "tilewright/runtime.h"
+#include "tilewright/Support/Errors.h"
 
 #include "llvm/Support/Process.h"
+
+#include <set>
 
 using namespace mlir;
 using namespace tilewright;
@@ -119,6 +121,7 @@ static SmallVector<Recipe, 0> listTuned(tile::KernelOp kernel,
   SmallVector<Recipe, 0> recipes;
   for (const TunedChoice &tuned : options.tuned) {
     bool applies = tuned.target == target->name && choosesBySize(options) &&
+                   intersect(tuned.sizes, options.sizes) &&
                    cutShort(options.facts.value_or(tuned.facts), options) ==
                        cutShort(tuned.facts, options);
     for (auto [dim, size] :
@@ -143,7 +146,7 @@ public:
   LogicalResult compile(Variants &variants, std::string &explanation);
 
 private:
-  /// The defaults first, unless only one size's variant is wanted.
+  /// The defaults first, unless only some sizes' variants are wanted.
   SmallVector<Recipe, 0> choose();
   /// Plans what `choose` gives, once it gives nothing that does not fit.
   Variants planChoices();
@@ -164,11 +167,12 @@ TargetCompiler::TargetCompiler(const KernelSource &source,
                                const Target *target)
     : source(source), options(options),
       defaults{target, options.facts.value_or(Facts())} {
-  if (choosesBySize(options) && options.variants > 1)
+  if (choosesBySize(options) &&
+      (options.variants > 1 || !options.sizes.empty()))
     candidates = listCandidates(source, defaults.facts, *target);
   if (candidates.size() < 2 || !candidates[0].cost)
     return;
-  problems = sampleProblems(source.getKernel());
+  problems = sampleProblems(source.getKernel(), options.sizes);
   // Defaults that do not fit are still built, and shrink.
   if (!candidates[0].choice.empty()) {
     candidates.insert(candidates.begin(), Candidate(candidates[0]));
@@ -181,7 +185,8 @@ SmallVector<Recipe, 0> TargetCompiler::choose() {
     return {defaults};
   const Target &target = *defaults.target;
   SmallVector<Recipe, 0> recipes;
-  for (size_t i : chooseFew(candidates, problems, target, options.variants))
+  for (size_t i : chooseFew(candidates, problems, target, options.variants,
+                            /*expectsOthers=*/options.sizes.empty()))
     recipes.push_back({&target, defaults.facts, candidates[i].choice, false,
                        /*sizes=*/{}, candidates[i].cost});
   if (!options.dims) {
@@ -220,11 +225,15 @@ Variants TargetCompiler::planChoices() {
     for (auto [recipe, variant] : llvm::zip(wanted, made))
       planned[recipe.choice] = std::move(variant);
   }
+  // Defaults that have shrunk may be another of the choices.
   Variants variants;
+  std::set<Settings> taken;
   for (const Recipe &recipe : chosen)
-    if (variants.empty() || variants[0]->recipe.choice != recipe.choice)
-      variants.push_back(std::move(planned[recipe.choice]));
-  price(variants[0]->recipe);
+    if (std::unique_ptr<Variant> &variant = planned[recipe.choice];
+        taken.insert(variant->recipe.choice).second) {
+      price(variant->recipe);
+      variants.push_back(std::move(variant));
+    }
   return variants;
 }
 
@@ -290,6 +299,22 @@ LogicalResult TargetCompiler::compile(Variants &variants,
       return failure();
   }
   return success();
+}
+
+Error tilewright::checkSizes(tile::KernelOp kernel, const SizeRanges &sizes) {
+  auto names = llvm::to_vector(kernel.getDims().getAsValueRange<StringAttr>());
+  for (const auto &[name, range] : sizes) {
+    if (!llvm::is_contained(names, name))
+      return fail(formatv("the kernel has no dimension '{0}'; it has {1}", name,
+                          names.empty() ? "none" : llvm::join(names, ", ")),
+                  badArgument);
+    if (range.first < 0 || range.first > range.second)
+      return fail(formatv("the sizes for {0}, {1} to {2}, must be 0 or more, "
+                          "with the least first",
+                          name, range.first, range.second),
+                  badArgument);
+  }
+  return Error::success();
 }
 
 std::string tilewright::chooseTargets(StringRef asked, StringRef otherwise) {

@@ -60,18 +60,22 @@ static std::string nameEntry(const KernelSource &source,
       add(formatv("{0}:{1},{2},{3}", name, known.contiguousAxis, known.aligned,
                   known.wholeRows));
   };
+  auto addSizes = [&](const SizeRanges &sizes) {
+    for (const auto &[name, range] : sizes)
+      add(formatv("{0}:{1}-{2}", name, range.first, range.second));
+  };
   for (const std::string &part :
        {identifyCompiler(), identifyPtxas(), options.target,
         std::to_string(options.variants), source.getText().str()})
     add(part);
   for (const auto &[name, value] : source.getSettings())
     add(formatv("{0}={1}", name, value));
+  addSizes(options.sizes);
   addFacts(options.facts.value_or(Facts()));
   for (const TunedChoice &tuned : options.tuned) {
     add(tuned.target + " " + spellChoice(tuned.choice));
     addFacts(tuned.facts);
-    for (const auto &[name, range] : tuned.sizes)
-      add(formatv("{0}:{1}-{2}", name, range.first, range.second));
+    addSizes(tuned.sizes);
   }
   return formatv("{0}-{1}.twm", source.getKernel().getSymName().take_front(64),
                  llvm::toHex(hash.final(), /*LowerCase=*/true));

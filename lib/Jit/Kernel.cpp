@@ -17,7 +17,8 @@ Expected<std::unique_ptr<Kernel>> Kernel::open(StringRef name, StringRef bytes,
   Settings settings = TAKE(parseSettings(options.definitions));
   std::unique_ptr<KernelSource> &source = kernel->source;
   if (Module::isOne(name, bytes)) {
-    if (!settings.empty() || !options.target.empty() || options.variants != 0)
+    if (!settings.empty() || !options.target.empty() || options.variants != 0 ||
+        !options.sizes.empty())
       return fail(name + " is already compiled, so it takes no settings");
     kernel->compiled = TAKE(Module::open(name, bytes));
     source = kernel->compiled->parseSource(diagnostics);
@@ -30,6 +31,7 @@ Expected<std::unique_ptr<Kernel>> Kernel::open(StringRef name, StringRef bytes,
     std::string targets =
         chooseTargets(options.target, CompileOptions().target);
     TRY(failure(findTargets(*source, targets).empty()));
+    TRY(checkSizes(source->getKernel(), options.sizes));
     kernel->tuned = TAKE(readTuning(options.tuningPath, *source));
   }
   kernel->options = std::move(options);
@@ -64,6 +66,7 @@ Expected<CompileOptions> Kernel::specialize(const Gpu *gpu,
   how.target =
       chooseTargets(options.target, gpu ? gpu->getTarget().name : how.target);
   how.variants = options.variants ? options.variants : how.variants;
+  how.sizes = options.sizes;
   how.tuned = ((void)lockTables(), std::vector(tuned));
   if (args && isForOneCall) {
     how.dims = TAKE(bind(*args));

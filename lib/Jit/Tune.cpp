@@ -215,9 +215,7 @@ static Expected<SizeRanges> completeRanges(tile::KernelOp kernel,
           badArgument);
     ranges[name] = {least, most};
   }
-  if (!asked.empty())
-    return fail("the kernel has no dimension '" + asked.begin()->first + "'",
-                badArgument);
+  TRY(checkSizes(kernel, asked));
   return ranges;
 }
 
@@ -236,6 +234,12 @@ Expected<std::vector<Trial>> Kernel::tune(Args args, const Placement &placement,
   std::shared_ptr<SourceCopy> own = borrowSource();
   tile::KernelOp kernel = own->source->getKernel();
   SizeRanges sizes = TAKE(completeRanges(kernel, *exact.dims, how.sizes));
+  for (const auto &[name, range] : options.sizes)
+    if (sizes[name].second < range.first || sizes[name].first > range.second)
+      return fail(formatv("the kernel was loaded for {0} from {1} to {2}, so "
+                          "it would not use a result for other sizes",
+                          name, range.first, range.second),
+                  badArgument);
   SmallVector<const Target *> targets = findTargets(*own->source, exact.target);
   if (targets.size() != 1)
     return fail("tuning takes one target at a time", badArgument);

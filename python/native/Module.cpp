@@ -11,6 +11,7 @@
 using namespace tilewright;
 using namespace tilewright::python;
 using jit::Facade;
+using Sizes = decltype(jit::KernelOptions::sizes);
 using Texts = std::vector<std::string>;
 
 static nb::object getManifest(const Kernel &kernel) {
@@ -22,13 +23,14 @@ static void openKernel(Kernel *self, const std::string &name,
                        const nb::bytes &content, const Texts &definitions,
                        const std::string &target,
                        const std::string &cacheFolder,
-                       const std::string &tuningPath, unsigned variants) {
+                       const std::string &tuningPath, unsigned variants,
+                       const Sizes &sizes) {
   std::string bytes(content.c_str(), content.size());
   Kernel kernel;
   deliver(unlocked([&](jit::Report &said) {
-    kernel.facade.open(name, bytes,
-                       {definitions, target, cacheFolder, tuningPath, variants},
-                       said);
+    kernel.facade.open(
+        name, bytes,
+        {definitions, target, cacheFolder, tuningPath, variants, sizes}, said);
   }));
   nb::object arguments = getManifest(kernel)["arguments"];
   for (nb::handle each : arguments) {
@@ -115,7 +117,7 @@ NB_MODULE(_native, module) {
       .def("plan", &Call::plan)
       .def("tune", [](Call &self, nb::handle filter, nb::handle progress,
                       unsigned candidates, unsigned warmup, unsigned repeats,
-                      decltype(jit::TuneOptions::sizes) sizes) {
+                      Sizes sizes) {
         return self.tune(
             filter, progress,
             {{}, {}, candidates, warmup, repeats, std::move(sizes)});

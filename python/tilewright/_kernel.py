@@ -16,8 +16,8 @@ from tilewright._locations import cache_folder, package_folders, tuning_path
 from tilewright._tuning import Trial, read_values, show_progress
 
 _Settings = tuple[tuple[str, str], ...]
-#: The target, the cache, the tuning results and the number of variants.
-_Options = tuple[str, str, str, int]
+#: The target, the cache, the tuning results, the number of variants and their sizes.
+_Options = tuple[str, str, str, int, tuple[tuple[str, tuple[int, int]], ...]]
 
 
 class Plan(NamedTuple):
@@ -45,15 +45,17 @@ class Kernel(_native.Kernel):
     ) -> None:
         """`changed` is when the tuning results last did, or zero if there are none."""
         _native.set_package_folders(package_folders())
-        super().__init__(name, content, ["=".join(each) for each in settings], *options)
+        target, cache, results, variants, sizes = options
+        definitions = ["=".join(each) for each in settings]
+        super().__init__(name, content, definitions, target, cache, results, variants, dict(sizes))
         self._manifest = self._read_manifest()
         self._formals: list[dict[str, Any]] = self._manifest["arguments"]
         self.name: str = self._manifest["kernel"]
         #: The names of the arguments, in order.
         self.arguments: tuple[str, ...] = tuple(formal["name"] for formal in self._formals)
-        target, _, results, variants = options
         tuning = results if changed and not self._manifest["variants"] else None
         keywords: dict[str, Any] = dict(settings, target=target, variants=variants or None)
+        keywords["sizes"] = dict(sizes)
         # Pickles then name nothing but `load`.
         self._reload = functools.partial(load, content, tuning=tuning, **keywords)
         self._fingerprint = hashlib.sha256(repr((keywords, tuning)).encode() + content).hexdigest()
@@ -128,10 +130,7 @@ class Kernel(_native.Kernel):
         and checks their results. The best is saved in the kernel's file of results, for these
         sizes, or for the (least, most) that `sizes` gives. Returns the trials, the best first.
         """
-        ranges = dict(sizes or {})
-        for name, ends in ranges.items():
-            if not isinstance(ends, tuple) or [type(end) for end in ends] != [int, int]:
-                raise ArgumentError(f"sizes must give {name} a pair of whole numbers, not {ends!r}")
+        ranges = _check_sizes(sizes)
         trials = (
             self._begin(args, named, None, sm_budget)
             .read()
@@ -190,6 +189,16 @@ def _check_count(name: str, count: int, least: int = 1) -> int:
     return min(count, 2**31)
 
 
+def _check_sizes(sizes: Mapping[str, tuple[int, int]] | None) -> dict[str, tuple[int, int]]:
+    if not isinstance(sizes, Mapping | None):
+        raise ArgumentError(f"sizes must map dimensions to pairs of numbers, not {sizes!r}")
+    for name, ends in (sizes or {}).items():
+        is_pair = isinstance(ends, tuple) and [type(end) for end in ends] == [int, int]
+        if not is_pair or max(map(abs, ends)) >= 2**63:
+            raise ArgumentError(f"sizes must give {name} a pair of whole numbers, not {ends!r}")
+    return {str(name): ends for name, ends in (sizes or {}).items()}
+
+
 def _check_budget(sms: int | None) -> int:
     return 0 if sms is None else _check_count("sm_budget", sms)
 
@@ -215,14 +224,16 @@ def load(
     layout: Mapping[str, str] | None = None,
     target: str | None = None,
     variants: int | None = None,
+    sizes: Mapping[str, tuple[int, int]] | None = None,
     tuning: str | os.PathLike[str] | None = None,
     **parameters: object,
 ) -> Kernel:
     """Reads a kernel, given the path or the contents of a .mlir file or of a module.
 
     `parameters`, `schedule` and `layout` are what `-D` sets. A type may be a dtype of PyTorch's or
-    NumPy's. `target`, `variants` and `tuning` are the options of `tilewright compile`. The kernel
-    is checked now, and compiled when it is first called on a GPU.
+    NumPy's. `target`, `variants`, `sizes` and `tuning` are the options of `tilewright compile`; a
+    dimension's sizes are (least, most). The kernel is checked now, and compiled when it is first
+    called on a GPU.
     """
     path = None
     if isinstance(source, bytes):
@@ -239,7 +250,13 @@ def load(
     results = tuning_path(path, tuning)
     count = 0 if variants is None else _check_count("variants", variants)
     changed = os.stat(results).st_mtime_ns if os.path.exists(results) else 0
-    options = target or "", cache_folder(), results, count
+    options = (
+        target or "",
+        cache_folder(),
+        results,
+        count,
+        tuple(sorted(_check_sizes(sizes).items())),
+    )
     kernel = _open(printable, content, settings, options, changed)
     if tuning and kernel._manifest["variants"]:
         raise CompileError(f"{printable} is already compiled, so it takes no tuning results")

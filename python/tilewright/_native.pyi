@@ -25,6 +25,7 @@ class Kernel:
         cache_folder: str,
         tuning_path: str,
         variants: int,
+        sizes: dict[str, tuple[int, int]],
         /,
     ) -> None: ...
     def __call__(self, /, *args: Any, **named: Any) -> Any: ...

@@ -1,14 +1,14 @@
 # tilewright_add_kernel(TARGET K.mlir [NAME name] [GPU sm_90a...] [VARIANTS n] [TUNING file]
-#                       [EXPORT] [DEFINES NAME=VALUE...])
+#                       [SIZES DIM=LEAST:MOST...] [EXPORT] [DEFINES NAME=VALUE...])
 #
 # Compiles the kernel when TARGET is built, embeds the module in it, and links the static runtime.
 # TARGET's sources can then include "name.h". The name defaults to the file's. With EXPORT, what
 # links to TARGET can too, and both use the shared runtime.
 function(tilewright_add_kernel target source)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "EXPORT" "NAME;TUNING;VARIANTS" "DEFINES;GPU")
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "EXPORT" "NAME;TUNING;VARIANTS" "DEFINES;GPU;SIZES")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
-    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU, VARIANTS, TUNING and DEFINES, "
-                        "each with a value, and EXPORT, not: "
+    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU, VARIANTS, SIZES, TUNING and "
+                        "DEFINES, each with a value, and EXPORT, not: "
                         "${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
   endif()
   if(NOT TARGET Tilewright::tilewright)
@@ -47,6 +47,9 @@ function(tilewright_add_kernel target source)
   if(DEFINED ARG_VARIANTS)
     list(APPEND flags --variants ${ARG_VARIANTS})
   endif()
+  foreach(range ${ARG_SIZES})
+    list(APPEND flags --sizes ${range})
+  endforeach()
   string(REGEX REPLACE "\\.mlir$" "" tuning "${source}")
   file(GLOB tuning CONFIGURE_DEPENDS "${tuning}.tuning.json")
   if(DEFINED ARG_TUNING)

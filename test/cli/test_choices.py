@@ -21,7 +21,8 @@ tile.kernel @matmul(%a: f16[M, K], %b: f16[N, K], out %c: f32[M, N]) {
 
 @pytest.fixture
 def choices(tool):
-    """The settings of each variant that the cost model made."""
+    """The settings of each variant that the cost model made, which ptxas has no say in."""
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
 
     def choices(*flags, source=MATMUL):
         tool.ok("compile", tool.write("k.mlir", source), *flags, "-o", "k.twm")
@@ -44,10 +45,10 @@ COMPUTED = """\
     %zero = arith.constant dense<0.0> : !C
     %acc = scf.for %k = %c0 to %K step %c64 iter_args(%sum = %zero) -> !C {
       %w = tile.load %b[%n, %k] : !tile.of<f16, #BN, 64>
-      %wt = tile.transpose %w : !tile.of<f16, #BN, 64>
+      %wt = tile.transpose %w : !tile.of<f16, #BN, 64> to !tile.of<f16, 64, #BN>
       %x = tile.load %a[%m, %k] : !tile.of<f16, #BM, 64>
       %y = arith.addf %x, %x : !tile.of<f16, #BM, 64>
-      %more = tile.dot %y, %wt, %sum : !tile.of<f16, #BM, 64>, !tile.of<f16, 64, #BN> -> !C
+      %more = tile.dot %y, %wt, %sum : !tile.of<f16, #BM, 64>, !tile.of<f16, 64, #BN>, !C
       scf.yield %more : !C
     }
 """
@@ -62,6 +63,17 @@ def test_the_order_of_the_arguments_and_of_the_grid_plays_no_part(choices, is_co
     assert choices("--variants=3", source=source) == wanted
     source = source.replace(
         "(%m, %n) to (%M, %N) step (#BM, #BN)", "(%n, %m) to (%N, %M) step (#BN, #BM)"
+    )
+    assert "16" in {each.get("BM") for each in choices("--variants=3", source=source)}
+
+
+def test_a_dot_that_was_swapped_by_hand_keeps_its_tokens(choices):
+    source = MATMUL.replace(
+        "%a[%m, *], %b[%n, *] step 64 : !C",
+        "%b[%n, *], %a[%m, *] step 64 : !D\n    %t = tile.transpose %acc : !D to !C",
+    )
+    source = source.replace("%acc : !C", "%t : !C").replace(
+        "!C = ", "!D = !tile.of<f32, #BN, #BM>\n!C = "
     )
     assert "16" in {each.get("BM") for each in choices("--variants=3", source=source)}
 
@@ -95,6 +107,46 @@ def test_variants_bounds_their_number(choices, tool):
     assert len(choices("--variants", "3")) == 3
     assert choices("--variants", "1") == []
     assert "at least 1" in tool.error("compile", "k.mlir", "--variants", "0", "-o", "k.twm")
+
+
+@pytest.mark.parametrize(("sizes", "rows"), [("M=0:16", "16"), ("M=4096:8192,K=64:64", "128")])
+def test_sizes_keep_only_what_wins_there(choices, tool, sizes, rows):
+    assert {each.get("BM", "128") for each in choices("--sizes", sizes, "--variants=3")} <= {rows}
+    said = tool.ok(
+        "compile", "k.mlir", "--sizes", sizes, "--variants=1", "--explain", "-o", "k.twm"
+    )
+    first = Module.open(tool.folder / "k.twm").manifest["variants"][0]
+    assert (first.get("choice", {}).get("BM", "128"), first["cluster"]) == (rows, 1)
+    least, most = re.match(r"M=(\d+):(\d+)", sizes).groups()
+    assert int(least) <= int(re.search(r"at M=(\d+)", said)[1]) <= int(most)
+
+
+def test_a_module_for_some_sizes_takes_any_other_and_any_budget(choices, tool):
+    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    alone, split = choices("--sizes", "M=8:8", "--sizes", "N=1024:1024,K=16384:16384")
+    assert "schedule.split" in split and alone["BM"] == split["BM"] == "16"
+    for words, variants in [
+        (["--random", "M=8,N=1024,K=16384"], "1"),
+        (["--random", "M=8,N=1024,K=16384", "--sms", "1"], "0"),
+        (["--random", "M=1000,N=64,K=64"], "[01]"),
+    ]:
+        said = tool.ok("run", "k.twm", *words, "--explain", "--out", "out")
+        assert re.search(f"launch: variant {variants},", said)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ("M=16", "takes DIM=LEAST:MOST"),
+        ("M=1:16,M=64:128", "gives M twice"),
+        ("M=16:1", "with the least first"),
+        ("M=-1:1", "must be 0 or more"),
+        ("m=1:16", "no dimension 'm'; it has M, K, N"),
+    ],
+)
+def test_bad_sizes(tool, sizes, message):
+    source = tool.write("k.mlir", MATMUL)
+    assert message in tool.error("compile", source, "--sizes", sizes, "-o", "k.twm")
 
 
 def test_what_is_set_is_never_chosen(choices):

@@ -54,6 +54,7 @@ def test_it_shows_each_trial_and_saves_the_best(tune, saved):
 def test_compile_and_run_use_the_results(tool, tune, tuned):
     tune("--only", "BM=16", "--sizes", "M=33:64")
     tune("--only", "BM=8", m=5)
+    assert tuned("--sizes", "M=6:33") == [("16", "33", "64")]
     assert tuned() == [("8", "5", "5"), ("16", "33", "64")]
     for m, variant in [(5, 0), (33, 1), (65, 2)]:
         words = ["--random", f"M={m},N=32", "--explain", "--out", "out"]

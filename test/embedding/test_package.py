@@ -70,7 +70,7 @@ def test_cxx_library_with_two_settings_of_a_kernel(
         add_library(fills STATIC fills.cpp)
         tilewright_add_kernel(fills my-fill.mlir)
         tilewright_add_kernel(fills my-fill.mlir NAME wide
-                              GPU sm_80 sm_90a VARIANTS 1 DEFINES BN=512)
+                              GPU sm_80 sm_90a VARIANTS 1 SIZES N=1:64 DEFINES BN=512)
         add_executable(app main.cpp)
         target_link_libraries(app fills)"""
     library = """
@@ -91,6 +91,7 @@ def test_cxx_library_with_two_settings_of_a_kernel(
         return [launch["blocks"] for launch in on_fake_driver(tmp_path / "build" / "app")[1]]
 
     assert count_blocks() == [8, 2]
+    assert "--sizes N=1:64" in (tmp_path / "build" / "build.ninja").read_text()
     (tmp_path / "my-fill.mlir").write_text(FILL.replace("128", "256"))
     assert count_blocks() == [4, 2]
     (tmp_path / "my-fill.mlir").write_text(FILL.replace("%value :", "%typo :"))

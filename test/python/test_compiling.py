@@ -27,6 +27,21 @@ def test_shapes_share_code_and_facts_do_not(on_fake_gpu, entries):
     assert len(entries()) == 3
 
 
+def test_sizes_choose_the_variants_and_the_entry(on_fake_gpu, entries):
+    on_fake_gpu("""
+        import pickle, pytest
+        a, b, c = matrix(256, 64, "i1"), OnGpu(np.zeros((64, 64), "i1").T), matrix(256, 64, "i4")
+        path, blocks = tilewright.KERNELS / "int_matmul.mlir", []
+        for rows in (1, 16), (4096, 8192):
+            kernel = tilewright.load(path, BN=64, variants=1, sizes={"M": rows}, tuning="")
+            blocks.append(pickle.loads(pickle.dumps(kernel)).plan(a, b, c).blocks)
+        assert blocks[0] == 256 // 16 and blocks[1] <= 256 // 128
+        with pytest.raises(tilewright.ArgumentError, match="loaded for M from 4096 to 8192"):
+            kernel.tune(a, b, c)
+    """)
+    assert len(entries()) == 2
+
+
 def test_a_vector_of_any_length_compiles_nothing(on_fake_gpu, entries):
     on_fake_gpu(f"""
         add = tilewright.load({str(ROOT / "examples" / "add.mlir")!r}, T="f32")

@@ -79,9 +79,25 @@ def test_a_path_a_module_and_names(tmp_path):
     assert scale(x, 2, None) is not x and scale(x, 2, y=x) is x and (x == 2).all()
 
 
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ("M=1:2", "must map dimensions"),
+        ({"M": 16}, "give M a pair"),
+        ({"M": (1, 2**63)}, "give M a pair"),
+        ({"M": (2, 1)}, "the least first"),
+        ({"Q": (1, 2)}, "no dimension 'Q'"),
+    ],
+)
+def test_bad_sizes(sizes, message):
+    with pytest.raises(tilewright.Error, match=message):
+        tilewright.load(SCALE, sizes=sizes)
+
+
 def test_no_keyword_is_dropped_silently(tmp_path):
     module, results = scale.compile(), tmp_path / "typo.json"
-    for keywords in {"variants": 2}, {"tuning": results}, {"target": "sm_80"}, {"T": "f16"}:
+    options = {"variants": 2}, {"tuning": results}, {"target": "sm_80"}, {"sizes": {"M": (1, 2)}}
+    for keywords in *options, {"T": "f16"}:
         with pytest.raises(CompileError, match="already compiled"):
             tilewright.load(module, **keywords)
     with pytest.raises(CompileError, match="already compiled"):

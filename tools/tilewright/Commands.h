@@ -3,6 +3,7 @@
 #ifndef TILEWRIGHT_TOOL_COMMANDS_H
 #define TILEWRIGHT_TOOL_COMMANDS_H
 
+#include "tilewright/Driver/Compile.h"
 #include "tilewright/Support/Errors.h"
 
 #include "mlir/Support/LLVM.h"
@@ -73,6 +74,9 @@ struct LaunchOptions : KernelOptions {
 
 constexpr StringLiteral explainHelp =
     "Print the schedule, each access's path and the resources";
+
+/// What `--sizes` was given.
+Expected<SizeRanges> parseSizes(ArrayRef<std::string> ranges);
 
 /// Each takes the whole command line.
 Error compileCommand(ArrayRef<const char *> words);

@@ -11,6 +11,7 @@ static constexpr StringLiteral helpText = R"(
 Examples:
   tilewright compile kernels/gemm.mlir -o gemm.twm
   tilewright compile kernels/gemm.mlir -D T=f16 -D BN=128 --explain -o gemm.twm
+  tilewright compile kernels/gemm.mlir --sizes M=1:64,K=4096:4096 -o gemm.twm
   tilewright compile kernels/gemm.mlir -D schedule.stages=3 --emit ptx -o -
 )";
 
@@ -31,6 +32,9 @@ struct Options : KernelOptions {
   cl::opt<unsigned> variants{
       "variants", in, cl::value_desc("N"), cl::init(CompileOptions().variants),
       cl::desc("The most variants for different sizes; 1 takes the defaults")};
+  cl::list<std::string> sizes{
+      "sizes", in, cl::value_desc("DIM=LEAST:MOST"), cl::CommaSeparated,
+      cl::desc("Keep only the variants for this range of a dimension")};
   cl::opt<bool> explain{"explain", in, cl::desc(explainHelp)};
   cl::opt<std::string> output{
       "o", in, cl::value_desc("OUT"),
@@ -67,6 +71,8 @@ Error cli::compileCommand(ArrayRef<const char *> words) {
   settings.target = chooseTargets(options.target, settings.target);
   settings.output = options.emit;
   settings.variants = options.variants;
+  settings.sizes = TAKE(parseSizes(options.sizes));
+  TRY(checkSizes(source->getKernel(), settings.sizes));
   std::string results =
       TAKE(options.findTuning(options.path, /*mustExist=*/true));
   settings.tuned = TAKE(readTuning(results, *source));

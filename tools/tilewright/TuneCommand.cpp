@@ -75,13 +75,7 @@ static Expected<jit::TuneOptions> readOptions(const Options &options,
   how.candidates = options.candidates;
   how.warmup = options.warmup;
   how.repeats = options.repeats;
-  for (StringRef range : options.sizes) {
-    auto [name, ends] = range.split('=');
-    auto &[least, most] = how.sizes[name.str()];
-    if (ends.split(':').first.getAsInteger(10, least) ||
-        ends.split(':').second.getAsInteger(10, most))
-      return fail("--sizes takes DIM=LEAST:MOST, not '" + range + "'");
-  }
+  how.sizes = TAKE(parseSizes(options.sizes));
   how.progress = [](const jit::Trial &trial, size_t number, size_t count) {
     outs() << formatv("[{0}/{1}] {2}\n", number, count, describe(trial));
     outs().flush();

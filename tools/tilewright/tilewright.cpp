@@ -48,6 +48,20 @@ Expected<std::string> KernelOptions::findTuning(StringRef kernel,
   return tuning.empty() ? getTuningPath(kernel) : tuning.getValue();
 }
 
+Expected<SizeRanges> cli::parseSizes(ArrayRef<std::string> ranges) {
+  SizeRanges sizes;
+  for (StringRef range : ranges) {
+    auto [name, ends] = range.split('=');
+    if (sizes.count(name.str()))
+      return fail("--sizes gives " + name + " twice; give it one range");
+    auto &[least, most] = sizes[name.str()];
+    if (ends.split(':').first.getAsInteger(10, least) ||
+        ends.split(':').second.getAsInteger(10, most))
+      return fail("--sizes takes DIM=LEAST:MOST, not '" + range + "'");
+  }
+  return sizes;
+}
+
 static void printVersion(raw_ostream &out) {
   out << "tilewright " TILEWRIGHT_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
 }

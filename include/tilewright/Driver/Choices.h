@@ -31,14 +31,18 @@ std::vector<Candidate> listCandidates(const KernelSource &source,
                                       const Facts &facts, const Target &target);
 
 /// Launches that are typical of a model's layers. One dimension is a count of
-/// tokens, of any size; the others are batches or widths.
-std::vector<Problem> sampleProblems(tile::KernelOp kernel);
+/// tokens, of any size; the others are batches or widths. One that has a range
+/// in `sizes` is drawn from that instead.
+std::vector<Problem> sampleProblems(tile::KernelOp kernel,
+                                    const SizeRanges &sizes = {});
 
-/// The positions of up to `count` candidates, starting with the first, such
-/// that the best of them at each problem is nearly the best of all.
+/// The positions of up to `count` candidates, such that the best of them at
+/// each problem is nearly the best of all. They start with the first, or if no
+/// other sizes are expected, with the best whose cluster is no larger.
 llvm::SmallVector<size_t> chooseFew(llvm::ArrayRef<Candidate> candidates,
                                     llvm::ArrayRef<Problem> problems,
-                                    const Target &target, size_t count);
+                                    const Target &target, size_t count,
+                                    bool expectsOthers = true);
 
 } // namespace tilewright
 

@@ -51,6 +51,8 @@ struct CompileOptions {
   int64_t smBudget = 0;
   /// The most variants that the cost model may make for different sizes.
   unsigned variants = 24;
+  /// Chooses variants for these sizes only. They still take any others.
+  SizeRanges sizes;
   std::vector<TunedChoice> tuned;
 };
 
@@ -60,6 +62,10 @@ struct Compilation {
   /// The choices, each access's path, registers and shared memory, as text.
   std::string explanation;
 };
+
+/// Fails unless each range is for one of the kernel's dimensions, and holds a
+/// size.
+llvm::Error checkSizes(tile::KernelOp kernel, const SizeRanges &sizes);
 
 /// What was `asked` for, or else what TILEWRIGHT_TARGET names, or `otherwise`.
 std::string chooseTargets(llvm::StringRef asked, llvm::StringRef otherwise);

@@ -40,6 +40,8 @@ struct KernelOptions {
   std::string tuningPath = {};
   /// The most variants for different sizes; zero for the default.
   unsigned variants = 0;
+  /// The least and the most that they are chosen for, by dimension.
+  std::map<std::string, std::pair<int64_t, int64_t>> sizes = {};
   /// Every call will have the sizes of the first, so one variant is enough.
   bool isForOneCall = false;
   /// As for ParseOptions.
