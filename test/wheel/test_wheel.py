@@ -37,18 +37,20 @@ def run(request, tmp_path_factory):
     return lambda script: call("bash", "-euc", script, folder=folder, path=tools)
 
 
-def first_fence(language):
-    return re.search(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / "README.md").read_text())[1]
+def fences(language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / "README.md").read_text())
 
 
 def save(name, text):
     return f"cat > {name} <<'END'\n{text}\nEND\n"
 
 
-def test_the_readmes_first_example(run):
-    kernel = first_fence("mlir")
-    files = save(kernel.split()[1], kernel) + save("first.py", first_fence("python"))
-    run(files + "python first.py; mypy --strict first.py")
+def test_the_readmes_first_examples(run):
+    kernel, (written, loaded, *_) = fences("mlir")[0], fences("python")
+    # As docs/front-end.md tells those who use a type checker.
+    typed = "import typing\n" + written.replace("\ndef ", "\n@typing.no_type_check\ndef ")
+    files = save(kernel.split()[1], kernel) + save("loaded.py", loaded) + save("written.py", typed)
+    run(files + "python written.py; python loaded.py; mypy --strict written.py loaded.py")
 
 
 def test_the_stubs_match_the_extension(run):
