@@ -1,5 +1,6 @@
 add_subdirectory(Analysis)
 add_subdirectory(Checker)
+add_subdirectory(Conversion)
 add_subdirectory(Driver)
 add_subdirectory(Gpu)
 add_subdirectory(IR)

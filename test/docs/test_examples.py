@@ -60,7 +60,7 @@ def run_page(page, folder):
 
 
 def as_module(text):
-    if re.search(r"^\s*tile\.kernel\b", text, re.MULTILINE):
+    if re.search(r"^\s*tile\.kernel\b|= linalg\.", text, re.MULTILINE):
         return text
     reference = (ROOT / "docs" / "ops.md").read_text()
     opening = re.search(r"tile\.kernel @example\(.*?\{", reference, re.DOTALL)[0]
