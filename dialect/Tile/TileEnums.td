@@ -25,6 +25,19 @@ def Tile_Reduction : I32EnumAttr<"Reduction", "how elements are combined", [
   let cppNamespace = "::tilewright::tile";
 }
 
+def Tile_Extreme : I32EnumAttr<"Extreme", "which end of the order is sought", [
+    I32EnumAttrCase<"Max", 0, "max">,
+    I32EnumAttrCase<"Min", 1, "min">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
+def Tile_Distribution : I32EnumAttr<"Distribution", "a kind of random number", [
+    I32EnumAttrCase<"Bits", 0, "bits">,
+    I32EnumAttrCase<"Uniform", 1, "uniform">,
+    I32EnumAttrCase<"Normal", 2, "normal">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
 def Tile_Update : I32EnumAttr<"Update", "what an atomic does to an element", [
     I32EnumAttrCase<"Add", 0, "add">,
     I32EnumAttrCase<"Max", 1, "max">,

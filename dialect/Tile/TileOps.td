@@ -8,6 +8,7 @@
 #ifndef TILEWRIGHT_TILE_OPS_TD
 #define TILEWRIGHT_TILE_OPS_TD
 
+include "Tile/Algorithms.td"
 include "Tile/PerElement.td"
 include "Tile/TileDialect.td"
 include "Tile/TileEnums.td"

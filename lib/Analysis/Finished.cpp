@@ -33,7 +33,7 @@ static StringRef findFault(Operation *op) {
            : kernel->hasAttr(cta::attr::sharedBytes)
                ? ""
                : "has no 'cta.shared_bytes'";
-  if (isa<scf::WhileOp>(op) || op->hasTrait<tile::Replaced>())
+  if (isa<scf::WhileOp>(op) || tile::isReplaced(op))
     return "cannot stand in cta code";
   if (!isPlaced(op))
     return "has no place in shared memory";

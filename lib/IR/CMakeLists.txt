@@ -12,6 +12,7 @@ tilewright_add_library(TilewrightIR
   Schedule.cpp
   SizeSyntax.cpp
   TileAccessOps.cpp
+  TileAlgorithmOps.cpp
   TileComputeOps.cpp
   TileDialect.cpp
   TilePerElementOps.cpp

@@ -111,6 +111,11 @@ bool tile::isWritten(KernelOp kernel, unsigned index) {
   return isAccessed<MemoryEffects::Write>(kernel, index);
 }
 
+static bool isExpandedMath(Operation *op) {
+  return isa<math::SinOp, math::CosOp, math::Log1pOp, math::ExpM1Op,
+             math::PowFOp>(op);
+}
+
 bool tile::isElementwise(Operation *op) {
   using namespace arith;
   return isa<AddIOp, SubIOp, MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp,
@@ -123,5 +128,10 @@ bool tile::isElementwise(Operation *op) {
          isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp,
              math::RoundEvenOp, math::TruncOp, math::CopySignOp, math::FmaOp,
              math::SqrtOp, math::RsqrtOp, math::ExpOp, math::Exp2Op,
-             math::LogOp, math::Log2Op, math::TanhOp, math::ErfOp>(op);
+             math::LogOp, math::Log2Op, math::TanhOp, math::ErfOp>(op) ||
+         isExpandedMath(op);
+}
+
+bool tile::isReplaced(Operation *op) {
+  return op->hasTrait<Replaced>() || isExpandedMath(op);
 }

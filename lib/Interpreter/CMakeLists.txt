@@ -5,6 +5,7 @@ tilewright_add_library(TilewrightInterpreter
   Evaluate.cpp
   Interpreter.cpp
   PerElement.cpp
+  Random.cpp
   Reduce.cpp
   Tile.cpp
   View.cpp

@@ -184,6 +184,17 @@ static ElementFunction getFloatFunction(Operation *op,
     return lift.function([](double a) { return std::tanh(a); });
   if (isa<math::ErfOp>(op))
     return lift.function([](double a) { return std::erf(a); });
+  if (isa<math::SinOp>(op))
+    return lift.function([](double a) { return std::sin(a); });
+  if (isa<math::CosOp>(op))
+    return lift.function([](double a) { return std::cos(a); });
+  if (isa<math::Log1pOp>(op))
+    return lift.function([](double a) { return std::log1p(a); });
+  if (isa<math::ExpM1Op>(op))
+    return lift.function([](double a) { return std::expm1(a); });
+  if (isa<math::PowFOp>(op))
+    return lift.floats(
+        [](float a, float b) { return float(std::pow(double(a), double(b))); });
   return nullptr;
 }
 
@@ -224,6 +235,10 @@ static ElementFunction getConversion(Operation *op, const ElementType &from,
 }
 
 ElementFunction interp::getElementFunction(Operation *op) {
+  if (auto random = dyn_cast<tile::RandomOp>(op))
+    return [kind = random.getKind()](const Bits *x) {
+      return drawRandom(kind, x[0], x[1]);
+    };
   if (!tile::isElementwise(op) && !isa<tile::ConvertOp>(op))
     return nullptr;
   if (isa<arith::SelectOp>(op))

@@ -3,9 +3,8 @@
 #ifndef TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H
 #define TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H
 
+#include "tilewright/IR/Tile.h"
 #include "tilewright/Tensor/ElementType.h"
-
-#include "mlir/IR/Operation.h"
 
 namespace tilewright::interp {
 
@@ -14,6 +13,9 @@ using ElementFunction = std::function<Bits(const Bits *)>;
 
 /// What `op` does to each element; empty if it is not an elementwise op.
 ElementFunction getElementFunction(mlir::Operation *op);
+
+/// What `tile.random` gives for a seed and a counter.
+Bits drawRandom(tile::Distribution kind, uint64_t seed, uint64_t counter);
 
 /// These two give NaN if either operand is NaN, and put -0 below +0.
 float minimum(float a, float b);

@@ -4,6 +4,7 @@
 #include "PerElement.h"
 #include "tilewright/Interpreter/Dot.h"
 #include "tilewright/Interpreter/Evaluate.h"
+#include "tilewright/Interpreter/Reduce.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -172,6 +173,14 @@ LogicalResult Environment::run(Operation *op) {
       .Case([&](tile::DotOp op) {
         return define(op, multiply(getTile(op.getLhs()), getTile(op.getRhs()),
                                    getTile(op.getAcc()), op.getFast()));
+      })
+      .Case([&](tile::TopOp op) {
+        int64_t count = op.getValues().getType().getDimSize(op.getAxis() ==
+                                                            tile::Axis::Rows);
+        auto [values, positions] =
+            findLargest(getTile(op.getSource()), count, op.getAxis());
+        (void)define(op.getValues(), std::move(values));
+        return define(op.getPositions(), std::move(positions));
       })
       .Case([&](tile::StoreOp op) { return runStore(op); })
       .Case([&](tile::AdvanceOp op) { return runAdvance(op); })

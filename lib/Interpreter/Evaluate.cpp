@@ -113,6 +113,10 @@ FailureOr<Tile> interp::evaluate(Operation *op,
     return reduce(reduction.getKind(), *operands[0], reduction.getAxis());
   if (isa<tile::SqReduceOp>(op))
     return sumSquares(*operands[0], operands[1]->getInteger());
+  if (auto arg = dyn_cast<tile::ArgOp>(op))
+    return findExtreme(arg.getKind(), *operands[0], arg.getAxis());
+  if (auto cumsum = dyn_cast<tile::CumsumOp>(op))
+    return accumulate(*operands[0], cumsum.getAxis());
   if (auto iota = dyn_cast<tile::IotaOp>(op))
     return evaluateIota(iota);
   if (isa<tile::ReshapeOp>(op)) {

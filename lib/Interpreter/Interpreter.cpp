@@ -149,6 +149,9 @@ void Interpreter::tally(Operation *op) {
       tallyTerms(source.getDimSize(reduction.getReducedAxis()));
   } else if (auto squares = dyn_cast<tile::SqReduceOp>(op)) {
     tallyTerms(squares.getSource().getType().getDimSize(1));
+  } else if (auto sums = dyn_cast<tile::CumsumOp>(op)) {
+    if (isa<FloatType>(sums.getType().getElementType()))
+      tallyTerms(sums.getType().getDimSize(sums.getAxis() == tile::Axis::Rows));
   }
   if (isa<tile::LoadOp, tile::LoadScalarOp, tile::GatherOp, tile::AtomicOp>(op))
     tallyAccess(op->getOperand(0), loaded);

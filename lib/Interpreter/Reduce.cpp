@@ -1,9 +1,10 @@
-//===- Reduce.cpp - The meaning of reductions -----------------------------===//
+//===- Reduce.cpp - The meaning of reductions, ranks and scans ------------===//
 
 #include "tilewright/Interpreter/Reduce.h"
 #include "Elementwise.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace llvm;
 using namespace tilewright;
@@ -59,4 +60,78 @@ Tile interp::sumSquares(const Tile &source, int64_t columns) {
     bits = source.type->fromFloat(value * value);
   }
   return reduce(Reduction::Sum, squares, tile::Axis::Rows);
+}
+
+/// Whether `a` is strictly nearer than `b` to one end of the order. A NaN is at
+/// both ends.
+static bool beats(tile::Extreme kind, const ElementType &type, Bits a, Bits b) {
+  bool isMax = kind == tile::Extreme::Max;
+  if (!type.isFloat())
+    return isMax ? type.toInteger(a).sgt(type.toInteger(b))
+                 : type.toInteger(a).slt(type.toInteger(b));
+  float x = type.toFloat(a), y = type.toFloat(b);
+  return !std::isnan(y) && (std::isnan(x) || (isMax ? x > y : x < y));
+}
+
+/// The positions of the best `count` elements of each row, in order.
+static Tile findBest(tile::Extreme kind, const Tile &source, int64_t count) {
+  SmallVector<int64_t, 2> shape = source.shape;
+  shape.back() = count;
+  Tile result(*ElementType::named("i32"), shape);
+  SmallVector<Bits> order(source.getColumns());
+  for (int64_t row : seq(source.getRows())) {
+    const Bits *line = &source.elements[row * source.getColumns()];
+    std::iota(order.begin(), order.end(), 0);
+    std::partial_sort(
+        order.begin(), order.begin() + count, order.end(), [&](Bits i, Bits j) {
+          return i < j ? !beats(kind, *source.type, line[j], line[i])
+                       : beats(kind, *source.type, line[i], line[j]);
+        });
+    std::copy_n(order.begin(), count, &result.elements[row * count]);
+  }
+  return result;
+}
+
+Tile interp::findExtreme(tile::Extreme kind, const Tile &source,
+                         std::optional<tile::Axis> axis) {
+  Tile result = findBest(
+      kind, axis == tile::Axis::Columns ? transpose(source) : source, 1);
+  result.shape.pop_back();
+  return result;
+}
+
+std::pair<Tile, Tile> interp::findLargest(const Tile &source, int64_t count,
+                                          std::optional<tile::Axis> axis) {
+  if (axis == tile::Axis::Columns) {
+    auto [values, positions] =
+        findLargest(transpose(source), count, tile::Axis::Rows);
+    return {transpose(values), transpose(positions)};
+  }
+  const ElementType &type = *source.type;
+  Tile positions = findBest(tile::Extreme::Max, source, count);
+  Tile values(type, positions.shape);
+  for (auto [i, bits, at] : enumerate(values.elements, positions.elements)) {
+    bits = source.elements[i / count * source.getColumns() + at];
+    if (type.isFloat() && type.toFloat(bits) == 0)
+      bits = 0;
+  }
+  return {values, positions};
+}
+
+Tile interp::accumulate(const Tile &source, std::optional<tile::Axis> axis) {
+  if (axis == tile::Axis::Columns)
+    return transpose(accumulate(transpose(source), tile::Axis::Rows));
+  const ElementType &type = *source.type;
+  Tile result = source;
+  int64_t width = source.getColumns();
+  for (int64_t row : seq(source.getRows())) {
+    float real = -0.0F;
+    Bits whole = 0;
+    for (Bits &bits :
+         MutableArrayRef(result.elements).slice(row * width, width))
+      bits = type.isFloat()
+                 ? type.fromFloat(real += type.toFloat(bits))
+                 : (whole += bits) & maskTrailingOnes<Bits>(type.width);
+  }
+  return result;
 }

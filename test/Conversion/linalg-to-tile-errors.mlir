@@ -94,8 +94,8 @@ func.func @recurrence(%x: !F, %y: !V) -> !V {
 }
 
 func.func @unknown_math(%x: !V) -> !V {
-  // expected-error @below {{'math.powf' cannot be part of a kernel}}
-  %r = linalg.powf ins(%x, %x : !V, !V) outs(%x : !V) -> !V
+  // expected-error @below {{'math.round' cannot be part of a kernel}}
+  %r = linalg.round ins(%x : !V) outs(%x : !V) -> !V
   return %r : !V
 }
 

@@ -103,8 +103,8 @@ tile.kernel @large_tile() {
 // -----
 
 tile.kernel @unsupported(%x: f32) {
-  // expected-error @+1 {{'math.sin' is not supported in a kernel}}
-  %y = math.sin %x : f32
+  // expected-error @+1 {{'math.atan' is not supported in a kernel}}
+  %y = math.atan %x : f32
 }
 
 // -----

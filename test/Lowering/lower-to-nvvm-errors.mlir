@@ -32,3 +32,12 @@ tile.kernel @no_layout() attributes {cta.shared_bytes = 0} {
     %x = tile.iota : tensor<8xi32>
   }
 }
+
+// -----
+
+tile.kernel @not_expanded(%x: f32) attributes {cta.shared_bytes = 0} {
+  cta.role 4 warps from 0 {
+    // expected-error @below {{'math.sin' cannot stand in cta code}}
+    %y = math.sin %x : f32
+  }
+}

@@ -53,8 +53,8 @@ tile.kernel @each_call_is_checked(%a: f32[N], %b: f16[N]) {
 // -----
 
 func.func @sine(%x: f32) {
-  // expected-error @below {{'math.sin' is not supported in a kernel}}
-  %y = math.sin %x : f32
+  // expected-error @below {{'math.atan' is not supported in a kernel}}
+  %y = math.atan %x : f32
   return
 }
 

@@ -133,6 +133,9 @@ mlir::LogicalResult verifyProductTypes(mlir::Operation *op, mlir::Type lhs,
 /// scalars, or to each element of tiles.
 bool isElementwise(mlir::Operation *op);
 
+/// Whether a pass has to replace `op`, since it has no lowering.
+bool isReplaced(mlir::Operation *op);
+
 inline bool isPerElement(mlir::Operation *op) {
   return op->hasTrait<PerElement>();
 }

@@ -16,6 +16,17 @@ Tile reduce(tile::Reduction kind, const Tile &source,
 /// For each row of an f32 tile, the sum of its first `columns` squares.
 Tile sumSquares(const Tile &source, int64_t columns);
 
+/// The first position of the extreme, or of a NaN, in the shape of `reduce`.
+Tile findExtreme(tile::Extreme kind, const Tile &source,
+                 std::optional<tile::Axis> axis);
+
+/// The `count` largest elements of each row or column, and their positions.
+std::pair<Tile, Tile> findLargest(const Tile &source, int64_t count,
+                                  std::optional<tile::Axis> axis);
+
+/// The running sums of each row or column. Floats are added in f32, in order.
+Tile accumulate(const Tile &source, std::optional<tile::Axis> axis);
+
 } // namespace tilewright::interp
 
 #endif // TILEWRIGHT_INTERPRETER_REDUCE_H

@@ -1,0 +1,100 @@
+//===- Algorithms.td - Random numbers, ranks and scans -----*- tablegen -*-===//
+//
+// tile-expand builds each of these ops from simpler ones. The examples are
+// tested as those of TileOps.td are.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_TILE_ALGORITHMS_TD
+#define TILEWRIGHT_TILE_ALGORITHMS_TD
+
+include "Tile/TileDialect.td"
+include "Tile/TileEnums.td"
+include "Tile/TileInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tile_RandomOp : Tile_Op<"random", [Replaced, Pure]> {
+  let summary = "A random number for each counter";
+  let description = [{
+    Each result depends only on the `i64` seed and on its own counter, so no tile
+    size or schedule changes it, and a backward pass can draw it again. Counters
+    are `i32`, `i64` or `index`, in a tile or a scalar. `bits` gives `i32`;
+    `uniform`, in [0, 1), and `normal` give `f32`. The generator is
+    [Philox 4x32-10](arithmetic.md#random-numbers).
+
+    ```mlir
+    %seed = arith.constant 42 : i64
+    %i = tile.iota : tensor<128xi64>
+    %r = tile.random uniform %seed, %i : tensor<128xi64> to tensor<128xf32>
+    %one = tile.random bits %seed, %m : index to i32
+    ```
+  }];
+  let arguments = (ins Tile_Distribution:$kind, I64:$seed, AnyType:$counters);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $kind $seed `,` $counters attr-dict `:` type($counters) `to` type($result)
+  }];
+}
+
+def Tile_ArgOp : Tile_Op<"arg", [Replaced, Pure]> {
+  let summary = "Where each row or column, or a vector, has its extreme";
+  let description = [{
+    Gives the first position of the `max` or the `min`, as an `i32`, in the shape
+    that `tile.reduce` gives. Integers are signed, and the two zeros are equal. A
+    NaN wins either way, as in NumPy and PyTorch.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x64xf32>
+    %best = tile.arg max %x by rows : tensor<128x64xf32> to tensor<128xi32>
+    %least = tile.arg min %best : tensor<128xi32> to i32
+    ```
+  }];
+  let arguments = (ins Tile_Extreme:$kind, Tile_Tile:$source,
+                       OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $kind $source (`by` $axis^)? attr-dict `:` type($source) `to` type($result)
+  }];
+}
+
+def Tile_TopOp : Tile_Op<"top", [Replaced, Pure]> {
+  let summary = "The largest elements of each row or column, or of a vector";
+  let description = [{
+    Gives as many as the results have room for, from the largest down, and their
+    positions as `i32`. Equal elements come in the order of their positions, and
+    no position comes twice. Integers are signed. NaN is the largest float, and
+    -0 is read as +0. The work is two reductions for each element that is taken.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x64xf32>
+    %values, %positions = tile.top %x by rows
+        : tensor<128x64xf32> to tensor<128x8xf32>, tensor<128x8xi32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs Tile_Tile:$values, Tile_Tile:$positions);
+  let assemblyFormat = [{
+    $source (`by` $axis^)? attr-dict `:` type($source) `to` type($values) `,`
+    type($positions)
+  }];
+}
+
+def Tile_CumsumOp : Tile_Op<"cumsum", [
+    Replaced, Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Running sums along each row or column, or along a vector";
+  let description = [{
+    Each result is the sum of its own element and those before it; no later one
+    affects it. Integers wrap. Floats are added in `f32`, in an unspecified order,
+    and rounded once. It is fastest where the length is a power of two.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x64xf32>
+    %sums = tile.cumsum %x by rows : tensor<128x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source (`by` $axis^)? attr-dict `:` type($source)";
+}
+
+#endif // TILEWRIGHT_TILE_ALGORITHMS_TD
