@@ -101,9 +101,12 @@ LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
   else if (name == attr::reason)
     valid = isa<StringAttr>(value) &&
             isa<tile::AccessOpInterface, FillOp, TmaStoreOp>(op);
+  else if (name == attr::heavy)
+    valid = tile::isElementwise(op);
   else if (name == attr::prefetch)
     valid = isa<tile::LoadOp>(op);
-  else if (name == attr::backwards || name == attr::prologue)
+  else if (name == attr::backwards || name == attr::prologue ||
+           name == attr::internal)
     valid = isa<scf::ForOp>(op);
   if (!valid)
     return op->emitError() << "'" << name << "' cannot be " << value << " on '"

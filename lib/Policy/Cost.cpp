@@ -264,7 +264,7 @@ std::optional<Cost> Cost::of(tile::KernelOp kernel) {
   Operands operands(grid);
   bool isKnown = true, loads = false;
   grid.walk([&](scf::ForOp loop) {
-    if (isRare(*loop->getParentRegion()))
+    if (isRare(*loop->getParentRegion()) || loop->hasAttr(cta::attr::internal))
       return;
     std::optional<Count> trips =
         countTrips(loop, std::max<int64_t>(schedule.split, 1), kernel);

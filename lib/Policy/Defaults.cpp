@@ -48,6 +48,15 @@ static bool needsLargeScratch(Operation *op) {
          !op->getOperand(0).getDefiningOp<tile::LoadOp>();
 }
 
+/// Whether `op` ends a long formula on a tile so large that registers are
+/// short.
+static bool isHeavy(Operation *op) {
+  RankedTensorType type = tile::findTileType(op);
+  return op->hasAttr(cta::attr::heavy) && type &&
+         type.getNumElements() >
+             policy::getRoomyAccumulator(Target::of(op)) / 2 * threadsPerGroup;
+}
+
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
 /// hold the accumulators, and has nothing to do between its dots.
 static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
@@ -56,8 +65,9 @@ static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
   return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
          schedule.occupancy <= 1 &&
          !grid.walk([](Operation *op) {
-                return needsLargeScratch(op) ? WalkResult::interrupt()
-                                             : WalkResult::advance();
+                return needsLargeScratch(op) || isHeavy(op)
+                           ? WalkResult::interrupt()
+                           : WalkResult::advance();
               })
               .wasInterrupted() &&
          schedule.persistent.value_or(true) &&
@@ -124,7 +134,7 @@ tile::Schedule policy::chooseWarps(tile::GridOp grid) {
 }
 
 /// Narrower chunks are for when registers are short: beside a very large
-/// accumulator, when each element of a direct access needs
+/// accumulator, for a long formula, when each element of a direct access needs
 /// an address, or when a reduction shares its chunks with several stores.
 int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   constexpr int64_t unit = Target::mmaColumnUnit;
@@ -133,11 +143,17 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
            access.getType().getShape().back() >= unit &&
            access.findAddressObstacle();
   });
+  bool isLong = grid.walk([](Operation *op) {
+                      return isHeavy(op) ? WalkResult::interrupt()
+                                         : WalkResult::advance();
+                    })
+                    .wasInterrupted();
   int64_t chunk = defaultChunk, roomy = getRoomyAccumulator(Target::of(grid));
   for (const EpilogueRoot &root : roots) {
     const Layout &layout = cta::getLayout(root.tile);
     bool isLarge = layout.count(Digit::Register) > roomy;
-    int64_t columns = defaultChunk >> (int(isDirect) + int(isLarge));
+    int64_t columns =
+        defaultChunk >> (int(isDirect) + int(isLarge) + int(isLong));
     // A reduction keeps its chunks at full height.
     if (root.reduces && (isDirect || isLarge || root.neighbours > 2))
       columns /=

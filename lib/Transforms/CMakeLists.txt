@@ -4,6 +4,9 @@ tilewright_add_library(TilewrightTransforms
   BufferLoads.cpp
   ChunkEpilogue.cpp
   Expand.cpp
+  ExpandLines.cpp
+  ExpandMath.cpp
+  ExpandRandom.cpp
   Inline.cpp
   IssueMma.cpp
   MmaRegisters.cpp

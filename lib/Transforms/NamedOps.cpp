@@ -2,6 +2,7 @@
 
 #include "NamedOps.h"
 
+#include "Expansions.h"
 #include "Rewrite.h"
 
 #include "mlir/IR/Matchers.h"
@@ -12,7 +13,8 @@ using namespace mlir;
 using namespace tilewright;
 using tile::withElement;
 
-/// Each `expand` returns what replaces its op, or null to leave the op.
+/// Each `expand` returns what replaces its op's first result, or null to leave
+/// the op.
 using OpsBuilder = ImplicitLocOpBuilder;
 
 static Value createZero(OpsBuilder &b, Type type) {
@@ -133,28 +135,96 @@ static Value expand(OpsBuilder &b, tile::SqReduceOp op) {
       b.getAttr<tile::AxisAttr>(tile::Axis::Rows));
 }
 
+/// Gives floats as f32, and integers with 32 bits or more.
+static Formula widen(OpsBuilder &b, Value value) {
+  Formula x(b, value);
+  if (x.isFloat())
+    return {b, convertFloat(b, x, b.getF32Type())};
+  return tile::getElementBytes(x.getElement()) < 4
+             ? x.convert<arith::ExtSIOp>(b.getI32Type())
+             : x;
+}
+
+/// Undoes widen.
+static Value narrow(OpsBuilder &b, Value value, Type type) {
+  Type element = getElementTypeOrSelf(type);
+  if (isa<FloatType>(element) || value.getType() == type)
+    return convertFloat(b, value, element);
+  return arith::TruncIOp::create(b, type, value);
+}
+
 static Value createReduction(OpsBuilder &b, tile::Reduction kind, Value source,
                              tile::AxisAttr axis, Type type) {
-  Type element = getElementTypeOrSelf(type);
-  if (isa<FloatType>(element))
-    source = convertFloat(b, source, b.getF32Type());
-  else if (tile::getElementBytes(element) < 4)
-    source = arith::ExtSIOp::create(
-        b, withElement(source.getType(), b.getI32Type()), source);
+  source = widen(b, source);
   if (kind == tile::Reduction::AbsMax) {
     source = math::AbsFOp::create(b, source);
     kind = tile::Reduction::Max;
   }
   Value result = tile::ReduceOp::create(
       b, withElement(type, getElementTypeOrSelf(source)), kind, source, axis);
-  if (isa<FloatType>(element) || result.getType() == type)
-    return convertFloat(b, result, element);
-  return arith::TruncIOp::create(b, type, result);
+  return narrow(b, result, type);
 }
 
 static Value expand(OpsBuilder &b, tile::ReduceOp op) {
   return createReduction(b, op.getKind(), op.getSource(), op.getAxisAttr(),
                          op.getType());
+}
+
+static Value markHeavy(Formula result) {
+  result.getDefiningOp()->setAttr(cta::attr::heavy,
+                                  result.getBuilder().getUnitAttr());
+  return result;
+}
+
+static Value expand(OpsBuilder &b, tile::RandomOp op) {
+  return markHeavy(
+      createRandom(op.getKind(), {b, op.getSeed()}, {b, op.getCounters()}));
+}
+
+static Value expand(OpsBuilder &b, tile::ArgOp op) {
+  return createArg(op.getKind(), widen(b, op.getSource()), op.getAxisAttr());
+}
+
+static Value expand(OpsBuilder &b, tile::TopOp op) {
+  RankedTensorType type = op.getValues().getType();
+  auto [values, positions] =
+      createTop(widen(b, op.getSource()), type.getShape(), op.getAxisAttr());
+  op.getPositions().replaceAllUsesWith(positions);
+  return narrow(b, values, type);
+}
+
+static Value expand(OpsBuilder &b, tile::CumsumOp op) {
+  return narrow(b, createCumsum(widen(b, op.getSource()), op.getAxisAttr()),
+                op.getType());
+}
+
+static Value expandSine(OpsBuilder &b, Value x, bool isCosine) {
+  auto element = cast<FloatType>(getElementTypeOrSelf(x));
+  float largest =
+      APFloat::getLargest(element.getFloatSemantics()).convertToFloat();
+  return narrow(b, createSine(widen(b, x), isCosine, largest), x.getType());
+}
+
+static Value expand(OpsBuilder &b, math::SinOp op) {
+  return expandSine(b, op.getOperand(), /*isCosine=*/false);
+}
+
+static Value expand(OpsBuilder &b, math::CosOp op) {
+  return expandSine(b, op.getOperand(), /*isCosine=*/true);
+}
+
+static Value expand(OpsBuilder &b, math::Log1pOp op) {
+  return narrow(b, createLog1p(widen(b, op.getOperand())), op.getType());
+}
+
+static Value expand(OpsBuilder &b, math::ExpM1Op op) {
+  return narrow(b, createExpm1(widen(b, op.getOperand())), op.getType());
+}
+
+static Value expand(OpsBuilder &b, math::PowFOp op) {
+  Formula base = widen(b, op.getLhs());
+  return narrow(b, markHeavy(createPower(base, widen(b, op.getRhs()))),
+                op.getType());
 }
 
 Value tilewright::toVector(OpsBuilder &builder, Value scalar) {
@@ -301,7 +371,9 @@ void tilewright::expandNamedOps(tile::KernelOp kernel) {
             .Case<tile::ConvertOp, tile::ScaleOp, tile::RowVecOp, tile::DimOp,
                   tile::SliceOp, tile::InBoundsOp, tile::SqReduceOp,
                   tile::ReduceOp, tile::QuantizeOp, tile::PrintOp, tile::DotOp,
-                  tile::MatmulOp>(
+                  tile::MatmulOp, tile::RandomOp, tile::ArgOp, tile::TopOp,
+                  tile::CumsumOp, math::SinOp, math::CosOp, math::Log1pOp,
+                  math::ExpM1Op, math::PowFOp>(
                 [&](auto named) { return expand(builder, named); })
             .Default(Value());
     if (!expanded)

@@ -7,7 +7,7 @@
 
 namespace tilewright {
 
-/// Rewrites convert, scale, rowvec, quantize, matmul, sq_reduce and in_bounds
+/// Rewrites the ops that stand for others, such as matmul, quantize and sin,
 /// with the core ops. Leaves only reductions that are plain and of 32 bits or
 /// more, and only dots that the tensor cores can do as they stand.
 void expandNamedOps(tile::KernelOp kernel);

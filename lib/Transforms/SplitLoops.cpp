@@ -264,7 +264,8 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
   auto findLoops = [&] {
     return llvm::filter_to_vector(
         grid.getBody()->getOps<scf::ForOp>(), [](scf::ForOp loop) {
-          return !cta::findGuard(loop) && !loop->hasAttr(cta::attr::prologue);
+          return !cta::findGuard(loop) && !loop->hasAttr(cta::attr::prologue) &&
+                 !loop->hasAttr(cta::attr::internal);
         });
   };
   for (scf::ForOp loop : findLoops()) {

@@ -3,10 +3,12 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 
 import numpy as np
+import pytest
 import safetensors
 import safetensors.numpy
 from locations import TILEWRIGHT
@@ -49,6 +51,18 @@ def compile_once(kernel, defines, cache):
         if not module.exists():
             tilewright("compile", kernel, *flags, "-o", module)
     return module
+
+
+def expand(kernel, folder):
+    """Returns the path of what `tile-expand` makes of a kernel."""
+    expanded = folder / f"{kernel.stem}.expanded.mlir"
+    opt = TILEWRIGHT.with_name("tilewright-opt")
+    if not opt.exists() and not os.environ.get("CI"):
+        pytest.skip("this build has no tilewright-opt")
+    text = subprocess.check_output([opt, kernel, "--tile-expand"], text=True, timeout=120)
+    # Notes for later passes would make it cta code, which the interpreter refuses.
+    expanded.write_text(re.sub(r" \{cta\.\w+\}", "", text))
+    return expanded
 
 
 def save_argument(folder, name, value):

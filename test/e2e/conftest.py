@@ -91,6 +91,25 @@ def check(device, request, tmp_path):
 
 
 @pytest.fixture
+def check_expansion(check, device, tmp_path):
+    """`check`, for ops that the compiler expands. With no GPU to run what they become, the
+    interpreter runs that too, and the checker runs the `cta` code if `in_checker`.
+    """
+
+    def check_expansion(kernel, inputs, expected, defines=None, *, in_checker=True):
+        check(kernel, inputs, expected, defines)
+        if device == "cuda":
+            return
+        check(command.expand(kernel, tmp_path), inputs, expected)
+        if in_checker:
+            words = [command.save_argument(tmp_path, *item) for item in inputs.items()]
+            flags = command.define_flags(defines or {})
+            command.tilewright("check", kernel, *flags, *words, "--runs", 1)
+
+    return check_expansion
+
+
+@pytest.fixture
 def kernel_file(tmp_path):
     """Writes a kernel with the given type aliases."""
 

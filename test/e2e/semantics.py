@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
-from values import DTYPES, FP8, Expected, equal, rounded, wide, within
+from values import DTYPES, FP8, Expected, equal, rounded, wide, within_ulps
 
 WIDTHS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "index": 64}
 FLOATS = [*FP8, "f16", "bf16", "f32"]
@@ -165,11 +165,8 @@ def _float_ops(element, x, y, z):
         "erf": (np.vectorize(math.erf)(x), 8),
     }
     for name, (value, ulps) in approximate.items():
-        nearest = rounded(value, "f32")
-        # The spacing of f32, which np.spacing does not give at the largest value.
-        ulp = np.ldexp(1.0, np.frexp(np.maximum(abs(wide(nearest)), 2.0**-126))[1] - 24)
-        error = np.where(np.isfinite(nearest), ulps * ulp, 0)
-        yield Op(f"math.{name} %x : !T", element, within(wide(nearest), error, element))
+        yield Op(f"math.{name} %x : !T", element, within_ulps(value, ulps, element))
+    yield from expanded_ops(element, x, y)
 
     unordered = np.isnan(x) | np.isnan(y)
     tests = {"false": zeros & False, "true": zeros | True, "ord": ~unordered, "uno": unordered}
@@ -178,6 +175,22 @@ def _float_ops(element, x, y, z):
         tests |= {f"o{name}": holds & ~unordered, f"u{name}": holds | unordered}
     for name, value in tests.items():
         yield Op(f"arith.cmpf {name}, %x, %y : !T", "i1", equal(value))
+
+
+def expanded_ops(element, x, y):
+    """The functions that `tile-expand` builds. Their zeros, and a power that is 1, are exact."""
+    x, y = wide(x), wide(y)
+    with np.errstate(all="ignore"):
+        table = {
+            "sin %x": (np.sin(x), x == 0),
+            "cos %x": (np.cos(x), x == 0),
+            "log1p %x": (np.log1p(x), x == 0),
+            "expm1 %x": (np.expm1(x), (x == 0) | np.isinf(x)),
+            "powf %x, %y": (x**y, np.isin(abs(x), [0, 1, np.inf]) | np.isin(abs(y), [0, np.inf])),
+        }
+    for text, (value, is_exact) in table.items():
+        expected = within_ulps(value, np.where(is_exact, 0, 2), element)
+        yield Op(f"math.{text} : !T", element, expected.with_sign_of(value))
 
 
 def _saturated(value, low, high):

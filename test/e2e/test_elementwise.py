@@ -7,8 +7,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from locations import ROOT
-from semantics import FLOATS, WIDTHS, Op, ops_on, wrapped
-from values import DTYPES, equal, rounded, wide
+from semantics import FLOATS, WIDTHS, Op, expanded_ops, ops_on, wrapped
+from values import DTYPES, equal, rounded, wide, within_ulps
 
 RANDOM = 1000
 
@@ -74,9 +74,65 @@ def test_ops(check, rng, tmp_path, element):
         check(tmp_path / "ops.mlir", inputs, {name: op.expected for name, op in part.items()})
 
 
+def hard_operands(rng):
+    """For f32: angles next to multiples of pi / 2, and powers that use up the exponent's range."""
+    # The first four are the nearest to such a multiple, among floats of their size.
+    angles = [16367173 * 2.0**72, 10741887 * 2.0**11, 16573937 * 2.0**-16, 2709675.5, 2.0**21]
+    angles = np.r_[angles, np.rint(2 ** rng.uniform(0, 25, RANDOM)) * np.pi / 2].astype(np.float32)
+    angles = np.r_[angles, -np.nextafter(angles, np.float32(np.inf))]
+    bases = wide(rounded(np.r_[rng.uniform(0.5, 2, RANDOM), rng.normal(1, 1e-5, RANDOM)], "f32"))
+    bases = bases[bases != 1]
+    powers = rng.uniform(-152, 130, bases.size) / np.log2(bases)
+    x = np.r_[angles, bases, -bases, rng.uniform(-20, 90, RANDOM)]
+    y = np.r_[np.ones(angles.size), powers, np.rint(powers), rng.uniform(-9, 9, RANDOM)]
+    return rounded(x, "f32"), rounded(y, "f32")
+
+
+@pytest.mark.parametrize("element", FLOATS)
+def test_expanded_functions(check_expansion, rng, tmp_path, element):
+    x, y, _ = float_operands(rng, element)
+    if element == "f32":
+        x, y = map(np.concatenate, zip((x, y), hard_operands(rng), strict=True))
+    ops = {op.text.split()[0][5:]: op for op in expanded_ops(element, x, y)}
+    inputs = {"xs": x, "ys": y}
+    write_kernel(tmp_path / "ops.mlir", element, inputs, ops)
+    expected = {name: op.expected for name, op in ops.items()}
+    check_expansion(tmp_path / "ops.mlir", inputs, expected, in_checker=element == "f32")
+
+
+def test_a_sine_does_not_depend_on_its_neighbours(check_expansion, kernel_file, rng):
+    """A large angle or a NaN sends its whole tile down another path than a scalar's."""
+    x = rounded(rng.normal(size=(12, 8)) * 10 ** rng.uniform(0, 5, (12, 8)), "f32")
+    x[5, 3], x[9, 0], x[10, 7] = 1e30, np.nan, -3e9
+    kernel = kernel_file("""
+        tile.kernel @sines(%x: f32[M, 8], out %y: f32[M, 8], out %same: i1[M, 8]) {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %c4 = arith.constant 4 : index
+          %c8 = arith.constant 8 : index
+          tile.grid (%m) to (%M) step (4) {
+            %angles = tile.load %x[%m, %c0] : tensor<4x8xf32>
+            %sines = math.sin %angles : tensor<4x8xf32>
+            tile.store %y[%m, %c0], %sines : tensor<4x8xf32>
+            %end = arith.addi %m, %c4 : index
+            scf.for %i = %m to %end step %c1 {
+              scf.for %j = %c0 to %c8 step %c1 {
+                %angle = tile.load_scalar %x[%i, %j] : f32
+                %alone = math.sin %angle : f32
+                %among = tile.load_scalar %y[%i, %j] : f32
+                %equal = arith.cmpf ueq, %alone, %among : f32
+                tile.scatter %same[%i, %j], %equal : i1 at index, index
+              }
+            }
+          }
+        }""")
+    expected = {"y": within_ulps(np.sin(wide(x)), 2, "f32"), "same": np.ones(x.shape, bool)}
+    check_expansion(kernel, {"x": x}, expected)
+
+
 def test_every_admitted_op_is_tested_and_documented(rng):
     source = (ROOT / "lib" / "IR" / "KernelQueries.cpp").read_text()
-    rule = re.search(r"bool tile::isElementwise.*?\n}", source, re.DOTALL)[0]
+    rule = re.search(r"bool isExpandedMath.*?bool tile::isElementwise.*?\n}", source, re.DOTALL)[0]
     admitted = {name.lower() for name in re.findall(r"(\w+)Op\b", rule)}
     tested = {
         op.text.split()[0] for element in ["i32", "f16", "f32"] for op in case(rng, element)[1]

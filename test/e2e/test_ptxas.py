@@ -251,3 +251,47 @@ def test_local_memory_is_found(complaints):
 def test_a_note_is_found(complaints):
     """Without a register count at entry, ptxas ignores setmaxnreg."""
     assert "C75" in str(complaints(entry("setmaxnreg.dec.sync.aligned.u32 40;")))
+
+
+EXPANDED = {
+    "sin": "%s = math.sin %x : !X  %c = math.cos %x : !X  %r = arith.mulf %s, %c : !X",
+    "log1p": "%l = math.log1p %x : !X  %r = math.expm1 %l : !X",
+    "powf": "%e = arith.negf %x : !X  %r = math.powf %x, %e : !X",
+    "random": """%i = arith.bitcast %x : !X to !tile.of<i32, #B, #B>
+                 %r = tile.random uniform %seed, %i : !tile.of<i32, #B, #B> to !X""",
+    "lines": """%sums = tile.cumsum %x by rows : !X
+                %top:2 = tile.top %sums by rows : !X to !tile.of<f32, #B, 8>, !tile.of<i32, #B, 8>
+                %at = tile.arg min %top#1 by rows : !tile.of<i32, #B, 8> to !tile.of<i32, #B>
+                %all = tile.broadcast %at by rows : !tile.of<i32, #B> to !tile.of<i32, #B, #B>
+                %r = arith.sitofp %all : !tile.of<i32, #B, #B> to !X""",
+}
+
+
+def with_expanded(op, size, source):
+    return f"""
+        #B = {size} : index
+        !X = !tile.of<f32, #B, #B>
+        tile.kernel @k(%a: f16[M, K], %seed: i64, %y: f32[M, M]) {{
+          tile.grid (%m, %n) to (%M, %M) step (#B, #B) {{
+            %x = {source} : !X
+            {EXPANDED[op]}
+            tile.store %y[%m, %n], %r : !X
+          }}
+        }}"""
+
+
+@pytest.mark.parametrize("op", EXPANDED)
+@pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100", "sm_120"])
+def test_expanded_ops_do_not_spill(complaints, tool, kernel_file, op, target):
+    size = 64 if target in ("sm_80", "sm_90a") else 8
+    kernel = kernel_file(with_expanded(op, size, "tile.load %y[%m, %n]"))
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
+    flags = "--target", target, "--variants", "1", "--emit", "ptx", "-o", "-"
+    assert not complaints(tool.ok("compile", kernel, *flags))
+
+
+@pytest.mark.parametrize("op", ["sin", "powf", "random"])
+def test_expanded_ops_in_an_epilogue_get_no_warning(kernel_file, tmp_path, op):
+    kernel = kernel_file(with_expanded(op, 128, "tile.matmul %a[%m, *], %a[%n, *] step 64"))
+    flags = "--variants", "1", "--emit", "ptx", "-o", tmp_path / "k.ptx"
+    assert tilewright("compile", kernel, *flags) == ""

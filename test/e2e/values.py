@@ -88,6 +88,13 @@ class Expected:
         low, high = (np.where(self.untouched, start, bound) for bound in (self.low, self.high))
         return replace(self, low=low, high=high, untouched=None)
 
+    def with_sign_of(self, value):
+        """The same, where even a zero must have the sign of `value`."""
+        low = self.low.astype(np.float32)
+        crosses = (np.signbit(low) != np.signbit(value)) & ~np.isnan(low)
+        low = np.where(crosses, np.copysign(0, value), low)
+        return replace(self, low=low.astype(self.low.dtype), signed_zeros=True)
+
     def fault(self, name, actual):
         """Says how `actual` is wrong, or returns None."""
         low, high = self.low, self.high
@@ -123,3 +130,11 @@ def equal(value, signed_zeros=False):
 def within(exact, error, element):
     """What rounding gives, from an f32 value that is within `error` of `exact`."""
     return Expected(rounded(exact - error, element), rounded(exact + error, element))
+
+
+def within_ulps(exact, ulps, element):
+    """The same, from an f32 value that is within `ulps` of the nearest."""
+    nearest = wide(rounded(exact, "f32"))
+    # The spacing of f32, which np.spacing does not give at the largest value.
+    ulp = np.ldexp(1.0, np.frexp(np.maximum(abs(nearest), 2.0**-126))[1] - 24)
+    return within(nearest, np.where(np.isfinite(nearest), ulps * ulp, 0), element)

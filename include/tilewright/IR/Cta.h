@@ -35,6 +35,12 @@ constexpr llvm::StringLiteral prefetch = "cta.prefetch";
 constexpr llvm::StringLiteral route = "cta.route";
 /// On a loop: it stood before the grid, so `split` leaves it whole.
 constexpr llvm::StringLiteral prologue = "cta.prologue";
+/// On a loop: it is part of one op's expansion, so it is none of the loops that
+/// `split` shares and the cost model counts.
+constexpr llvm::StringLiteral internal = "cta.internal";
+/// On an elementwise op: it ends a long formula, which holds several values for
+/// each element on the way.
+constexpr llvm::StringLiteral heavy = "cta.heavy";
 /// On a loop whose trips are independent: it takes them from last to first.
 constexpr llvm::StringLiteral backwards = "cta.backwards";
 /// On an access: why it takes its path, for `--explain`.

@@ -1,0 +1,136 @@
+"""tile.arg, tile.top and tile.cumsum, along rows, columns and vectors."""
+
+import numpy as np
+import pytest
+from command import tilewright
+from tiles import NAMES, Source, program_on, tile_type
+from values import equal, integers, is_float, matmul, rounded, wide
+
+
+def descending(x, axis):
+    """Positions from the largest element down: NaN first, and equal ones in order."""
+    keys = (-np.nan_to_num(wide(x), nan=0), ~np.isnan(wide(x))) if is_float(x.dtype) else (~x,)
+    return np.lexsort(keys, axis).astype(np.int32)
+
+
+def along(x, axis, count, shape):
+    """Each op on %x, which is the last axes of x and has `shape`. Gives text, and the results."""
+    element, floats = NAMES[x.dtype], is_float(x.dtype)
+    way = "" if len(shape) == 1 else ("columns", "rows")[axis]
+    source = f"%x{f' by {way}' if way else ''} : {tile_type(element, *shape)}"
+    lines = tile_type("i32", shape[1 - axis]) if way else "i32"
+    taken = list(shape)
+    taken[axis] = count = min(count, shape[axis])
+    body = f"""
+        %max{way} = tile.arg max {source} to {lines}
+        %min{way} = tile.arg min {source} to {lines}
+        %values{way}, %places{way} = tile.top {source}
+            to {tile_type(element, *taken)}, {tile_type("i32", *taken)}
+        %sums{way} = tile.cumsum {source}"""
+
+    axis -= len(shape)
+    numbers = wide(x) if floats else x
+    places = descending(x, axis).take(range(count), axis)
+    with np.errstate(invalid="ignore"):
+        sums = np.cumsum(numbers, axis, numbers.dtype)
+    results = {
+        "max": numbers.argmax(axis).astype(np.int32),
+        "min": numbers.argmin(axis).astype(np.int32),
+        "values": equal((np.take_along_axis(numbers, places, axis) + 0).astype(x.dtype), True),
+        "places": places,
+        "sums": equal(rounded(sums, element) if floats else sums, signed_zeros=True),
+    }
+    return body, {name + way: value for name, value in results.items()}
+
+
+@pytest.mark.parametrize(
+    ("source", "element"),
+    [
+        (Source(64, 32, dot=True), "f32"),
+        (Source(64, 24, dot=True), "i32"),
+        (Source(33, 12), "f32"),
+        (Source(4, 150), "i32"),
+    ],
+)
+def test_matrices(check_expansion, rng, tmp_path, source, element):
+    x = integers(rng, element, *source.shape, limit=40)
+    if element == "f32":
+        x[3, 5], x[3, 9], x[8, 9], x[-1, -1], x[-2, 3] = np.nan, np.nan, np.nan, -np.inf, np.inf
+    shape, body, results = (source.rows, source.columns), "", {}
+    for axis in (0, 1):
+        text, more = along(source.split(x), axis, 3, shape)
+        body, results = body + text, results | more
+    check_expansion(*program_on(source, tmp_path, x, body, results))
+
+
+def awkward_rows(rng, element, length):
+    x = integers(rng, element, 12, length, limit=3)
+    if is_float(x.dtype):
+        edges = np.array([-np.inf, -0.0, np.nan, np.inf, 0.0, -np.nan]).astype(x.dtype)
+    else:
+        limits = np.iinfo(x.dtype)
+        edges = np.array([limits.min, limits.max, -1, limits.min + 1, 0, limits.max - 1], x.dtype)
+    x[:3] = edges[:3, None]
+    # Fewer elements lie above the least value than are taken.
+    x[3] = np.where(rng.random(length) < 2 / length, x[3], edges[0])
+    x[4] = rng.choice(edges[[1, 4]], length)
+    x[5:8] = rng.choice(edges, (3, length))
+    x[8:11, length // 2] = edges[[0, 2, 3]]
+    return x
+
+
+@pytest.mark.parametrize(
+    ("element", "length", "count"),
+    [
+        ("f32", 1, 1),
+        ("f32", 1024, 8),
+        ("f16", 37, 37),
+        ("bf16", 192, 5),
+        ("i8", 300, 2),
+        ("i32", 64, 64),
+        ("i64", 20, 7),
+    ],
+)
+def test_vectors(check_expansion, kernel_file, rng, element, length, count):
+    x = awkward_rows(rng, element, length)
+    body, results = along(x, 0, count, (length,))
+    kernel = kernel_file(f"""
+        tile.kernel @lines(%rows: {element}[M, N], out %max_out: i32[M], out %min_out: i32[M],
+                           out %values_out: {element}[M, {count}], out %places_out: i32[M, {count}],
+                           out %sums_out: {element}[M, N]) {{
+          %c0 = arith.constant 0 : index
+          tile.grid (%m) to (%M) step (1) {{
+            %x = tile.load %rows[%m, %c0] : {tile_type(element, length)}
+            {body}
+            tile.scatter %max_out[%m], %max : i32 at index
+            tile.scatter %min_out[%m], %min : i32 at index
+            tile.store %values_out[%m, %c0], %values : {tile_type(element, count)}
+            tile.store %places_out[%m, %c0], %places : {tile_type("i32", count)}
+            tile.store %sums_out[%m, %c0], %sums : {tile_type(element, length)}
+          }}
+        }}""")
+    check_expansion(kernel, {"rows": x}, {f"{name}_out": value for name, value in results.items()})
+
+
+ROUTER = """
+    !Values = tensor<64x4xf32>
+    !Places = tensor<64x4xi32>
+    tile.kernel @route(%x: f16[M, K], %w: f16[64, K], out %experts: i32[M, 4]) {
+      %c0 = arith.constant 0 : index
+      tile.grid (%m) to (%M) step (64) {
+        %scores = tile.matmul %x[%m, *], %w[%c0, *] step 64 : tensor<64x64xf32>
+        %best, %places = tile.top %scores by rows : tensor<64x64xf32> to !Values, !Places
+        tile.store %experts[%m, %c0], %places : !Places
+      }
+    }"""
+
+
+def test_split_leaves_the_loop_of_a_top_whole(check_expansion, kernel_file, rng):
+    x, w = integers(rng, "f16", 100, 200), integers(rng, "f16", 64, 200)
+    expected = {"experts": descending(matmul(x, w.T), 1)[:, :4]}
+    check_expansion(kernel_file(ROUTER), {"x": x, "w": w}, expected, {"schedule.split": 2})
+
+
+def test_the_cost_model_prices_a_kernel_with_a_top(kernel_file, tmp_path):
+    flags = "--variants", 2, "--explain", "-o", tmp_path / "route.twm"
+    assert "schedule.split=" in tilewright("compile", kernel_file(ROUTER), *flags)
