@@ -12,7 +12,7 @@ from listing import ANY, EXACT, FP8, Value, type_of
 
 #: The distance in ulps from the right f32 result, as docs/arithmetic.md allows it.
 APPROXIMATE = {"rsqrt": 4, "exp": 4, "exp2": 4, "log": 4, "log2": 4, "tanh": 8, "erf": 8}
-APPROXIMATE["divf"] = 2
+APPROXIMATE |= dict.fromkeys(["divf", "sin", "cos", "log1p", "expm1", "powf"], 2)
 
 
 @dataclass(eq=False)
@@ -202,6 +202,8 @@ class Accesses(Compute):
         if op == "divf":
             text = f"arith.divf {self.partner(x)}, {x} fastmath<afn> : {x.type}"
             y = self.emit(text, "f32", x.shape)
+        elif op == "powf":
+            y = self.apply("math.powf", x, self.partner(x))
         else:
             y = self.apply(f"math.{op}", x)
         self.write(self.sink(y.shape, "f32", ulps=APPROXIMATE[op]), y)

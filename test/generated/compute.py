@@ -208,10 +208,13 @@ class Compute(Listing):
         ops = {self.binary: 6, self.unary: 1, self.float_op: 2, self.cast: 3}
         return self.weighted(ops | {self.compare: 0.5, self.select: 1.5})(x)
 
+    def reducible(self, x):
+        is_narrow = x.element == "i1" or x.element in FP8
+        return self.convert(x, "f16" if x.is_float else "i32") if is_narrow else x
+
     def reduce(self, x, axis=None):
         """Keeps `axis` of a matrix."""
-        if x.element == "i1" or x.element in FP8:
-            x = self.convert(x, "f16" if x.is_float else "i32")
+        x = self.reducible(x)
         if axis is None and len(x.shape) == 2:
             axis = self.one_of(0, 0, 1)
         shape = (x.shape[axis],) if len(x.shape) == 2 else ()
@@ -226,6 +229,33 @@ class Compute(Listing):
         words = f" by {('rows', 'columns')[axis]}" if shape else ""
         bound = x.bound * (count if kind == "sum" else 1)
         return self.change(f"tile.reduce {kind}", x, None, shape, bound, words)
+
+    def along_lines(self, x):
+        x = self.reducible(x)
+        axis = self.one_of(0, 0, 1) if len(x.shape) == 2 else None
+        words = "" if axis is None else f" by {('rows', 'columns')[axis]}"
+        along = int(axis == 0)
+        count = x.shape[along]
+        kind = self.word("arg top cumsum")
+        if kind == "arg":
+            lines = () if axis is None else (x.shape[axis],)
+            return self.change(f"tile.arg {self.word('max min')}", x, "i32", lines, count, words)
+        if kind == "cumsum":
+            x = self.limit(x, EXACT["f32"] // count) if x.is_float else x
+            text = f"tile.cumsum {x}{words} : {x.type}"
+            return self.emit(text, x.element, x.shape, x.bound * count, like=x)
+        shape = list(x.shape)
+        shape[along] = min(count, self.one_of(1, 2, 3, 8))
+        both = self.value(x.element, shape, x.bound), self.value("i32", shape, count)
+        self.add(f"tile.top {x}{words} : {x.type} to {both[0].type}, {both[1].type}", results=both)
+        self.keep(both[1])
+        return both[0]
+
+    def draw(self, x):
+        seed = self.need((), "i64")
+        counters = self.convert(x, self.word("i32 i64 index"))
+        kind, element = self.one_of(("bits", "i32"), ("uniform", "f32"))
+        return self.change(f"tile.random {kind} {seed},", counters, element, bound=ANY)
 
     def offset(self, most):
         """An index from 0 to `most` that only the running kernel knows."""

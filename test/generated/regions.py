@@ -65,6 +65,8 @@ class Regions(Accesses):
         steps = {
             lambda: self.elementwise(x): 10,
             lambda: self.reduce(x): 3 * bool(x.shape),
+            lambda: self.along_lines(x): 0.8 * bool(x.shape),
+            lambda: self.draw(x): 0.2,
             lambda: self.rearrange(x): 2 * bool(x.shape),
             lambda: self.binary(self.need(self.shape)): 1,
             lambda: self.gather(x.shape): 0.6,
