@@ -296,6 +296,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{f"arg{kind}": _along_axes(_reductions.find_extreme, kind) for kind in ("max", "min")},
     **{kind: _along_axes(_test, kind) for kind in ("any", "all")},
     "abs": BUILTINS[abs],
+    "cumsum": _reductions.accumulate,
     "to": to,
     "topk": topk,
 }

@@ -69,11 +69,16 @@ def _widen(thing: object) -> Value:
     return convert(value, widen(value.dtype))
 
 
+def _widen_for_sum(thing: object) -> Value:
+    value = as_value(thing)
+    return convert(value, i64 if widen(value.dtype) == i32 else widen(value.dtype))
+
+
 def reduce(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
     """`kind` is sum, max, min or mean."""
     dtype = as_value(thing).dtype
-    wide = i64 if kind == "sum" and widen(dtype) == i32 else widen(dtype)
-    value = fit(thing, f32 if kind == "mean" else wide)
+    value = _widen_for_sum(thing) if kind == "sum" else _widen(thing)
+    value = convert(value, f32) if kind == "mean" else value
     for position in _find_axes(value, axis):
         shape = _put(value.shape, position, *[None] * keeps_axes)
         if not value.shape or not (along := value.shape[position]):
@@ -97,6 +102,13 @@ def find_extreme(kind: str, thing: object, axis: object, keeps_axes: bool) -> Va
     text = f"tile.arg {kind} {_spell_operand(filled, position)} to {name_type(i32, shape)}"
     found = make(text, i32, shape)
     return found if along.start == 0 else apply("+", found, along.start)
+
+
+def accumulate(thing: object, axis: object = None) -> Value:
+    """Padding comes last, so it reaches no sum but its own."""
+    value = _widen_for_sum(thing)
+    position, _ = _find_one_axis(value, axis, "cumsum")
+    return make(f"tile.cumsum {_spell_operand(value, position)}", value.dtype, value.shape)
 
 
 def find_largest(thing: object, kept: Axis, axis: object) -> tuple[Value, Value]:
