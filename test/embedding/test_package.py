@@ -6,7 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
+import tilewright
 from locations import BUILD, ROOT, TILEWRIGHT
+from tilewright.lang import K, M, N, Out, grid, i8, i32, steps
 
 APP = ROOT / "examples" / "app"
 START = "cmake_minimum_required(VERSION 3.20)\n"
@@ -48,6 +50,23 @@ def test_the_example_application(call, configure, prefix, on_fake_driver, tmp_pa
     product = ((m + 3 * k) % 255 - 127) @ ((5 * n + k) % 255 - 127).T
     product.astype(np.int32).tofile(tmp_path / "product")
     assert "all 60000" in on_fake_driver(program, FAKE_RESULT=tmp_path / "product")[0]
+
+
+def test_a_kernel_that_was_written_in_python(call, configure, prefix, on_fake_driver, tmp_path):
+    @tilewright.kernel
+    def int_matmul(a: i8[M, K], b: i8[K, N].column_major, c: Out[i32[M, N]]):
+        for m, n in grid(M, N):
+            acc = 0
+            for k in steps(K):
+                acc += a[m, k] @ b[k, n]
+            c[m, n] = acc
+
+    project = (APP / "CMakeLists.txt").read_text().replace("${Tilewright_KERNELS_DIR}/", "")
+    files = {"main.c": (APP / "main.c").read_text(), "int_matmul.mlir": int_matmul.emit(BM=128)}
+    configure(prefix, files | {"CMakeLists.txt": project})
+    call("cmake", "--build", tmp_path / "build")
+    _, [launch] = on_fake_driver(tmp_path / "build" / "app", succeeds=False)
+    assert launch["entry"] == "tw_int_matmul"
 
 
 @pytest.mark.gpu
