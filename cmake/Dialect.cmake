@@ -16,16 +16,17 @@ function(tilewright_add_archive name)
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endfunction()
 
-tilewright_add_archive(dialect Analysis IR InitAll Layout Lowering Policy Target Transforms)
+tilewright_add_archive(dialect
+  Analysis Conversion IR InitAll Layout Lowering Policy Support Target Transforms)
 target_compile_features(tilewright_dialect INTERFACE cxx_std_17)
 target_link_libraries(tilewright_dialect INTERFACE MLIR LLVM tilewright_runtime_static)
-tilewright_add_archive(driver Checker Compile Interpreter Ptx Source Support Tensor Tuning)
+tilewright_add_archive(driver Checker Compile Interpreter Ptx Source Tensor Tuning)
 target_link_libraries(tilewright_driver INTERFACE tilewright_dialect)
 
 add_subdirectory(tools/plugin)
 install(TARGETS TilewrightPlugin DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mlir)
 
-set(headers Analysis IR Layout Lowering Source Target Transforms)
+set(headers Analysis Conversion IR Layout Lowering Source Target Transforms)
 list(TRANSFORM headers PREPEND include/tilewright/)
 set(to DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tilewright)
 install(DIRECTORY ${headers} ${to} COMPONENT mlir)

@@ -1,1 +1,2 @@
-tilewright_add_library(TilewrightInitAll InitAll.cpp LINK TilewrightLowering TilewrightTransforms)
+tilewright_add_library(TilewrightInitAll InitAll.cpp
+  LINK TilewrightConversion TilewrightLowering TilewrightTransforms)

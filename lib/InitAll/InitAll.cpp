@@ -1,6 +1,7 @@
 //===- InitAll.cpp - Register the dialects and the passes -----------------===//
 
 #include "tilewright/InitAll.h"
+#include "tilewright/Conversion/LinalgToTile.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -20,12 +21,14 @@ void tilewright::registerAllDialects(DialectRegistry &registry) {
   registry.insert<tile::TileDialect, arith::ArithDialect, func::FuncDialect,
                   math::MathDialect, cta::CtaDialect, gpu::GPUDialect,
                   scf::SCFDialect, LLVM::LLVMDialect, NVVM::NVVMDialect>();
+  registerLinalgDialects(registry);
 }
 
 void tilewright::registerAllPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
     registerTilewrightPasses();
+    registerPass([] { return createLinalgToTilePass(); });
     PassPipelineRegistration<> toCta(
         "tile-to-cta", "Run all passes from a kernel to finished cta code",
         addTileToCtaPasses);

@@ -1,7 +1,6 @@
 //===- tilewright-opt.cpp - Run passes by name ----------------------------===//
 
 #include "../main.h"
-#include "tilewright/Conversion/LinalgToTile.h"
 #include "tilewright/InitAll.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -12,10 +11,8 @@ using namespace mlir;
 int tilewright_opt_main(int argc, char **argv) {
   registerTransformsPasses();
   tilewright::registerAllPasses();
-  registerPass([] { return tilewright::createLinalgToTilePass(); });
   DialectRegistry registry;
   tilewright::registerAllDialects(registry);
-  tilewright::registerLinalgDialects(registry);
   return asMainReturnCode(
       MlirOptMain(argc, argv, "Tilewright's passes\n", registry));
 }
