@@ -8,7 +8,8 @@ python=$(realpath -s "$(command -v "${1:?usage: $0 PYTHON, of the version that t
 cd "$(dirname "$0")/../build"
 
 limit_mib=60
-files=(bin/tilewright lib/libtilewright_compiler.so lib/libtilewright_runtime.so lib/fake-driver/libcuda.so.1)
+files=(bin/tilewright bin/tilewright-opt lib/libtilewright_compiler.so lib/libtilewright_runtime.so
+  lib/fake-driver/libcuda.so.1)
 
 fail() {
   echo "error: $1" >&2

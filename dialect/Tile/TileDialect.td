@@ -26,6 +26,16 @@ def Tile_Dialect : Dialect {
                                      ::mlir::Type) const override;
     void printAttribute(::mlir::Attribute,
                         ::mlir::DialectAsmPrinter &) const override;
+
+    /// On a kernel: its file had a `#tile.any_of`, of which IR keeps only the
+    /// first size.
+    static constexpr ::llvm::StringLiteral hadChoicesAttrName = "tile.had_choices";
+    /// Whether one has been parsed in the file that `place` is in.
+    bool hasParsedChoices(::mlir::Location place) const;
+
+  private:
+    mutable ::std::mutex choicesLock;
+    mutable ::llvm::DenseSet<::mlir::Attribute> filesWithChoices;
   }];
 }
 

@@ -2,6 +2,7 @@
 
 #include "Variant.h"
 #include "runtime/src/capacity.h"
+#include "tilewright/Checker/Checker.h"
 #include "tilewright/Lowering/Interface.h"
 #include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"
@@ -202,6 +203,18 @@ Variants tilewright::plan(const KernelSource &source,
     variants[i] = planSomehow(source, recipes[i]);
   });
   return variants;
+}
+
+std::unique_ptr<Variant> tilewright::adopt(const KernelSource &source) {
+  auto variant = std::make_unique<Variant>();
+  variant->recipe.target = &Target::of(source.getKernel());
+  variant->source =
+      source.with({}, variant->diagnosticStream, /*shareContext=*/false);
+  tile::KernelOp kernel = variant->source->getKernel();
+  variant->cta = ModuleOp::create(kernel.getLoc());
+  variant->cta->push_back(kernel.clone());
+  variant->isValid = succeeded(checker::validate(kernel));
+  return variant;
 }
 
 void tilewright::finish(ArrayRef<Variant *> variants, bool keepNvvm) {

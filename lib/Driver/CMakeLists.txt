@@ -9,5 +9,5 @@ tilewright_add_library(TilewrightCompile
   Compile.cpp
   Explain.cpp
   WriteModule.cpp
-  LINK TilewrightLowering TilewrightPtx TilewrightSource TilewrightTransforms
-       TilewrightTuning tilewright_runtime_static)
+  LINK TilewrightChecker TilewrightLowering TilewrightPtx TilewrightSource
+       TilewrightTransforms TilewrightTuning tilewright_runtime_static)

@@ -135,6 +135,20 @@ static SmallVector<Recipe, 0> listTuned(tile::KernelOp kernel,
   return recipes;
 }
 
+static LogicalResult appendIfValid(const KernelSource &source,
+                                   std::unique_ptr<Variant> &variant,
+                                   Variants &variants) {
+  source.getDiagnostics() << variant->diagnostics;
+  if (!variant->isValid)
+    return failure();
+  for (const std::string &complaint : variant->assembly.complaints)
+    source.getKernel().emitWarning()
+        << "variant " << variants.size()
+        << " will be slow; ptxas says: " << complaint;
+  variants.push_back(std::move(variant));
+  return success();
+}
+
 namespace {
 /// Makes one target's variants.
 class TargetCompiler {
@@ -265,14 +279,7 @@ LogicalResult TargetCompiler::compile(Variants &variants,
   explanation += reasons;
 
   auto append = [&](std::unique_ptr<Variant> &variant) {
-    source.getDiagnostics() << variant->diagnostics;
-    if (!variant->isValid)
-      return failure();
-    for (const std::string &complaint : variant->assembly.complaints)
-      kernel.emitWarning() << "variant " << variants.size()
-                           << " will be slow; ptxas says: " << complaint;
-    variants.push_back(std::move(variant));
-    return success();
+    return appendIfValid(source, variant, variants);
   };
   for (std::unique_ptr<Variant> &variant :
        MutableArrayRef(others).take_front(tuned)) {
@@ -315,6 +322,19 @@ Error tilewright::checkSizes(tile::KernelOp kernel, const SizeRanges &sizes) {
                   badArgument);
   }
   return Error::success();
+}
+
+static LogicalResult compileCta(const KernelSource &source,
+                                const CompileOptions &options,
+                                const Target *target, Variants &variants) {
+  tile::KernelOp kernel = source.getKernel();
+  if (target != &Target::of(kernel))
+    return kernel.emitError()
+           << "this is cta code for " << Target::of(kernel).name << "; for "
+           << target->name << ", start from the kernel that it was made of";
+  std::unique_ptr<Variant> variant = adopt(source);
+  finish(variant.get(), options.output == OutputKind::Nvvm);
+  return appendIfValid(source, variant, variants);
 }
 
 std::string tilewright::chooseTargets(StringRef asked, StringRef otherwise) {
@@ -368,9 +388,17 @@ FailureOr<Compilation> tilewright::compile(const KernelSource &source,
   Variants variants;
   Compilation result;
   for (const Target *target : targets)
-    if (failed(TargetCompiler(source, options, target)
-                   .compile(variants, result.explanation)))
+    if (failed(source.isCta() ? compileCta(source, options, target, variants)
+                              : TargetCompiler(source, options, target)
+                                    .compile(variants, result.explanation)))
       return failure();
+  if (source.hasLostChoices() && !source.isCta() && choosesBySize(options) &&
+      options.variants > 1)
+    emitWarning(source.getKernel().getLoc())
+        << "'" << source.getKernel().getSymName()
+        << "' has lost its open choices: in IR, each #tile.any_of is fixed at "
+           "its first size. Compile the original file to choose among them, or "
+           "ask for one variant";
 
   result.explanation += explain(variants);
   switch (options.output) {

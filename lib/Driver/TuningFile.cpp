@@ -187,7 +187,8 @@ tilewright::parseTuning(StringRef text, const KernelSource &source) {
   std::vector<TunedChoice> found;
   bool isStale = false, isCurrent = false;
   for (const Result &result : llvm::reverse(contents->results)) {
-    if (result.kernel != own.kernel && result.source != own.source)
+    if (result.kernel != own.kernel &&
+        (result.source != own.source || source.isOneOfSeveral()))
       continue;
     (result.source == own.source ? isCurrent : isStale) = true;
     if (result.source != own.source || result.parameters != own.parameters ||

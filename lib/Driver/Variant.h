@@ -65,6 +65,9 @@ std::vector<Settings> listSmallerChoices(const KernelSource &source);
 /// values that do.
 Variants plan(const KernelSource &source, llvm::ArrayRef<Recipe> recipes);
 
+/// The variant that a source of `cta` code already is, if that is valid.
+std::unique_ptr<Variant> adopt(const KernelSource &source);
+
 /// Takes each valid variant on to PTX and a cubin, side by side. If one is
 /// aborted, all are.
 void finish(llvm::ArrayRef<Variant *> variants, bool keepNvvm = false);

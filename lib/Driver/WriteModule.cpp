@@ -69,7 +69,22 @@ static json::Value describeArgument(ArrayRef<tile::KernelOp> choices,
   return object;
 }
 
-static auto findRaces(tile::KernelOp kernel) {
+using Races = std::map<unsigned, std::set<unsigned>>;
+
+static Races listAllPairs(tile::KernelOp kernel) {
+  Races races;
+  for (unsigned written : llvm::seq(kernel.getNumArguments()))
+    if (tile::isWritten(kernel, written))
+      for (unsigned other : llvm::seq(kernel.getNumArguments()))
+        if (other != written && kernel.getArgument(other).isTensor())
+          races[written].insert(other);
+  return races;
+}
+
+static Races findRaces(tile::KernelOp kernel) {
+  // Nothing is proved of code in roles.
+  if (contains<cta::RoleOp>(kernel))
+    return listAllPairs(kernel);
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
   tile::KernelOp expanded = kernel.clone();
   module->push_back(expanded);
@@ -86,10 +101,8 @@ static json::Array describeArguments(ArrayRef<tile::KernelOp> choices) {
   json::Array arguments;
   for (unsigned i : llvm::seq(first.getNumArguments()))
     arguments.push_back(describeArgument(choices, i));
-  std::map<unsigned, std::set<unsigned>> races;
-  // Code in roles is only ever checked, on tensors of their own.
-  for (tile::KernelOp kernel :
-       contains<cta::RoleOp>(first) ? ArrayRef<tile::KernelOp>() : choices)
+  Races races;
+  for (tile::KernelOp kernel : choices)
     for (auto &[written, others] : findRaces(kernel))
       races[written].merge(others);
   for (const auto &[written, others] : races)

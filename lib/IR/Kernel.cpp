@@ -138,6 +138,10 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
   dropLeadingAxes(*region);
   dropAbsent(region->front(), declarations, signature);
   dropUnnamed(region->front(), signature, dimNames);
+  if (cast<TileDialect>(state.name.getDialect())
+          ->hasParsedChoices(state.location))
+    state.attributes.set(TileDialect::hadChoicesAttrName,
+                         builder.getUnitAttr());
   Properties &properties = state.getOrAddProperties<Properties>();
   properties.sym_name = name;
   properties.signature = builder.getArrayAttr(signature);

@@ -131,6 +131,16 @@ static Attribute parseChoices(AsmParser &parser) {
   return parser.getBuilder().getIndexAttr(sizes[0]);
 }
 
+static Attribute getFile(Location place) {
+  auto line = dyn_cast<FileLineColLoc>(place);
+  return line ? line.getFilename() : Attribute();
+}
+
+bool TileDialect::hasParsedChoices(Location place) const {
+  std::scoped_lock guard(choicesLock);
+  return filesWithChoices.contains(getFile(place));
+}
+
 Type TileDialect::parseType(DialectAsmParser &parser) const {
   SMLoc location = parser.getCurrentLocation();
   StringRef mnemonic;
@@ -158,8 +168,12 @@ Attribute TileDialect::parseAttribute(DialectAsmParser &parser,
     return attribute;
   if (mnemonic == "is" || mnemonic == "one_of")
     return parseMembership(parser, /*insist=*/mnemonic == "one_of");
-  if (mnemonic == "any_of")
-    return parseChoices(parser);
+  if (mnemonic == "any_of") {
+    Attribute first = parseChoices(parser);
+    std::scoped_lock guard(choicesLock);
+    filesWithChoices.insert(getFile(parser.getEncodedSourceLoc(location)));
+    return first;
+  }
   if (mnemonic != "index") {
     parser.emitError(location)
         << "unknown attribute '#tile." << mnemonic << "'";

@@ -1,6 +1,7 @@
 //===- Interpreter.cpp - Control flow, and the tally of work --------------===//
 
 #include "tilewright/Interpreter/Interpreter.h"
+#include "tilewright/IR/Cta.h"
 #include "tilewright/Interpreter/Environment.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -217,6 +218,10 @@ LogicalResult Interpreter::run(Block &block) {
 }
 
 FailureOr<Work> Interpreter::run() {
+  if (contains<cta::RoleOp>(kernel))
+    return skipsTiles ? failure()
+                      : kernel.emitError("the interpreter cannot run cta code; "
+                                         "give its file to 'tilewright check'");
   for (unsigned index : llvm::seq(kernel.getNumArguments()))
     if (tile::isWritten(kernel, index))
       written.insert(index);

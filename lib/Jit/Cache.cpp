@@ -66,7 +66,8 @@ static std::string nameEntry(const KernelSource &source,
   };
   for (const std::string &part :
        {identifyCompiler(), identifyPtxas(), options.target,
-        std::to_string(options.variants), source.getText().str()})
+        std::to_string(options.variants), source.getText().str(),
+        source.getKernel().getSymName().str()})
     add(part);
   for (const auto &[name, value] : source.getSettings())
     add(formatv("{0}={1}", name, value));

@@ -3,6 +3,7 @@
 #include "tilewright/Jit/Kernel.h"
 #include "tilewright/Driver/TuningFile.h"
 #include "tilewright/Jit/Arguments.h"
+#include "tilewright/Jit/Bytecode.h"
 #include "tilewright/Support/Locks.h"
 
 using namespace mlir;
@@ -22,9 +23,16 @@ Expected<std::unique_ptr<Kernel>> Kernel::open(StringRef name, StringRef bytes,
       return fail(name + " is already compiled, so it takes no settings");
     kernel->compiled = TAKE(Module::open(name, bytes));
     source = kernel->compiled->parseSource(diagnostics);
+    if (source && !options.kernel.empty() &&
+        options.kernel != source->getKernel().getSymName())
+      return fail(name + " holds the kernel '" +
+                  source->getKernel().getSymName() + "', not '" +
+                  options.kernel + "'");
   } else {
-    source = KernelSource::parse(name, bytes, settings, diagnostics,
-                                 {options.takesCta, /*context=*/nullptr});
+    std::string text = TAKE(decodeBytecode(name, bytes));
+    source = KernelSource::parse(
+        name, text, settings, diagnostics,
+        {options.takesCta, /*context=*/nullptr, options.kernel});
   }
   TRY(success(source != nullptr));
   if (!kernel->compiled) {

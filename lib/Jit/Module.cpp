@@ -42,7 +42,9 @@ Module::parseSource(raw_ostream &diagnostics) const {
   size_t size = 0;
   const char *text = tw_module_source(get(), &size);
   return KernelSource::parse(name + "(source)", StringRef(text, size),
-                             getSettings(), diagnostics);
+                             getSettings(), diagnostics,
+                             {/*takesCta=*/true, /*context=*/nullptr,
+                              manifest.getString("kernel")->str()});
 }
 
 Error Module::complete(tw_arg *args, int64_t *dims, const char *origin) const {

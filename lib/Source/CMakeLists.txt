@@ -1,6 +1,7 @@
 tilewright_add_library(TilewrightSource
   Hazards.cpp
   KernelSource.cpp
+  Kernels.cpp
   Origins.cpp
   Parameters.cpp
   Remedies.cpp

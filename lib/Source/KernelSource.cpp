@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Source/KernelSource.h"
+#include "Kernels.h"
 #include "Parameters.h"
 #include "Remedies.h"
 #include "Screen.h"
@@ -84,7 +85,6 @@ struct Parse {
     buffers.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, fileName),
                                SMLoc());
     Block block;
-    AsmParserState state;
     // It fails, so that the next handler prints the diagnostic.
     ScopedDiagnosticHandler reword(&context, [&](Diagnostic &error) {
       addRemedy(error, buffers);
@@ -110,6 +110,7 @@ struct Parse {
     }
   }
 
+  AsmParserState state;
   /// Null if the parse failed.
   OwningOpRef<ModuleOp> module;
   SmallVector<Parameter> parameters;
@@ -131,7 +132,7 @@ static llvm::Error checkName(StringRef name, ArrayRef<Parameter> parameters) {
                      : "the parameters are " + llvm::join(names, ", ")));
 }
 
-LogicalResult KernelSource::parseWithParameters() {
+LogicalResult KernelSource::parseWithParameters(StringRef kernelName) {
   Parse defaults = [&] {
     ScopedDiagnosticHandler silence(context.get(), [](Diagnostic &) {});
     return Parse(text, fileName, *context);
@@ -148,7 +149,8 @@ LogicalResult KernelSource::parseWithParameters() {
     // A syntax error or a missing kernel may be why the name was not found.
     std::string message = toString(std::move(error));
     module = std::move(Parse(text, fileName, *context).module);
-    return module && succeeded(findKernel()) ? fail(message) : failure();
+    return module && succeeded(findKernel(kernelName)) ? fail(message)
+                                                       : failure();
   }
 
   std::string edited;
@@ -189,20 +191,17 @@ LogicalResult KernelSource::parseWithParameters() {
     if (!parameter.alias.ends_with(replacedSuffix))
       parameters.emplace(parameter.getName(), parameter.formatValue());
   module = std::move(parse.module);
+  if (!module || failed(findKernel(kernelName)))
+    return failure();
   choices = std::move(parse.choices);
-  return success(bool(module));
+  for (const auto &alias : findAliasesOfOthers(kernel, parse.state))
+    choices.erase(alias.getKey().str());
+  return success();
 }
 
-LogicalResult KernelSource::findKernel() {
-  SmallVector<tile::KernelOp> kernels;
-  module->walk([&](tile::KernelOp each) { kernels.push_back(each); });
-  if (kernels.empty())
-    return fail("the file must hold one tile.kernel, but has none");
-  if (kernels.size() > 1)
-    return kernels[1].emitError()
-           << "the file must hold one tile.kernel, but has " << kernels.size();
-  kernel = kernels.front();
-  return success();
+LogicalResult KernelSource::findKernel(StringRef name) {
+  llvm::Error error = tilewright::findKernel(*module, name).moveInto(kernel);
+  return error ? fail(toString(std::move(error))) : success();
 }
 
 LogicalResult KernelSource::applySchedule() {
@@ -257,6 +256,8 @@ LogicalResult KernelSource::applyLayouts() {
     StringRef tensor = name;
     if (!tensor.consume_front(layoutPrefix))
       continue;
+    if (hasRoles)
+      return fail("-D " + name + " cannot change cta code");
     if (llvm::Error error = setLayout(kernel, tensor, value))
       return emitError(kernel.getLoc())
              << "-D " << name << ": " << toString(std::move(error));
@@ -264,18 +265,22 @@ LogicalResult KernelSource::applyLayouts() {
   return success();
 }
 
-LogicalResult KernelSource::read(StringRef bytes, bool takesCta) {
-  if (failed(readText(bytes)) || failed(parseWithParameters()) ||
-      failed(findKernel()))
+LogicalResult KernelSource::read(StringRef bytes, const ParseOptions &options) {
+  if (failed(readText(bytes)) || failed(parseWithParameters(options.kernel)) ||
+      failed(verifyOrder(*module)))
     return failure();
-  if (!(takesCta && contains<cta::RoleOp>(kernel)) &&
-      failed(refuseCta(*module)))
+  hasOthers = eraseOtherKernels(kernel);
+  lostChoices = kernel->removeAttr(tile::TileDialect::hadChoicesAttrName) &&
+                !StringRef(text).contains("#tile.any_of");
+  hasRoles = contains<cta::RoleOp>(kernel);
+  if (!(options.takesCta && hasRoles) && failed(refuseCta(*module, hasRoles)))
     return failure();
   // The kernel's parser has done this for its own body, but not for functions.
   tile::dropLeadingAxes(module->getRegion());
-  if (failed(applySchedule()) || failed(verifyOrder(*module)) ||
-      failed(tile::verifyScalarsApart(*module)) || failed(verify(*module)) ||
-      failed(tile::inlineCalls(*module)) || failed(verify(*module)))
+  if (failed(applySchedule()) || failed(tile::verifyScalarsApart(*module)) ||
+      failed(verify(*module)) || failed(tile::inlineCalls(*module)))
+    return failure();
+  if (failed(verify(*module)))
     return failure();
   tile::expandOffsets(kernel);
   return applyLayouts();
@@ -288,8 +293,7 @@ std::unique_ptr<KernelSource> KernelSource::parse(StringRef fileName,
                                                   ParseOptions options) {
   std::unique_ptr<KernelSource> source(new KernelSource(
       fileName, settings, diagnostics, std::move(options.context)));
-  return succeeded(source->read(bytes, options.takesCta)) ? std::move(source)
-                                                          : nullptr;
+  return succeeded(source->read(bytes, options)) ? std::move(source) : nullptr;
 }
 
 std::unique_ptr<KernelSource> KernelSource::with(const Settings &more,
@@ -298,7 +302,8 @@ std::unique_ptr<KernelSource> KernelSource::with(const Settings &more,
   Settings all = more;
   all.insert(settings.begin(), settings.end());
   return parse(fileName, text, all, diagnostics,
-               {/*takesCta=*/false, shareContext ? context : nullptr});
+               {hasRoles, shareContext ? context : nullptr,
+                getKernel().getSymName().str()});
 }
 
 bool tilewright::haveSameSignature(const KernelSource &a,

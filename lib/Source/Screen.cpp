@@ -6,7 +6,7 @@
 using namespace mlir;
 using namespace tilewright;
 
-LogicalResult tilewright::refuseCta(ModuleOp module) {
+LogicalResult tilewright::refuseCta(ModuleOp module, bool hasRoles) {
   auto isCta = [](auto part) {
     return failure(isa<cta::CtaDialect>(part.getDialect()));
   };
@@ -14,18 +14,22 @@ LogicalResult tilewright::refuseCta(ModuleOp module) {
   walker.addWalk([&](Attribute each) -> WalkResult { return isCta(each); });
   walker.addWalk([&](Type each) -> WalkResult { return isCta(each); });
   auto holdsCta = [&](auto part) { return walker.walk(part).wasInterrupted(); };
+  auto isLate = [](NamedAttribute each) {
+    return isa_and_present<cta::CtaDialect>(each.getNameDialect()) &&
+           each.getName() != cta::attr::prefetch &&
+           each.getName() != cta::attr::prologue;
+  };
   WalkResult result = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isa_and_present<cta::CtaDialect>(op->getDialect()) &&
-        llvm::none_of(op->getDialectAttrs(),
-                      [](NamedAttribute each) {
-                        return isa_and_present<cta::CtaDialect>(
-                            each.getNameDialect());
-                      }) &&
+        llvm::none_of(op->getDialectAttrs(), isLate) &&
         !holdsCta(op->getAttrDictionary()) &&
         llvm::none_of(op->getResultTypes(), holdsCta))
       return WalkResult::advance();
-    op->emitError("this is cta code, which only 'tilewright check' and "
-                  "tilewright-opt take");
+    op->emitError(hasRoles
+                      ? "this is cta code; 'tilewright check' runs it on "
+                        "the CPU, and 'tilewright compile' makes a module"
+                      : "this is cta code with no roles yet; run the "
+                        "rest of tile-to-cta's passes with tilewright-opt");
     return WalkResult::interrupt();
   });
   return failure(result.wasInterrupted());

@@ -7,8 +7,9 @@
 
 namespace tilewright {
 
-/// The interpreter and the passes start from the `tile` dialect alone.
-mlir::LogicalResult refuseCta(mlir::ModuleOp module);
+/// The interpreter and the passes start from the `tile` dialect alone, or from
+/// what tile-expand makes of it.
+mlir::LogicalResult refuseCta(mlir::ModuleOp module, bool hasRoles);
 
 /// Every value must be defined before it is used. MLIR checks this last, but an
 /// op's verifier reads the ops that define its operands, which have to be

@@ -24,13 +24,14 @@ static void openKernel(Kernel *self, const std::string &name,
                        const std::string &target,
                        const std::string &cacheFolder,
                        const std::string &tuningPath, unsigned variants,
-                       const Sizes &sizes) {
+                       const Sizes &sizes, const std::string &chosen) {
   std::string bytes(content.c_str(), content.size());
   Kernel kernel;
   deliver(unlocked([&](jit::Report &said) {
     kernel.facade.open(
         name, bytes,
-        {definitions, target, cacheFolder, tuningPath, variants, sizes}, said);
+        {definitions, target, cacheFolder, tuningPath, variants, sizes, chosen},
+        said);
   }));
   nb::object arguments = getManifest(kernel)["arguments"];
   for (nb::handle each : arguments) {

@@ -16,8 +16,8 @@ from tilewright._locations import cache_folder, package_folders, tuning_path
 from tilewright._tuning import Trial, read_values, show_progress
 
 _Settings = tuple[tuple[str, str], ...]
-#: The target, the cache, the tuning results, the number of variants and their sizes.
-_Options = tuple[str, str, str, int, tuple[tuple[str, tuple[int, int]], ...]]
+#: The target, the cache, the tuning results, the number of variants, their sizes, and the kernel.
+_Options = tuple[str, str, str, int, tuple[tuple[str, tuple[int, int]], ...], str]
 
 
 class Plan(NamedTuple):
@@ -45,9 +45,11 @@ class Kernel(_native.Kernel):
     ) -> None:
         """`changed` is when the tuning results last did, or zero if there are none."""
         _native.set_package_folders(package_folders())
-        target, cache, results, variants, sizes = options
+        target, cache, results, variants, sizes, chosen = options
         definitions = ["=".join(each) for each in settings]
-        super().__init__(name, content, definitions, target, cache, results, variants, dict(sizes))
+        super().__init__(
+            name, content, definitions, target, cache, results, variants, dict(sizes), chosen
+        )
         self._manifest = self._read_manifest()
         self._formals: list[dict[str, Any]] = self._manifest["arguments"]
         self.name: str = self._manifest["kernel"]
@@ -57,8 +59,9 @@ class Kernel(_native.Kernel):
         keywords: dict[str, Any] = dict(settings, target=target, variants=variants or None)
         keywords["sizes"] = dict(sizes)
         # Pickles then name nothing but `load`.
-        self._reload = functools.partial(load, content, tuning=tuning, **keywords)
-        self._fingerprint = hashlib.sha256(repr((keywords, tuning)).encode() + content).hexdigest()
+        self._reload = functools.partial(load, content, self.name, tuning=tuning, **keywords)
+        identity = repr((self.name, keywords, tuning)).encode()
+        self._fingerprint = hashlib.sha256(identity + content).hexdigest()
 
     def __repr__(self) -> str:
         return f"<tilewright.Kernel {self.name}({', '.join(self.arguments)})>"
@@ -218,6 +221,7 @@ _open = functools.lru_cache(maxsize=128)(Kernel)
 
 def load(
     source: str | bytes | os.PathLike[str],
+    kernel_name: str = "",
     /,
     *,
     schedule: Mapping[str, object] | None = None,
@@ -228,13 +232,18 @@ def load(
     tuning: str | os.PathLike[str] | None = None,
     **parameters: object,
 ) -> Kernel:
-    """Reads a kernel, given the path or the contents of a .mlir file or of a module.
+    """Reads a kernel, given the path or the contents of a .mlir file, bytecode or a module.
+
+    `kernel_name` chooses among a file's kernels. It goes by position, so that any other keyword can
+    be a parameter.
 
     `parameters`, `schedule` and `layout` are what `-D` sets. A type may be a dtype of PyTorch's or
     NumPy's. `target`, `variants`, `sizes` and `tuning` are the options of `tilewright compile`; a
     dimension's sizes are (least, most). The kernel is checked now, and compiled when it is first
     called on a GPU.
     """
+    if not isinstance(kernel_name, str):
+        raise ArgumentError(f"a kernel's name must be a string, not {kernel_name!r}")
     path = None
     if isinstance(source, bytes):
         name, content = "<bytes>", source
@@ -256,6 +265,7 @@ def load(
         results,
         count,
         tuple(sorted(_check_sizes(sizes).items())),
+        kernel_name,
     )
     kernel = _open(printable, content, settings, options, changed)
     if tuning and kernel._manifest["variants"]:

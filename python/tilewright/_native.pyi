@@ -26,6 +26,7 @@ class Kernel:
         tuning_path: str,
         variants: int,
         sizes: dict[str, tuple[int, int]],
+        kernel: str,
         /,
     ) -> None: ...
     def __call__(self, /, *args: Any, **named: Any) -> Any: ...

@@ -1,14 +1,15 @@
-# tilewright_add_kernel(TARGET K.mlir [NAME name] [GPU sm_90a...] [VARIANTS n] [TUNING file]
-#                       [SIZES DIM=LEAST:MOST...] [EXPORT] [DEFINES NAME=VALUE...])
+# tilewright_add_kernel(TARGET K.mlir [KERNEL name] [NAME name] [GPU sm_90a...] [VARIANTS n]
+#                       [TUNING file] [SIZES DIM=LEAST:MOST...] [EXPORT] [DEFINES NAME=VALUE...])
 #
 # Compiles the kernel when TARGET is built, embeds the module in it, and links the static runtime.
-# TARGET's sources can then include "name.h". The name defaults to the file's. With EXPORT, what
-# links to TARGET can too, and both use the shared runtime.
+# TARGET's sources can then include "name.h". The name defaults to KERNEL, or else to the file's.
+# With EXPORT, what links to TARGET can too, and both use the shared runtime.
 function(tilewright_add_kernel target source)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "EXPORT" "NAME;TUNING;VARIANTS" "DEFINES;GPU;SIZES")
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "EXPORT" "KERNEL;NAME;TUNING;VARIANTS"
+                        "DEFINES;GPU;SIZES")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
-    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU, VARIANTS, SIZES, TUNING and "
-                        "DEFINES, each with a value, and EXPORT, not: "
+    message(FATAL_ERROR "tilewright_add_kernel takes NAME, GPU, VARIANTS, SIZES, TUNING, KERNEL "
+                        "and DEFINES, each with a value, and EXPORT, not: "
                         "${ARG_UNPARSED_ARGUMENTS} ${ARG_KEYWORDS_MISSING_VALUES}")
   endif()
   if(NOT TARGET Tilewright::tilewright)
@@ -23,7 +24,9 @@ function(tilewright_add_kernel target source)
 
   get_filename_component(source "${source}" ABSOLUTE)
   set(name "${ARG_NAME}")
-  if(NOT DEFINED ARG_NAME)
+  if(NOT DEFINED ARG_NAME AND DEFINED ARG_KERNEL)
+    set(name "${ARG_KERNEL}")
+  elseif(NOT DEFINED ARG_NAME)
     get_filename_component(name "${source}" NAME_WLE)
     string(MAKE_C_IDENTIFIER "${name}" name)
   endif()
@@ -40,6 +43,9 @@ function(tilewright_add_kernel target source)
 
   set(flags ${ARG_DEFINES})
   list(TRANSFORM flags PREPEND -D)
+  if(DEFINED ARG_KERNEL)
+    list(APPEND flags --kernel ${ARG_KERNEL})
+  endif()
   if(DEFINED ARG_GPU)
     list(JOIN ARG_GPU "," targets)
     list(APPEND flags --target ${targets})

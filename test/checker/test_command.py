@@ -129,12 +129,11 @@ def test_hand_written_code(tool):
     assert "reads a buffer that nothing has written" in tool.error("check", code, *x)
 
 
-@pytest.mark.parametrize(
-    "words", [["run", "--out", "out", "--random", ""], ["compile", "-o", "k.twm"]], ids=str
-)
-def test_other_commands_refuse_cta_code(tool, words):
-    said = tool.error(words[0], tool.write("code.mlir", HAND_WRITTEN), *words[1:])
-    assert "is cta code, which only 'tilewright check' and tilewright-opt take" in said
+def test_hand_written_code_compiles_but_is_not_interpreted(tool):
+    code = tool.write("code.mlir", HAND_WRITTEN)
+    assert "160 threads" in tool.ok("compile", code, "--explain", "-o", "k.twm")
+    assert b"cp.async.bulk.tensor" in (tool.folder / "k.twm").read_bytes()
+    assert "this is cta code; 'tilewright check' runs it" in tool.run_error(code, "--random", "")
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,8 @@ def test_every_form_runs(tool, form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "k.mlir: error: the file must hold one tile.kernel, but has none"),
-        (COPY + "tile.kernel @b() {}", "k.mlir:9:1: error: the file must hold one tile.kernel"),
+        ("", "k.mlir: error: the file must hold a tile.kernel, but has none"),
+        (COPY + "tile.kernel @b() {}", "k.mlir: error: the file has several kernels: copy, b;"),
         (COPY.encode("utf-16-le"), "save it as UTF-8"),
         (COPY.encode("utf-16")[:-1], "not valid UTF-16"),
         (COPY.replace("tile.load", "tile.lod").replace("\n", "\r\n"), "k.mlir:5:10: error:"),

@@ -45,6 +45,14 @@ def test_the_plugin_takes_each_kernel_to_nvvm(call, prefix, mlir_tools, tmp_path
     assert theirs.read_bytes() == ours.read_bytes()
 
 
+def test_the_plugin_converts_linalg(call, prefix, mlir_tools):
+    [plugin] = prefix.rglob("TilewrightPlugin.so")
+    source = ROOT / "examples" / "linalg" / "bias_gelu.mlir"
+    passes = "--pass-pipeline=builtin.module(convert-linalg-to-tile,tile-to-nvvm)"
+    said = call(mlir_tools / "mlir-opt", f"--load-dialect-plugin={plugin}", source, passes)
+    assert "wgmma.mma_async" in said
+
+
 def test_installed_headers_need_no_others(prefix):
     for header in (prefix / "include").rglob("*.h*"):
         for name in re.findall(r'#include "((?!mlir/|llvm/).*)"', header.read_text()):
@@ -65,3 +73,10 @@ def test_the_component_can_be_left_out(call, prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(START + "find_package(Tilewright REQUIRED mlir)")
     words = "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path}/usr"
     assert "component mlir is not installed" in call("cmake", *words, succeeds=False)
+
+
+def test_an_installed_compiler_finds_its_reader_of_bytecode(call, prefix, tmp_path):
+    source, bytecode = ROOT / "examples" / "add.mlir", tmp_path / "add.mlirbc"
+    call(prefix / "bin" / "tilewright-opt", source, "--emit-bytecode", "-o", bytecode)
+    said = call(prefix / "bin" / "tilewright", "compile", bytecode, "--emit", "ptx", "-o", "-")
+    assert ".entry tw_add" in said

@@ -117,6 +117,30 @@ def test_cxx_library_with_two_settings_of_a_kernel(
     assert "my-fill.mlir:6:" in call("cmake", "--build", tmp_path / "build", succeeds=False)
 
 
+def test_two_kernels_of_one_file(call, configure, prefix, on_fake_driver, tmp_path):
+    project = """
+        project(Two C)
+        find_package(Tilewright REQUIRED)
+        add_executable(app main.c)
+        tilewright_add_kernel(app both.mlir KERNEL fill)
+        tilewright_add_kernel(app both.mlir KERNEL other NAME second)"""
+    program = """
+        #include "fill.h"
+        #include "second.h"
+        int main(void) {
+          tw_kernel *j, *k;
+          fill_args a = {1024, 1.5f, {(float *)4096, NULL}};
+          second_args b = {1024, 2.5f, {(float *)4096, NULL}};
+          return fill_load(0, &j) || second_load(0, &k) || fill_launch(j, &a, NULL) ||
+                 second_launch(k, &b, NULL);
+        }"""
+    both = FILL + "\n" + FILL[FILL.index("tile.kernel") :].replace("@fill", "@other")
+    configure(prefix, {"CMakeLists.txt": START + project, "both.mlir": both, "main.c": program})
+    call("cmake", "--build", tmp_path / "build")
+    launches = on_fake_driver(tmp_path / "build" / "app")[1]
+    assert [launch["entry"] for launch in launches] == ["tw_fill", "tw_other"]
+
+
 def test_nothing_is_exported_unless_it_is_asked_for(
     call, configure, prefix, on_fake_driver, tmp_path
 ):

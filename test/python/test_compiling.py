@@ -281,3 +281,14 @@ def test_a_bad_call_compiles_nothing(on_fake_gpu, entries, call, environment, sa
     """
     assert on_fake_gpu(script, **environment).startswith(said)
     assert not entries()
+
+
+def test_the_cache_tells_the_kernels_of_a_file_apart(on_fake_gpu, tmp_path):
+    """By the hash, since an entry's name holds only the start of the kernel's."""
+    said = on_fake_gpu("""
+        text = COPY + COPY[COPY.index("tile.kernel") :].replace("@copy", "@other")
+        for name in ["copy", "other"]:
+            tilewright.load(text, name)(matrix(8, 128), matrix(8, 128))
+        print([launch["entry"] for launch in log("entry")])""")
+    assert "['tw_copy', 'tw_other']" in said
+    assert len({entry.name.split("-")[1] for entry in (tmp_path / "cache").iterdir()}) == 2

@@ -9,6 +9,7 @@ using namespace tilewright::cli;
 Error Call::open(const LaunchOptions &options, StringRef path,
                  jit::KernelOptions how, bool addsResults) {
   auto file = TAKE(readFile(path));
+  how.kernel = options.kernelName;
   how.target = options.target;
   how.tuningPath = tuningPath = TAKE(options.findTuning(path, !addsResults));
   how.isForOneCall = true;

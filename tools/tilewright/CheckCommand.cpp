@@ -105,7 +105,7 @@ Error cli::checkCommand(ArrayRef<const char *> words) {
     return fail("check takes a kernel's .mlir file, but " + options.path +
                 " is a module");
   tile::KernelOp code = given.op;
-  bool isCta = contains<cta::RoleOp>(code);
+  bool isCta = given.kernel->getSource().isCta();
   if (hasOriginal && !isCta)
     return fail("--against is for cta code, but " + options.path +
                 " has no cta.role");

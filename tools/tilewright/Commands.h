@@ -49,6 +49,9 @@ struct KernelOptions : CommandLine {
       cl::location(definitions),
       cl::desc(
           "Set a parameter, schedule.KEY or layout.TENSOR; may be repeated")};
+  cl::opt<std::string> kernelName{
+      "kernel", in, cl::value_desc("NAME"),
+      cl::desc("Which kernel to take, of a file that has several")};
   cl::opt<std::string> target{"target", in, cl::value_desc("sm_90a,..."),
                               cl::desc("The GPUs to compile for; by default "
                                        "the one that runs it, or else sm_90a")};

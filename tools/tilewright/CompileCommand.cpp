@@ -2,6 +2,7 @@
 
 #include "Files.h"
 #include "tilewright/Driver/TuningFile.h"
+#include "tilewright/Jit/Bytecode.h"
 #include "tilewright/Jit/Module.h"
 
 using namespace tilewright;
@@ -57,9 +58,15 @@ Error cli::compileCommand(ArrayRef<const char *> words) {
   auto file = TAKE(readFile(options.path));
   if (jit::Module::isOne(options.path, file->getBuffer()))
     return fail(options.path + " is already compiled; give a .mlir file");
-  auto source = KernelSource::parse(options.path, file->getBuffer(),
-                                    definitions, llvm::errs());
+  std::string text = TAKE(jit::decodeBytecode(options.path, file->getBuffer()));
+  auto source = KernelSource::parse(
+      options.path, text, definitions, llvm::errs(),
+      {/*takesCta=*/true, /*context=*/nullptr, options.kernelName});
   TRY(success(source != nullptr));
+
+  if (source->isCta() && !(options.sizes.empty() && options.tuning.empty()))
+    return fail("--sizes and --tuning cannot change " + options.path +
+                ", which is already cta code");
 
   Compilation compiled;
   Output output{options.output,
@@ -68,7 +75,9 @@ Error cli::compileCommand(ArrayRef<const char *> words) {
     TRY(checkOutputs(output, options.path.getValue()));
 
   CompileOptions settings;
-  settings.target = chooseTargets(options.target, settings.target);
+  settings.target = chooseTargets(
+      options.target, source->isCta() ? Target::of(source->getKernel()).name
+                                      : StringRef(settings.target));
   settings.output = options.emit;
   settings.variants = options.variants;
   settings.sizes = TAKE(parseSizes(options.sizes));

@@ -15,6 +15,8 @@
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <mutex>
+
 namespace tilewright {
 
 /// Whether `root`, or any op inside it, is one of `Ops`.

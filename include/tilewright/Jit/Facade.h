@@ -42,6 +42,8 @@ struct KernelOptions {
   unsigned variants = 0;
   /// The least and the most that they are chosen for, by dimension.
   std::map<std::string, std::pair<int64_t, int64_t>> sizes = {};
+  /// Which of a file's kernels; empty if it has only one.
+  std::string kernel = {};
   /// Every call will have the sizes of the first, so one variant is enough.
   bool isForOneCall = false;
   /// As for ParseOptions.

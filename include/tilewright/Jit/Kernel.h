@@ -17,7 +17,7 @@ using Args = llvm::ArrayRef<tw_arg>;
 /// lock is held for the length of a call, so a callback may call one too.
 class Kernel {
 public:
-  /// `bytes` is a kernel's source or a module, and `name` is for messages.
+  /// `bytes` is text, bytecode or a module, and `name` is for messages.
   /// `diagnostics` are those of `getSource`.
   static Expected<std::unique_ptr<Kernel>> open(llvm::StringRef name,
                                                 llvm::StringRef bytes,

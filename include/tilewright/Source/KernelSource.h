@@ -18,6 +18,8 @@ struct ParseOptions {
   bool takesCta = false;
   /// With none, the source makes its own.
   std::shared_ptr<mlir::MLIRContext> context;
+  /// Which kernel to read. It may be empty if the file has only one.
+  std::string kernel = {};
 };
 
 /// A verified kernel, with the context that owns it. Diagnostics in that
@@ -40,6 +42,12 @@ public:
                                      bool shareContext) const;
 
   tile::KernelOp getKernel() const { return kernel; }
+  /// Whether its file holds other kernels.
+  bool isOneOfSeveral() const { return hasOthers; }
+  /// Whether it is `cta` code in roles.
+  bool isCta() const { return hasRoles; }
+  /// Whether it was printed from a kernel that had open choices.
+  bool hasLostChoices() const { return lostChoices; }
   /// The file as UTF-8, with plain line ends and no byte-order mark.
   llvm::StringRef getText() const { return text; }
   const Origins &getOrigins() const { return origins; }
@@ -57,10 +65,10 @@ private:
                llvm::raw_ostream &diagnostics,
                std::shared_ptr<mlir::MLIRContext> context);
 
-  mlir::LogicalResult read(llvm::StringRef bytes, bool takesCta);
+  mlir::LogicalResult read(llvm::StringRef bytes, const ParseOptions &options);
   mlir::LogicalResult readText(llvm::StringRef bytes);
-  mlir::LogicalResult parseWithParameters();
-  mlir::LogicalResult findKernel();
+  mlir::LogicalResult parseWithParameters(llvm::StringRef kernelName);
+  mlir::LogicalResult findKernel(llvm::StringRef name);
   mlir::LogicalResult applySchedule();
   mlir::LogicalResult applyLayouts();
   /// Reports an error that has no line.
@@ -78,6 +86,7 @@ private:
   DiagnosticPrinter printer;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   tile::KernelOp kernel;
+  bool hasOthers = false, hasRoles = false, lostChoices = false;
 };
 
 /// The two may be in different contexts.
