@@ -15,8 +15,14 @@ class KernelPass<string flag, string text>
   let dependentDialects = ["::tilewright::cta::CtaDialect"];
 }
 
+// Only for code that goes through upstream's passes first.
+def ProtectPass : Pass<"tile-protect", "::mlir::ModuleOp"> {
+  let summary = "Hide the ops whose results upstream's passes could change";
+  let dependentDialects = ["::tilewright::tile::TileDialect"];
+}
+
 def InlinePass : Pass<"tile-inline", "::mlir::ModuleOp"> {
-  let summary = "Replace each call with the function's body";
+  let summary = "Replace each call or protected op with what it stands for";
 }
 def ExpandPass : KernelPass<"tile-expand",
     "Reduce a kernel to the core ops, all inside one grid">;

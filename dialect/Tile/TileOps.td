@@ -94,6 +94,23 @@ def Tile_AbsentOp : Tile_Op<"absent", [Replaced, Pure, HasParent<"KernelOp">]> {
   let hasVerifier = 0;
 }
 
+def Tile_ProtectedOp : Tile_Op<"protected", [Replaced, Pure]> {
+  let summary = "An elementwise op that upstream's passes cannot see";
+  let description = [{
+    It means what the named op does, with the same operands and attributes.
+    [`tile-protect`](mlir.md#upstreams-passes) makes it, and `tile-inline` puts the op back.
+
+    ```mlir
+    %quotient = tile.protected "arith.divsi"(%m, %k) : (index, index) -> index
+    ```
+  }];
+  let arguments = (ins StrAttr:$hidden, Variadic<AnyType>:$inputs);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $hidden `(` $inputs `)` attr-dict `:` functional-type($inputs, $result)
+  }];
+}
+
 def Tile_GridOp : Tile_Op<"grid", [
     Replaced,
     NoTerminator, SingleBlock, RecursiveMemoryEffects, HasParent<"KernelOp">]> {

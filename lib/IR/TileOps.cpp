@@ -177,6 +177,26 @@ void GridOp::print(OpAsmPrinter &printer) {
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
 }
 
+LogicalResult ProtectedOp::verify() {
+  auto name = RegisteredOperationName::lookup(getHidden(), getContext());
+  if (!name || !name->hasTrait<OpTrait::Elementwise>() ||
+      !isa<arith::ArithDialect, math::MathDialect>(name->getDialect()))
+    return emitOpError() << "must name an elementwise op of arith or math, not "
+                         << getHiddenAttr();
+  NamedAttrList attributes((*this)->getDiscardableAttrDictionary());
+  return name->verifyInherentAttrs(attributes, [&] { return emitOpError(); });
+}
+
+void tile::unprotect(ModuleOp module) {
+  module.walk([](ProtectedOp op) {
+    IRRewriter rewriter(op);
+    rewriter.replaceOp(
+        op, rewriter.create(op.getLoc(), op.getHiddenAttr(), op.getInputs(),
+                            op.getType(),
+                            op->getDiscardableAttrDictionary().getValue()));
+  });
+}
+
 LogicalResult GridOp::verify() {
   size_t rank = getBody()->getNumArguments();
   if (rank < 1 || rank > 3)

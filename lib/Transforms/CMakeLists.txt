@@ -14,6 +14,7 @@ tilewright_add_library(TilewrightTransforms
   NamedOps.cpp
   Pipeline.cpp
   Plan.cpp
+  Protect.cpp
   Reductions.cpp
   Results.cpp
   Rewrite.cpp

@@ -29,8 +29,7 @@ struct ExpandPass : tilewright::impl::ExpandPassBase<ExpandPass> {
 } // namespace
 
 /// Folds conditions on constants, and takes the branches that they choose.
-/// Upstream's canonicalizer would also exploit what `arith` leaves undefined,
-/// such as division by zero, and the interpreter defines those cases.
+/// Upstream's canonicalizer would also change results; see Protect.cpp.
 static void foldConditions(tile::KernelOp kernel, IRRewriter &rewriter) {
   kernel.walk([&](Operation *op) {
     rewriter.setInsertionPoint(op);
@@ -242,7 +241,7 @@ static void sinkIntoGrid(tile::GridOp grid) {
 void ExpandPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   IRRewriter rewriter(kernel.getContext());
-  if (contains<func::CallOp>(kernel)) {
+  if (contains<func::CallOp, tile::ProtectedOp>(kernel)) {
     kernel.emitError("this pass runs after tile-inline");
     return signalPassFailure();
   }

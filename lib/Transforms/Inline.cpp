@@ -1,6 +1,6 @@
 //===- Inline.cpp - Replace each call with the function's body ------------===//
 // Expects: a module as a user writes it.
-// Ensures: it has no calls and no functions.
+// Ensures: it has no calls, no functions and no tile.protected.
 //
 // The tools that read a kernel file do this at once, for the interpreter's
 // sake.
@@ -19,7 +19,8 @@ namespace {
 struct InlinePass : tilewright::impl::InlinePassBase<InlinePass> {
   void runOnOperation() override {
     if (mlir::failed(tile::inlineCalls(getOperation())))
-      signalPassFailure();
+      return signalPassFailure();
+    tile::unprotect(getOperation());
   }
 };
 } // namespace

@@ -63,6 +63,7 @@ def test_damaged_bytecode_is_an_error(tool, bytecode):
         [],
         ["--mlir-print-op-generic"],
         ["--emit-bytecode"],
+        ["--tile-protect"],
         ["--tile-inline", "--tile-expand"],
         ["--tile-to-cta"],
         ["--tile-to-cta", "--emit-bytecode"],
