@@ -138,13 +138,15 @@ static Expected<std::string> readIfPresent(StringRef path) {
 }
 
 /// What a result has to agree with, to be for this source and these settings.
+/// An author's lines move whenever anything above them is edited.
 static Result identify(const KernelSource &source) {
-  Result result = {source.getKernel().getSymName().str(),
-                   llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(
-                                   source.getText())),
-                               /*LowerCase=*/true),
-                   source.getParameters(),
-                   {}};
+  std::string text = dropOrigins(source.getText());
+  Result result = {
+      source.getKernel().getSymName().str(),
+      llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(text)),
+                  /*LowerCase=*/true),
+      source.getParameters(),
+      {}};
   for (const auto &[name, value] : source.getSettings())
     if (StringRef(name).starts_with(schedulePrefix))
       result.parameters[name] = value;

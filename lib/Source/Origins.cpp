@@ -45,6 +45,12 @@ ArrayRef<Origin> Origins::find(Location location) const {
   return next == stacks.begin() ? ArrayRef<Origin>() : std::prev(next)->second;
 }
 
+std::string tilewright::dropOrigins(StringRef text) {
+  SmallVector<StringRef> lines(llvm::split(text, '\n'));
+  llvm::erase_if(lines, parseComment);
+  return llvm::join(lines, "\n");
+}
+
 /// The place of an op, and then those of the calls that it was inlined at.
 static SmallVector<Location> listCalls(Location location) {
   SmallVector<Location> calls = {location};

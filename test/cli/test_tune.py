@@ -82,6 +82,8 @@ def test_sizes_with_one_choice_share_a_variant_unless_another_stands_between(too
 def test_results_are_for_one_source_and_its_settings(tool, tune, tuned):
     tune("--only", "BM=16")
     assert tuned("-D", "T=f16") == tuned("-D", "BM=8") == [] != tuned()
+    tool.write("k.mlir", "//> moved.py:7: def k():\n" + SOURCE)
+    assert tuned() != []
     tool.write("k.mlir", SOURCE + "// edited")
     done = tool.start("compile", "k.mlir", "--explain", "-o", "k.twm")
     assert "for another version of this kernel" in done.stderr and "tuned:" not in done.stdout

@@ -41,6 +41,9 @@ private:
   std::map<unsigned, llvm::SmallVector<Origin, 1>> stacks;
 };
 
+/// `text`, less the lines that are such comments.
+std::string dropOrigins(llvm::StringRef text);
+
 /// Prints a diagnostic at its origin, or if it has none, as MLIR does.
 class DiagnosticPrinter : public mlir::SourceMgrDiagnosticHandler {
 public:
