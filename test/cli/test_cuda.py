@@ -42,6 +42,7 @@ class FakeGpu:
     def module(self, source, arguments, settings=None, **fields):
         self.monkeypatch.setattr(twm, "SOURCE", source)
         manifest = twm.manifest(arguments, twm.variant(**fields)) | {"parameters": settings or {}}
+        manifest["kernel"] = re.search(r"tile\.kernel @(\w+)", source)[1]
         return self.tool.write("k.twm", twm.image(manifest))
 
     def records(self, key):
