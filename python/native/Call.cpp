@@ -19,8 +19,10 @@ static tw_arg readScalar(nb::handle object) {
   tw_arg arg{TW_ARG_REAL, {}};
   bool isPlain =
       PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
-  // Reading a number out of a tensor would wait for its device.
-  if (!isPlain && nb::hasattr(object, "__dlpack__"))
+  // Reading a number out of a tensor would wait for its device. NumPy's
+  // scalars may have DLPack too, but no length.
+  if (!isPlain && nb::hasattr(object, "__dlpack__") &&
+      nb::hasattr(object, "__len__"))
     throw BadArgument{"is a tensor, but must be a number"};
   if (PyIndex_Check(object.ptr())) {
     arg.kind = TW_ARG_INTEGER;

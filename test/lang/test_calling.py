@@ -203,3 +203,12 @@ def test_under_torch_compile(define, device):
     whole = torch.compile(lambda x: op(x)[1] + 1, fullgraph=True, dynamic=True, backend="aot_eager")
     for width in (6, 3):
         assert whole(x.reshape(-1, width)).tolist() == [[width, width - 1]] * (6 // width)
+
+
+def test_numpys_scalars_are_numbers_though_they_may_have_dlpack(define):
+    class Single(np.float32):
+        __dlpack__ = np.ndarray.__dlpack__
+
+    module = define(SCALE.format("x[n] * by + BIAS").replace("x: T[N],", "x: T[N], by: float,"))
+    module.BIAS = Single(1)
+    assert_array_equal(module.scale(X, Single(2)), 2 * X + 1)

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum
@@ -92,13 +93,13 @@ def is_constant(thing: object) -> bool:
 
 def admit(name: str, thing: Any) -> object:
     """What a kernel reads from outside must not be able to change unseen."""
+    if (numpy := sys.modules.get("numpy")) and isinstance(thing, numpy.generic):
+        return thing.item()
     if isinstance(thing, list | dict | set | bytearray) or hasattr(type(thing), "__dlpack__"):
         raise Refusal(
             f"'{name}' is a {type(thing).__name__}, which could change unseen; use a tuple or a "
             "number, or pass a tensor as an argument"
         )
-    if type(thing).__module__ == "numpy" and hasattr(thing, "item"):
-        return thing.item()
     items = tuple(admit(name, each) for each in thing) if isinstance(thing, tuple) else ()
     return items if type(thing) is tuple else thing
 
