@@ -57,20 +57,21 @@ static bool isHeavy(Operation *op) {
              policy::getRoomyAccumulator(Target::of(op)) / 2 * threadsPerGroup;
 }
 
+static bool hasOp(tile::GridOp grid, function_ref<bool(Operation *)> matches) {
+  auto visit = [&](Operation *op) {
+    return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return grid.walk(visit).wasInterrupted();
+}
+
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
 /// hold the accumulators, and has nothing to do between its dots.
 static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
                            const tile::Schedule &schedule,
                            const Target &target) {
   return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
-         schedule.occupancy <= 1 &&
-         !grid.walk([](Operation *op) {
-                return needsLargeScratch(op) || isHeavy(op)
-                           ? WalkResult::interrupt()
-                           : WalkResult::advance();
-              })
-              .wasInterrupted() &&
-         schedule.persistent.value_or(true) &&
+         schedule.occupancy <= 1 && !hasOp(grid, needsLargeScratch) &&
+         !hasOp(grid, isHeavy) && schedule.persistent.value_or(true) &&
          llvm::all_of(dots,
                       [&](tile::DotOp dot) {
                         return Operand(dot, 0).getLoad() &&
@@ -105,12 +106,9 @@ static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
 }
 
 bool policy::hasPrefetch(tile::GridOp grid) {
-  return grid
-      .walk([](tile::LoadOp load) {
-        return load->hasAttr(cta::attr::prefetch) ? WalkResult::interrupt()
-                                                  : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return hasOp(grid, [](Operation *op) {
+    return isa<tile::LoadOp>(op) && op->hasAttr(cta::attr::prefetch);
+  });
 }
 
 tile::Schedule policy::chooseWarps(tile::GridOp grid) {
@@ -143,11 +141,7 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
            access.getType().getShape().back() >= unit &&
            access.findAddressObstacle();
   });
-  bool isLong = grid.walk([](Operation *op) {
-                      return isHeavy(op) ? WalkResult::interrupt()
-                                         : WalkResult::advance();
-                    })
-                    .wasInterrupted();
+  bool isLong = hasOp(grid, isHeavy);
   int64_t chunk = defaultChunk, roomy = getRoomyAccumulator(Target::of(grid));
   for (const EpilogueRoot &root : roots) {
     const Layout &layout = cta::getLayout(root.tile);
