@@ -58,11 +58,11 @@ static LogicalResult validateOp(Operation *op) {
   return success();
 }
 
-/// Adds what `op` takes of shared memory.
+/// Adds what `op` takes of shared memory, where it has been placed.
 static void addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
-  auto add = [&](std::optional<uint64_t> start, uint64_t count, uint64_t bytes,
+  auto add = [&](uint64_t start, uint64_t count, uint64_t bytes,
                  bool isTraced) {
-    areas.push_back({op, int64_t(start.value_or(0)),
+    areas.push_back({op, int64_t(start),
                      int64_t(std::min<uint64_t>(
                          llvm::SaturatingMultiply(count, bytes), INT32_MAX)),
                      isTraced});
@@ -75,20 +75,19 @@ static void addAreas(Operation *op, SmallVectorImpl<Area> &areas) {
     }
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](cta::RingOp ring) {
-        uint64_t depth =
-            std::min<uint64_t>(ring.getDepth().value_or(0), INT32_MAX);
-        add(ring.getOffset(), depth, ring.getSlotBytes(),
+        uint64_t depth = std::min<uint64_t>(*ring.getDepth(), INT32_MAX);
+        add(*ring.getOffset(), depth, ring.getSlotBytes(),
             llvm::any_of(op->getUsers(), llvm::IsaPred<cta::WaitOp>));
-        add(ring.getBarriers(), 1, cta::RingOp::getBarrierBytes(int64_t(depth)),
-            false);
+        add(*ring.getBarriers(), 1,
+            cta::RingOp::getBarrierBytes(int64_t(depth)), false);
       })
       .Case([&](cta::StagingOp staging) {
-        add(staging.getOffset(),
-            llvm::SaturatingMultiply(warps, staging.getDepth().value_or(0)),
+        add(*staging.getOffset(),
+            llvm::SaturatingMultiply(warps, *staging.getDepth()),
             staging.getSlotBytes(), false);
       })
       .Case([&](cta::AllocOp alloc) {
-        add(alloc.getOffset(), 1,
+        add(*alloc.getOffset(), 1,
             (teams - 1) * alloc.getTeamStride() + alloc.getType().getBytes(),
             true);
       });
