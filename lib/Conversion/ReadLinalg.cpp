@@ -428,10 +428,7 @@ static LogicalResult screen(func::FuncOp function, Sizes &sizes) {
 static LogicalResult addTensor(Formula &formula, Sizes &sizes, Value value,
                                Attribute given, const Twine &usual) {
   auto name = dyn_cast_if_present<StringAttr>(given);
-  if (given && (!name || name.empty() || !llvm::isAlpha(name.strref()[0]) ||
-                !llvm::all_of(name.strref(), [](char c) {
-                  return llvm::isAlnum(c) || c == '_';
-                })))
+  if (given && (!name || !tile::isIdentifier(name)))
     return refuse(formula.function)
            << "a tile.name is a string of a letter followed by letters, digits "
            << "and underscores, unlike " << given;

@@ -10,7 +10,7 @@ using namespace tilewright;
 using namespace tilewright::tile;
 
 /// Names become PTX symbols, C identifiers and file names.
-static bool isIdentifier(StringRef name) {
+bool tile::isIdentifier(StringRef name) {
   return !name.empty() && llvm::isAlpha(name[0]) &&
          llvm::all_of(name,
                       [](char c) { return llvm::isAlnum(c) || c == '_'; });

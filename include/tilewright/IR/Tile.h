@@ -45,6 +45,9 @@ constexpr int64_t maxTileElements = 1 << 20;
 /// Whether `type` is a tensor with a static shape and one or two axes.
 bool isTile(mlir::Type type);
 
+/// Whether a kernel, an argument or a dimension may have `name`.
+bool isIdentifier(llvm::StringRef name);
+
 /// Whether scalars, tiles and tensors may hold `type`.
 bool isElementType(mlir::Type type);
 
