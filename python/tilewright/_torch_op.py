@@ -140,11 +140,16 @@ _operators: dict[tuple[str, str, str], _Operator] = {}
 _registering = threading.Lock()
 
 
-def _find(name: str, kernel: Source, backward: Any = None, mark: str = "") -> _Operator:
-    """The kernel's registration. `mark` stands for a backward function."""
-    if _is_source(backward):
+def _find(name: str, kernel: Source, backward: Any = None) -> _Operator:
+    """The kernel's registration, in whose key `mark` stands for the backward pass."""
+    if backward is None:
+        mark = ""
+    elif _is_source(backward):
         backward = _find(backward.name, backward)
         mark = backward.name
+    else:
+        # No hash covers all that a function does, so it is never taken for another process's.
+        mark = uuid.uuid4().hex
     key = name, kernel._fingerprint, mark
     with _registering:
         if key not in _operators:
@@ -159,9 +164,7 @@ class TorchOp:
 
     def __init__(self, kernel: Source, backward: Any, name: str) -> None:
         self._made_from = kernel, backward, name
-        # No hash covers all that a function does, so it is never taken for another process's.
-        mark = "" if backward is None else uuid.uuid4().hex
-        self._operator = _find(name, kernel, backward, mark)
+        self._operator = _find(name, kernel, backward)
 
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         return self._operator(*args, **named)

@@ -54,9 +54,11 @@ class KernelFunction:
             raise CompileError(f"a kernel is a function that is defined with def, not {function!r}")
         with blaming(function):
             self._signature, self._schedule = Signature(function), spell_schedule(schedule)
-        self._made_from = function, schedule, tuning, parameters
+        self._given_schedule = schedule
         self._function, self._tuning, self._parameters = function, tuning, parameters
         functools.update_wrapper(self, function)
+        #: The decorated function, if `partial` made this from one.
+        self._whole: KernelFunction | None = None
         self.name = function.__name__.lstrip("_")
         absent = Settings(self._signature, parameters).absent
         self._arguments = [each for each in self._signature.arguments if each.name not in absent]
@@ -80,8 +82,8 @@ class KernelFunction:
         return f"<tilewright.KernelFunction {self.name}({', '.join(self.arguments)})>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        if whole := getattr(self, "_whole", None):
-            return functools.partial(KernelFunction.partial, whole, **self._parameters), ()
+        if self._whole:
+            return functools.partial(KernelFunction.partial, self._whole, **self._parameters), ()
         return self._function.__qualname__
 
     def __deepcopy__(self, _: object = None) -> Self:
@@ -176,9 +178,9 @@ class KernelFunction:
 
     def partial(self, **parameters: object) -> "KernelFunction":
         """The same kernel, with some of what `emit` takes already given."""
-        *others, given = self._made_from
-        made = KernelFunction(*others, {**given, **parameters})  # type: ignore[arg-type, call-arg]
-        vars(made)["_whole"] = getattr(self, "_whole", self)
+        given = {**self._parameters, **parameters}
+        made = KernelFunction(self._function, self._given_schedule, self._tuning, given)
+        made._whole = self._whole or self
         return made
 
     def specialize(self, /, *args: Any, **named: Any) -> Kernel:

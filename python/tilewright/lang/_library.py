@@ -1,6 +1,5 @@
-"""The functions that a kernel calls. Those that take a tile first are also its methods."""
+"""The functions that a kernel calls, Python's own among them, and a tile's methods."""
 
-import builtins
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -260,10 +259,10 @@ def _print(*things: object) -> None:
     current().add(f"tile.print {quote(label)}{operands}", has_effects=True)
 
 
-def _extreme(builtin: Callable[..., Any], op: str) -> Callable[..., Any]:
+def _extreme(name: str, op: str) -> Callable[..., Any]:
     def function(first: Any, *others: Any) -> Any:
         if not others:
-            raise Refusal(f"this takes two or more values; for a tile's, use .{builtin.__name__}()")
+            raise Refusal(f"this takes two or more values; for a tile's, use .{name}()")
         for other in others:
             first = apply(op, first, other)
         return first
@@ -284,8 +283,8 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     float: lambda x: to(x, float),
     int: lambda x: to(x, int),
     len: _measure,
-    max: _extreme(builtins.max, "maximum"),
-    min: _extreme(builtins.min, "minimum"),
+    max: _extreme("max", "maximum"),
+    min: _extreme("min", "minimum"),
     pow: lambda x, y: apply("**", x, y),
     print: _print,
     range: _range,
