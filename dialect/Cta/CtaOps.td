@@ -15,6 +15,7 @@ class Cta_Op<string mnemonic, list<Trait> traits = []>
 
 defvar Positive = ConfinedAttr<I64Attr, [IntPositive]>;
 defvar Offset = ConfinedAttr<I64Attr, [IntNonNegative]>;
+defvar Places = DefaultValuedAttr<DenseI64ArrayAttr, "{}">;
 defvar InKernel = HasParent<"::tilewright::tile::KernelOp">;
 
 //===----------------------------------------------------------------------===//
@@ -133,7 +134,11 @@ def Cta_TransposeOp : Cta_Op<"transpose", [
 
 def Cta_ReadOp : Cta_Op<"read"> {
   let summary = "Load a buffer into registers";
-  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer);
+  let description = [{
+    With `offsets` and `steps` it takes a part, as `tile.slice` does.
+  }];
+  let arguments = (ins Arg<Cta_SmemType, "", [MemRead]>:$buffer, Places:$offsets,
+                       Places:$steps);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $buffer attr-dict `:` qualified(type($buffer)) `to` type($result)
@@ -143,7 +148,9 @@ def Cta_ReadOp : Cta_Op<"read"> {
 
 def Cta_WriteOp : Cta_Op<"write"> {
   let summary = "Store registers to a buffer";
-  let arguments = (ins Tile_Tile:$value, Arg<Cta_SmemType, "", [MemWrite]>:$buffer);
+  let description = [{ With `offsets`, the tile is the part that starts there. }];
+  let arguments = (ins Tile_Tile:$value, Arg<Cta_SmemType, "", [MemWrite]>:$buffer,
+                       Places:$offsets);
   let assemblyFormat = [{
     $value `,` $buffer attr-dict `:` type($value) `to` qualified(type($buffer))
   }];
@@ -160,8 +167,7 @@ def Cta_ConvertOp : Cta_Op<"convert"> {
   }];
   let arguments = (ins Tile_Tile:$source,
                        Arg<Cta_SmemType, "", [MemRead, MemWrite]>:$buffer,
-                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$offsets,
-                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$steps);
+                       Places:$offsets, Places:$steps);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $source `via` $buffer attr-dict `:` type($source) `via` qualified(type($buffer))
@@ -383,20 +389,6 @@ def Cta_PinOp : Cta_Op<"pin"> {
   let results = (outs Sum:$result);
   let assemblyFormat = "$input attr-dict `:` type($input) `to` type($result)";
   let hasVerifier = 1;
-}
-
-def Cta_JoinOp : Cta_Op<"join", [Pure, SameTypeOperands]> {
-  let summary = "Put equal parts of a tile together, row by row";
-  let description = [{ No element changes its thread. }];
-  let arguments = (ins Variadic<Tile_Tile>:$parts);
-  let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$parts attr-dict `:` type($parts) `to` type($result)";
-  let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    ::mlir::RankedTensorType getPartType();
-    /// Where the part with this number starts.
-    Position getCorner(int64_t part);
-  }];
 }
 
 def Cta_TakeCoresOp : Cta_Op<"take_cores"> {

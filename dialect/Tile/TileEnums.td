@@ -38,6 +38,14 @@ def Tile_Distribution : I32EnumAttr<"Distribution", "a kind of random number", [
   let cppNamespace = "::tilewright::tile";
 }
 
+def Tile_Narrow : I32EnumAttr<"Narrow", "a format that only tile.unpack reads", [
+    I32EnumAttrCase<"Int4", 0, "int4">,
+    I32EnumAttrCase<"UInt4", 1, "uint4">,
+    I32EnumAttrCase<"E2M1", 2, "e2m1">,
+    I32EnumAttrCase<"E8M0", 3, "e8m0">]> {
+  let cppNamespace = "::tilewright::tile";
+}
+
 def Tile_Update : I32EnumAttr<"Update", "what an atomic does to an element", [
     I32EnumAttrCase<"Add", 0, "add">,
     I32EnumAttrCase<"Max", 1, "max">,

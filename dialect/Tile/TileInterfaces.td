@@ -41,18 +41,19 @@ class Accesses<string position, string moved> {
 def LayoutRuleInterface : OpInterface<"LayoutRuleInterface"> {
   let cppNamespace = "::tilewright::tile";
   let description = [{
-    An op whose result has another layout than its first operand. It has to give
+    An op whose result has another layout than its operands. It has to give
     one of these rules. A rule gives nothing where elements would have to change
     threads, or where it would leave a choice.
   }];
   let methods = [
-    InterfaceMethod<"The layout in which the op leaves its result.",
+    InterfaceMethod<"The result's layout, if all operands have this one.",
                     "::std::optional<::tilewright::Layout>", "inferResult",
                     (ins "const ::tilewright::Layout &":$source), [{}],
                     [{ return std::nullopt; }]>,
-    InterfaceMethod<"The layout in which the op needs its source.",
+    InterfaceMethod<"The layout in which the op needs an operand.",
                     "::std::optional<::tilewright::Layout>", "inferSource",
-                    (ins "const ::tilewright::Layout &":$result), [{}],
+                    (ins "const ::tilewright::Layout &":$result,
+                         "unsigned":$operand), [{}],
                     [{ return std::nullopt; }]>,
   ];
 }

@@ -9,6 +9,7 @@
 #define TILEWRIGHT_TILE_OPS_TD
 
 include "Tile/Algorithms.td"
+include "Tile/Packing.td"
 include "Tile/PerElement.td"
 include "Tile/TileDialect.td"
 include "Tile/TileEnums.td"

@@ -120,15 +120,20 @@ Tile Team::readBuffer(const Event &event, Value buffer, RankedTensorType into,
 }
 
 Step Team::run(cta::ReadOp op) {
-  (void)values.define(op, readBuffer(createEvent(op, Event::Read),
-                                     op.getBuffer(), op.getType()));
+  (void)values.define(op,
+                      readBuffer(createEvent(op, Event::Read), op.getBuffer(),
+                                 op.getType(), op.getOffsets(), op.getSteps()));
   return toStep(launch.history.getStatus());
 }
 
 /// `from` is the tile's type, if it was in registers.
 Step Team::runWrite(Operation *op, const Tile &tile, RankedTensorType from,
-                    Value buffer) {
+                    Value buffer, ArrayRef<int64_t> offsets) {
   Part part(cast<cta::SmemType>(buffer.getType()), values.getInteger(buffer));
+  if (!offsets.empty()) {
+    part.shape.assign(tile.shape);
+    part.offsets.assign(offsets);
+  }
   launch.history.begin(createEvent(op, Event::Write), clock);
   part.touch(launch, block, from ? findThreads(from) : std::vector<int32_t>());
   part.write(block, tile);
@@ -137,7 +142,7 @@ Step Team::runWrite(Operation *op, const Tile &tile, RankedTensorType from,
 
 Step Team::run(cta::WriteOp op) {
   return runWrite(op, values.getTile(op.getValue()), op.getValue().getType(),
-                  op.getBuffer());
+                  op.getBuffer(), op.getOffsets());
 }
 
 Step Team::run(cta::ConvertOp op) {

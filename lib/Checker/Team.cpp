@@ -102,20 +102,6 @@ Step Team::passOn(Operation *op) {
   return Step::Done;
 }
 
-Step Team::run(cta::JoinOp op) {
-  interp::Tile whole(*values.getTile(op.getParts()[0]).type,
-                     op.getType().getShape());
-  for (auto [i, value] : llvm::enumerate(op.getParts())) {
-    const interp::Tile &part = values.getTile(value);
-    Position corner = op.getCorner(int64_t(i));
-    for (int64_t row : llvm::seq(part.getRows()))
-      std::copy_n(
-          &part.elements[row * part.getColumns()], part.getColumns(),
-          &whole.elements[(corner[0] + row) * whole.getColumns() + corner[1]]);
-  }
-  return toStep(values.define(op, std::move(whole)));
-}
-
 Step Team::run(cta::BarrierOp) {
   clock = publish();
   return Step::Done;

@@ -64,7 +64,6 @@ private:
   Step run(cta::RankOp op) { return define(op, rank); }
   Step run(cta::TransposeOp op) { return passOn(op); }
   Step run(cta::PinOp op) { return passOn(op); }
-  Step run(cta::JoinOp op);
   /// The verifier has seen that no turn can wait for another warpgroup.
   static Step run(cta::TakeCoresOp) { return Step::Done; }
   static Step run(cta::PassCoresOp) { return Step::Done; }
@@ -109,7 +108,8 @@ private:
   Step runDirect(mlir::Operation *op);
   Step runAsyncFill(cta::FillOp op);
   Step runWrite(mlir::Operation *op, const interp::Tile &tile,
-                mlir::RankedTensorType from, mlir::Value buffer);
+                mlir::RankedTensorType from, mlir::Value buffer,
+                llvm::ArrayRef<int64_t> offsets = {});
   Step run(cta::ReadOp op);
   Step run(cta::WriteOp op);
   Step run(cta::ConvertOp op);

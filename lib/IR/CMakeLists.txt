@@ -15,6 +15,7 @@ tilewright_add_library(TilewrightIR
   TileAlgorithmOps.cpp
   TileComputeOps.cpp
   TileDialect.cpp
+  TilePackingOps.cpp
   TilePerElementOps.cpp
   TileOps.cpp
   LINK TilewrightLayout TilewrightTarget)

@@ -121,14 +121,19 @@ static bool coversTile(RankedTensorType tile) {
          });
 }
 
+bool cta::fitsLink(tile::LayoutRuleInterface link, unsigned operand) {
+  const Layout &from = getLayout(link->getOperand(operand).getType()),
+               &to = getLayout(link->getResult(0).getType());
+  return link.inferSource(to, operand) == from || link.inferResult(from) == to;
+}
+
 static bool followsRule(Operation *op) {
-  if (tile::LayoutRuleInterface link = getLink(op)) {
-    Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
-    if (!hasLayout(from) || !hasLayout(to))
-      return hasLayout(from) == hasLayout(to);
-    return link.inferSource(getLayout(to)) == getLayout(from) ||
-           link.inferResult(getLayout(from)) == getLayout(to);
-  }
+  if (tile::LayoutRuleInterface link = getLink(op))
+    return llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
+      bool isLaidOut = hasLayout(op->getResult(0).getType());
+      return hasLayout(use.get().getType()) == isLaidOut &&
+             (!isLaidOut || fitsLink(link, use.getOperandNumber()));
+    });
   RankedTensorType first = tile::findTileType(op);
   if (!first || (!tile::isPerElement(op) && !tile::isElementwise(op)))
     return true;

@@ -61,33 +61,6 @@ LogicalResult PinOp::verify() {
   return success();
 }
 
-RankedTensorType JoinOp::getPartType() {
-  return cast<RankedTensorType>(getParts()[0].getType());
-}
-
-Position JoinOp::getCorner(int64_t part) {
-  ArrayRef<int64_t> size = getPartType().getShape();
-  int64_t across = getType().getDimSize(1) / size[1];
-  return {part / across * size[0], part % across * size[1]};
-}
-
-LogicalResult JoinOp::verify() {
-  RankedTensorType whole = getType(), part = getPartType();
-  if (whole.getRank() != 2 || part.getRank() != 2 || !hasLayout(whole) ||
-      !hasLayout(part) || whole.getElementType() != part.getElementType() ||
-      part.getNumElements() == 0 ||
-      whole.getDimSize(0) % part.getDimSize(0) != 0 ||
-      whole.getDimSize(1) % part.getDimSize(1) != 0 ||
-      part.getNumElements() * getNumOperands() != whole.getNumElements())
-    return emitError("the parts must fill a matrix, and have layouts");
-  for (int64_t i : llvm::seq<int64_t>(getNumOperands()))
-    if (getLayout(whole).getRank() != 2 ||
-        getLayout(whole).slice(whole.getShape(), getCorner(i), part.getShape(),
-                               {1, 1}) != getLayout(part))
-      return emitError("each part must have the layout of its slice");
-  return success();
-}
-
 bool cta::fitsInTurn(Operation *op) {
   return op->getNumRegions() == 0 &&
          (isMemoryEffectFree(op) ||

@@ -50,8 +50,12 @@ LogicalResult TileLoopOp::verify() {
   return success();
 }
 
-static LogicalResult verifySameTile(Operation *op, RankedTensorType tile,
-                                    SmemType buffer) {
+/// `tile` is all of `buffer`, unless `offsets` or `steps` say which part.
+static LogicalResult verifyPart(Operation *op, RankedTensorType tile,
+                                SmemType buffer, ArrayRef<int64_t> offsets = {},
+                                ArrayRef<int64_t> steps = {}) {
+  if ((!offsets.empty() || !steps.empty()) && hasLayout(tile))
+    return tile::verifySlice(op, buffer.getTile(), tile, offsets, steps);
   RankedTensorType plain = tile.dropEncoding();
   if (buffer.isVector())
     plain = plain.clone(tile.getNumElements());
@@ -62,23 +66,22 @@ static LogicalResult verifySameTile(Operation *op, RankedTensorType tile,
 }
 
 LogicalResult ReadOp::verify() {
-  return verifySameTile(*this, getType(), getBuffer().getType());
+  return verifyPart(*this, getType(), getBuffer().getType(), getOffsets(),
+                    getSteps());
 }
 
 LogicalResult ConvertOp::verify() {
   if (!getBuffer().getDefiningOp<AllocOp>())
     return emitError("a conversion needs a buffer from cta.alloc");
   SmemType buffer = getBuffer().getType();
-  if (failed(verifySameTile(*this, getSource().getType(), buffer)))
+  if (failed(verifyPart(*this, getSource().getType(), buffer)))
     return failure();
-  if ((!getOffsets().empty() || !getSteps().empty()) && hasLayout(getType()))
-    return tile::verifySlice(*this, buffer.getTile(), getType(), getOffsets(),
-                             getSteps());
-  return verifySameTile(*this, getType(), buffer);
+  return verifyPart(*this, getType(), buffer, getOffsets(), getSteps());
 }
 
 LogicalResult WriteOp::verify() {
-  return verifySameTile(*this, getValue().getType(), getBuffer().getType());
+  return verifyPart(*this, getValue().getType(), getBuffer().getType(),
+                    getOffsets(), Position(getOffsets().size(), 1));
 }
 
 LogicalResult CommitOp::verify() {

@@ -124,7 +124,8 @@ bool tile::isElementwise(Operation *op) {
          isa<AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp,
              MaxNumFOp, MinNumFOp, CmpFOp, SelectOp>(op) ||
          isa<ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp,
-             FPToSIOp, FPToUIOp, IndexCastOp, IndexCastUIOp, BitcastOp>(op) ||
+             FPToSIOp, FPToUIOp, IndexCastOp, IndexCastUIOp, arith::BitcastOp>(
+             op) ||
          isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp,
              math::RoundEvenOp, math::TruncOp, math::CopySignOp, math::FmaOp,
              math::SqrtOp, math::RsqrtOp, math::ExpOp, math::Exp2Op,

@@ -220,7 +220,7 @@ std::optional<Layout> SliceOp::inferResult(const Layout &source) {
                       getType().getShape(), getSteps());
 }
 
-std::optional<Layout> BroadcastOp::inferSource(const Layout &result) {
+std::optional<Layout> BroadcastOp::inferSource(const Layout &result, unsigned) {
   return result.dropAxis(1 - unsigned(getAxisAttr().getValue()));
 }
 
@@ -228,7 +228,7 @@ std::optional<Layout> TransposeOp::inferResult(const Layout &source) {
   return source.transpose();
 }
 
-std::optional<Layout> TransposeOp::inferSource(const Layout &result) {
+std::optional<Layout> TransposeOp::inferSource(const Layout &result, unsigned) {
   return result.transpose();
 }
 
@@ -236,6 +236,6 @@ std::optional<Layout> ReshapeOp::inferResult(const Layout &source) {
   return source.reshape(getSource().getType().getShape(), getType().getShape());
 }
 
-std::optional<Layout> ReshapeOp::inferSource(const Layout &result) {
+std::optional<Layout> ReshapeOp::inferSource(const Layout &result, unsigned) {
   return result.reshape(getType().getShape(), getSource().getType().getShape());
 }

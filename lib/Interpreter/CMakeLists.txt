@@ -4,6 +4,7 @@ tilewright_add_library(TilewrightInterpreter
   Environment.cpp
   Evaluate.cpp
   Interpreter.cpp
+  Packing.cpp
   PerElement.cpp
   Random.cpp
   Reduce.cpp

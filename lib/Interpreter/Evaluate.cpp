@@ -2,6 +2,7 @@
 
 #include "tilewright/Interpreter/Evaluate.h"
 #include "Elementwise.h"
+#include "Packing.h"
 #include "tilewright/IR/Tile.h"
 #include "tilewright/Interpreter/Reduce.h"
 
@@ -129,6 +130,14 @@ FailureOr<Tile> interp::evaluate(Operation *op,
   if (auto part = dyn_cast<tile::SliceOp>(op))
     return slice(*operands[0], part.getOffsets(), part.getSteps(),
                  part.getType().getShape());
+  if (auto whole = dyn_cast<tile::ConcatOp>(op))
+    return concatenate(whole, operands);
+  if (auto whole = dyn_cast<tile::InterleaveOp>(op))
+    return interleave(whole, operands);
+  if (auto bytes = dyn_cast<tile::BitcastOp>(op))
+    return bitcast(bytes, *operands[0]);
+  if (auto packed = dyn_cast<tile::UnpackOp>(op))
+    return unpack(packed, *operands[0]);
   if (auto spread = dyn_cast<tile::BroadcastOp>(op))
     return repeat(*operands[0], spread.getType().getShape(), spread.getAxis());
   if (auto quantized = dyn_cast<tile::QuantizeOp>(op))

@@ -147,6 +147,12 @@ Layout Layout::dropAxis(unsigned axis) const {
 
 Layout Layout::transpose() const { return Layout({axes[1], axes[0]}); }
 
+Layout Layout::repeat(unsigned axis, int64_t count) const {
+  SmallVector<Digits, 2> longer = axes;
+  longer[axis].push_back({Digit::Register, count});
+  return Layout(longer);
+}
+
 std::optional<Layout> Layout::reshape(ArrayRef<int64_t> from,
                                       ArrayRef<int64_t> to) const {
   // A row-major position's digits are the column's, and then the row's.

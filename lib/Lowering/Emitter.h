@@ -137,7 +137,7 @@ void emit(Emitter &e, tile::TransposeOp op);
 void emit(Emitter &e, tile::SliceOp op);
 void emit(Emitter &e, tile::ReshapeOp op);
 void emit(Emitter &e, tile::IotaOp op);
-void emit(Emitter &e, cta::JoinOp op);
+void emit(Emitter &e, tile::ConcatOp op);
 
 // Reduce.cpp
 void emit(Emitter &e, tile::ReduceOp op);

@@ -67,15 +67,17 @@ void lowering::emit(Emitter &e, tile::IotaOp op) {
                  [&](const Position &at) -> Value { return own + at[0]; }));
 }
 
-void lowering::emit(Emitter &e, cta::JoinOp op) {
+void lowering::emit(Emitter &e, tile::ConcatOp op) {
   const Layout &whole = cta::getLayout(op.getType());
-  SmallVector<Value> all(countRegisters(op.getType()));
-  for (auto [i, part] : llvm::enumerate(op.getParts())) {
-    Position corner = op.getCorner(int64_t(i));
-    SmallVector<Value> own = e.lookup(part);
+  // Padding may hold anything.
+  SmallVector<Value> all(countRegisters(op.getType()),
+                         e.lookup(op.getOperand(0), 0));
+  for (auto [part, corner] : llvm::zip(op.getParts(), op.getCorners()))
     for (auto [at, value] :
-         llvm::zip(cta::getLayout(part.getType()).getRegisterPositions(), own))
-      all[whole.getRegisterAt({corner[0] + at[0], corner[1] + at[1]})] = value;
-  }
+         llvm::zip(cta::getLayout(part.getType()).getRegisterPositions(),
+                   e.lookup(part))) {
+      at[op.getAxis()] += corner[op.getAxis()];
+      all[whole.getRegisterAt(at)] = value;
+    }
   e.bind(op, all);
 }

@@ -311,9 +311,10 @@ static NVVM::LdStMatrixShapeAttr getMatrixShape(Emitter &e) {
 }
 
 void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
-                           RankedTensorType tile, ArrayRef<Value> parts) {
+                           RankedTensorType tile, ArrayRef<Value> parts,
+                           ArrayRef<int64_t> offsets) {
   TransferPlan plan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
-                    /*hasMatrices=*/e.target.hasHopperExtras);
+                    /*hasMatrices=*/e.target.hasHopperExtras, offsets);
   SmallVector<SmallVector<Value>> packed;
   for (const Transfer &transfer : plan.transfers)
     packed.push_back(e.pack(llvm::map_to_vector(
@@ -339,7 +340,8 @@ void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
 
 void lowering::emit(Emitter &e, cta::WriteOp op) {
   writeShared(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
-              op.getValue().getType(), e.lookup(op.getValue()));
+              op.getValue().getType(), e.lookup(op.getValue()),
+              op.getOffsets());
 }
 
 SmallVector<Value> TransferPlan::read(Type element) {
@@ -387,8 +389,8 @@ SmallVector<Value> lowering::readRemote(Emitter &e, cta::SmemType buffer,
 }
 
 static void read(Emitter &e, TypedValue<cta::SmemType> buffer,
-                 TypedValue<RankedTensorType> result,
-                 ArrayRef<int64_t> offsets = {}, ArrayRef<int64_t> steps = {}) {
+                 TypedValue<RankedTensorType> result, ArrayRef<int64_t> offsets,
+                 ArrayRef<int64_t> steps) {
   RankedTensorType tile = result.getType();
   TransferPlan plan(e, buffer.getType(), e.lookupInt(buffer),
                     cta::getLayout(tile), tile.getShape(), /*hasMatrices=*/true,
@@ -397,7 +399,7 @@ static void read(Emitter &e, TypedValue<cta::SmemType> buffer,
 }
 
 void lowering::emit(Emitter &e, cta::ReadOp op) {
-  read(e, op.getBuffer(), op.getResult());
+  read(e, op.getBuffer(), op.getResult(), op.getOffsets(), op.getSteps());
 }
 
 void lowering::emit(Emitter &e, cta::ConvertOp op) {

@@ -68,7 +68,7 @@ private:
   tile::GridOp grid;
   int64_t warps;
   SmallVector<Value> tiles;
-  /// The ops whose one operand and result are in different classes.
+  /// The ops whose operands and result are in different classes.
   SmallVector<tile::LayoutRuleInterface> links;
   llvm::EquivalenceClasses<Value> classes;
   DenseMap<Value, Layout> layouts;
@@ -121,7 +121,8 @@ LayoutSolver::LayoutSolver(tile::GridOp grid, int64_t warps)
     }
   });
   for (auto [i, link] : llvm::enumerate(links))
-    for (Value side : {link->getOperand(0), Value(link->getResult(0))})
+    for (Value side :
+         llvm::concat<Value>(link->getOperands(), link->getResults()))
       linksOf[classes.getLeaderValue(side)].push_back(i);
   accesses = Access::collect(grid);
   for (auto [i, access] : llvm::enumerate(accesses))
@@ -147,10 +148,12 @@ void LayoutSolver::propagate() {
     next = found == changed.end() ? *changed.begin() : *found;
     changed.erase(next);
     tile::LayoutRuleInterface op = links[next];
-    if (const Layout *source = lookup(op->getOperand(0)))
-      assign(op->getResult(0), op.inferResult(*source));
-    if (const Layout *result = lookup(op->getResult(0)))
-      assign(op->getOperand(0), op.inferSource(*result));
+    for (Value operand : op->getOperands())
+      if (const Layout *source = lookup(operand))
+        assign(op->getResult(0), op.inferResult(*source));
+    for (auto [i, operand] : llvm::enumerate(op->getOperands()))
+      if (const Layout *result = lookup(op->getResult(0)))
+        assign(operand, op.inferSource(*result, i));
   }
 }
 
@@ -217,36 +220,54 @@ void LayoutSolver::solve() {
       }
 }
 
+/// Has the parts meet in shared memory.
+static Value concatInBuffer(tile::ConcatOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  RankedTensorType type = op.getType();
+  Value buffer =
+      createBuffer(op, op.getLoc(), type.getShape(), type.getRank() - 1);
+  cta::BarrierOp::create(b);
+  for (auto [part, corner] : llvm::zip(op.getParts(), op.getCorners()))
+    cta::WriteOp::create(b, part, buffer, corner);
+  cta::BarrierOp::create(b);
+  return cta::ReadOp::create(b, type, buffer);
+}
+
+/// Gives the result of `op`, for which no layout of its operands would do.
+static Value moveResult(tile::LayoutRuleInterface op) {
+  if (auto concat = dyn_cast<tile::ConcatOp>(*op))
+    return concatInBuffer(concat);
+  OpBuilder builder(op);
+  Value source = op->getOperand(0);
+  Type type = op->getResult(0).getType();
+  if (auto slice = dyn_cast<tile::SliceOp>(*op))
+    return convertLayout(builder, op->getLoc(), source, type,
+                         slice.getOffsets(), slice.getSteps());
+  if (std::optional<Layout> given =
+          op.inferResult(cta::getLayout(source.getType()))) {
+    source = builder.clone(*op)->getResult(0);
+    source.setType(cta::withLayout(type, *given));
+  }
+  return convertLayout(builder, op->getLoc(), source, type);
+}
+
 /// Goes through shared memory where the two sides of a link disagree.
 static void reconcile(tile::LayoutRuleInterface op) {
-  Value source = op->getOperand(0), result = op->getResult(0);
-  Type type = result.getType();
-  const Layout &from = cta::getLayout(source.getType()),
-               &to = cta::getLayout(type);
-  std::optional<Layout> needed = op.inferSource(to),
-                        given = op.inferResult(from);
-  if (needed == from || given == to)
-    return;
-
+  const Layout &result = cta::getLayout(op->getResult(0).getType());
+  auto misfits =
+      llvm::filter_to_vector(llvm::seq(op->getNumOperands()),
+                             [&](unsigned i) { return !cta::fitsLink(op, i); });
+  if (llvm::any_of(misfits,
+                   [&](unsigned i) { return !op.inferSource(result, i); }))
+    return IRRewriter(op).replaceOp(op, moveResult(op));
   OpBuilder builder(op);
-  Location location = op->getLoc();
-  if (needed)
-    return op->setOperand(
-        0, convertLayout(builder, location, source,
-                         cta::withLayout(source.getType(), *needed)));
-  Value replacement;
-  if (auto slice = dyn_cast<tile::SliceOp>(*op)) {
-    replacement = convertLayout(builder, location, source, type,
-                                slice.getOffsets(), slice.getSteps());
-  } else if (given) {
-    Value natural = builder.clone(*op)->getResult(0);
-    natural.setType(cta::withLayout(type, *given));
-    replacement = convertLayout(builder, location, natural, type);
-  } else {
-    replacement = convertLayout(builder, location, source, type);
+  for (unsigned i : misfits) {
+    Value source = op->getOperand(i);
+    op->setOperand(i,
+                   convertLayout(builder, op->getLoc(), source,
+                                 cta::withLayout(source.getType(),
+                                                 *op.inferSource(result, i))));
   }
-  result.replaceAllUsesWith(replacement);
-  op->erase();
 }
 
 /// Only one of the threads that hold an element runs an op with an effect, so

@@ -6,6 +6,7 @@ tilewright_add_library(TilewrightTransforms
   Expand.cpp
   ExpandLines.cpp
   ExpandMath.cpp
+  ExpandPacking.cpp
   ExpandRandom.cpp
   Inline.cpp
   IssueMma.cpp

@@ -1,7 +1,7 @@
 //===- Expansions.h - Named ops that take an algorithm ----------*- C++ -*-===//
 //
-// Each function builds its result from core ops. Floats are f32, and integers
-// have 32 bits or more.
+// Each function builds its result from core ops. Except in packing, floats are
+// f32, and integers have 32 bits or more.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,6 +19,12 @@ Formula createSine(Formula x, bool isCosine, float largest);
 Formula createLog1p(Formula x);
 Formula createExpm1(Formula x);
 Formula createPower(Formula x, Formula y);
+
+// ExpandPacking.cpp
+
+Formula createInterleave(llvm::ArrayRef<Formula> parts);
+Formula createBitcast(Formula x, mlir::Type element);
+Formula createUnpack(tile::Narrow format, Formula x, mlir::Type element);
 
 // ExpandRandom.cpp
 

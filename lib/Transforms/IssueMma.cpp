@@ -117,10 +117,19 @@ static void issueInParts(tile::DotOp dot, const Position &part) {
   };
   WindowBuilder windows(sum.getDefiningOp(), isArithmetic);
   OpBuilder builder(sum.getDefiningOp());
-  SmallVector<Value> parts;
-  for (int64_t row = 0; row < dot.getType().getDimSize(0); row += part[0])
-    for (int64_t column = 0; column < dot.getType().getDimSize(1);
-         column += part[1]) {
+  auto join = [&](ArrayRef<Value> parts, unsigned axis,
+                  const Window &window) -> Value {
+    return parts.size() == 1
+               ? parts[0]
+               : tile::ConcatOp::create(builder, dot.getLoc(),
+                                        getWindowType(sum, window), parts,
+                                        axis);
+  };
+  Position whole(dot.getType().getShape());
+  SmallVector<Value> bands;
+  for (int64_t row = 0; row < whole[0]; row += part[0]) {
+    SmallVector<Value> parts;
+    for (int64_t column = 0; column < whole[1]; column += part[1]) {
       Window window = {{row, column}, part};
       Type type = getWindowType(dot, window);
       Value mma =
@@ -132,8 +141,9 @@ static void issueInParts(tile::DotOp dot, const Position &part) {
               .getResult(0));
       parts.push_back(windows.get(sum, window));
     }
-  sum.replaceAllUsesWith(
-      cta::JoinOp::create(builder, dot.getLoc(), sum.getType(), parts));
+    bands.push_back(join(parts, 1, {{row, 0}, {part[0], whole[1]}}));
+  }
+  sum.replaceAllUsesWith(join(bands, 0, {{0, 0}, whole}));
 }
 
 /// Moves behind `mma` the work on vectors and scalars just before it that it

@@ -198,6 +198,24 @@ static Value expand(OpsBuilder &b, tile::CumsumOp op) {
                 op.getType());
 }
 
+static Value expand(OpsBuilder &b, tile::ConcatOp op) {
+  return op.getNumOperands() == 1 ? op.getOperand(0) : Value();
+}
+
+static Value expand(OpsBuilder &b, tile::InterleaveOp op) {
+  return createInterleave(llvm::map_to_vector(
+      op.getParts(), [&](Value part) { return Formula(b, part); }));
+}
+
+static Value expand(OpsBuilder &b, tile::BitcastOp op) {
+  return createBitcast({b, op.getSource()}, op.getType().getElementType());
+}
+
+static Value expand(OpsBuilder &b, tile::UnpackOp op) {
+  return createUnpack(op.getFormat(), {b, op.getSource()},
+                      op.getType().getElementType());
+}
+
 static Value expandSine(OpsBuilder &b, Value x, bool isCosine) {
   auto element = cast<FloatType>(getElementTypeOrSelf(x));
   float largest =
@@ -372,8 +390,9 @@ void tilewright::expandNamedOps(tile::KernelOp kernel) {
                   tile::SliceOp, tile::InBoundsOp, tile::SqReduceOp,
                   tile::ReduceOp, tile::QuantizeOp, tile::PrintOp, tile::DotOp,
                   tile::MatmulOp, tile::RandomOp, tile::ArgOp, tile::TopOp,
-                  tile::CumsumOp, math::SinOp, math::CosOp, math::Log1pOp,
-                  math::ExpM1Op, math::PowFOp>(
+                  tile::CumsumOp, tile::ConcatOp, tile::InterleaveOp,
+                  tile::BitcastOp, tile::UnpackOp, math::SinOp, math::CosOp,
+                  math::Log1pOp, math::ExpM1Op, math::PowFOp>(
                 [&](auto named) { return expand(builder, named); })
             .Default(Value());
     if (!expanded)

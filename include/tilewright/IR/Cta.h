@@ -77,6 +77,10 @@ mlir::RankedTensorType withLayout(mlir::Type type, const Layout &layout);
 /// The rule of `op`, if it takes one tile to another.
 tile::LayoutRuleInterface getLink(mlir::Operation *op);
 
+/// Whether the elements of an operand stay in their threads, with the layouts
+/// that it and the result have.
+bool fitsLink(tile::LayoutRuleInterface link, unsigned operand);
+
 /// Checks what `op` makes: that layouts cover their tiles and follow its rule,
 /// and that values of this dialect's types go only where they may.
 mlir::LogicalResult verifyValues(mlir::Operation *op);

@@ -99,6 +99,8 @@ public:
 
   Layout dropAxis(unsigned axis) const;
   Layout transpose() const;
+  /// The layout of `count` tiles with no padding, end to end along `axis`.
+  Layout repeat(unsigned axis, int64_t count) const;
 
   /// The layout of the same elements in another shape, if they can all stay in
   /// their threads.
