@@ -7,7 +7,7 @@ import numpy as np
 
 CUDA = 2
 # DLPack's codes, by the start of a NumPy type's name.
-CODES = {"int": 0, "bfloat": 4, "bool": 6, "float8_e4": 10, "float8_e5": 12, "float": 2}
+CODES = {"uint": 1, "int": 0, "bfloat": 4, "bool": 6, "float8_e4": 10, "float8_e5": 12, "float": 2}
 
 _pointer = ctypes.pythonapi.PyCapsule_GetPointer
 _pointer.restype, _pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]

@@ -78,6 +78,8 @@ def Tile_ArgumentAttr : AttrDef<Tile_Dialect, "Argument"> {
   let extraClassDeclaration = [{
     unsigned getRank() const { return getShape().getValue().getNumResults(); }
     bool isTensor() const { return getRank() != 0; }
+    /// What its tiles hold: `i8`, if it holds `ui8`.
+    ::mlir::Type getTileElement() const;
     /// The axis that is contiguous in the declared order.
     int getExpectedAxis() const { return int(getRank()) - (getColumnMajor() ? 2 : 1); }
   }];

@@ -36,6 +36,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     dimensions. Each name is also an `index` value in the body. A size may be an
     expression (`N ceildiv 128`), as long as each name stands alone somewhere.
 
+    A tensor may hold `ui8`, for arrays of `uint8`. Its tiles hold `i8`, with the
+    same bits.
+
     `out` marks a tensor that `tilewright run` allocates, filled with zeros.
     `column_major` says to expect the last axis but one to be contiguous, rather
     than the last; results never depend on strides. A tensor that is written

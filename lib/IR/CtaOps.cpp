@@ -117,7 +117,7 @@ static LogicalResult verifyAddress(Operation *op, Value address,
   auto tensor = tile::TensorArgument::of(address);
   if (!tensor || tensor.declaration.getRank() != offsets.size() ||
       offsets.size() < buffer.getShape().size() ||
-      tensor.declaration.getElementType() != buffer.getTile().getElementType())
+      tensor.declaration.getTileElement() != buffer.getTile().getElementType())
     return op->emitError("the offsets and the buffer must match the tensor");
   return success();
 }

@@ -23,9 +23,10 @@ static LogicalResult verifyArgument(KernelOp kernel, unsigned index) {
     return emitError(value.getLoc())
            << "argument '" << argument.getName().getValue() << "' ";
   };
-  if (!isElementType(argument.getElementType()))
+  if (!isElementType(argument.getTileElement()))
     return error() << "cannot hold " << argument.getElementType()
-                   << "; the element types are " << elementTypeNames;
+                   << "; the element types are " << elementTypeNames
+                   << ", and in a tensor, ui8";
   if (argument.getRank() > maxTensorRank)
     return error() << "has " << argument.getRank() << " axes; the limit is "
                    << maxTensorRank;

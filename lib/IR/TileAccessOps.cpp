@@ -56,10 +56,13 @@ static LogicalResult verifyTileOf(Operation *op, Value address,
   if (!tensor)
     return verifyUntraced(op);
   ArgumentAttr declared = tensor.declaration;
-  if (tile.getElementType() != declared.getElementType())
+  if (tile.getElementType() != declared.getTileElement())
     return op->emitError() << "the tile holds " << tile.getElementType()
                            << ", but '" << tensor.getName() << "' holds "
-                           << declared.getElementType();
+                           << declared.getElementType()
+                           << (declared.getElementType().isUnsignedInteger()
+                                   ? ", whose tiles hold 'i8'"
+                                   : "");
   if (tile.getRank() > declared.getRank())
     return op->emitError() << "the tile has " << tile.getRank()
                            << " axes, but '" << tensor.getName() << "' has "
@@ -260,6 +263,10 @@ LogicalResult MatmulOp::verify() {
       return failure();
     if (rank < 2 || axis + 2 < rank || axis >= rank)
       return emitError("the summed axis must be one of a tensor's last two");
+    if (TensorArgument::of(tensor)
+            .declaration.getElementType()
+            .isUnsignedInteger())
+      return emitError("a matmul reads bytes as signed, so it takes no ui8");
     int64_t size = std::max<int64_t>(getType().getDimSize(side), 1);
     if (getStep() < 1 || getStep() > uint64_t(maxTileElements / size))
       return emitError()

@@ -57,6 +57,12 @@ Type tile::withElement(Type type, Type element) {
               : element;
 }
 
+Type ArgumentAttr::getTileElement() const {
+  return isTensor() && getElementType().isUnsignedInteger(8)
+             ? IntegerType::get(getContext(), 8)
+             : getElementType();
+}
+
 unsigned tile::getElementBytes(Type type) {
   return type.isIndex() ? 8 : llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
 }
@@ -70,7 +76,10 @@ static Type parseTileSugar(AsmParser &parser) {
   if (parser.parseType(element) || parser.parseComma())
     return {};
   if (!isElementType(element)) {
-    parser.emitError(location) << "a tile cannot hold " << element;
+    parser.emitError(location) << "a tile cannot hold " << element
+                               << (element.isUnsignedInteger(8)
+                                       ? "; the tiles of such a tensor hold i8"
+                                       : "");
     return {};
   }
   SmallVector<int64_t> shape;

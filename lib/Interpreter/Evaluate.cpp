@@ -18,6 +18,8 @@ const ElementType &interp::getElementType(Type type) {
   type = getElementTypeOrSelf(type);
   if (type.isIndex())
     return *ElementType::named("index");
+  if (type.isUnsignedInteger())
+    return *ElementType::named("ui8");
   auto real = dyn_cast<FloatType>(type);
   for (const ElementType &row : ElementType::all())
     if (row.width == type.getIntOrFloatBitWidth() &&

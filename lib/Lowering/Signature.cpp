@@ -50,7 +50,7 @@ Value Signature::getDim(unsigned dim) {
 
 Value Signature::getScalar(unsigned argument) {
   return get("scalar",
-             getMemoryType(kernel.getArgument(argument).getElementType()),
+             getMemoryType(kernel.getArgument(argument).getTileElement()),
              {{"argument", argument}});
 }
 

@@ -22,7 +22,7 @@ FP8 = ["f8E4M3FN", "f8E5M2"]
 
 
 def is_float(dtype):
-    return dtype.kind not in "bi"
+    return dtype.kind not in "biu"
 
 
 def integers(rng, element, *shape, limit=4):

@@ -80,7 +80,8 @@ static std::string getCType(tile::ArgumentAttr argument) {
   Type type = argument.getElementType();
   if (isa<FloatType>(type))
     return type.isF32() || !argument.isTensor() ? "float" : "void";
-  return formatv("{0}int{1}_t", type.isInteger(1) ? "u" : "",
+  return formatv("{0}int{1}_t",
+                 type.isInteger(1) || type.isUnsignedInteger() ? "u" : "",
                  8 * tile::getElementBytes(type));
 }
 

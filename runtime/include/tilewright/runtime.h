@@ -41,7 +41,8 @@ typedef enum tw_status {
   TW_OUT_OF_MEMORY = 7
 } tw_status;
 
-/// Element types. TW_I1 takes one byte and TW_INDEX eight.
+/// Element types. TW_I1 takes one byte and TW_INDEX eight. Only a tensor holds
+/// TW_UI8.
 typedef enum tw_dtype {
   TW_I1 = 1,
   TW_I8 = 2,
@@ -53,7 +54,8 @@ typedef enum tw_dtype {
   TW_F8E5M2 = 8,
   TW_F16 = 9,
   TW_BF16 = 10,
-  TW_F32 = 11
+  TW_F32 = 11,
+  TW_UI8 = 12
 } tw_dtype;
 
 #define TW_MAX_RANK 8
