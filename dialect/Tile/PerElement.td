@@ -14,6 +14,9 @@ include "Tile/TileEnums.td"
 include "Tile/TileInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+// The places of the indices that count up; see lib/IR/IndexSyntax.h.
+defvar Runs = OptionalAttr<DenseI64ArrayAttr>;
+
 class Tile_IndexedOp<string mnemonic, string value, list<Trait> traits = []>
     : Tile_Op<mnemonic, !listconcat(traits, [
         AccessOpInterface, AttrSizedOperandSegments, PerElement,
@@ -29,6 +32,10 @@ def Tile_GatherOp : Tile_IndexedOp<"gather", "result", [
     shape, or a scalar. Their types follow `at`. An element that lies outside the
     tensor, or whose `if` mask is false, reads as zero or as the `pad` value.
 
+    Two forms are shorter. A run, `%k:`, counts up from a scalar along the tile's
+    axis in that place, as a load's offset does. For a matrix, a vector has an
+    index for each row, or in the last place, for each column.
+
     ```mlir
     %i = tile.iota : tensor<128xi32>
     %diagonal = tile.gather %c[%i, %i]
@@ -37,15 +44,17 @@ def Tile_GatherOp : Tile_IndexedOp<"gather", "result", [
     %wanted = arith.cmpf ogt, %diagonal, %zero : tensor<128xf32>
     %row = tile.gather %c[%m, %i] if %wanted pad %alpha
         : tensor<128xf32> at index, tensor<128xi32>
+    // Columns k to k+63 of the rows that i names.
+    %rows = tile.gather %c[%i, %k:] : tensor<128x64xf32> at tensor<128xi32>, index
     ```
   }];
   let arguments = (ins Arg<Tile_RefType, "", [MemRead]>:$tensor,
                        Variadic<AnyType>:$indices, Optional<AnyType>:$mask,
-                       Optional<AnyType>:$pad);
+                       Optional<AnyType>:$pad, Runs:$runs);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
-    $tensor `[` $indices `]` (`if` $mask^)? (`pad` $pad^)? attr-dict `:`
-    type($result) `at` type($indices)
+    $tensor `` custom<Indices>($indices, $runs) (`if` $mask^)? (`pad` $pad^)?
+    attr-dict `:` type($result) `at` type($indices)
   }];
   let extraClassDeclaration = Accesses<"Indices", "Result">.methods;
 }
@@ -65,10 +74,10 @@ def Tile_ScatterOp : Tile_IndexedOp<"scatter", "value"> {
   }];
   let arguments = (ins Arg<Tile_RefType, "", [MemWrite]>:$tensor,
                        Variadic<AnyType>:$indices, AnyType:$value,
-                       Optional<AnyType>:$mask);
+                       Optional<AnyType>:$mask, Runs:$runs);
   let assemblyFormat = [{
-    $tensor `[` $indices `]` `,` $value (`if` $mask^)? attr-dict `:` type($value)
-    `at` type($indices)
+    $tensor `` custom<Indices>($indices, $runs) `,` $value (`if` $mask^)?
+    attr-dict `:` type($value) `at` type($indices)
   }];
   let extraClassDeclaration = Accesses<"Indices", "Value">.methods;
 }
@@ -92,17 +101,21 @@ def Tile_AtomicOp : Tile_IndexedOp<"atomic", "value", [
     %i = tile.iota : tensor<128xi32>
     %x = tile.load %v[%n] : tensor<128xf32>
     tile.atomic add %c[%m, %i], %x : tensor<128xf32> at index, tensor<128xi32>
+    // A whole tile, at offsets.
+    %y = tile.load %c[%k, %n] : tensor<128x64xf32>
+    tile.atomic add %c[%m:, %n:], %y : tensor<128x64xf32> at index, index
     %before = tile.atomic max %c[%c0, %c0], %alpha : f32 at index, index
     ```
   }];
   let arguments = (ins Tile_Update:$kind,
                        Arg<Tile_RefType, "", [MemRead, MemWrite]>:$tensor,
                        Variadic<AnyType>:$indices, AnyType:$value,
-                       Optional<AnyType>:$expected, Optional<AnyType>:$mask);
+                       Optional<AnyType>:$expected, Optional<AnyType>:$mask,
+                       Runs:$runs);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
-    $kind $tensor `[` $indices `]` `,` $value (`expect` $expected^)? (`if` $mask^)?
-    attr-dict `:` type($value) `at` type($indices)
+    $kind $tensor `` custom<Indices>($indices, $runs) `,` $value (`expect` $expected^)?
+    (`if` $mask^)? attr-dict `:` type($value) `at` type($indices)
   }];
   let extraClassDeclaration = Accesses<"Indices", "Value">.methods;
 }

@@ -4,6 +4,7 @@ tilewright_add_library(TilewrightIR
   CtaMmaOps.cpp
   CtaOps.cpp
   CtaState.cpp
+  IndexSyntax.cpp
   Kernel.cpp
   KernelQueries.cpp
   KernelRules.cpp

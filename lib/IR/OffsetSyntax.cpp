@@ -1,6 +1,7 @@
 //===- OffsetSyntax.cpp - Offsets that are numbers and sums ---------------===//
 
 #include "OffsetSyntax.h"
+#include "IndexSyntax.h"
 #include "tilewright/IR/Cta.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -163,6 +164,10 @@ void tile::expandOffsets(KernelOp kernel) {
         .Case<GridOp, ViewOp>([](auto op) {
           expandList(op, op.getBoundsMutable(), op.removeFormulaAttr());
         })
+        .Case<GatherOp, ScatterOp, AtomicOp>([](auto op) {
+          expandIndices(op.getIndicesMutable(), op.removeRunsAttr(),
+                        op.getMoved().getType());
+        })
         .Case([](AdvanceOp op) {
           expandList(op, op.getDistancesMutable(), op.removeFormulaAttr());
         })
@@ -171,4 +176,17 @@ void tile::expandOffsets(KernelOp kernel) {
           expandList(op, op.getRhsOffsetsMutable(), op.removeRhsFormulaAttr());
         });
   });
+}
+
+bool tile::hasShorthand(Operation *op) {
+  auto access = dyn_cast<AccessOpInterface>(op);
+  if (access && llvm::any_of(access.getPosition().getTypes(), [&](Type index) {
+        return isVectorForMatrix(index, access.getMoved().getType());
+      }))
+    return true;
+  return llvm::any_of(
+      std::array{"formula", "lhs_formula", "rhs_formula", "runs"},
+      [&](StringRef name) {
+        return op->getInherentAttr(name).value_or(nullptr) != nullptr;
+      });
 }

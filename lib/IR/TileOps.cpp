@@ -1,5 +1,6 @@
 //===- TileOps.cpp - Parts of the ops' syntax, and the grid ---------------===//
 
+#include "IndexSyntax.h"
 #include "OffsetSyntax.h"
 #include "tilewright/IR/Schedule.h"
 #include "tilewright/IR/Tile.h"

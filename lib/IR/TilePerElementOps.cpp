@@ -1,6 +1,7 @@
 //===- TilePerElementOps.cpp - Rules of the ops in PerElement.td ----------===//
 
 #include "AddressRules.h"
+#include "IndexSyntax.h"
 #include "tilewright/IR/Tile.h"
 
 using namespace mlir;
@@ -48,14 +49,10 @@ static LogicalResult verifyShapes(Operation *op, TypeRange types, Type like) {
 }
 
 static LogicalResult verifyIndexed(Operation *op, ValueRange indices,
-                                   Type value) {
+                                   DenseI64ArrayAttr runs, Type value) {
   if (failed(verifyShapes(op, value, value)) ||
-      failed(verifyShapes(op, indices.getTypes(), value)))
+      failed(verifyIndices(op, indices, runs, value)))
     return failure();
-  for (Type type : indices.getTypes())
-    if (Type element = getElementTypeOrSelf(type);
-        !element.isIntOrIndex() || element.isInteger(1))
-      return op->emitError() << "an index is a signed integer, not " << element;
   // The op's shape is not the tensor's concern.
   auto one = RankedTensorType::get(1, getElementTypeOrSelf(value));
   Value tensor = getTensorOf(op->getOperand(0));
@@ -63,15 +60,16 @@ static LogicalResult verifyIndexed(Operation *op, ValueRange indices,
 }
 
 LogicalResult GatherOp::verify() {
-  return verifyIndexed(*this, getIndices(), getType());
+  return verifyIndexed(*this, getIndices(), getRunsAttr(), getType());
 }
 
 LogicalResult ScatterOp::verify() {
-  return verifyIndexed(*this, getIndices(), getValue().getType());
+  return verifyIndexed(*this, getIndices(), getRunsAttr(),
+                       getValue().getType());
 }
 
 LogicalResult AtomicOp::verify() {
-  if (failed(verifyIndexed(*this, getIndices(), getType())))
+  if (failed(verifyIndexed(*this, getIndices(), getRunsAttr(), getType())))
     return failure();
   if ((getKind() == Update::Cas) != bool(getExpected()))
     return emitError("'cas' needs 'expect', and no other atomic takes it");

@@ -8,9 +8,8 @@ using namespace tilewright;
 tile::GridOp tilewright::findGrid(tile::KernelOp kernel) {
   auto grids = kernel.getBody()->getOps<tile::GridOp>();
   WalkResult expanded = kernel.walk([](Operation *op) -> WalkResult {
-    return failure(
-        isa<tile::BlockPtrOp, tile::DescriptorOp>(op) ||
-        (op->hasAttr("formula") && !op->getDiscardableAttr("formula")));
+    return failure(isa<tile::BlockPtrOp, tile::DescriptorOp>(op) ||
+                   tile::hasShorthand(op));
   });
   if (!grids.empty() && !expanded.wasInterrupted())
     return *grids.begin();

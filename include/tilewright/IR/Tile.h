@@ -158,8 +158,12 @@ mlir::LogicalResult verifyScalarsApart(mlir::Operation *root);
 /// Gives two axes to each tile that has more, all of size 1 but the last two.
 void dropLeadingAxes(mlir::Region &region);
 
-/// Makes each offset of a verified kernel one value, by writing out its sums.
+/// Makes each offset of a verified kernel one value, by writing out its sums,
+/// and each index a scalar or a whole tile.
 void expandOffsets(KernelOp kernel);
+
+/// Whether `op` has something that expandOffsets would write out.
+bool hasShorthand(mlir::Operation *op);
 
 /// Replaces each call in the kernels of a verified module with the body of its
 /// function, and erases the functions. The result has to be verified again.
