@@ -78,6 +78,14 @@ def grouped_gemm(a: Tensor, b: Tensor, sizes: Tensor, _starts: Tensor, c: Tensor
     _call(load("grouped_gemm"), a, b, sizes, c)
 
 
+def moe_up(x: Tensor, w: Tensor, ids: Tensor, experts: Tensor, h: Tensor) -> None:
+    _call(load("moe_up"), x, w, ids, experts, h)
+
+
+def moe_down(h: Tensor, w: Tensor, ids: Tensor, scale: Tensor, experts: Tensor, y: Tensor) -> None:
+    _call(load("moe_down", ADD=True), h, w, ids, scale, experts, y)
+
+
 def int_matmul(a: Tensor, b: Tensor, d: Tensor) -> None:
     _call(load("int_matmul"), a, b.T, d)
 

@@ -8,4 +8,6 @@ BUILD = Path(os.environ.get("TILEWRIGHT_BUILD") or ROOT / "build").resolve()
 TILEWRIGHT = BUILD / "bin" / "tilewright"
 #: As LD_LIBRARY_PATH, this puts the fake in place of the CUDA driver.
 FAKE_DRIVER = BUILD / "lib" / "fake-driver"
-SHIPPED = sorted([*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")])
+_PROGRAMS = [*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]
+#: An example that became a kernel is a link to it.
+SHIPPED = sorted(path for path in _PROGRAMS if not path.is_symlink())

@@ -37,6 +37,24 @@
 // REDEFINE: %{kernel} = grouped_gemm
 // RUN: %{check}
 
+// REDEFINE: %{kernel} = moe_sort
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = moe_up
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = moe_down
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = rms_norm
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = rms_norm_backward
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = rope
+// RUN: %{check}
+
 // REDEFINE: %{kernel} = int8_matmul_dequantize
 // RUN: %{check}
 

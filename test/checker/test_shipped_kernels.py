@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from fitting_inputs import fitting_inputs
 from locations import SHIPPED
 from tool import random_sizes
 
@@ -36,10 +37,11 @@ REFUSALS = {
             "attention",
             "grouped_gemm",
         ],
-        "may overtake": ["rms_norm", "softmax"],
+        "may overtake": ["moe_sort", "rms_norm", "softmax"],
+        "by a constant step": ["rms_norm_backward"],
     },
     "two teams": {"the tile does not fit": ["two_dots"]},
-    "plain grid": {"must be persistent": ["grouped_gemm"]},
+    "plain grid": {"must be persistent": ["grouped_gemm", "moe_sort"]},
 }
 
 
@@ -66,7 +68,8 @@ def test_no_race(tool, kernel, schedule):
     # No older target has fp8.
     flags = flags.replace("sm_80", "sm_89") if kernel.stem.startswith("fp8") else flags
     words = ["check", kernel, *flags.split()]
-    words += ["--random", random_sizes(kernel, sizes)]
+    sizes, given = fitting_inputs(kernel, sizes, tool.folder)
+    words += [*given, "--random", random_sizes(kernel, sizes)]
     # With room for so few blocks, each takes several tiles. Given them all, few rows get a split.
     words += ["--runs", "1", *([] if schedule == "few rows" else ["--sms", "2"])]
     if "#SPLIT" in text and schedule != "split":

@@ -52,7 +52,7 @@ def gemm_sq_reduce(rng, m, n, k, element="bf16", batches=1, **defines):
     return GEMM_SQ_REDUCE, inputs, expected | {"d": rounded(r, out)}, with_type(element, defines)
 
 
-def _activate(name, p):
+def activate(name, p):
     """Returns the activation in f64, and a bound on the error of computing it in f32."""
     g, u = p, 1.0
     if name in GATED:
@@ -80,7 +80,7 @@ def gemm_norm_act(rng, m, n, k, element="bf16", batches=1, **defines):
     if _on(defines, "HAS_RSTD", "true"):
         inputs["rstd"] = _f32(rng.uniform(0.005, 0.05, (batches, m)))
         p = wide(_f32(p * inputs["rstd"][..., None]))
-    h, error = _activate(defines.get("ACT", "none"), p)
+    h, error = activate(defines.get("ACT", "none"), p)
     expected = {"postact": within(h, error, defines.get("POST", out))}
     if _on(defines, "HAS_PREACT", "false"):
         expected["preact"] = rounded(p, out)

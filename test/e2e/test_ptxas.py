@@ -15,6 +15,9 @@ from command import compile_once, cuda_tool, tilewright
 from locations import ROOT, SHIPPED
 from values import DTYPES
 
+# To keep the suite short, these are assembled in one 16-bit type, and for one other target.
+SAMPLED = {"moe_down", "moe_sort", "moe_up", "rms_norm_backward", "rope"}
+
 
 def settings():
     """Each kernel with each choice, flag, and type on a line like `!T = bf16  // or f16`."""
@@ -25,7 +28,7 @@ def settings():
             (name, word)
             for name, comment in re.findall(r"^!(\w+) .*?// or (.*)", text, re.MULTILINE)
             for word in re.findall(r"\w+", comment)
-            if word in DTYPES
+            if word in DTYPES and not (word == "f16" and kernel.stem in SAMPLED)
         ]
         for name, listed in re.findall(r"#tile\.one_of<#(\w+),([^>]*)>", text):
             default = re.search(rf'^#{name} *= "(\w+)"', text, re.MULTILINE)[1]
@@ -202,8 +205,16 @@ def test_inline_ptx_may_be_newer_than_our_own(assemble, without_ptxas, tool):
     assert version_of(ptx) == "8.3" and assemble(ptx)[0] == 0
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_89", "sm_100", "sm_120"])
-@pytest.mark.parametrize("kernel", SHIPPED, ids=lambda kernel: kernel.stem)
+@pytest.mark.parametrize(
+    ("kernel", "target"),
+    [
+        (kernel, target)
+        for kernel in SHIPPED
+        for target in ["sm_80", "sm_86", "sm_89", "sm_100", "sm_120"]
+        if target == "sm_80" or kernel.stem not in SAMPLED
+    ],
+    ids=lambda value: getattr(value, "stem", value),
+)
 def test_other_targets(complaints, tmp_path, kernel, target):
     module = tmp_path / "kernel.twm"
     words = "compile", kernel, "--target", target, "--variants=1", "-o", module

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from command import cuda_tool, define_flags
+from fitting_inputs import fitting_inputs
 from fused import GEMM_NORM_ACT, GEMM_SQ_REDUCE
 from gemms import GEMM, schedule
 from locations import ROOT, TILEWRIGHT
@@ -13,8 +14,8 @@ pytestmark = [pytest.mark.gpu, pytest.mark.sanitizer]
 
 # No size is a whole number of tiles. Rows of the first are multiples of 16 bytes, as TMA needs.
 SIZES = {
-    "aligned": {"L": 2, "G": 9, "M": 200, "N": 272, "K": 208, "P": 40},
-    "unaligned": {"L": 2, "G": 9, "M": 131, "N": 262, "K": 133, "P": 37},
+    "aligned": {"L": 2, "H": 3, "G": 9, "M": 200, "N": 272, "K": 208, "P": 40},
+    "unaligned": {"L": 2, "H": 3, "G": 9, "M": 131, "N": 262, "K": 133, "P": 37},
 }
 CASES = [
     *((kernel, {}) for kernel in sorted(ROOT.glob("kernels/*.mlir"))),
@@ -33,12 +34,14 @@ def test_memcheck(tmp_path, kernel, defines, sizes):
     if not sanitizer:
         pytest.skip("compute-sanitizer is not installed")
     command = [sanitizer, "--tool", "memcheck", "--error-exitcode", "2", TILEWRIGHT, "run", kernel]
+    sizes, given = fitting_inputs(kernel, SIZES[sizes], tmp_path)
     command += [
         *define_flags(defines),
+        *given,
         "--device",
         "cuda",
         "--random",
-        random_sizes(kernel, SIZES[sizes]),
+        random_sizes(kernel, sizes),
     ]
     command += ["--out", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)

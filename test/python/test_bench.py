@@ -17,6 +17,8 @@ SHAPES = {
     "fp8_rowwise": GEMM,
     # The job fixes its groups' sizes.
     "grouped_gemm": (8192, 16, 16),
+    "moe_down": (40, 3, 2, 64, 64),
+    "moe_up": (40, 3, 2, 64, 64),
     "quantize_transpose": (144, 80),
     "rms_norm": (4, 1000),
     "softmax": (4, 1000),
@@ -49,7 +51,6 @@ def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run):
 def test_the_front_ends_entrant_does_too(run):
     entrant = runpy.run_path(str(ROOT / "bench" / "front_end_entrant.py"))
     shapes = SHAPES | {"mla_decode": (2, 16, 128)}
-    shapes |= dict.fromkeys(["moe_up", "moe_down"], (40, 3, 2, 64, 64))
     entered = [name for name in run.ALL if name in entrant]
     assert len(entered) == 12
     for name in entered:

@@ -7,21 +7,19 @@ from tool import GEMM
 LAUNCH = """
 def size_of(each):
     if isinstance(each, list):
-        assert each[0] == "ceildiv"
-        return -(-size_of(each[1]) // each[2])
+        a, b = map(size_of, each[1:])
+        return {"ceildiv": -(-a // b), "floordiv": a // b, "mul": a * b}[each[0]]
     return each if isinstance(each, int) else 2 if each in "BGL" else 256
 
 def launch(path, **settings):
     kernel, args = tilewright.load(path, **settings), []
     for formal in kernel._manifest["arguments"]:
-        if formal.get("out") or "shape" not in formal:
-            args.append(None if "shape" in formal else 1)
+        if "shape" not in formal:
+            args.append(1)
             continue
         array = np.zeros([*map(size_of, formal["shape"])], tilewright._native.TYPES[formal["type"]])
         args.append(array.swapaxes(-1, -2) if formal["column_major"] else array)
-    # A call on the host's arrays would run the interpreter, so this only makes the outputs.
-    made = kernel._begin(tuple(args), {}, None, None)._args
-    kernel(*(OnGpu(each) if isinstance(each, np.ndarray) else each for each in made))
+    kernel(*(OnGpu(each) if isinstance(each, np.ndarray) else each for each in args))
 import ml_dtypes
 """
 
