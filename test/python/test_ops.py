@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from pathlib import Path
 
 import pytest
 import torch as pt
@@ -53,8 +54,9 @@ def test_the_signature_is_the_originals(name):
 @pytest.mark.parametrize("name", ops.__all__)
 def test_each_operator_is_checked_on_either_device(name):
     """The fixture `randn` brings in `device`."""
-    tests = [test for key, test in globals().items() if key.startswith("test_")]
-    sources = [inspect.getsource(t) for t in tests if "randn" in inspect.signature(t).parameters]
+    files = Path(__file__).parent.glob("test_*ops.py")
+    tests = [test for file in files for test in file.read_text().split("\n\n\n")]
+    sources = [test for test in tests if re.search(r"def test_\w+\([^)]*\brandn\b", test)]
     assert any(re.search(rf"\bops\.{name}\b", each) and "assert" in each for each in sources)
 
 

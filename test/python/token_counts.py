@@ -32,7 +32,14 @@ def zeros(*shape, dtype=F16):
 def operator_calls(m, n, k):
     x, w, xq, wq = zeros(m, k), zeros(n, k), zeros(m, k, dtype=I8), zeros(n, k, dtype=I8)
     rstd, sums = zeros(m, dtype=F32), zeros(1, m, -(-n // 32), dtype=F32)
+    heads, table, ids = zeros(1, m, 2, k), zeros(1, m, 16), zeros(m, 2, dtype=torch.int32)
     return {
+        "add_rmsnorm": (x, x, zeros(k)),
+        "apply_rotary_pos_emb": (heads, heads, table, table, 2),
+        "fused_add_rmsnorm": (zeros(m, k), zeros(m, k), zeros(k)),
+        "fused_experts": (x, zeros(3, 2 * n, k), zeros(3, k, n), zeros(m, 2), ids),
+        "grouped_gemm": (x, zeros(3, n, k), zeros(3, dtype=torch.int32)),
+        "rmsnorm": (x, zeros(k)),
         "dequantize_rowwise": (xq, zeros(m)),
         "gemm": (x, w.T),
         "gemm_descriptor_persistent": (x, w),

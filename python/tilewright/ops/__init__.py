@@ -1,7 +1,7 @@
 """The shipped kernels as PyTorch operators, with the names and signatures of their originals.
 
-CUDA tensors run on the GPU and host tensors in the interpreter. Any strides will do. None has a
-backward pass of its own; `tilewright.nn` has layers that do.
+CUDA tensors run on the GPU and host tensors in the interpreter. Any strides will do. Only those
+that say so have a backward pass; `tilewright.nn` has layers that do.
 """
 
 from tilewright.ops._distributed import import_collectives
@@ -14,6 +14,7 @@ from tilewright.ops._int8 import (
     safe_int_mm,
     w8a8_linear,
 )
+from tilewright.ops._moe import fused_experts, grouped_gemm
 from tilewright.ops._norm import (
     gemm_norm_act,
     gemm_norm_gated,
@@ -29,9 +30,15 @@ from tilewright.ops._quantize import (
     quantize_rowwise,
     quantize_with_scales,
 )
+from tilewright.ops._rmsnorm import add_rmsnorm, fused_add_rmsnorm, rmsnorm
+from tilewright.ops._rope import apply_rotary_pos_emb
 
 __all__ = [
+    "add_rmsnorm",
+    "apply_rotary_pos_emb",
     "dequantize_rowwise",
+    "fused_add_rmsnorm",
+    "fused_experts",
     "gemm",
     "gemm_descriptor_persistent",
     "gemm_norm_act",
@@ -39,6 +46,7 @@ __all__ = [
     "gemm_persistent",
     "gemm_rms",
     "gemm_sq_reduce",
+    "grouped_gemm",
     "int8_matmul_mixed_dequantize",
     "int8_matmul_rowwise_dequantize",
     "int_matmul",
@@ -49,6 +57,7 @@ __all__ = [
     "quantize_rowwise",
     "quantize_with_scales",
     "rms_final_reduce",
+    "rmsnorm",
     "safe_int_mm",
     "w8a8_linear",
 ]

@@ -82,7 +82,7 @@ def launch(
     if not shapes_only.get():
         kernel = _load(name, tuple(parameters.items()))
         # An empty tensor counts as aligned, which may be a layout to compile for.
-        if args[0].shape[-2]:
+        if args[0].shape[-2:][0]:
             kernel(*[arg for arg in args if arg is not None], sm_budget=sm_budget)
 
 
