@@ -13,7 +13,7 @@ from typing import Any
 
 import tilewright
 from paths import ROOT
-from torch import Tensor
+from torch import Tensor, uint8
 
 _TUNES = os.environ.get("BENCH_TUNE") == "1"
 # The width of a tile, which decides how many partial sums a row has.
@@ -96,6 +96,17 @@ def int_matmul_nn(a: Tensor, b: Tensor, d: Tensor) -> None:
 
 def int_scaled_matmul(a: Tensor, b: Tensor, s: Tensor, d: Tensor) -> None:
     _call(load("int_scaled_matmul", T="bf16"), a, b.T, s, d)
+
+
+def w4a16_decode(x: Tensor, w: Tensor, scale: Tensor, offset: Tensor, y: Tensor) -> None:
+    _call(load("w4a16_linear", HAS_OFFSET=True), x, w.view(uint8), scale, offset, y)
+
+
+def w8a16_decode(x: Tensor, w: Tensor, scale: Tensor, y: Tensor) -> None:
+    _call(load("w8a16_linear"), x, w, scale, y)
+
+
+w4a16_prefill, w8a16_prefill = w4a16_decode, w8a16_decode
 
 
 def _partials(a: Tensor, b: Tensor, c: Tensor, vec: Tensor, d: Tensor, like: Tensor) -> Tensor:

@@ -11,6 +11,8 @@ SIZES = {
     "rms_norm_backward": {"M": 7, "N": 4200},
     "softmax": {"M": 7, "N": 4200},
     "rope": {"M": 7, "N": 136},
+    # Rows of K / 2 bytes are aligned too.
+    **{f"{name}_linear": {"N": 144, "K": 160} for name in ("mxfp4", "w4a16", "w8a16")},
 }
 
 
@@ -21,6 +23,11 @@ def fitting_inputs(kernel, sizes, folder):
     sizes = sizes | {name: size - odd for name, size in SIZES.get(kernel.stem, {}).items()}
     if kernel.stem == "moe_sort":
         return sizes, ["top=2", "count=3"]
+    if kernel.stem == "mxfp4_linear":
+        # Most bytes, as exponents, would make the sums overflow.
+        shape = -(-sizes["K"] // 32), sizes["N"]
+        np.save(folder / "scale.npy", np.random.default_rng(0).integers(124, 130, shape, np.uint8))
+        return sizes, [f"scale={folder}/scale.npy"]
     if kernel.stem not in {"moe_up", "moe_down"}:
         return sizes, []
     # Some ids are padding, the middle block has no expert, and the last is cut short.

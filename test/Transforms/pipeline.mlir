@@ -67,6 +67,15 @@
 // REDEFINE: %{kernel} = rms_final_reduce
 // RUN: %{check}
 
+// REDEFINE: %{kernel} = mxfp4_linear
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = w4a16_linear
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = w8a16_linear
+// RUN: %{check}
+
 // REDEFINE: %{kernel} = w8a8_linear
 // RUN: %{check}
 

@@ -17,6 +17,7 @@ from values import DTYPES
 
 # To keep the suite short, these are assembled in one 16-bit type, and for one other target.
 SAMPLED = {"moe_down", "moe_sort", "moe_up", "rms_norm_backward", "rope"}
+SAMPLED |= {"mxfp4_linear", "w4a16_linear", "w8a16_linear"}
 
 
 def settings():
@@ -30,7 +31,7 @@ def settings():
             for word in re.findall(r"\w+", comment)
             if word in DTYPES and not (word == "f16" and kernel.stem in SAMPLED)
         ]
-        for name, listed in re.findall(r"#tile\.one_of<#(\w+),([^>]*)>", text):
+        for name, listed in re.findall(r'#tile\.one_of<#(\w+), ("[^>]*)>', text):
             default = re.search(rf'^#{name} *= "(\w+)"', text, re.MULTILINE)[1]
             others += [(name, word) for word in re.findall(r"\w+", listed) if word != default]
         for name, default in re.findall(r"^#(\w+) *= (true|false)\b", text, re.MULTILINE):

@@ -61,7 +61,8 @@ def make_arguments(text):
     rng, arguments = np.random.default_rng(0), []
     for formal in manifest["arguments"]:
         shape = [evaluate(size) for size in formal.get("shape", [])]
-        value = rng.uniform(1, 5, shape).astype(np.float32).astype(DTYPES[formal["type"]])
+        dtype = np.uint8 if formal["type"] == "ui8" else DTYPES[formal["type"]]
+        value = rng.uniform(1, 5, shape).astype(np.float32).astype(dtype)
         arguments.append(value if shape else value.item())
     return arguments
 

@@ -22,6 +22,7 @@ SHAPES = {
     "quantize_transpose": (144, 80),
     "rms_norm": (4, 1000),
     "softmax": (4, 1000),
+    **{f"w{bits}a16_{job}": (9, 80, 256) for bits in (4, 8) for job in ("decode", "prefill")},
 }
 
 

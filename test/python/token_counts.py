@@ -9,14 +9,21 @@ import tilewright
 import torch
 from device_view import DeviceView
 from fake_tensors import log
+from ml_dtypes import float8_e4m3fn
 from tilewright import nn, ops
 from tilewright.ops import _library
 
 F16, F32, I8 = torch.float16, torch.float32, torch.int8
+U8, FP8 = torch.uint8, torch.float8_e4m3fn
 
 
 def on_gpu(value):
-    return DeviceView(value.detach().numpy(), value.data_ptr()) if torch.is_tensor(value) else value
+    if not torch.is_tensor(value):
+        return value
+    like = (
+        value.view(U8).numpy().view(float8_e4m3fn) if value.dtype == FP8 else value.detach().numpy()
+    )
+    return DeviceView(like, value.data_ptr())
 
 
 def load(name, parameters):
@@ -33,6 +40,8 @@ def operator_calls(m, n, k):
     x, w, xq, wq = zeros(m, k), zeros(n, k), zeros(m, k, dtype=I8), zeros(n, k, dtype=I8)
     rstd, sums = zeros(m, dtype=F32), zeros(1, m, -(-n // 32), dtype=F32)
     heads, table, ids = zeros(1, m, 2, k), zeros(1, m, 16), zeros(m, 2, dtype=torch.int32)
+    x8, w8, blocks = x.to(FP8), w.to(FP8), -(-k // 128)
+    nibbles = zeros(n, -(-k // 2), dtype=U8)
     return {
         "add_rmsnorm": (x, x, zeros(k)),
         "apply_rotary_pos_emb": (heads, heads, table, table, 2),
@@ -41,6 +50,14 @@ def operator_calls(m, n, k):
         "grouped_gemm": (x, zeros(3, n, k), zeros(3, dtype=torch.int32)),
         "rmsnorm": (x, zeros(k)),
         "dequantize_rowwise": (xq, zeros(m)),
+        "fp8_block_scaled_matmul": (
+            *(x8, w8, zeros(blocks, 64, dtype=F32)[:, :m]),
+            *(zeros(-(-n // 128), blocks, dtype=F32), zeros(n), F16),
+        ),
+        "fp8_quantize_1x128": (x,),
+        "fp8_quantize_128x128": (w,),
+        "fp8_quantize_rowwise": (x,),
+        "fp8_row_scaled_matmul": (x8, w8, rstd, zeros(n, dtype=F32), zeros(n), F16),
         "gemm": (x, w.T),
         "gemm_descriptor_persistent": (x, w),
         "gemm_norm_act": (x, w.T, rstd),
@@ -52,6 +69,7 @@ def operator_calls(m, n, k):
         "int8_matmul_rowwise_dequantize": (xq, wq.T, rstd, zeros(n, dtype=F32), zeros(n)),
         "int_matmul": (xq, wq.T),
         "int_scaled_matmul": (xq, wq.T, zeros(m, 1)),
+        "mxfp4_linear": (x, nibbles, zeros(-(-k // 32), n, dtype=U8)),
         "quantize_columnwise_and_transpose": (x,),
         "quantize_global": (x,),
         "quantize_global_transpose": (x,),
@@ -59,6 +77,8 @@ def operator_calls(m, n, k):
         "quantize_with_scales": (x,),
         "rms_final_reduce": (sums[0], 1.0),
         "safe_int_mm": (xq, wq.T),
+        "w4a16_linear": (x, nibbles, zeros(blocks, n), None, None, zeros(n)),
+        "w8a16_linear": (x, wq, zeros(n, dtype=F32), zeros(n)),
         "w8a8_linear": (xq, wq, rstd, zeros(n, dtype=F32), zeros(n), F16),
     }
 

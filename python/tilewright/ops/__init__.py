@@ -5,6 +5,13 @@ that say so have a backward pass; `tilewright.nn` has layers that do.
 """
 
 from tilewright.ops._distributed import import_collectives
+from tilewright.ops._fp8 import (
+    fp8_block_scaled_matmul,
+    fp8_quantize_1x128,
+    fp8_quantize_128x128,
+    fp8_quantize_rowwise,
+    fp8_row_scaled_matmul,
+)
 from tilewright.ops._gemm import gemm, gemm_descriptor_persistent, gemm_persistent
 from tilewright.ops._int8 import (
     int8_matmul_mixed_dequantize,
@@ -32,11 +39,17 @@ from tilewright.ops._quantize import (
 )
 from tilewright.ops._rmsnorm import add_rmsnorm, fused_add_rmsnorm, rmsnorm
 from tilewright.ops._rope import apply_rotary_pos_emb
+from tilewright.ops._weights import mxfp4_linear, w4a16_linear, w8a16_linear
 
 __all__ = [
     "add_rmsnorm",
     "apply_rotary_pos_emb",
     "dequantize_rowwise",
+    "fp8_block_scaled_matmul",
+    "fp8_quantize_1x128",
+    "fp8_quantize_128x128",
+    "fp8_quantize_rowwise",
+    "fp8_row_scaled_matmul",
     "fused_add_rmsnorm",
     "fused_experts",
     "gemm",
@@ -51,6 +64,7 @@ __all__ = [
     "int8_matmul_rowwise_dequantize",
     "int_matmul",
     "int_scaled_matmul",
+    "mxfp4_linear",
     "quantize_columnwise_and_transpose",
     "quantize_global",
     "quantize_global_transpose",
@@ -59,7 +73,9 @@ __all__ = [
     "rms_final_reduce",
     "rmsnorm",
     "safe_int_mm",
+    "w4a16_linear",
     "w8a8_linear",
+    "w8a16_linear",
 ]
 
 import_collectives()

@@ -97,6 +97,15 @@ def int8_matmul_dequantize_to(
     return _dequantized_product(a, b, state_x, state_w, bias, mixed, dtype)
 
 
+def run_w8a8_linear(
+    x: Tensor, w: Tensor, x_scale: Tensor, w_scale: Tensor, bias: Tensor | None, dtype: torch.dtype
+) -> Tensor:
+    y = x.new_empty(x.shape[0], w.shape[0], dtype=dtype)
+    parameters = {"T": dtype, "SCALE": x_scale.dtype} | optional("HAS_BIAS", "BIAS", bias)
+    launch("w8a8_linear", parameters, x, w, x_scale, w_scale, bias, y)
+    return y
+
+
 @operator()
 def w8a8_linear(
     x: Tensor,
@@ -114,7 +123,4 @@ def w8a8_linear(
     sizes.check("w_scale", w_scale, "N", [x_scale.dtype])
     sizes.check_optional("bias", bias, "N", FLOATS)
     check_dtype("out_dtype", out_dtype, FLOATS)
-    y = x.new_empty(sizes.of("MN"), dtype=out_dtype)
-    parameters = {"T": out_dtype, "SCALE": x_scale.dtype} | optional("HAS_BIAS", "BIAS", bias)
-    launch("w8a8_linear", parameters, x, w, x_scale, w_scale, bias, y)
-    return y
+    return run_w8a8_linear(x, w, x_scale, w_scale, bias, out_dtype)

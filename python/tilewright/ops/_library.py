@@ -1,9 +1,13 @@
-"""What all the operators share: registering, checking arguments and launching."""
+"""What all the operators share: registering, checking arguments and launching.
+
+A function named `run_NAME` is the operator NAME without its checks or PyTorch's dispatcher, for a
+layer whose own tensors are known to be right. The launch still refuses what does not fit.
+"""
 
 import contextvars
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -24,7 +28,34 @@ HALVES = (torch.float16, torch.bfloat16)
 FLOATS = (*HALVES, torch.float32)
 FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 
+_PLAIN = (Tensor, torch.nn.Parameter)
+
 shapes_only = contextvars.ContextVar("shapes_only", default=False)
+
+
+def is_plain_call(args: Iterable[object]) -> bool:
+    """Whether PyTorch's dispatcher would only run the function, in several times as long."""
+    if torch.compiler.is_compiling() or (
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+        or torch.autograd.profiler._is_profiler_enabled
+        or forward_ad._current_level >= 0
+    ):
+        return False
+    for arg in args:
+        if type(arg) in _PLAIN:
+            tensor: Any = arg
+            if (
+                tensor.is_meta
+                or tensor.is_neg()
+                or (tensor.requires_grad and torch.is_grad_enabled())
+            ):
+                return False
+        elif isinstance(arg, Tensor | list | tuple):
+            return False
+    return True
 
 
 def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -51,6 +82,8 @@ def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
         @functools.wraps(function)
         def call(*args: P.args, **named: P.kwargs) -> R:
+            if is_plain_call((*args, *named.values())):
+                return function(*args, **named)
             if forward_ad._current_level >= 0 and any(map(has_tangent, [*args, *named.values()])):
                 raise ArgumentError(f"an argument has a tangent, and {name} has no derivative")
             if not written or not torch.is_grad_enabled():
@@ -117,6 +150,10 @@ class Sizes:
 
     def define(self, axis: str, size: int, origin: str) -> None:
         self._sizes[axis] = size, origin
+
+    def divide(self, axis: str, whole: str, step: int) -> None:
+        """Defines `axis` as the number of steps that cover `whole`."""
+        self.define(axis, (self[whole] + step - 1) // step, f"{whole} / {step}, rounded up")
 
     def check(self, name: str, tensor: Tensor, axes: str, dtypes: Sequence[torch.dtype]) -> None:
         """`axes` has a letter for each axis. A letter's first use gives its size."""

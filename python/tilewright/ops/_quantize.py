@@ -9,7 +9,7 @@ from torch import Tensor
 from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator, shapes_only
 
 
-def _check_matrix(name: str, x: Tensor) -> list[int]:
+def check_matrix(name: str, x: Tensor) -> list[int]:
     sizes = Sizes()
     sizes.check(name, x, "MN", FLOATS)
     return sizes.of("MN")
@@ -27,7 +27,7 @@ def _padded(x: Tensor, q: Tensor, transpose: bool) -> Iterator[tuple[Tensor, Ten
 
 
 def _quantize_lines(x: Tensor, transpose: bool, state: torch.dtype) -> tuple[Tensor, Tensor]:
-    m, n = _check_matrix("x", x)
+    m, n = check_matrix("x", x)
     q = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8)
     absmax = x.new_empty(q.shape[0], dtype=state)
     kernel = "quantize_transpose" if transpose else "quantize_rowwise"
@@ -54,17 +54,22 @@ def quantize_with_absmax(x: Tensor, transpose: bool = False) -> tuple[Tensor, Te
     return _quantize_lines(x, transpose, torch.float32)
 
 
-@operator()
-def quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
-    """x in int8, and each row's absmax / 127 in float32, which is what `w8a8_linear` takes."""
-    m, n = _check_matrix("x", x)
+def run_quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
+    m, n = x.shape
     q, scale = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float32)
     launch("quantize_rowwise", {"T": x.dtype, "AS_SCALE": True}, x, q, scale)
     return q, scale
 
 
+@operator()
+def quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
+    """x in int8, and each row's absmax / 127 in float32, which is what `w8a8_linear` takes."""
+    check_matrix("x", x)
+    return run_quantize_with_scales(x)
+
+
 def _quantize_global(name: str, x: Tensor, transpose: bool) -> tuple[Tensor, Tensor]:
-    m, n = _check_matrix(name, x)
+    m, n = check_matrix(name, x)
     q, absmax = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8), x.new_zeros(1)
     launch("absmax", {"T": x.dtype}, x, absmax)
     with _padded(x, q, transpose) as (source, result):
