@@ -214,8 +214,8 @@ def test_w8a8_quantizes_as_the_operator_does_and_saves_without_loss(device, rand
     wanted = ops.quantize_with_scales(linear.weight.detach())
     for each in layer, restored:
         assert_close((each.weight_int8, each.weight_scale), wanted, rtol=0, atol=0)
-    linear.load_state_dict(layer.state_dict())
-    assert pt.equal(linear.weight, layer.weight)
+    # A float layer must not take the int8 values for its weights.
+    assert linear.load_state_dict(layer.state_dict(), strict=False).missing_keys == ["weight"]
 
 
 @pytest.mark.parametrize("assign", [False, True])
@@ -224,7 +224,7 @@ def test_w8a8_quantizes_a_float_checkpoint(device, randn, assign):
     layer = W8A8Linear(32, 24, device="meta" if assign else device)
     assert not any(layer.load_state_dict(linear.state_dict(), strict=False, assign=assign))
     assert pt.equal(layer(x), wanted(x))
-    assert layer.load_state_dict({}, strict=False).missing_keys == ["weight", "bias"]
+    assert layer.load_state_dict({}, strict=False).missing_keys == list(layer.state_dict())
 
 
 VALUES, SCALE = pt.ones(24, 32, dtype=pt.int8), pt.ones(24)
@@ -330,7 +330,7 @@ def test_w8a8s_weight_refuses_what_it_cannot_do():
         (lambda: layer.weight.data_ptr(), "no floats in memory"),
         (lambda: layer.weight.t_(), "cannot reshape"),
         (lambda: setattr(layer, "weight", VALUES), "must be a matrix of floats"),
-        (lambda: setattr(layer.weight[0], "data", SCALE), "a view of an int8 weight"),
+        (lambda: setattr(layer.weight[0], "data", SCALE), "a view of a quantised weight"),
     ]:
         with pytest.raises(ArgumentError, match=said):
             action()

@@ -82,28 +82,27 @@ def test_a_narrow_model_comes_back_in_shards(device, tmp_path, dtype):
 
 def test_a_part_of_a_model_comes_back(tmp_path):
     model, inputs = build("llama")
-    quantize_(model.model.layers[0])
-    model.save_pretrained(tmp_path)
-    assert_near(type(model).from_pretrained(tmp_path)(**inputs).logits, model(**inputs).logits)
-    quantize_(model.model)
-    model.save_pretrained(tmp_path)
-    assert pt.equal(type(model).from_pretrained(tmp_path)(**inputs).logits, model(**inputs).logits)
+    for part, scheme in (model.model.layers[0], "w4a16"), (model.model, "fp8_blocks"):
+        quantize_(part, scheme=scheme)
+        model.save_pretrained(tmp_path)
+        restored = type(model).from_pretrained(tmp_path)
+        assert pt.equal(restored(**inputs).logits, model(**inputs).logits)
 
 
-@pytest.mark.parametrize("imports", ["", "import tilewright.nn"])
-def test_in_a_new_process(python, tmp_path, imports):
+def test_in_a_new_process_without_the_formats_library(python, tmp_path):
     model, inputs = build("gpt2")
     quantize_(model).save_pretrained(tmp_path / "model")
     pt.save(inputs, tmp_path / "inputs.pt")
-    python(f"""
+    python("""
         import sys, torch
-        {imports}
+        sys.modules["compressed_tensors"] = None
+        import tilewright.nn
         assert "transformers" not in sys.modules
         from transformers import AutoModelForCausalLM
         model = AutoModelForCausalLM.from_pretrained("model")
         torch.save(model(**torch.load("inputs.pt")).logits.detach(), "logits.pt")""")
     got, wanted = pt.load(tmp_path / "logits.pt"), model(**inputs).logits
-    assert_near(got, wanted, 1e-5 if imports else 0.03)
+    assert_near(got, wanted, 1e-5)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "falcon"])

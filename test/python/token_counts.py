@@ -89,8 +89,9 @@ def call_everything(m, n, k):
     for name in ops.__all__:
         getattr(ops, name)(*calls[name])
         yield name
-    nn.W8A8Linear(k, n, dtype=F16)(zeros(m, k))
-    yield "W8A8Linear"
+    for scheme in "w8a8", "w8a16", "w4a16", "fp8_rows", "fp8_blocks":
+        nn.QuantizedLinear(k, n, dtype=F16, scheme=scheme)(zeros(m, k))
+        yield scheme
     for options in {}, {"vector_wise_quantization": True}, {"mem_efficient": True}:
         layer = nn.SwitchBackLinear(k, n, dtype=F16, **options)
         for grad in zeros(m, n), zeros(n, m).T, zeros(1).expand(m, n):

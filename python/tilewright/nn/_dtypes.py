@@ -11,7 +11,7 @@ from tilewright.ops._library import FLOATS, check_dtype
 def result_dtype(x: Tensor) -> torch.dtype:
     """The type of `Linear`'s result for this input."""
     check_dtype("x", x.dtype, FLOATS)
-    kind = x.device.type
+    kind = "cuda" if x.is_cuda else x.device.type
     if kind != "meta" and torch.is_autocast_enabled(kind):
         return torch.get_autocast_dtype(kind)
     return x.dtype
