@@ -1,6 +1,7 @@
 """examples/pytorch. Each script checks its own results, and exits with an error if one is wrong."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -75,10 +76,25 @@ compare.report("wrong", ones, ones, torch.full((3,), 1.1), 0.01)"""
     assert done.returncode == 1 and "wrong is wrong" in done.stderr
 
 
+def test_perplexitys_plain_layers_match_ours(device, randn):
+    import torch
+    from tilewright.nn import QuantizedLinear
+
+    example = runpy.run_path(str(EXAMPLES / "perplexity.py"))
+    linear, x = torch.nn.Linear(576, 192, device=device).requires_grad_(False), randn(1, 5, 576)
+    for name, (scheme, *roundings) in example["SCHEMES"].items():
+        wanted = example["Plain"](linear, *roundings)(x)
+        error = (QuantizedLinear.from_float(linear, scheme=scheme)(x) - wanted).norm()
+        # The tensor cores truncate their sums, and keep about 13 bits for fp8.
+        share = 1e-6 if device == "cpu" else 1e-3 if "fp8" in name else 1e-5
+        assert error < share * wanted.norm(), name
+
+
 def test_distilgpt2_keeps_its_perplexity():
     if not TEXT.exists():
         pytest.skip("needs Debian's miscfiles")
-    said = python(EXAMPLES / "perplexity.py", TEXT, "--device", "cpu", "--tokens", "384")
+    options = "--device", "cpu", "--tokens", "384", "--schemes", "w8a8"
+    said = python(EXAMPLES / "perplexity.py", TEXT, *options)
     assert "24 layers" in said
     exact, plain, ours = map(float, re.findall(r"(?m): ([\d.]+)$", said))
     assert ours != exact and (ours < 1.02 * exact or ours == plain)
