@@ -335,23 +335,25 @@ def Cta_TmaStoreOp : Cta_Op<"tma_store"> {
 // Matrix multiplication
 //===----------------------------------------------------------------------===//
 
+defvar Factor = AnyTypeOf<[Cta_SmemType, Tile_Tile]>;
 defvar Sum = AnyTypeOf<[Tile_Tile, Cta_PendingType]>;
 
 def Cta_MmaOp : Cta_Op<"mma"> {
   let summary = "Start `acc + lhs @ rhs` on the tensor cores";
   let description = [{
     Without `acc` the sum starts from zero. MMAs end in the order in which they
-    start, and the operands must not change until then. A 16-bit `lhs` may be in
-    registers, laid out as an accumulator is. A result whose rows are not a
-    multiple of 64 has the layout of its transpose's accumulator, and the tensor
-    cores take the operands swapped.
+    start, and the operands must not change until then. The result's layout says
+    how the warpgroups divide it, and whether the tensor cores take the operands
+    swapped. Their left one may be in registers, if it has 16 bits and the layout
+    of an accumulator.
 
-    The result may be only the part of the product that starts at `row` and
-    `column`, which are multiples of 64, if both operands are buffers.
+    Of a buffer, it takes the block that starts at a `corner`, and that has the
+    result's rows or columns, and `depth` elements along K. A corner lies at the
+    start of a panel, and on a multiple of 8 lines.
   }];
-  let arguments = (ins AnyTypeOf<[Cta_SmemType, Tile_Tile]>:$lhs, Cta_SmemType:$rhs,
-                       Optional<Sum>:$acc, DefaultValuedAttr<Offset, "0">:$row,
-                       DefaultValuedAttr<Offset, "0">:$column);
+  let arguments = (ins Factor:$lhs, Factor:$rhs, Optional<Sum>:$acc,
+                       Places:$lhs_corner, Places:$rhs_corner,
+                       OptionalAttr<Positive>:$depth);
   let results = (outs Cta_PendingType:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs (`,` $acc^ `:` type($acc))? attr-dict `from` qualified(type($lhs))
@@ -360,6 +362,14 @@ def Cta_MmaOp : Cta_Op<"mma"> {
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTile() { return getType().getTile(); }
+    Division getDivision();
+    /// The operand that is in registers, or null.
+    ::mlir::Value getHeld();
+    /// Where the block of an operand starts, and its size along K.
+    Position getCorner(unsigned side);
+    int64_t getBlockDepth();
+    /// How far past the end of a buffer it may read, for its padding.
+    int64_t getOverreach();
   }];
 }
 

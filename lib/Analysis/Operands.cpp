@@ -18,27 +18,39 @@ Operand::Operand(tile::DotOp dot, unsigned side)
   }
 }
 
-static bool isFlexible(RankedTensorType tile) {
-  return Target::isFlexibleOperand(
-      tile::getElementBytes(tile.getElementType()));
+bool tilewright::takesBlock(Operation *op) {
+  auto areOnes = [](ArrayRef<int64_t> steps) {
+    return !steps.empty() &&
+           llvm::all_of(steps, [](int64_t step) { return step == 1; });
+  };
+  if (auto slice = dyn_cast_if_present<tile::SliceOp>(op))
+    return areOnes(slice.getSteps());
+  auto convert = dyn_cast_if_present<cta::ConvertOp>(op);
+  return convert && areOnes(convert.getSteps());
 }
 
-bool Operand::canLieAlong(unsigned axis) const {
-  return axis == getDepthAxis() || isFlexible(source.getType());
+tile::LoadOp Operand::getLoad() const {
+  Operation *op = source.getDefiningOp();
+  return dyn_cast_if_present<tile::LoadOp>(
+      takesBlock(op) ? op->getOperand(0).getDefiningOp() : op);
+}
+
+bool Operand::isFlexible() const {
+  return Target::isFlexibleOperand(
+      tile::getElementBytes(source.getType().getElementType()));
 }
 
 std::optional<Layout> Operand::getRegisterLayout() const {
-  RankedTensorType type = source.getType();
-  if (side != 0 || isTransposed || !isFlexible(type) ||
-      Layout::isSwapped(type.getDimSize(0)))
+  std::optional<Division> division =
+      cta::findDivision(dot->getResult(0).getType());
+  if (!division || side != division->getLeftSide() || !isFlexible())
     return std::nullopt;
-  return Layout::accumulator(
-      type.getDimSize(0), type.getDimSize(1),
-      cta::getLayout(dot->getResult(0).getType()).count(Digit::Warp));
+  return division->getLeftLayout(source.getType().getDimSize(getDepthAxis()));
 }
 
 bool Operand::canStayInRegisters() const {
-  return getRegisterLayout() == cta::getLayout(source.getType());
+  std::optional<Layout> layout = getRegisterLayout();
+  return layout && *layout == cta::getLayout(dot->getOperand(side).getType());
 }
 
 bool tilewright::startsFromZero(tile::DotOp dot) {
@@ -46,25 +58,48 @@ bool tilewright::startsFromZero(tile::DotOp dot) {
          matchPattern(dot.getAcc(), m_PosZeroFloat());
 }
 
+/// Whether each element of the result comes of a few of the operands'.
+static bool passesOn(Operation *op) {
+  return op && (tile::isElementwise(op) ||
+                isa<tile::BroadcastOp, tile::ConcatOp, tile::ReshapeOp,
+                    tile::SliceOp, tile::TransposeOp, cta::ConvertOp>(op));
+}
+
 Operands::Operands(Operation *root) {
   SmallVector<Value> work;
-  root->walk([&](tile::DotOp dot) {
+  root->walk([&](Operation *op) {
+    auto isFree = [&](Value v) {
+      return !tile::isTile(v.getType()) || free.contains(v);
+    };
+    if (isa<tile::LoadOp, tile::GatherOp, tile::IotaOp, arith::ConstantOp>(
+            op) ||
+        (passesOn(op) && llvm::all_of(op->getOperands(), isFree)))
+      free.insert(op->getResult(0));
+    auto dot = dyn_cast<tile::DotOp>(op);
+    if (!dot)
+      return;
     for (const Operand &operand : Operand::of(dot)) {
-      bySource[operand.source] = all.size();
+      tile::LoadOp load = operand.getLoad();
+      bySource[load ? load : operand.source] = all.size();
       all.push_back(operand);
       work.push_back(operand.source);
     }
   });
   while (!work.empty()) {
     Value tile = work.pop_back_val();
-    Operation *op = tile.getDefiningOp();
-    if (feeding.insert(tile).second && op &&
-        (tile::isElementwise(op) || isa<tile::TransposeOp>(op)))
-      llvm::append_range(work, op->getOperands());
+    if (feeding.insert(tile).second && passesOn(tile.getDefiningOp()))
+      llvm::append_range(work, tile.getDefiningOp()->getOperands());
   }
 }
 
 const Operand *Operands::find(Value tile) const {
   auto found = bySource.find(tile);
   return found == bySource.end() ? nullptr : &all[found->second];
+}
+
+bool Operands::isComputed(const Operand &operand) const {
+  Operation *op = operand.source.getDefiningOp();
+  return free.contains(operand.source) && passesOn(op) && !operand.getLoad() &&
+         op->getParentOfType<scf::ForOp>() ==
+             operand.dot->getParentOfType<scf::ForOp>();
 }

@@ -27,10 +27,9 @@ static bool takesNone(Value value) {
 /// Whether the tensor cores read `use` from registers while they run.
 static bool isHeldOperand(OpOperand &use) {
   auto dot = dyn_cast<tile::DotOp>(use.getOwner());
-  return use.getOperandNumber() == 0 &&
-         (dot ? cta::hasLayout(dot.getType()) &&
-                    Operand(dot, 0).canStayInRegisters()
-              : isa<cta::MmaOp>(use.getOwner()));
+  unsigned side = use.getOperandNumber();
+  return side < 2 && (dot ? Operand(dot, side).canStayInRegisters()
+                          : isa<cta::MmaOp>(use.getOwner()));
 }
 
 int64_t Registers::count(Type type) const {

@@ -288,16 +288,17 @@ Step Team::run(cta::MmaOp op) {
   Event event = {op,        Event::Read,   /*isAsync=*/true,
                  agent + 2, ++startedMmas, cluster.number,
                  point};
-  Tile lhs = tile::isTile(op.getLhs().getType())
-                 ? values.getTile(op.getLhs())
-                 : readBuffer(event, op.getLhs(), {});
-  Tile rhs = readBuffer(event, op.getRhs(), {});
   ArrayRef<int64_t> shape = op.getTile().getShape();
-  int64_t depth = lhs.getColumns();
-  lhs =
-      interp::slice(lhs, {int64_t(op.getRow()), 0}, {1, 1}, {shape[0], depth});
-  rhs = interp::slice(rhs, {0, int64_t(op.getColumn())}, {1, 1},
-                      {depth, shape[1]});
+  auto take = [&](unsigned side) {
+    Value operand = op.getOperand(side);
+    Position block(2, op.getBlockDepth());
+    block[side] = shape[side];
+    return interp::slice(operand == op.getHeld()
+                             ? values.getTile(operand)
+                             : readBuffer(event, operand, {}),
+                         op.getCorner(side), {1, 1}, block);
+  };
+  Tile lhs = take(0), rhs = take(1);
   Tile zero(interp::getElementType(op.getTile()), shape);
   (void)values.define(
       op,

@@ -98,8 +98,11 @@ static LogicalResult validateSharedMemory(tile::KernelOp kernel) {
   SmallVector<Area> areas;
   for (Operation &op : *kernel.getBody())
     addAreas(&op, areas);
+  cta::MmaOp furthest = cta::findFurthestReader(kernel);
+  int64_t overreach = furthest ? furthest.getOverreach() : 0;
   for (auto [index, area] : llvm::enumerate(areas)) {
-    if (area.start > total.getInt() - area.bytes)
+    if (area.start >
+        total.getInt() - area.bytes - (area.isTraced ? overreach : 0))
       return area.op->emitError()
              << "this reaches past the kernel's " << total.getInt()
              << " bytes of shared memory";

@@ -4,7 +4,7 @@
 #include "Variant.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/IR/Cta.h"
+#include "tilewright/Policy/Dots.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -56,7 +56,8 @@ bool Planner::add(tile::KernelOp expanded, const tile::Schedule &schedule,
                   const Settings &choice) {
   OwningOpRef<tile::KernelOp> kernel = expanded.clone();
   getGrid(*kernel).setScheduleAttr(schedule.toAttribute(kernel->getContext()));
-  if (failed(run(createPlanPass(), *kernel)))
+  if (failed(run(createPlanPass(), *kernel)) ||
+      (!choice.empty() && policy::padsEveryDot(getGrid(*kernel))))
     return false;
   Candidate candidate = {choice, Cost::of(*kernel), cta::getSchedule(*kernel)};
   if (schedule.split > 1 && failed(run(createSplitLoopsPass(), *kernel)))

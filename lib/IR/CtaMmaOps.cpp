@@ -7,51 +7,110 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::cta;
 
-static bool isLikeAccumulator(RankedTensorType tile, int64_t warps) {
-  return hasLayout(tile) && tile.getRank() == 2 &&
-         getLayout(tile) ==
-             Layout::product(tile.getDimSize(0), tile.getDimSize(1), warps);
+std::optional<Division> cta::findDivision(Type type) {
+  if (!hasLayout(type))
+    return std::nullopt;
+  return Division::of(cast<ShapedType>(type).getShape(), getLayout(type));
+}
+
+bool cta::isCorner(SmemType buffer, ArrayRef<int64_t> position) {
+  unsigned along = buffer.getContiguous();
+  return position[1 - along] % patternLines == 0 &&
+         position[along] * buffer.getElementBytes() % buffer.getSwizzle() == 0;
+}
+
+static RankedTensorType getTileOf(Value operand) {
+  auto buffer = dyn_cast<SmemType>(operand.getType());
+  return buffer ? buffer.getTile() : cast<RankedTensorType>(operand.getType());
+}
+
+Division MmaOp::getDivision() { return *findDivision(getTile()); }
+
+Value MmaOp::getHeld() {
+  Value left = getOperand(getDivision().getLeftSide());
+  return tile::isTile(left.getType()) ? left : Value();
+}
+
+Position MmaOp::getCorner(unsigned side) {
+  ArrayRef<int64_t> corner = side == 0 ? getLhsCorner() : getRhsCorner();
+  return corner.empty() ? Position(2) : Position(corner);
+}
+
+int64_t MmaOp::getBlockDepth() {
+  return int64_t(getDepth().value_or(getTileOf(getLhs()).getDimSize(1)));
+}
+
+int64_t MmaOp::getOverreach() {
+  int64_t bytes = 0;
+  for (unsigned side : {0, 1})
+    if (auto buffer = dyn_cast<SmemType>(getOperand(side).getType());
+        buffer && buffer.getContiguous() != side)
+      bytes = std::max(bytes,
+                       (getCorner(side)[side] + getDivision().getExtent(side)) *
+                               buffer.getSwizzle() -
+                           buffer.getPanelBytes());
+  return bytes;
+}
+
+MmaOp cta::findFurthestReader(tile::KernelOp kernel) {
+  MmaOp furthest;
+  kernel.walk([&](MmaOp mma) {
+    if (mma.getOverreach() > (furthest ? furthest.getOverreach() : 0))
+      furthest = mma;
+  });
+  return furthest;
+}
+
+static LogicalResult verifyOperand(MmaOp op, unsigned side) {
+  Division division = op.getDivision();
+  RankedTensorType tile = getTileOf(op.getOperand(side));
+  Position corner = op.getCorner(side), block(2, op.getBlockDepth());
+  block[side] = division.shape[side];
+  if (!op.getDepth() && tile.getDimSize(1 - side) != op.getBlockDepth())
+    return op.emitError("the shapes do not form a matrix product");
+  if (failed(tile::verifySlice(op, tile, tile.clone(block), corner, {1, 1})))
+    return failure();
+  bool isFlexible =
+      Target::isFlexibleOperand(tile::getElementBytes(tile.getElementType()));
+  auto buffer = dyn_cast<SmemType>(op.getOperand(side).getType());
+  if (!buffer) {
+    if (!isFlexible || side != division.getLeftSide() ||
+        tile.getShape() != ArrayRef(block) || !hasLayout(tile) ||
+        getLayout(tile) != division.getLeftLayout(op.getBlockDepth()))
+      return op.emitError("an operand in registers must have 16 bits and the "
+                          "accumulator layout, and be the tensor cores' left");
+    return success();
+  }
+  if (!isCorner(buffer, corner))
+    return op.emitError("a corner must lie at the start of a panel, and on a "
+                        "multiple of 8 lines");
+  if (buffer.getContiguous() == side &&
+      !(isFlexible && division.hasEvenShares(side)))
+    return op.emitError("only 16-bit operands may be contiguous along M or N, "
+                        "and only where the warpgroups share them evenly");
+  return success();
 }
 
 LogicalResult MmaOp::verify() {
-  auto buffer = dyn_cast<SmemType>(getLhs().getType());
-  RankedTensorType result = getTile(),
-                   lhs = buffer ? buffer.getTile()
-                                : cast<RankedTensorType>(getLhs().getType());
-  SmemType rhs = getRhs().getType();
-  if (lhs.getRank() != 2 || rhs.isVector() ||
-      lhs.getShape()[1] != rhs.getShape()[0] || result.getRank() != 2 ||
-      getRow() + result.getDimSize(0) > uint64_t(lhs.getShape()[0]) ||
-      getColumn() + result.getDimSize(1) > uint64_t(rhs.getShape()[1]) ||
-      (getAcc() && getSettledType(getAcc().getType()) != result))
+  RankedTensorType lhs = getTileOf(getLhs()), rhs = getTileOf(getRhs());
+  if (lhs.getRank() != 2 || rhs.getRank() != 2 || getTile().getRank() != 2 ||
+      (getAcc() && getSettledType(getAcc().getType()) != getTile()))
     return emitError("the shapes do not form a matrix product");
-  if (result.getShape() != ArrayRef{lhs.getShape()[0], rhs.getShape()[1]} &&
-      (!buffer || Layout::isSwapped(result.getDimSize(0)) ||
-       (getRow() | getColumn()) % Target::mmaRows != 0))
-    return emitError("a part of a product needs two buffers, and its rows and "
-                     "its corner in multiples of 64");
   if (failed(tile::verifyProductTypes(*this, lhs.getElementType(),
-                                      rhs.getTile().getElementType(),
-                                      result.getElementType())))
+                                      rhs.getElementType(),
+                                      getTile().getElementType())))
     return failure();
-  int64_t warps = hasLayout(result) ? getLayout(result).count(Digit::Warp) : 1;
-  if (!isLikeAccumulator(result, warps))
+  if (!findDivision(getTile()))
     return emitError("the result must have the accumulator layout");
+  if (failed(verifyOperand(*this, 0)) || failed(verifyOperand(*this, 1)))
+    return failure();
   auto role = (*this)->getParentOfType<RoleOp>();
-  int64_t rows = result.getDimSize(Layout::isSwapped(result.getDimSize(0)));
-  if (warps % warpsPerGroup != 0 || (role && role.getTeamWarps() != warps) ||
-      rows % (warps / warpsPerGroup * Target::mmaRows) != 0 ||
-      result.getNumElements() / rows % Target::mmaColumnUnit != 0 ||
-      rhs.getShape()[0] * rhs.getElementBytes() % Target::mmaDepthBytes != 0)
+  int64_t bytes = getBlockDepth() * tile::getElementBytes(lhs.getElementType());
+  if (bytes % Target::mmaDepthBytes != 0 ||
+      (role &&
+       role.getTeamWarps() != getDivision().getWarpgroups() * warpsPerGroup))
     return emitError("the team's warpgroups must share the product evenly, in "
                      "whole instructions");
-  bool isFlexible = Target::isFlexibleOperand(rhs.getElementBytes());
-  if (!buffer && (!isFlexible || Layout::isSwapped(lhs.getDimSize(0)) ||
-                  !isLikeAccumulator(lhs, warps)))
-    return emitError("an operand in registers must have 16 bits and the "
-                     "accumulator layout");
-  if (!isFlexible && (buffer.getContiguous() != 1 || rhs.getContiguous() != 0))
-    return emitError("only 16-bit operands may be contiguous along M or N");
   return success();
 }
 

@@ -169,24 +169,30 @@ static LogicalResult verifyTmaFill(FillOp fill) {
   return success();
 }
 
+static bool hasWholeUnits(SmemType buffer) {
+  return buffer.getLineLength() * buffer.getElementBytes() % 16 == 0;
+}
+
+bool cta::suitsThreads(SmemType buffer) {
+  return !buffer.isVector() && buffer.getElementBytes() <= 4 &&
+         hasWholeUnits(buffer) && buffer.getLineCount() % 8 == 0;
+}
+
 LogicalResult FillOp::verify() {
   if (getPath() == Path::Tma)
     return verifyTmaFill(*this);
   if (!getMulticast().empty())
     return emitError("only TMA can fill the buffers of several blocks");
   SmemType buffer = getBuffer().getType();
-  bool hasWholeUnits =
-      buffer.getLineLength() * buffer.getElementBytes() % 16 == 0;
   if (getPath() == Path::Threads) {
-    if (buffer.isVector() || buffer.getElementBytes() > 4 || !hasWholeUnits ||
-        buffer.getLineCount() % 8 != 0)
+    if (!suitsThreads(buffer))
       return emitError("threads copy whole 16-byte units of a multiple of 8 "
                        "lines, with elements of up to 32 bits");
     return verifyAddress(*this, getTensor(), getOffsets(), buffer);
   }
   if (Target::of(*this).hasTma)
     return emitError() << Target::of(*this).name << " uses TMA instead";
-  if (!isAcquired(getBuffer()) || !hasWholeUnits)
+  if (!isAcquired(getBuffer()) || !hasWholeUnits(buffer))
     return emitError("cp.async fills whole 16-byte units of a buffer of an "
                      "acquired slot");
   return verifyAligned(*this, getTensor(), getOffsets(), buffer);

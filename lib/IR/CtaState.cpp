@@ -28,6 +28,12 @@ void cta::setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule) {
                   ScheduleAttr::get(context, schedule.toAttribute(context)));
 }
 
+std::optional<unsigned> cta::getHeldSide(tile::DotOp dot) {
+  auto side = dot->getAttrOfType<IntegerAttr>(attr::held);
+  return side ? std::optional<unsigned>(side.getValue().getBoolValue())
+              : std::nullopt;
+}
+
 scf::IfOp cta::findGuard(scf::ForOp loop) {
   if (!isConstantIntValue(loop.getLowerBound(), 0) ||
       !isConstantIntValue(loop.getUpperBound(), INT64_MAX) ||
@@ -103,6 +109,9 @@ LogicalResult CtaDialect::verifyOperationAttribute(Operation *op,
             isa<tile::AccessOpInterface, FillOp, TmaStoreOp>(op);
   else if (name == attr::heavy)
     valid = tile::isElementwise(op);
+  else if (name == attr::held)
+    valid = isa<tile::DotOp>(op) && isa<IntegerAttr>(value) &&
+            cast<IntegerAttr>(value).getValue().ule(1);
   else if (name == attr::prefetch)
     valid = isa<tile::LoadOp>(op);
   else if (name == attr::backwards || name == attr::prologue ||

@@ -1,1 +1,1 @@
-tilewright_add_library(TilewrightLayout Layout.cpp)
+tilewright_add_library(TilewrightLayout Division.cpp Layout.cpp)

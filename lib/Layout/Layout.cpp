@@ -25,22 +25,6 @@ Layout::Layout(ArrayRef<Digits> given) {
   }
 }
 
-Layout Layout::accumulator(int64_t rows, int64_t columns, int64_t warps) {
-  return Layout({{{Digit::Lane, 8, 4},
-                  {Digit::Register, 2},
-                  {Digit::Warp, warps, 1},
-                  {Digit::Register, divideCeilSigned(rows, 16 * warps)}},
-                 {{Digit::Register, 2},
-                  {Digit::Lane, 4, 1},
-                  {Digit::Register, divideCeilSigned(columns, 8)}}});
-}
-
-Layout Layout::product(int64_t rows, int64_t columns, int64_t warps) {
-  // NOLINTNEXTLINE(readability-suspicious-call-argument): swapped on purpose.
-  return isSwapped(rows) ? accumulator(columns, rows, warps).transpose()
-                         : accumulator(rows, columns, warps);
-}
-
 Layout Layout::coalesced(ArrayRef<int64_t> shape, unsigned fastAxis,
                          int64_t run, int64_t warps, int64_t crossRun) {
   int64_t fast = shape[fastAxis];

@@ -1,6 +1,7 @@
 //===- Mma.cpp - What wgmma and mma.sync have in common -------------------===//
 
 #include "Mma.h"
+#include "SharedAccess.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -19,46 +20,72 @@ NVVM::WGMMATypes lowering::getOperandType(cta::SmemType buffer) {
                           : WGMMATypes::tf32;
 }
 
+int64_t lowering::getCornerOffset(cta::SmemType buffer, int64_t row,
+                                  int64_t column) {
+  auto [line, along] = buffer.getContiguous() == 1 ? std::pair(row, column)
+                                                   : std::pair(column, row);
+  return getSwizzledOffset(buffer, line, along * buffer.getElementBytes());
+}
+
+static SharedOperand locate(Emitter &e, cta::MmaOp op, unsigned side) {
+  auto buffer = dyn_cast<cta::SmemType>(op.getOperand(side).getType());
+  if (!buffer)
+    return {};
+  Position corner = op.getCorner(side);
+  return {op.getDivision().isSwapped ? buffer.transpose() : buffer,
+          e.lookupInt(op.getOperand(side)) +
+              getCornerOffset(buffer, corner[0], corner[1])};
+}
+
 Product::Product(Emitter &e, cta::MmaOp op)
-    : rhs{op.getRhs().getType(), e.lookupInt(op.getRhs())},
-      rows(op.getTile().getDimSize(0)), columns(op.getTile().getDimSize(1)),
-      firstRow(int64_t(op.getRow())), firstColumn(int64_t(op.getColumn())),
-      accumulates(op.getAcc()), layout(cta::getLayout(op.getTile())),
-      isSwapped(Layout::isSwapped(rows)) {
+    : division(op.getDivision()), rows(division.getRows()),
+      columns(division.getColumns()), depth(op.getBlockDepth()),
+      warp(e.team.warp), accumulates(op.getAcc()),
+      layout(cta::getLayout(op.getTile())) {
   sums = accumulates
              ? e.lookup(op.getAcc())
              : SmallVector<Value>(
                    layout.count(Digit::Register),
                    LLVM::UndefOp::create(e, op.getTile().getElementType()));
-  if (auto buffer = dyn_cast<cta::SmemType>(op.getLhs().getType())) {
-    lhs = {buffer, e.lookupInt(op.getLhs())};
-  } else {
-    leftLayout = &cta::getLayout(op.getLhs().getType());
-    // Every word has to be ready before wgmma's fence.
-    leftWords = e.update("", e.pack(e.lookup(op.getLhs())));
+  lhs = locate(e, op, division.getLeftSide());
+  rhs = locate(e, op, 1 - division.getLeftSide());
+  if (division.across > 1) {
+    int64_t warps = division.down * warpsPerGroup;
+    rhs.base =
+        rhs.base + warp / warps * getCornerOffset(rhs.buffer, 0, columns);
+    warp = warp % warps;
   }
-  if (!isSwapped)
-    return;
-  std::swap(rows, columns);
-  std::swap(lhs, rhs);
-  lhs.buffer = lhs.buffer.transpose();
-  rhs.buffer = rhs.buffer.transpose();
+  if (Value held = op.getHeld())
+    packLeft(e, held);
+}
+
+void Product::packLeft(Emitter &e, Value held) {
+  const Layout &own = cta::getLayout(held.getType());
+  SmallVector<Position> positions =
+      (division.isSwapped ? own.transpose() : own).getRegisterPositions();
+  SmallVector<Value> parts = e.lookup(held);
+  auto ordered = llvm::map_to_vector(positions, [&](const Position &at) {
+    return parts[own.getRegisterAt(
+        {at[division.isSwapped], at[!division.isSwapped]})];
+  });
+  // Every word has to be ready before wgmma's fence.
+  for (auto [i, word] : llvm::enumerate(e.update("", e.pack(ordered))))
+    leftWords[{positions[2 * i][0], positions[2 * i][1]}] = word;
 }
 
 SmallVector<int64_t, 4> Product::getRegisters(int64_t row,
                                               int64_t column) const {
   return llvm::map_to_vector<4>(llvm::seq<int64_t>(4), [&](int64_t i) {
     Position at = {row + i / 2 * 8, column + i % 2};
-    return layout.getRegisterAt({at[isSwapped], at[!isSwapped]});
+    return layout.getRegisterAt(
+        {at[division.isSwapped], at[!division.isSwapped]});
   });
 }
 
 /// They hold the same pairs as 16 columns of an accumulator do.
 SmallVector<Value> Product::getLeftWords(int64_t row, int64_t k) const {
   return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t i) {
-    return leftWords[leftLayout->getRegisterAt(
-                         {row + i % 2 * 8, k + i / 2 * 8}) /
-                     2];
+    return leftWords.at({row + i % 2 * 8, k + i / 2 * 8});
   });
 }
 
@@ -89,7 +116,7 @@ static void keepWorkAhead(Emitter &e, Operation *point) {
 
 void lowering::emit(Emitter &e, cta::MmaOp op) {
   // A later part takes the registers that the work on the last one frees.
-  if (op.getRow() != 0 || op.getColumn() != 0)
+  if (op.getCorner(0)[0] != 0 || op.getCorner(1)[1] != 0)
     keepWorkAhead(e, op);
   Product product(e, op);
   (e.target.hasWgmma ? emitWgmma : emitMmaSync)(e, product);

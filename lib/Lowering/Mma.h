@@ -7,7 +7,7 @@
 
 namespace tilewright::lowering {
 
-/// A buffer, and where it is.
+/// A buffer, and where the block starts that this warpgroup takes from it.
 struct SharedOperand {
   cta::SmemType buffer;
   Int base;
@@ -18,8 +18,11 @@ struct Product {
   /// Its buffer is null if it is in registers.
   SharedOperand lhs;
   SharedOperand rhs;
-  /// The size of the result, and its corner in the whole product.
-  int64_t rows, columns, firstRow, firstColumn;
+  Division division;
+  /// The rows of all warpgroups, the columns of this one, and the size along K.
+  int64_t rows, columns, depth;
+  /// This warp's number among those that have different rows.
+  Int warp;
   /// Whether `sums` hold anything yet.
   bool accumulates;
   SmallVector<Value> sums;
@@ -33,11 +36,16 @@ struct Product {
   SmallVector<Value> getLeftWords(int64_t row, int64_t k) const;
 
 private:
+  void packLeft(Emitter &e, Value held);
+
   const Layout &layout;
-  bool isSwapped;
-  const Layout *leftLayout = nullptr;
-  SmallVector<Value> leftWords;
+  /// A left operand in registers, in pairs along K, by the first's position.
+  llvm::DenseMap<std::pair<int64_t, int64_t>, Value> leftWords;
 };
+
+/// The distance in bytes from a buffer's start to a corner of an instruction's
+/// operand. Such corners are where the swizzle moves nothing.
+int64_t getCornerOffset(cta::SmemType buffer, int64_t row, int64_t column);
 
 /// The name of a buffer's type among the tensor cores' operands.
 mlir::NVVM::WGMMATypes getOperandType(cta::SmemType buffer);

@@ -20,7 +20,7 @@ namespace {
 /// Reads an operand in blocks of 16 rows or columns, by 32 bytes along K.
 class BlockReader {
 public:
-  BlockReader(Emitter &e, SharedOperand operand, bool isLeft, Int depthByte);
+  BlockReader(Emitter &e, const Product &p, bool isLeft, Int depthByte);
 
   /// A left operand's four words, or two for each 8 of `count` columns.
   SmallVector<Value> read(int64_t outer, int64_t count = 16);
@@ -41,15 +41,15 @@ private:
 };
 } // namespace
 
-BlockReader::BlockReader(Emitter &e, SharedOperand operand, bool isLeft,
+BlockReader::BlockReader(Emitter &e, const Product &p, bool isLeft,
                          Int depthByte)
-    : e(e), buffer(operand.buffer),
+    : e(e), buffer((isLeft ? p.lhs : p.rhs).buffer),
       alongDepth(buffer.getContiguous() == unsigned(isLeft)) {
   // The matrices come in the order in which mma.sync takes its registers.
   Int low = e.lane / 8 % 2, high = e.lane / 16;
-  Int outer = isLeft ? e.team.warp * 16 + low * 8 : high * 8;
+  Int outer = isLeft ? p.warp * 16 + low * 8 : high * 8;
   Int depth = (isLeft ? high : low) * 8;
-  own = operand.base +
+  own = (isLeft ? p.lhs : p.rhs).base +
         getSwizzledOffset(buffer, (alongDepth ? outer : depth) + e.lane % 8,
                           (alongDepth ? depth : outer) * 2);
   Int step = alongDepth ? getSwizzledOffset(buffer, e.i32(0), depthByte)
@@ -87,16 +87,15 @@ static std::string describeMma(const Product &p) {
 static void multiplyStep(Emitter &e, Product &p, Int depthByte,
                          function_ref<SmallVector<Value>(int64_t)> left) {
   std::string text = describeMma(p);
-  int64_t pass = 16 * e.team.getWarps();
+  int64_t pass = p.division.down * Target::mmaRows;
   SmallVector<SmallVector<Value>> rows;
   for (int64_t row = 0; row < p.rows; row += pass)
     rows.push_back(left(row));
-  BlockReader right(e, p.rhs, /*isLeft=*/false, depthByte);
+  BlockReader right(e, p, /*isLeft=*/false, depthByte);
   SmallVector<Value> words;
   for (int64_t column = 0; column < p.columns; column += 8) {
     if (column % 16 == 0)
-      words = right.read(p.firstColumn + column,
-                         std::min<int64_t>(p.columns - column, 16));
+      words = right.read(column, std::min<int64_t>(p.columns - column, 16));
     for (auto [number, own] : llvm::enumerate(rows)) {
       SmallVector<Value> inputs = own;
       llvm::append_range(inputs, ArrayRef(words).slice(column % 16 / 4, 2));
@@ -114,13 +113,13 @@ void lowering::emitMmaSync(Emitter &e, Product &p) {
   if (!p.accumulates)
     llvm::fill(p.sums, e.constant(e.getZeroAttr(p.sums[0].getType())));
   auto fromShared = [&](Int k) {
-    BlockReader left(e, p.lhs, /*isLeft=*/true, k);
-    multiplyStep(e, p, k,
-                 [&](int64_t row) { return left.read(p.firstRow + row); });
+    BlockReader left(e, p, /*isLeft=*/true, k);
+    multiplyStep(e, p, k, [&](int64_t row) { return left.read(row); });
   };
-  int64_t depth = p.rhs.buffer.getShape()[0] * p.rhs.buffer.getElementBytes();
+  int64_t depth = p.depth * p.rhs.buffer.getElementBytes();
   // Given all the steps at once, ptxas reads so far ahead that it spills.
-  bool isPart = p.columns < p.rhs.buffer.getShape()[1];
+  bool isPart =
+      p.division.shape[!p.division.isSwapped] < p.rhs.buffer.getShape()[1];
   bool widens = e.target.widensFp8 &&
                 tile::isFp8(p.rhs.buffer.getTile().getElementType());
   if (p.lhs.buffer &&

@@ -58,10 +58,12 @@ void lowering::emit(Emitter &e, tile::ReshapeOp op) {
 
 void lowering::emit(Emitter &e, tile::IotaOp op) {
   const Layout &layout = cta::getLayout(op.getType());
-  Int own =
-      e.opaque(e.getThreadPosition(layout, 0, e.lane, e.team.warp))
-          .toWidth(getRegisterType(op.getType()).getIntOrFloatBitWidth()) +
-      int64_t(op.getStart());
+  Int own = e.getThreadPosition(layout, 0, e.lane, e.team.warp);
+  // If each thread holds all of it, it is constants.
+  own = (layout.count(Digit::Register) == layout.getCapacity(0) ? own
+                                                                : e.opaque(own))
+            .toWidth(getRegisterType(op.getType()).getIntOrFloatBitWidth()) +
+        int64_t(op.getStart());
   e.bind(op, llvm::map_to_vector(
                  layout.getRegisterPositions(),
                  [&](const Position &at) -> Value { return own + at[0]; }));

@@ -1,22 +1,12 @@
 //===- Wgmma.cpp - Dots by whole warpgroups, with wgmma -------------------===//
 
 #include "Mma.h"
-#include "SharedAccess.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
-
-/// The distance in bytes from a buffer's start to a corner of an instruction's
-/// operand. Such corners are where the swizzle moves nothing.
-static int64_t getCornerOffset(cta::SmemType buffer, int64_t row,
-                               int64_t column) {
-  auto [line, along] = buffer.getContiguous() == 1 ? std::pair(row, column)
-                                                   : std::pair(column, row);
-  return getSwizzledOffset(buffer, line, along * buffer.getElementBytes());
-}
 
 /// wgmma's description of the buffer at `offset`. It counts in 16 bytes.
 static Int getDescriptor(Emitter &e, cta::SmemType buffer, Int offset,
@@ -43,7 +33,7 @@ struct Fragment {
 } // namespace
 
 static SmallVector<Fragment> cutAccumulator(Emitter &e, const Product &p) {
-  int64_t pass = e.team.getWarps() / warpsPerGroup * Target::mmaRows;
+  int64_t pass = p.division.down * Target::mmaRows;
   SmallVector<Fragment> fragments;
   for (int64_t row = 0; row < p.rows; row += pass)
     for (int64_t column = 0; column < p.columns;) {
@@ -73,17 +63,16 @@ static void issueFromShared(Emitter &e, const Product &p,
                             MutableArrayRef<Fragment> fragments) {
   cta::SmemType lhs = p.lhs.buffer, rhs = p.rhs.buffer;
   Int ownRows =
-      e.team.warp / warpsPerGroup * getCornerOffset(lhs, Target::mmaRows, 0);
+      p.warp / warpsPerGroup * getCornerOffset(lhs, Target::mmaRows, 0);
   auto left = describeParts(e, lhs, p.lhs.base + ownRows, 1);
   auto right = describeParts(e, rhs, p.rhs.base, 0);
   int64_t depth = Target::mmaDepthBytes / lhs.getElementBytes();
 
   using NVVM::MMALayout;
   NVVM::WgmmaFenceAlignedOp::create(e);
-  for (int64_t k = 0; k < lhs.getShape()[1]; k += depth)
+  for (int64_t k = 0; k < p.depth; k += depth)
     for (Fragment &f : fragments) {
-      Int a = left(p.firstRow + f.row, k),
-          b = right(k, p.firstColumn + f.column);
+      Int a = left(f.row, k), b = right(k, f.column);
       f.sums = NVVM::WgmmaMmaAsyncOp::create(
           e, f.sums.getType(), f.sums, a, b,
           e.getAttr<NVVM::MMAShapeAttr>(Target::mmaRows, f.width, depth),
@@ -113,7 +102,7 @@ static void issueFromRegisters(Emitter &e, const Product &p,
   };
 
   NVVM::WgmmaFenceAlignedOp::create(e);
-  for (int64_t k = 0; k < rhs.getShape()[0]; k += depth)
+  for (int64_t k = 0; k < p.depth; k += depth)
     for (Fragment &f : fragments) {
       SmallVector<Value> inputs = p.getLeftWords(f.row, k);
       inputs.append({right(k, f.column), e.truth(k != 0 || p.accumulates)});

@@ -4,7 +4,7 @@
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/IR/Cta.h"
+#include "tilewright/Policy/Dots.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -86,24 +86,22 @@ static void add(Tally &tally, Operation *op, const Dependents &ofLastIndex,
         add(tally, &inner, ofLastIndex,
             isa<scf::IfOp>(op) ? weight / 2 : weight);
   if (auto dot = dyn_cast<tile::DotOp>(op)) {
-    ArrayRef<int64_t> shape = dot.getType().getShape();
-    bool isSwapped = Layout::isSwapped(shape[0]);
+    Division division = policy::divide(dot);
+    auto columns = double(division.getColumns());
     double instructions =
-        weight * getBytes(dot.getLhs().getType()) * double(shape[isSwapped]) /
-        double(shape[0] * Target::mmaDepthBytes * Target::mmaRows);
+        weight * getBytes(dot.getLhs().getType()) *
+        double(division.getRows() * division.across) /
+        double(division.shape[0] * Target::mmaDepthBytes * Target::mmaRows);
     tally.mmaStarts += instructions;
-    tally.mmaClocks += instructions * double(shape[!isSwapped]) / 2;
+    tally.mmaClocks += instructions * columns / 2;
     // With mma.sync, each warp reads the right operand for itself, but only
     // once for all its rows.
-    int64_t warps =
-        cta::getSchedule(op->getParentOfType<tile::KernelOp>()).warpgroups *
-        warpsPerGroup;
-    double reads = Target::of(op).hasWgmma ? 1
-                                           : double(warps * Target::mmaRows) /
-                                                 double(shape[isSwapped]);
-    tally.sharedLines += instructions *
-                         (Target::mmaRows + reads * double(shape[!isSwapped])) /
-                         4;
+    double reads =
+        Target::of(op).hasWgmma
+            ? 1
+            : double(division.down * warpsPerGroup * Target::mmaRows) /
+                  double(division.getRows());
+    tally.sharedLines += instructions * (Target::mmaRows + reads * columns) / 4;
   } else if (std::optional<Access> access = Access::of(op)) {
     double bytes = weight * getBytes(access->getType());
     (access->isStore() ? tally.stored : tally.loaded) += bytes;
@@ -129,7 +127,7 @@ static bool isFetchedAhead(tile::LoadOp load, const Operands &operands) {
     return load->hasAttr(cta::attr::prefetch);
   const Operand *operand = operands.find(load);
   return !operand ||
-         operand->canLieAlong(access.getContiguousAxis().value_or(0));
+         policy::canLieAlong(*operand, access.getContiguousAxis().value_or(0));
 }
 
 /// The bytes of one trip that an earlier loop has already read.
@@ -155,7 +153,7 @@ static BlockWork tallyWork(tile::GridOp grid, ArrayRef<scf::ForOp> loops,
     add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op,
         ofLastIndex);
   grid.walk([&](tile::DotOp dot) {
-    work.isSwapped |= Layout::isSwapped(dot.getType().getDimSize(0));
+    work.isSwapped |= policy::divide(dot).isSwapped;
     work.waitsEachTrip |=
         Target::of(dot).hasWgmma && isa<scf::ForOp>(dot->getParentOp()) &&
         !llvm::all_of(dot->getUsers(),

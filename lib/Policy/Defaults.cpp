@@ -4,6 +4,7 @@
 
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/RegisterBudget.h"
 
 using namespace mlir;
@@ -20,15 +21,6 @@ static constexpr int64_t defaultChunk = 64;
 /// a square, which reads the fewest bytes.
 static constexpr int64_t defaultBandTiles = 16;
 
-bool policy::dividesRows(ArrayRef<tile::DotOp> dots, int64_t warpgroups) {
-  return llvm::all_of(dots, [&](tile::DotOp dot) {
-    ArrayRef<int64_t> shape = dot.getType().getShape();
-    return shape[Layout::isSwapped(shape[0])] %
-               (warpgroups * Target::mmaRows) ==
-           0;
-  });
-}
-
 /// Whether `op` may take a large tile through shared memory, where each team
 /// would need a buffer of its own.
 static bool needsLargeScratch(Operation *op) {
@@ -40,8 +32,8 @@ static bool needsLargeScratch(Operation *op) {
           maxTeamScratchBytes)
     return false;
   if (auto slice = dyn_cast<tile::SliceOp>(op))
-    return !Layout::product(type.getDimSize(0), type.getDimSize(1),
-                            warpsPerGroup)
+    return !policy::divide(type.getShape(), 1)
+                .getLayout()
                 .slice(type.getShape(), slice.getOffsets(),
                        slice.getType().getShape(), slice.getSteps());
   return !isa<tile::TransposeOp>(op) ||
@@ -87,12 +79,8 @@ static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
     return 1;
   if (!dots.empty() && schedule.occupancy > 1)
     return 1;
-  if (!dots.empty()) {
-    for (int64_t warpgroups : {2, 3})
-      if (policy::dividesRows(dots, warpgroups))
-        return warpgroups;
-    return 1;
-  }
+  if (!dots.empty())
+    return policy::chooseWarpgroupsForDots(grid, schedule);
   int64_t warpgroups = 1;
   grid.walk([&](Operation *op) {
     for (Type type : op->getResultTypes())

@@ -2,7 +2,7 @@
 
 #include "tilewright/Policy/Overlap.h"
 
-#include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Dots.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -65,7 +65,8 @@ Position policy::choosePart(tile::DotOp dot, const Registers &registers,
                             const tile::Schedule &schedule) {
   RankedTensorType type = dot.getType();
   Position part(type.getShape());
-  if (!findScaledSum(dot) || Layout::isSwapped(part[0]))
+  Division division = divide(dot, schedule.warpgroups);
+  if (!findScaledSum(dot) || division.isSwapped || !division.isByRows())
     return part;
   int64_t whole = registers.count(type);
   const Target &target = Target::of(dot);

@@ -98,6 +98,9 @@ static SmallVector<Area, 4> findAreas(tile::KernelOp kernel, int64_t stages) {
       addBuffer(alloc, int64_t(role.getTeams()), areas);
     }
   }
+  // It has the least alignment, so it goes last.
+  if (cta::MmaOp mma = cta::findFurthestReader(kernel))
+    areas.push_back({mma, Use::Overreach, mma.getOverreach(), 1, 1, true});
   return areas;
 }
 
@@ -125,9 +128,12 @@ static void reportOverflow(tile::KernelOp kernel, MutableArrayRef<Area> areas,
         << Target::of(kernel).name << " allows " << budget;
   if (int64_t blocks = cta::getSchedule(kernel).occupancy; blocks > 1)
     error << " for each of " << blocks << " blocks";
-  constexpr StringLiteral names[] = {"operand ring", "prefetch ring",
-                                     "output staging", "buffer",
-                                     "buffer for 'split' to combine"};
+  constexpr StringLiteral names[] = {"operand ring",
+                                     "prefetch ring",
+                                     "output staging",
+                                     "buffer",
+                                     "buffer for 'split' to combine",
+                                     "padding of a dot"};
   for (const Area &area : areas)
     error.attachNote(area.op->getLoc())
         << names[unsigned(area.use)] << ": " << area.depth << " x " << area.unit

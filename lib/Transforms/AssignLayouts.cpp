@@ -3,15 +3,16 @@
 // Ensures: every tile has a layout, and no op moves data between threads.
 //
 // Tiles that meet in an elementwise op, or that a loop or a branch passes on,
-// form a class with one layout. Dots fix theirs; ops that change a
-// shape carry layouts to neighbouring classes; what is left is laid out for
-// its loads and stores. Only where two of those disagree does a tile go through
-// shared memory.
+// form a class with one layout. Dots fix those of their results, and then of
+// the operands that they hold; ops that change a shape carry layouts to
+// neighbouring classes; what is left is laid out for its loads and stores. Only
+// where two of those disagree does a tile go through shared memory.
 //===----------------------------------------------------------------------===//
 
 #include "Reductions.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Policy/Dots.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -205,10 +206,18 @@ Layout LayoutSolver::chooseForMemory(Value value) {
 }
 
 void LayoutSolver::solve() {
-  grid.walk([&](tile::DotOp dot) {
-    assign(dot, Layout::product(dot.getType().getDimSize(0),
-                                dot.getType().getDimSize(1), warps));
-  });
+  SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
+  for (tile::DotOp dot : dots)
+    assign(dot, policy::divide(dot, warps / warpsPerGroup).getLayout());
+  propagate();
+  for (tile::DotOp dot : dots) {
+    // An earlier dot with the same accumulator may have had its own way.
+    std::optional<Division> division =
+        Division::of(dot.getType().getShape(), *lookup(dot));
+    if (division && cta::getHeldSide(dot) == division->getLeftSide())
+      assign(dot->getOperand(division->getLeftSide()),
+             division->getLeftLayout(dot.getLhs().getType().getDimSize(1)));
+  }
   propagate();
   // Vectors wait for the matrices, which are dearer to move.
   for (int64_t rank : {2, 1})

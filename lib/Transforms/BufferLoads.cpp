@@ -98,8 +98,8 @@ static void findGroups(Block &block, const Operands &operands,
     if (!load || !cta::getRoute(load))
       continue;
     bool isVector = load.getType().getRank() == 1;
-    Kind kind = operands.getAll().empty() || operands.feedsDot(load) ||
-                        (isVector && vectorsJoin)
+    Kind kind = operands.getAll().empty() ||
+                        (isVector ? vectorsJoin : operands.feedsDot(load))
                     ? Kind::Operand
                 : isVector ? Kind::Vector
                            : Kind::Alone;
@@ -125,6 +125,30 @@ static int64_t fill(OpBuilder &builder, tile::LoadOp load, Value buffer) {
   return byTma ? load.getType().getNumElements() *
                      getBufferType(load).getElementBytes()
                : 0;
+}
+
+/// That keeps the tile out of registers until then.
+static void readAtEachUse(Operation *op, Value buffer,
+                          ArrayRef<int64_t> offsets = {},
+                          ArrayRef<int64_t> steps = {}) {
+  for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
+    OpBuilder builder(use.getOwner());
+    use.set(cta::ReadOp::create(builder, op->getLoc(), use.get().getType(),
+                                buffer, offsets, steps));
+  }
+}
+
+/// A buffer gives any block of its tile, in any layout, with no further copy.
+static void readInstead(Operation *user, Value buffer) {
+  auto convert = dyn_cast<cta::ConvertOp>(user);
+  if (convert && convert.getBuffer().getType().getShape() ==
+                     convert.getSource().getType().getShape())
+    readAtEachUse(user, buffer, convert.getOffsets(), convert.getSteps());
+  else if (auto slice = dyn_cast<tile::SliceOp>(user); takesBlock(slice))
+    readAtEachUse(user, buffer, slice.getOffsets(), slice.getSteps());
+  else
+    return;
+  user->erase();
 }
 
 static void bufferGroup(tile::KernelOp kernel, Group &group) {
@@ -165,12 +189,9 @@ static void bufferGroup(tile::KernelOp kernel, Group &group) {
   Value full = cta::WaitOp::create(builder, location, ring);
   for (auto [i, load] : llvm::enumerate(group.loads)) {
     Value buffer = getBuffer(full, i);
-    // Reading at each use keeps the tile out of registers until then.
-    for (OpOperand &use : llvm::make_early_inc_range(load->getUses())) {
-      OpBuilder atUse(use.getOwner());
-      use.set(
-          cta::ReadOp::create(atUse, load.getLoc(), load.getType(), buffer));
-    }
+    for (Operation *user : llvm::make_early_inc_range(load->getUsers()))
+      readInstead(user, buffer);
+    readAtEachUse(load, buffer);
   }
   for (tile::LoadOp load : group.loads)
     load.erase();

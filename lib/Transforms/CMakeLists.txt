@@ -10,7 +10,6 @@ tilewright_add_library(TilewrightTransforms
   ExpandRandom.cpp
   Inline.cpp
   IssueMma.cpp
-  MmaRegisters.cpp
   MmaWaits.cpp
   NamedOps.cpp
   Pipeline.cpp

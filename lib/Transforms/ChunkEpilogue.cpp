@@ -52,17 +52,28 @@ static int64_t getWidth(Operation *root) {
   return getInput(root).getType().getDimSize(1);
 }
 
+/// What the warps cover of `axis` at once, if they go over it several times.
+static std::optional<int64_t> getPass(const Layout &layout, unsigned axis) {
+  ArrayRef<Digit> digits = layout.getDigits(axis);
+  if (digits.empty() || digits.back().owner != Digit::Register ||
+      llvm::none_of(digits, [](Digit d) { return d.owner == Digit::Warp; }))
+    return std::nullopt;
+  return layout.getCapacity(axis) / digits.back().size;
+}
+
 /// Cuts a tile into windows `columns` wide; with `cutRows`, each is as tall as
-/// one pass of the warps. Returns none if the layout does not allow it.
+/// one pass of the warps. A tall result of a swapped dot is cut the other way.
+/// Returns none if the layout does not allow it.
 static SmallVector<Window> cut(TypedValue<RankedTensorType> tile,
                                int64_t columns, bool cutRows) {
   const Layout &layout = cta::getLayout(tile.getType());
   int64_t height = tile.getType().getDimSize(0), rows = height;
   int64_t width = tile.getType().getDimSize(1);
-  if (ArrayRef<Digit> digits = layout.getDigits(0);
-      cutRows && !digits.empty() && digits.back().owner == Digit::Register &&
-      llvm::any_of(digits, [](Digit d) { return d.owner == Digit::Warp; }))
-    rows = layout.getCapacity(0) / digits.back().size;
+  if (std::optional<Division> division = cta::findDivision(tile.getType());
+      cutRows && division && division->isSwapped && height > columns)
+    rows = std::exchange(columns, getPass(layout, 1).value_or(width));
+  else if (cutRows)
+    rows = getPass(layout, 0).value_or(height);
   SmallVector<Window> windows;
   for (int64_t column = 0; column < width; column += columns)
     for (int64_t row = 0; row < height; row += rows) {

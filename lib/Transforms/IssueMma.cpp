@@ -6,12 +6,12 @@
 // be reading it. Warpgroups take turns where that pays.
 //===----------------------------------------------------------------------===//
 
-#include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "Slots.h"
 #include "WindowBuilder.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Defaults.h"
+#include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -29,22 +29,42 @@ struct IssueMmaPass : tilewright::impl::IssueMmaPassBase<IssueMmaPass> {
 };
 } // namespace
 
-/// A buffer that holds the source of `operand`.
-static Value getBuffer(const Operand &operand) {
-  TypedValue<RankedTensorType> tile = operand.source;
-  if (auto read = tile.getDefiningOp<cta::ReadOp>())
-    if (auto buffer = read.getBuffer().getDefiningOp<cta::BufferOp>();
-        buffer && operand.canLieAlong(buffer.getType().getContiguous()))
-      return buffer;
+namespace {
+/// An operand as an MMA takes it: a tile, or the block of a buffer at `corner`.
+struct Placed {
+  Value value;
+  Position corner = {0, 0};
+};
+} // namespace
 
+/// Where in a slot the source of `operand` lies, if it can be taken from there.
+static std::optional<Placed> findInSlot(const Operand &operand) {
+  auto read = operand.source.getDefiningOp<cta::ReadOp>();
+  auto buffer =
+      read ? read.getBuffer().getDefiningOp<cta::BufferOp>() : cta::BufferOp();
+  if (!buffer ||
+      !policy::canLieAlong(operand, buffer.getType().getContiguous()))
+    return std::nullopt;
+  if (read.getOffsets().empty())
+    return Placed{buffer};
+  if (read.getSteps() != ArrayRef<int64_t>{1, 1} ||
+      !cta::isCorner(buffer.getType(), read.getOffsets()))
+    return std::nullopt;
+  return Placed{buffer, Position(read.getOffsets())};
+}
+
+/// A buffer to which threads write the source of `operand`.
+static Value writeToBuffer(const Operand &operand) {
+  TypedValue<RankedTensorType> tile = operand.source;
   const Layout &layout = cta::getLayout(tile.getType());
   unsigned depth = operand.getDepthAxis(), other = 1 - depth;
-  bool across =
-      operand.canLieAlong(other) && layout.getRun(other) > layout.getRun(depth);
+  bool across = policy::canLieAlong(operand, other) &&
+                layout.getRun(other) > layout.getRun(depth);
   unsigned contiguous = across ? other : depth;
   for (Operation *user : tile.getUsers())
     if (auto write = dyn_cast<cta::WriteOp>(user);
-        write && write.getBuffer().getType().getContiguous() == contiguous)
+        write && write.getOffsets().empty() &&
+        write.getBuffer().getType().getContiguous() == contiguous)
       return write.getBuffer();
   // A tile from outside a loop is written once, out there.
   OpBuilder builder(tile.getContext());
@@ -60,12 +80,45 @@ static Value getBuffer(const Operand &operand) {
   return buffer;
 }
 
-static Value placeInBuffer(const Operand &operand) {
-  Value buffer = getBuffer(operand);
+static Placed placeInBuffer(const Operand &operand) {
+  std::optional<Placed> found = findInSlot(operand);
+  Placed placed = found ? *found : Placed{writeToBuffer(operand)};
+  if (!operand.isTransposed)
+    return placed;
   OpBuilder builder(operand.dot);
-  return operand.isTransposed
-             ? cta::TransposeOp::create(builder, buffer.getLoc(), buffer)
-             : buffer;
+  return {
+      cta::TransposeOp::create(builder, placed.value.getLoc(), placed.value),
+      {placed.corner[1], placed.corner[0]}};
+}
+
+static Placed place(const Operand &operand) {
+  if (operand.canStayInRegisters() && !findInSlot(operand))
+    return {operand.dot->getOperand(operand.side)};
+  return placeInBuffer(operand);
+}
+
+/// Starts one window of the product. Until the waits are placed, a cast keeps
+/// the types right.
+static Value startMma(OpBuilder &builder, tile::DotOp dot, Placed lhs,
+                      Placed rhs, const Window &window, Value acc) {
+  Type type = getWindowType(dot, window);
+  auto mma = cta::MmaOp::create(
+      builder, dot.getLoc(), cta::PendingType::get(type), lhs.value, rhs.value,
+      acc, ArrayRef<int64_t>(), ArrayRef<int64_t>(), IntegerAttr());
+  lhs.corner[0] += window.offsets[0];
+  rhs.corner[1] += window.offsets[1];
+  if (lhs.corner != Position(2))
+    mma.setLhsCorner(lhs.corner);
+  if (rhs.corner != Position(2))
+    mma.setRhsCorner(rhs.corner);
+  int64_t depth = dot.getLhs().getType().getDimSize(1);
+  for (unsigned side : {0, 1})
+    if (auto buffer = dyn_cast<cta::SmemType>(mma.getOperand(side).getType());
+        buffer && buffer.getShape()[1 - side] != depth)
+      mma.setDepth(depth);
+  return UnrealizedConversionCastOp::create(builder, dot.getLoc(), type,
+                                            mma.getResult())
+      .getResult(0);
 }
 
 /// If the left operand of `dot` lies in a slot from outside its loop, and is
@@ -77,41 +130,39 @@ static Value readBeforeLoop(tile::DotOp dot, const tile::Schedule &schedule,
   auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
   std::optional<Layout> layout = left.getRegisterLayout();
   // A right operand that threads compute needs the registers more.
-  if (!read || !loop || !layout ||
+  if (!read || !loop || !layout || left.isTransposed ||
       !Operand(dot, 1).source.getDefiningOp<cta::ReadOp>() ||
       !policy::keepsLeftInRegisters(dot) ||
       !loop.isDefinedOutsideOfLoop(read.getBuffer()))
     return {};
   Type type = cta::withLayout(read.getType(), *layout);
-  if (registers.count(type) > spare || !hasRoomForLeftOperand(dot, schedule))
+  if (registers.count(type) > spare ||
+      !policy::fitsAtLaunch(policy::divide(dot).getColumns(), schedule,
+                            Target::of(dot)))
     return {};
   spare -= registers.count(type);
   OpBuilder builder(loop);
-  return cta::ReadOp::create(builder, read.getLoc(), type, read.getBuffer());
+  return cta::ReadOp::create(builder, read.getLoc(), type, read.getBuffer(),
+                             read.getOffsets(), read.getSteps());
 }
 
-/// A null `lhs` is found from the dot.
-static void issueWhole(tile::DotOp dot, Value lhs) {
-  if (Operand left(dot, 0); !lhs)
-    lhs = left.canStayInRegisters() && !left.source.getDefiningOp<cta::ReadOp>()
-              ? left.source
-              : placeInBuffer(left);
-  Value rhs = placeInBuffer(Operand(dot, 1));
-  OpBuilder builder(dot);
-  auto mma = cta::MmaOp::create(builder, dot.getLoc(),
-                                cta::PendingType::get(dot.getType()), lhs, rhs,
-                                startsFromZero(dot) ? Value() : dot.getAcc());
-  IRRewriter(dot).replaceOp(
-      dot, UnrealizedConversionCastOp::create(builder, dot.getLoc(),
-                                              dot.getType(), mma.getResult()));
+/// `left` is the left operand if it has been read already, or null.
+static void issueWhole(tile::DotOp dot, Value left) {
+  Placed lhs = left ? Placed{left} : place(Operand(dot, 0));
+  Placed rhs = place(Operand(dot, 1));
+  IRRewriter builder(dot);
+  Window whole = {{0, 0}, Position(dot.getType().getShape())};
+  builder.replaceOp(dot,
+                    startMma(builder, dot, lhs, rhs, whole,
+                             startsFromZero(dot) ? Value() : dot.getAcc()));
 }
 
 /// Each part of the product is added to its part of the sum before the next one
 /// starts.
 static void issueInParts(tile::DotOp dot, const Position &part) {
   Value sum = policy::findScaledSum(dot);
-  Value lhs = placeInBuffer(Operand(dot, 0));
-  Value rhs = placeInBuffer(Operand(dot, 1));
+  Placed lhs = placeInBuffer(Operand(dot, 0));
+  Placed rhs = placeInBuffer(Operand(dot, 1));
   auto isArithmetic = [](Operation *op, const Window *) {
     return !isa<tile::AccessOpInterface>(op) && op->getNumRegions() == 0;
   };
@@ -131,14 +182,8 @@ static void issueInParts(tile::DotOp dot, const Position &part) {
     SmallVector<Value> parts;
     for (int64_t column = 0; column < whole[1]; column += part[1]) {
       Window window = {{row, column}, part};
-      Type type = getWindowType(dot, window);
-      Value mma =
-          cta::MmaOp::create(builder, dot.getLoc(), cta::PendingType::get(type),
-                             lhs, rhs, Value(), row, column);
-      windows.provide(
-          dot, window,
-          UnrealizedConversionCastOp::create(builder, dot.getLoc(), type, mma)
-              .getResult(0));
+      windows.provide(dot, window,
+                      startMma(builder, dot, lhs, rhs, window, Value()));
       parts.push_back(windows.get(sum, window));
     }
     bands.push_back(join(parts, 1, {{row, 0}, {part[0], whole[1]}}));
@@ -186,11 +231,8 @@ static void addTurns(scf::ForOp loop, const Completions &completions) {
 }
 
 static bool hasPlannedLayout(tile::DotOp dot, const tile::Schedule &schedule) {
-  ArrayRef<int64_t> shape = dot.getType().getShape();
-  return policy::dividesRows(dot, schedule.warpgroups) &&
-         cta::getLayout(dot.getType()) ==
-             Layout::product(shape[0], shape[1],
-                             schedule.warpgroups * warpsPerGroup);
+  std::optional<Division> division = cta::findDivision(dot.getType());
+  return division && division->getWarpgroups() == schedule.warpgroups;
 }
 
 static LogicalResult issueDots(tile::GridOp grid,
@@ -230,7 +272,6 @@ void IssueMmaPass::runOnOperation() {
   if (failed(issueDots(grid, schedule)))
     return signalPassFailure();
   eraseDeadCode(kernel);
-  // Casts have kept the types right for the windows. Now the waits take over.
   for (auto cast : collect<UnrealizedConversionCastOp>(grid))
     IRRewriter(cast).replaceOp(cast, cast.getInputs());
 

@@ -153,7 +153,8 @@ size_t WaitPlacer::countNeeded(Operation *op) {
                      [&](Operation *user) { return op->isAncestor(user); }))
       count = i + 1;
     // The next trip's operand takes the registers that this MMA reads.
-    if (auto operand = dyn_cast<BlockArgument>(running.mma.getLhs());
+    if (auto operand =
+            dyn_cast_if_present<BlockArgument>(running.mma.getHeld());
         operand && loop && operand.getOwner() == &block &&
         loop.getTiedLoopYieldedValue(operand)->get().getDefiningOp() == op)
       count = i + 1;

@@ -4,6 +4,7 @@
 
 #include "Expansions.h"
 #include "Rewrite.h"
+#include "tilewright/Target/Target.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -333,9 +334,26 @@ static Value expand(OpsBuilder &b, tile::PrintOp op) {
   return {};
 }
 
+/// Adds zeros along K, up to a whole instruction.
+static Value padDepth(OpsBuilder &b, Value operand, unsigned axis) {
+  auto type = cast<RankedTensorType>(operand.getType());
+  Position whole(type.getShape()), rest = whole;
+  whole[axis] = int64_t(llvm::alignTo(
+      whole[axis],
+      Target::mmaDepthBytes / tile::getElementBytes(type.getElementType())));
+  rest[axis] = whole[axis] - rest[axis];
+  if (rest[axis] == 0)
+    return operand;
+  return tile::ConcatOp::create(
+      b, type.clone(whole),
+      ValueRange{operand, createZero(b, type.clone(rest))}, axis);
+}
+
 /// The tensor cores keep too few bits of an fp8 sum to carry it through a loop.
 static Value createDot(OpsBuilder &b, Value lhs, Value rhs, Value acc,
                        bool fast) {
+  lhs = padDepth(b, lhs, 1);
+  rhs = padDepth(b, rhs, 0);
   if (fast || !tile::isFp8(getElementTypeOrSelf(lhs)) ||
       matchPattern(acc, m_PosZeroFloat()))
     return tile::DotOp::create(b, acc.getType(), lhs, rhs, acc, fast);

@@ -1,15 +1,16 @@
 //===- Plan.cpp - Choose the warps that work on a tile --------------------===//
 // Expects: an expanded kernel.
 // Ensures: the kernel has a schedule with `warpgroups`, `cluster`, `pingpong`
-// and `dynamic`, and every dot and tile fits the tensor cores and the
-// registers.
+// and `dynamic`, every dot and tile fits the registers, and each dot knows
+// which operand it holds in them.
 //===----------------------------------------------------------------------===//
 
-#include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Defaults.h"
+#include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/Overlap.h"
+#include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -36,31 +37,6 @@ static constexpr size_t maxAccesses = 4096;
 static constexpr int64_t maxUnrolledOps = 1 << 17;
 /// With more, a thread has under 80 registers.
 static constexpr int64_t maxGroupsPerSm = 6;
-
-static LogicalResult checkDotShape(tile::DotOp dot, const Target &target) {
-  RankedTensorType lhs = dot.getLhs().getType();
-  int64_t depth =
-      Target::mmaDepthBytes / tile::getElementBytes(lhs.getElementType());
-  auto require = [&](StringRef axis, int64_t size, int64_t unit) {
-    if (size % unit == 0)
-      return success();
-    return LogicalResult(dot.emitError()
-                         << "on " << target.name << ", a dot of "
-                         << lhs.getElementType() << " needs a tile whose "
-                         << axis << " is a multiple of " << unit << ", not "
-                         << size);
-  };
-  int64_t rows = lhs.getDimSize(0), columns = dot.getType().getDimSize(1);
-  if (failed(require("M", rows, 8)) || failed(require("N", columns, 8)) ||
-      failed(require("K", lhs.getDimSize(1), depth)))
-    return failure();
-  if (rows % Target::mmaRows == 0 || columns % Target::mmaRows == 0)
-    return success();
-  return dot.emitError()
-         << "on " << target.name
-         << ", a dot needs a tile whose M or N is a multiple of "
-         << Target::mmaRows << ", not " << rows << "x" << columns;
-}
 
 /// Whether `dot` needs a producer to fetch an operand.
 static bool needsProducer(tile::DotOp dot) {
@@ -91,12 +67,6 @@ static LogicalResult checkSchedule(tile::GridOp grid,
   if (schedule.getTeams() > 1 && schedule.warpgroups > 2)
     return grid.emitError() << "'pingpong' takes teams of 1 or 2 warpgroups, "
                             << "not " << schedule.warpgroups;
-  if (!policy::dividesRows(dots, schedule.warpgroups))
-    return grid.emitError()
-           << schedule.warpgroups << " warpgroups need each dot's tile to have "
-           << "a multiple of " << schedule.warpgroups * Target::mmaRows
-           << " rows, or columns if its rows are not a multiple of "
-           << Target::mmaRows;
   if (schedule.persistent == false &&
       (schedule.getTeams() > 1 || schedule.dynamic == true))
     return grid.emitError()
@@ -151,20 +121,24 @@ static LogicalResult checkAccumulators(tile::DotOp dot, RankedTensorType part,
   return error;
 }
 
-static LogicalResult checkRegisters(tile::GridOp grid,
-                                    ArrayRef<tile::DotOp> dots,
-                                    const tile::Schedule &schedule,
-                                    const Target &target) {
+static LogicalResult planDots(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
+                              const tile::Schedule &schedule,
+                              const Target &target) {
   if (dots.empty())
     return success();
   bool hasProducer = llvm::any_of(dots, needsProducer);
   Registers registers(grid, schedule.warpgroups * threadsPerGroup);
+  Operands operands(grid);
   for (tile::DotOp dot : dots) {
-    RankedTensorType part =
-        dot.getType().clone(policy::choosePart(dot, registers, schedule));
-    if (failed(checkAccumulators(dot, part, registers, schedule, target)) ||
-        failed(checkMmaRegisters(dot, part, schedule, hasProducer,
-                                 /*leftInRegisters=*/false)))
+    if (std::optional<unsigned> side =
+            policy::chooseHeldSide(dot, operands, registers, schedule))
+      dot->setAttr(cta::attr::held, Builder(dot).getI64IntegerAttr(*side));
+    Division part = policy::divide(dot, schedule.warpgroups);
+    part.shape = policy::choosePart(dot, registers, schedule);
+    if (failed(checkAccumulators(dot, dot.getType().clone(part.shape),
+                                 registers, schedule, target)) ||
+        failed(policy::checkMmaRegisters(dot, part, schedule, hasProducer,
+                                         /*leftInRegisters=*/false)))
       return failure();
   }
   return success();
@@ -235,13 +209,9 @@ static LogicalResult plan(tile::KernelOp kernel) {
     if (failed(checkFp8(op, target)))
       return failure();
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
-  for (tile::DotOp dot : dots)
-    if (failed(checkDotShape(dot, target)))
-      return failure();
-
   tile::Schedule schedule = policy::chooseWarps(grid);
   if (failed(checkSchedule(grid, dots, schedule, target)) ||
-      failed(checkRegisters(grid, dots, schedule, target)))
+      failed(planDots(grid, dots, schedule, target)))
     return failure();
   WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
     return checkTiles(op, grid, schedule.warpgroups * threadsPerGroup);

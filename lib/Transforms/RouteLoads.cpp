@@ -8,6 +8,7 @@
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Dots.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -77,14 +78,15 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
   cta::Path path = hasTma ? cta::Path::Tma : cta::Path::Async;
   if (!obstacle && hasTma && !cta::getTmaBox(buffer, 1))
     obstacle = "no TMA box divides the tile";
-  if (operand && !operand->canLieAlong(contiguous))
-    return {cta::Path::Threads,
-            "the tensor cores need this type contiguous along K, and the "
-            "tensor is not",
-            operand->getDepthAxis()};
-  if (operand)
-    return {obstacle ? cta::Path::Threads : path,
-            obstacle.value_or("an aligned operand of a dot"), contiguous};
+  if (operand && !policy::canLieAlong(*operand, contiguous)) {
+    obstacle = "the tensor cores need this operand contiguous along K, and the "
+               "tensor is not";
+    contiguous = operand->getDepthAxis();
+  }
+  if (operand && !obstacle)
+    return {path, "an aligned operand of a dot", contiguous};
+  if (operand && cta::suitsThreads(getBufferType(load, contiguous)))
+    return {cta::Path::Threads, *obstacle, contiguous};
   if (obstacle)
     return {std::nullopt, *obstacle};
   if (buffer.getBytes() > maxPrefetchBytes)

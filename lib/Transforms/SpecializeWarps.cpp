@@ -6,7 +6,6 @@
 // This is the only pipelining: a producer runs ahead until its ring is full.
 //===----------------------------------------------------------------------===//
 
-#include "MmaRegisters.h"
 #include "Rewrite.h"
 #include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"
@@ -127,8 +126,8 @@ void SpecializeWarpsPass::runOnOperation() {
     helpers = warpsPerGroup;
   // The plan could not know of every producer, nor where each operand would be.
   for (cta::MmaOp mma : collect<cta::MmaOp>(loop))
-    if (failed(checkMmaRegisters(mma, mma.getTile(), schedule, helpers != 0,
-                                 tile::isTile(mma.getLhs().getType()))))
+    if (failed(policy::checkMmaRegisters(mma, mma.getDivision(), schedule,
+                                         helpers != 0, bool(mma.getHeld()))))
       return signalPassFailure();
   if (helpers != 0) {
     producers = createRole(builder, loop.getLoc(), 0, helpers);

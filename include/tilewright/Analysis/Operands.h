@@ -19,13 +19,12 @@ struct Operand {
 
   /// The axis of `source` that the dot sums over.
   unsigned getDepthAxis() const { return side == unsigned(isTransposed); }
-  /// Null if `source` is computed.
-  tile::LoadOp getLoad() const { return source.getDefiningOp<tile::LoadOp>(); }
-  /// Whether the tensor cores can take a buffer of `source` that is contiguous
-  /// along `axis`.
-  bool canLieAlong(unsigned axis) const;
-  /// The layout in which they can take `source` from registers, if there is
-  /// one.
+  /// The load that `source` is, or is a block of. Null if it is computed.
+  tile::LoadOp getLoad() const;
+  /// Whether its type can be in registers, or lie along either axis.
+  bool isFlexible() const;
+  /// The layout in which the tensor cores can take it from registers, after any
+  /// transposes. None if the dot's own layout rules that out.
   std::optional<Layout> getRegisterLayout() const;
   /// Whether it has that layout.
   bool canStayInRegisters() const;
@@ -37,6 +36,10 @@ struct Operand {
   bool isTransposed = false;
 };
 
+/// Whether `op` gives neighbouring elements of its operand: it is a slice with
+/// no gaps, in registers or through shared memory.
+bool takesBlock(mlir::Operation *op);
+
 /// Whether `dot` adds to a constant zero, so that its MMA needs no accumulator.
 bool startsFromZero(tile::DotOp dot);
 
@@ -46,16 +49,19 @@ public:
   explicit Operands(mlir::Operation *root);
 
   llvm::ArrayRef<Operand> getAll() const { return all; }
-  /// An operand whose source is `tile`, or null.
+  /// An operand whose source or load is `tile`, or null.
   const Operand *find(mlir::Value tile) const;
   /// Whether `tile` is an operand, or becomes one by elementwise ops and
-  /// transposes.
+  /// changes of shape.
   bool feedsDot(mlir::Value tile) const { return feeding.contains(tile); }
+  /// Whether such ops make `operand` from loads, each time that its dot runs.
+  /// Nothing else then decides its layout.
+  bool isComputed(const Operand &operand) const;
 
 private:
   llvm::SmallVector<Operand> all;
   llvm::DenseMap<mlir::Value, size_t> bySource;
-  llvm::DenseSet<mlir::Value> feeding;
+  llvm::DenseSet<mlir::Value> feeding, free;
 };
 
 } // namespace tilewright

@@ -5,6 +5,7 @@
 
 #include "tilewright/IR/Schedule.h"
 #include "tilewright/IR/Tile.h"
+#include "tilewright/Layout/Division.h"
 
 #include "tilewright/IR/Cta.dialect.h.inc"
 #include "tilewright/IR/Cta.enum.h.inc"
@@ -41,6 +42,9 @@ constexpr llvm::StringLiteral internal = "cta.internal";
 /// On an elementwise op: it ends a long formula, which holds several values for
 /// each element on the way.
 constexpr llvm::StringLiteral heavy = "cta.heavy";
+/// On a dot: the operand, 0 or 1, that is to be computed in the layout in which
+/// the tensor cores take it from registers.
+constexpr llvm::StringLiteral held = "cta.held";
 /// On a loop whose trips are independent: it takes them from last to first.
 constexpr llvm::StringLiteral backwards = "cta.backwards";
 /// On an access: why it takes its path, for `--explain`.
@@ -55,6 +59,14 @@ inline RouteAttr getRoute(mlir::Operation *op) {
   return op->getAttrOfType<RouteAttr>(attr::route);
 }
 
+std::optional<unsigned> getHeldSide(tile::DotOp dot);
+
+/// The division of a dot's result, if `type` has the layout of one.
+std::optional<Division> findDivision(mlir::Type type);
+
+/// Whether a producer's threads can fill `buffer`.
+bool suitsThreads(SmemType buffer);
+
 /// Whether any fill inside `root` takes `path`.
 bool fillsBy(mlir::Operation *root, Path path);
 
@@ -64,6 +76,10 @@ mlir::scf::IfOp findGuard(mlir::scf::ForOp loop);
 
 /// The tile of a pending type. Any other type is its own.
 mlir::Type getSettledType(mlir::Type type);
+
+/// The MMA that reads furthest past a buffer, if any does. Shared memory has to
+/// go on for that long after the last buffer.
+MmaOp findFurthestReader(tile::KernelOp kernel);
 
 /// Whether `op` may stand between a cta.take_cores and its cta.pass_cores.
 bool fitsInTurn(mlir::Operation *op);
@@ -93,6 +109,9 @@ RingOp getRing(mlir::Value slot);
 
 /// A swizzle repeats after this many lines.
 constexpr int64_t patternLines = 8;
+
+/// Whether the part of a matrix from `position` on is swizzled as the whole is.
+bool isCorner(SmemType buffer, llvm::ArrayRef<int64_t> position);
 
 /// What one TMA instruction copies: `length` elements of each of `lines` lines.
 struct TmaBox {

@@ -61,15 +61,6 @@ public:
   /// compare equal.
   explicit Layout(llvm::ArrayRef<Digits> axes = {});
 
-  /// The result of a wgmma, with 16 rows at a time for each of `warps`.
-  static Layout accumulator(int64_t rows, int64_t columns, int64_t warps);
-
-  /// Whether the result of a dot has to be computed as its transpose, since the
-  /// tensor cores take rows 64 at a time, and columns 8 at a time.
-  static bool isSwapped(int64_t rows) { return rows % 64 != 0; }
-  /// The accumulator's layout, or that of the transpose's accumulator.
-  static Layout product(int64_t rows, int64_t columns, int64_t warps);
-
   /// Neighbouring lanes take neighbouring runs of up to `run` elements along
   /// `fastAxis`, which is what global memory serves best. With a `crossRun`,
   /// a thread holds patches that long along the other axis, and so can load

@@ -15,9 +15,6 @@ namespace tilewright::policy {
 /// Whether a descriptor asks for some load of `grid` to be fetched ahead.
 bool hasPrefetch(tile::GridOp grid);
 
-/// Whether each of `warpgroups` can have an equal share of every dot.
-bool dividesRows(llvm::ArrayRef<tile::DotOp> dots, int64_t warpgroups);
-
 /// Settles `pingpong`, `dynamic`, `warpgroups` and `cluster`, and with a
 /// producer, `persistent`.
 tile::Schedule chooseWarps(tile::GridOp grid);
@@ -39,7 +36,14 @@ void chooseOrder(tile::GridOp grid, bool hostKnowsWork,
 int64_t chooseQueueDepth(tile::GridOp grid, const tile::Schedule &schedule);
 
 /// What an area of shared memory is for.
-enum class Use : uint8_t { Operands, Prefetch, Staging, Scratch, Combining };
+enum class Use : uint8_t {
+  Operands,
+  Prefetch,
+  Staging,
+  Scratch,
+  Combining,
+  Overreach
+};
 
 /// In this order, areas grow to these depths while they fit. Four stages hide
 /// the latency of memory; after that, a second buffer lets an epilogue overlap

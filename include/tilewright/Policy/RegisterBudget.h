@@ -19,6 +19,20 @@ int64_t getOperandRegisters(const Target &target);
 /// mma.sync dot beside its `sums`.
 bool unrollsDot(int64_t sums, int64_t registers);
 
+/// Refuses a dot or an MMA whose widest instruction needs more registers than a
+/// thread has at launch. ptxas does so too (C7602), whatever producers give up
+/// later, but it may not run until a driver loads the code. `division` is that
+/// of one part of the result.
+mlir::LogicalResult checkMmaRegisters(mlir::Operation *dot,
+                                      const Division &division,
+                                      const tile::Schedule &schedule,
+                                      bool hasProducer, bool leftInRegisters);
+
+/// Whether that check would pass for so many `columns`, with the left operand
+/// in registers.
+bool fitsAtLaunch(int64_t columns, const tile::Schedule &schedule,
+                  const Target &target);
+
 /// The most registers of accumulator that leave each of two warpgroups room for
 /// an epilogue at full speed.
 int64_t getRoomyAccumulator(const Target &target);
