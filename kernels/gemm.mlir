@@ -1,9 +1,10 @@
 // c = OUT(alpha * (a @ b) + beta * c), summed in f32 and rounded once.
 // c is not read when beta is zero, so it may hold anything then.
 
-!T    = bf16   // or f16, f8E4M3FN, f8E5M2, or f32, which is read as TF32
+!T    = bf16   // or f16, f8E4M3FN, f8E5M2, f32
 !OUT  = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 #FAST = false  // true leaves fp8 sums in the tensor cores
+#TF32 = false  // true rounds f32 operands to TF32
 #BM   = #tile.any_of<128, 16, 32, 64, 192, 256>
 #BN   = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 224, 256>
 // Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
@@ -24,7 +25,7 @@ tile.kernel @gemm(%a: !T[M, K], %b: !T[K, N] column_major, %c: !OUT[M, N],
   %dc = tile.descriptor %c : !C
   %reads_c = arith.cmpf une, %beta, %f0 : f32
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
-    %acc = tile.matmul %da[%m, *], %db[*, %n] step #BK {fast = #FAST} : !Acc
+    %acc = tile.matmul %da[%m, *], %db[*, %n] step #BK {fast = #FAST, tf32 = #TF32} : !Acc
     %alphas = tile.broadcast %alpha : f32 to !Acc
     %r = scf.if %reads_c -> !Acc {
       %old = tile.load %dc[%m, %n] : !C

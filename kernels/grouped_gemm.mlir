@@ -3,9 +3,10 @@
 // A group may be empty; a negative size counts as zero. Rows past the last group
 // are left as they were, and a group that passes row M is cut short there.
 
-!T    = bf16   // or f16, f8E4M3FN, f8E5M2, or f32, which is read as TF32
+!T    = bf16   // or f16, f8E4M3FN, f8E5M2, f32
 !OUT  = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 #FAST = false  // true leaves fp8 sums in the tensor cores
+#TF32 = false  // true rounds f32 operands to TF32
 #BM   = 128 : index
 #BN   = #tile.any_of<256, 128>
 #BK   = #tile.index<128 floordiv bytes(!T)>
@@ -59,7 +60,7 @@ tile.kernel @grouped_gemm(%a: !T[M, K], %b: !T[G, N, K], %sizes: i32[G],
 
     // The tile may take in rows of the next group. The view keeps them out of c.
     %row = arith.addi %first, %m : index
-    %acc = tile.matmul %a[%row, *], %b[%group, %n, *] step #BK {fast = #FAST} : !Acc
+    %acc = tile.matmul %a[%row, *], %b[%group, %n, *] step #BK {fast = #FAST, tf32 = #TF32} : !Acc
     %out = tile.convert %acc : !Acc to !C
     %stored = tile.load_scalar %sizes[%group] : i32
     %rows = arith.index_cast %stored : i32 to index

@@ -12,4 +12,11 @@ def Cta_Path : I32EnumAttr<"Path", "how a buffer is filled", [
   let cppNamespace = "::tilewright::cta";
 }
 
+def Cta_Precision : I32EnumAttr<"Precision", "how f32 reaches the tensor cores", [
+    I32EnumAttrCase<"AsIs", 0, "as_is">,
+    I32EnumAttrCase<"Round", 1, "round">,
+    I32EnumAttrCase<"Split", 2, "split">]> {
+  let cppNamespace = "::tilewright::cta";
+}
+
 #endif // TILEWRIGHT_CTA_ENUMS_TD

@@ -274,7 +274,8 @@ def Cta_CombineOp : Cta_Op<"combine", [AllTypesMatch<["input", "result"]>]> {
 
 def Cta_BufferOp : Cta_Op<"buffer", [Pure]> {
   let summary = "A buffer at a byte offset in a slot";
-  let arguments = (ins Cta_SlotType:$slot, Offset:$offset);
+  let description = [{ TMA rounds `f32` to TF32 as it fills one that is `rounded`. }];
+  let arguments = (ins Cta_SlotType:$slot, Offset:$offset, UnitAttr:$rounded);
   let results = (outs Cta_SmemType:$result);
   let assemblyFormat = "$slot `[` $offset `]` attr-dict `:` qualified(type($result))";
   let hasVerifier = 1;
@@ -350,14 +351,19 @@ def Cta_MmaOp : Cta_Op<"mma"> {
     Of a buffer, it takes the block that starts at a `corner`, and that has the
     result's rows or columns, and `depth` elements along K. A corner lies at the
     start of a panel, and on a multiple of 8 lines.
+
+    The tensor cores ignore the low 13 bits of `f32`. With `round`, threads round
+    the operands first. With `split`, they also multiply what would be ignored.
+    Either takes `mma.sync`, on every target.
   }];
   let arguments = (ins Factor:$lhs, Factor:$rhs, Optional<Sum>:$acc,
                        Places:$lhs_corner, Places:$rhs_corner,
-                       OptionalAttr<Positive>:$depth);
+                       OptionalAttr<Positive>:$depth,
+                       DefaultValuedAttr<Cta_Precision, "Precision::AsIs">:$precision);
   let results = (outs Cta_PendingType:$result);
   let assemblyFormat = [{
-    $lhs `,` $rhs (`,` $acc^ `:` type($acc))? attr-dict `from` qualified(type($lhs))
-    `,` qualified(type($rhs)) `to` qualified(type($result))
+    ($precision^)? $lhs `,` $rhs (`,` $acc^ `:` type($acc))? attr-dict `from`
+    qualified(type($lhs)) `,` qualified(type($rhs)) `to` qualified(type($result))
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

@@ -338,8 +338,11 @@ def Tile_DotOp : Tile_Op<"dot", [
   let summary = "Multiply two tiles and add a third";
   let description = [{
     Gives `acc + lhs @ rhs`. Floats sum in `f32`, in an unspecified order. `i8`
-    is signed, and sums exactly in `i32`, wrapping on overflow. `f32` operands
-    are read as TF32: their low 13 bits are ignored.
+    is signed, and sums exactly in `i32`, wrapping on overflow.
+
+    `f32` operands give the accuracy of `f32`, from three products on the tensor
+    cores. With `{tf32 = true}` there is one, and the operands are rounded to
+    nearest even, with 10 bits after the point. Other types ignore `tf32`.
 
     The two fp8 types may be mixed. The tensor cores sum them with only about 13
     bits, so each dot's product is added to `acc` separately, in `f32`. With
@@ -355,7 +358,8 @@ def Tile_DotOp : Tile_Op<"dot", [
     ```
   }];
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
-                       DefaultValuedAttr<BoolAttr, "false">:$fast);
+                       DefaultValuedAttr<BoolAttr, "false">:$fast,
+                       DefaultValuedAttr<BoolAttr, "false">:$tf32);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `,` type($acc)
@@ -368,8 +372,8 @@ def Tile_MatmulOp : Tile_Op<"matmul", [Replaced, AttrSizedOperandSegments]> {
     A whole loop of loads and dots, from zero. In each operand, `*` marks the
     axis that is summed over, which is one of the last two; the other of those
     gives the result's rows, or its columns. `step` is the depth of each dot. If
-    the summed axes differ in size, the shorter is padded with zeros. Types and
-    `fast` are as in `tile.dot`.
+    the summed axes differ in size, the shorter is padded with zeros. Types,
+    `fast` and `tf32` are as in `tile.dot`.
 
     ```mlir
     %ab = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<128x256xf32>
@@ -384,6 +388,7 @@ def Tile_MatmulOp : Tile_Op<"matmul", [Replaced, AttrSizedOperandSegments]> {
                        Variadic<Index>:$rhs_offsets,
                        I64Attr:$lhs_axis, I64Attr:$rhs_axis, I64Attr:$step,
                        DefaultValuedAttr<BoolAttr, "false">:$fast,
+                       DefaultValuedAttr<BoolAttr, "false">:$tf32,
                        Formula:$lhs_formula, Formula:$rhs_formula);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{

@@ -58,6 +58,10 @@ bool tilewright::startsFromZero(tile::DotOp dot) {
          matchPattern(dot.getAcc(), m_PosZeroFloat());
 }
 
+bool tilewright::needsFullF32(tile::DotOp dot) {
+  return dot.getLhs().getType().getElementType().isF32() && !dot.getTf32();
+}
+
 /// Whether each element of the result comes of a few of the operands'.
 static bool passesOn(Operation *op) {
   return op && (tile::isElementwise(op) ||

@@ -257,6 +257,7 @@ Step Team::runAsyncFill(cta::FillOp op) {
   int64_t bytes =
       ShapedType::getNumElements(part.shape) * part.buffer.getElementBytes();
   Value slot = buffer.getDefiningOp<cta::BufferOp>().getSlot();
+  bool rounds = buffer.getDefiningOp<cta::BufferOp>().getRounded();
   for (int64_t other : sharers.ranks) {
     ThreadBlock &to = cluster.blocks[other];
     Barrier &full =
@@ -275,7 +276,8 @@ Step Team::runAsyncFill(cta::FillOp op) {
       if (full.phases != phase)
         return op->emitError("this copy is still in flight when its slot is "
                              "handed over; the commit counts too few bytes");
-      part.write(to, from.view.load(from.offsets, part.shape));
+      Tile tile = from.view.load(from.offsets, part.shape);
+      part.write(to, rounds ? interp::toTf32(tile, rounds) : tile);
       (byTma ? full.bytes : full.copies) -= byTma ? bytes : 1;
       full.settle();
       return success();
@@ -299,6 +301,10 @@ Step Team::run(cta::MmaOp op) {
                          op.getCorner(side), {1, 1}, block);
   };
   Tile lhs = take(0), rhs = take(1);
+  if (op.getPrecision() != cta::Precision::Split)
+    for (Tile *operand : {&lhs, &rhs})
+      *operand = interp::toTf32(std::move(*operand),
+                                op.getPrecision() == cta::Precision::Round);
   Tile zero(interp::getElementType(op.getTile()), shape);
   (void)values.define(
       op,

@@ -104,7 +104,7 @@ static std::optional<Term> matchDot(const Term *product, Axis along,
 }
 
 /// The type in which a dot multiplies exactly; or null, after an error.
-static Type chooseOperandType(const Term &dot, bool allowTf32) {
+static Type chooseOperandType(const Term &dot) {
   Builder builder(dot.source);
   // A dot of fp8 would sum with 13 bits, so fp8 is widened.
   for (Type type : {Type(builder.getF16Type()), Type(builder.getBF16Type()),
@@ -112,18 +112,18 @@ static Type chooseOperandType(const Term &dot, bool allowTf32) {
     if (fitsIn(dot.operands[0], type) && fitsIn(dot.operands[1], type) &&
         (dot.type.isF32() || dot.type.isInteger(32)))
       return type;
-  if (!dot.type.isF32())
-    emitError(dot.source->getLoc())
-        << "a matmul of integers must multiply i8 operands that are "
-        << "sign-extended to i32";
-  else if (!allowTf32)
-    emitError(dot.source->getLoc())
-        << "the tensor cores would ignore the low 13 bits of an f32 operand; "
-        << "round it to f16 or bf16 first, or accept that with the pass's "
-        << "option allow-tf32";
-  else
+  if (dot.type.isF32())
     return dot.type;
+  emitError(dot.source->getLoc())
+      << "a matmul of integers must multiply i8 operands that are "
+      << "sign-extended to i32";
   return {};
+}
+
+bool Formula::takesTf32(const Term &dot) const {
+  return dot.operands[0]->type.isF32() &&
+         (allowTf32 || (fitsIn(dot.operands[0], dot.type) &&
+                        fitsIn(dot.operands[1], dot.type)));
 }
 
 static const Term *addDot(Formula &formula, Term dot) {
@@ -133,7 +133,7 @@ static const Term *addDot(Formula &formula, Term dot) {
         << "would compute again; split the function between them";
     return nullptr;
   }
-  Type type = chooseOperandType(dot, formula.allowTf32);
+  Type type = chooseOperandType(dot);
   if (!type)
     return nullptr;
   for (const Term *&factor : dot.operands) {

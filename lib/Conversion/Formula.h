@@ -99,6 +99,9 @@ struct Formula {
                            const Term *value, llvm::ArrayRef<Axis> along,
                            llvm::ArrayRef<Axis> loops, mlir::Operation *source);
 
+  /// Whether a dot of f32 may round its operands, or loses nothing by it.
+  bool takesTf32(const Term &dot) const;
+
   llvm::ArrayRef<Tensor> getResults() const {
     return llvm::ArrayRef(tensors).drop_while(
         [](const Tensor &tensor) { return !tensor.value; });

@@ -44,7 +44,7 @@ struct LinalgToTilePass
 
   Option<bool> allowTf32{
       *this, "allow-tf32",
-      llvm::cl::desc("Let a matmul ignore the low 13 bits of f32 operands")};
+      llvm::cl::desc("Let a matmul round f32 operands to TF32")};
   Option<std::string> kernelDir{
       *this, "kernel-dir",
       llvm::cl::desc("Write each kernel to NAME.mlir in this folder, with a "

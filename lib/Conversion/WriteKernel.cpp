@@ -461,7 +461,8 @@ Tile Writer::writeDot(const Term *term) {
     Tile a = writeOperand(term->operands[0], {term->rows, depth});
     Tile b = writeOperand(term->operands[1], {depth, term->columns});
     return define(sum.element, axes,
-                  formatv("tile.dot {0} : {1}, {2}, {3}", join({a, b, sum}),
+                  formatv("tile.dot {0}{1} : {2}, {3}, {4}", join({a, b, sum}),
+                          formula.takesTf32(*term) ? " {tf32 = true}" : "",
                           spell(a), spell(b), spell(sum)));
   });
 }

@@ -100,6 +100,8 @@ LogicalResult MmaOp::verify() {
                                       rhs.getElementType(),
                                       getTile().getElementType())))
     return failure();
+  if (getPrecision() != Precision::AsIs && !lhs.getElementType().isF32())
+    return emitError("only f32 operands are rounded or split");
   if (!findDivision(getTile()))
     return emitError("the result must have the accumulator layout");
   if (failed(verifyOperand(*this, 0)) || failed(verifyOperand(*this, 1)))

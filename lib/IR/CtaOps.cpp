@@ -104,6 +104,15 @@ LogicalResult BufferOp::verify() {
   RingOp ring = getRing(getSlot());
   if (!ring)
     return emitError("a slot must come straight from its ring");
+  auto isOtherFill = [](Operation *user) {
+    auto fill = dyn_cast<FillOp>(user);
+    return isa<WriteOp>(user) ||
+           (fill &&
+            fill.getPathAttr() != PathAttr::get(user->getContext(), Path::Tma));
+  };
+  if (getRounded() && (!getType().getTile().getElementType().isF32() ||
+                       llvm::any_of((*this)->getUsers(), isOtherFill)))
+    return emitError("only TMA rounds, and only f32");
   if (getOffset() % getType().getAlignment() != 0 ||
       getOffset() + getType().getBytes() > ring.getSlotBytes())
     return emitError() << "the buffer must lie within its slot of "

@@ -42,17 +42,21 @@ static Tile multiply(const Tile &lhs, const Tile &rhs, const Tile &acc,
 }
 
 Tile interp::dot(const Tile &lhs, const Tile &rhs, const Tile &acc) {
-  // No narrower float has more fraction than TF32, so only f32 loses any.
-  constexpr unsigned tf32Fraction = 10;
   if (lhs.type->isFloat())
-    return multiply<float>(
-        lhs, rhs, acc, [](const ElementType &type, Bits bits) {
-          return truncateFraction(type.toFloat(bits), tf32Fraction);
-        });
+    return multiply<float>(lhs, rhs, acc, std::mem_fn(&ElementType::toFloat));
   // A product of two i8 fits 16 bits, which every CPU multiplies in vectors.
   return multiply<uint32_t>(lhs, rhs, acc, [](const ElementType &, Bits bits) {
     return int16_t(int8_t(bits));
   });
+}
+
+Tile interp::toTf32(Tile tile, bool rounds) {
+  constexpr Bits step = 1 << 13;
+  if (tile.type->isFloat() && tile.type->width == 32)
+    for (Bits &bits : tile.elements)
+      if (!std::isnan(tile.type->toFloat(bits)))
+        bits = (bits + (rounds ? step / 2 - 1 + bits / step % 2 : 0)) & -step;
+  return tile;
 }
 
 namespace {

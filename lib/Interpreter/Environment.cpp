@@ -106,10 +106,13 @@ LogicalResult Environment::runOnValues(Operation *op) {
   return define(op->getResult(0), std::move(*result));
 }
 
-Tile Environment::multiply(const Tile &lhs, const Tile &rhs, const Tile &acc,
-                           bool fast) {
+template <typename Op>
+Tile Environment::multiply(Op op, const Tile &lhs, const Tile &rhs,
+                           const Tile &acc) {
   if (sums == Fp8Sums::Truncated && lhs.type->isFp8())
-    return truncatingDot(lhs, rhs, acc, fast);
+    return truncatingDot(lhs, rhs, acc, op.getFast());
+  if (op.getTf32())
+    return dot(toTf32(lhs, /*rounds=*/true), toTf32(rhs, /*rounds=*/true), acc);
   return dot(lhs, rhs, acc);
 }
 
@@ -138,7 +141,7 @@ LogicalResult Environment::runMatmul(tile::MatmulOp op) {
     if (isStopped && isStopped())
       return failure();
     int64_t k = step * op.getStep();
-    acc = multiply(loadOperand(0, k), loadOperand(1, k), acc, op.getFast());
+    acc = multiply(op, loadOperand(0, k), loadOperand(1, k), acc);
   }
   return define(op, std::move(acc));
 }
@@ -171,8 +174,8 @@ LogicalResult Environment::run(Operation *op) {
       })
       .Case([&](tile::MatmulOp op) { return runMatmul(op); })
       .Case([&](tile::DotOp op) {
-        return define(op, multiply(getTile(op.getLhs()), getTile(op.getRhs()),
-                                   getTile(op.getAcc()), op.getFast()));
+        return define(op, multiply(op, getTile(op.getLhs()),
+                                   getTile(op.getRhs()), getTile(op.getAcc())));
       })
       .Case([&](tile::TopOp op) {
         int64_t count = op.getValues().getType().getDimSize(op.getAxis() ==

@@ -40,7 +40,7 @@ static SharedOperand locate(Emitter &e, cta::MmaOp op, unsigned side) {
 Product::Product(Emitter &e, cta::MmaOp op)
     : division(op.getDivision()), rows(division.getRows()),
       columns(division.getColumns()), depth(op.getBlockDepth()),
-      warp(e.team.warp), accumulates(op.getAcc()),
+      warp(e.team.warp), precision(op.getPrecision()), accumulates(op.getAcc()),
       layout(cta::getLayout(op.getTile())) {
   sums = accumulates
              ? e.lookup(op.getAcc())
@@ -114,12 +114,28 @@ static void keepWorkAhead(Emitter &e, Operation *point) {
     e.holdOrder();
 }
 
+/// The code round it counts on a wgmma: that it follows any other on the same
+/// sums, that its reads need no fence before TMA writes, and that it is a group
+/// for the waits to count.
+static void emitInPlaceOfWgmma(Emitter &e, Product &product) {
+  if (product.accumulates)
+    product.sums = e.update("wgmma.wait_group.sync.aligned 0;", product.sums);
+  emitMmaSync(e, product);
+  e.fenceAsync();
+  NVVM::WgmmaGroupSyncAlignedOp::create(e);
+}
+
 void lowering::emit(Emitter &e, cta::MmaOp op) {
   // A later part takes the registers that the work on the last one frees.
   if (op.getCorner(0)[0] != 0 || op.getCorner(1)[1] != 0)
     keepWorkAhead(e, op);
   Product product(e, op);
-  (e.target.hasWgmma ? emitWgmma : emitMmaSync)(e, product);
+  if (!e.target.hasWgmma)
+    emitMmaSync(e, product);
+  else if (op.getPrecision() == cta::Precision::AsIs)
+    emitWgmma(e, product);
+  else
+    emitInPlaceOfWgmma(e, product);
   e.bind(op, product.sums);
 }
 

@@ -23,6 +23,7 @@ struct Product {
   int64_t rows, columns, depth;
   /// This warp's number among those that have different rows.
   Int warp;
+  cta::Precision precision;
   /// Whether `sums` hold anything yet.
   bool accumulates;
   SmallVector<Value> sums;

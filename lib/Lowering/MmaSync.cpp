@@ -83,27 +83,89 @@ static std::string describeMma(const Product &p) {
       name(p.lhs.buffer ? p.lhs.buffer : rhs), name(rhs));
 }
 
+namespace {
+/// The words of an operand. If it is split, `high` and `low` add up to what is
+/// finite of it, as far as the tensor cores see them.
+struct Words {
+  Words() = default;
+  Words(Emitter &e, SmallVector<Value> words, cta::Precision precision);
+
+  SmallVector<Value> whole, high, low;
+};
+} // namespace
+
+Words::Words(Emitter &e, SmallVector<Value> words, cta::Precision precision)
+    : whole(std::move(words)) {
+  constexpr int64_t step = 1 << 13;
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  if (precision == cta::Precision::AsIs)
+    return;
+  auto toFloat = [&](Value bits) { return e.bitcast(bits, e.getF32Type()); };
+  auto toBits = [&](Value x) { return e.wrap(e.bitcast(x, e.getI32Type())); };
+  for (Value &word : whole) {
+    Int bits = e.wrap(word);
+    Value x = toFloat(bits);
+    Value isFinite =
+        LLVM::FCmpOp::create(e, LLVM::FCmpPredicate::olt,
+                             LLVM::FAbsOp::create(e, x), e.f32(infinity));
+    // A sum keeps a NaN one, when it loses its low bits.
+    word = toBits(LLVM::FAddOp::create(e, x, e.f32(0)));
+    if (precision == cta::Precision::Round) {
+      word = (bits + (step / 2 - 1) + (bits / step & 1)).onlyIf(isFinite, word);
+      continue;
+    }
+    Int finite = bits.onlyIf(isFinite, 0);
+    high.push_back(finite);
+    low.push_back(toBits(
+        LLVM::FSubOp::create(e, toFloat(finite), toFloat(finite & -step))));
+  }
+}
+
+/// Adds to four `sums` the product of `left` and of 8 columns of `right`, whose
+/// words start at `first`.
+static SmallVector<Value> multiplyBlock(Emitter &e, const Product &p,
+                                        ArrayRef<Value> sums, const Words &left,
+                                        const Words &right, size_t first) {
+  auto multiply = [&](ArrayRef<Value> to, SmallVector<Value> a,
+                      ArrayRef<Value> b) {
+    llvm::append_range(a, b.slice(first, 2));
+    return e.update(describeMma(p), to, a);
+  };
+  if (p.precision != cta::Precision::Split)
+    return multiply(sums, left.whole, right.whole);
+  // The tensor cores cut a sum short, always towards zero. So the small terms
+  // go first, and the running sum stays outside.
+  SmallVector<Value> terms(sums.size(), e.f32(0));
+  terms = multiply(terms, left.low, right.high);
+  terms = multiply(terms, left.high, right.low);
+  terms = multiply(terms, left.whole, right.whole);
+  for (auto [term, sum] : llvm::zip(terms, sums))
+    term = LLVM::FAddOp::create(e, sum, term);
+  return terms;
+}
+
 /// Adds the products of 32 bytes along K. `left` gives the words for a row.
 static void multiplyStep(Emitter &e, Product &p, Int depthByte,
                          function_ref<SmallVector<Value>(int64_t)> left) {
-  std::string text = describeMma(p);
   int64_t pass = p.division.down * Target::mmaRows;
-  SmallVector<SmallVector<Value>> rows;
+  SmallVector<Words, 2> rows;
   for (int64_t row = 0; row < p.rows; row += pass)
-    rows.push_back(left(row));
+    rows.emplace_back(e, left(row), p.precision);
   BlockReader right(e, p, /*isLeft=*/false, depthByte);
-  SmallVector<Value> words;
+  Words words;
   for (int64_t column = 0; column < p.columns; column += 8) {
     if (column % 16 == 0)
-      words = right.read(column, std::min<int64_t>(p.columns - column, 16));
+      words = Words(
+          e, right.read(column, std::min<int64_t>(p.columns - column, 16)),
+          p.precision);
     for (auto [number, own] : llvm::enumerate(rows)) {
-      SmallVector<Value> inputs = own;
-      llvm::append_range(inputs, ArrayRef(words).slice(column % 16 / 4, 2));
       SmallVector<int64_t, 4> registers =
           p.getRegisters(int64_t(number) * pass, column);
       auto sums =
           llvm::map_to_vector(registers, [&](int64_t i) { return p.sums[i]; });
-      for (auto [i, sum] : llvm::zip(registers, e.update(text, sums, inputs)))
+      for (auto [i, sum] :
+           llvm::zip(registers,
+                     multiplyBlock(e, p, sums, own, words, column % 16 / 4)))
         p.sums[i] = sum;
     }
   }
@@ -123,7 +185,7 @@ void lowering::emitMmaSync(Emitter &e, Product &p) {
   bool widens = e.target.widensFp8 &&
                 tile::isFp8(p.rhs.buffer.getTile().getElementType());
   if (p.lhs.buffer &&
-      (widens || isPart ||
+      (widens || isPart || p.precision == cta::Precision::Split ||
        !policy::unrollsDot(int64_t(p.sums.size()), e.team.registers))) {
     scf::ForOp loop = e.createLoop(e.i32(0), e.i32(depth),
                                    e.i32(Target::mmaDepthBytes), p.sums);

@@ -28,9 +28,10 @@ public:
   mlir::Value getDim(unsigned dim);
   mlir::Value getScalar(unsigned argument);
   /// With `remainder`, the box has only the lines that are left at the edge.
+  /// With `rounds`, f32 arrives as TF32.
   mlir::Value getTensorMap(unsigned argument, llvm::ArrayRef<int64_t> axes,
                            llvm::ArrayRef<int64_t> box, int64_t swizzle,
-                           bool remainder = false);
+                           bool rounds, bool remainder = false);
   llvm::ArrayRef<mlir::Value> getTensorMaps() const { return tensorMaps; }
 
   /// The workspace is in units of a descriptor's size. The first holds the tile

@@ -7,9 +7,11 @@ using namespace tilewright;
 using namespace tilewright::lowering;
 
 TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
-                     cta::SmemType buffer, int64_t length, int64_t lines)
+                     cta::SmemType buffer, int64_t length, int64_t lines,
+                     bool rounds)
     : e(e), address(address),
-      swizzle(buffer.getSwizzle() > 16 ? buffer.getSwizzle() : 0) {
+      swizzle(buffer.getSwizzle() > 16 ? buffer.getSwizzle() : 0),
+      rounds(rounds) {
   auto tensor = tile::TensorArgument::of(address);
   auto rank = int64_t(offsets.size());
   axes = {tensor.getFacts().getContiguous()};
@@ -20,7 +22,7 @@ TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
   box[0] = length;
   if (!buffer.isVector())
     box[1] = lines;
-  encoded = e.signature.getTensorMap(tensor.index, axes, box, swizzle);
+  encoded = e.signature.getTensorMap(tensor.index, axes, box, swizzle, rounds);
   SmallVector<Extent> extents = e.getExtents(address);
   for (int64_t axis : axes) {
     origin.push_back(e.lookupInt(offsets[axis]));
@@ -131,5 +133,5 @@ Value TensorMap::getForStores() {
 
 Value TensorMap::getForRemainder() {
   return e.signature.getTensorMap(tile::TensorArgument::of(address).index, axes,
-                                  box, swizzle, /*remainder=*/true);
+                                  box, swizzle, rounds, /*remainder=*/true);
 }

@@ -125,7 +125,8 @@ void lowering::fillByTma(Emitter &e, cta::FillOp op) {
   Sharers sharers = findSharers(e, op.getMulticast());
   cta::TmaBox box = cta::getTmaBox(buffer, sharers.count);
   TensorMap tensor(e, op.getTensor(), op.getOffsets(), buffer, box.length,
-                   box.lines);
+                   box.lines,
+                   op.getBuffer().getDefiningOp<cta::BufferOp>().getRounded());
   int64_t share = buffer.getLineCount() / sharers.count;
   Type remote = e.getType<LLVM::LLVMPointerType>(
       unsigned(NVVM::NVVMMemorySpace::SharedCluster));

@@ -25,6 +25,8 @@ static constexpr double bytesIntoSm = 167;
 /// In a loop that waits for its dots on each trip, the nanoseconds for which
 /// the tensor cores then idle, for each warpgroup that is missing from three.
 static constexpr double idleAfterWait = 70;
+/// What Hopper's mma.sync makes of the rate of its wgmma.
+static constexpr double syncRate = 0.6;
 /// A swapped dot leaves its result transposed, which is slower to store.
 static constexpr double swappedEpilogue = 2;
 
@@ -93,7 +95,10 @@ static void add(Tally &tally, Operation *op, const Dependents &ofLastIndex,
         double(division.getRows() * division.across) /
         double(division.shape[0] * Target::mmaDepthBytes * Target::mmaRows);
     tally.mmaStarts += instructions;
-    tally.mmaClocks += instructions * columns / 2;
+    double passes = !needsFullF32(dot)        ? 1
+                    : Target::of(op).hasWgmma ? 3 / syncRate
+                                              : 3;
+    tally.mmaClocks += passes * instructions * columns / 2;
     // With mma.sync, each warp reads the right operand for itself, but only
     // once for all its rows.
     double reads =

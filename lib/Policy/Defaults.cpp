@@ -57,7 +57,7 @@ static bool hasOp(tile::GridOp grid, function_ref<bool(Operation *)> matches) {
 }
 
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
-/// hold the accumulators, and has nothing to do between its dots.
+/// hold the accumulators, and has nothing to do between or within its dots.
 static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
                            const tile::Schedule &schedule,
                            const Target &target) {
@@ -67,7 +67,7 @@ static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
          llvm::all_of(dots,
                       [&](tile::DotOp dot) {
                         return Operand(dot, 0).getLoad() &&
-                               Operand(dot, 1).getLoad();
+                               Operand(dot, 1).getLoad() && !needsFullF32(dot);
                       }) &&
          Registers(grid, threadsPerGroup, /*withScalars=*/false)
                  .countAtDots() <= policy::getRoomyAccumulator(target);

@@ -29,10 +29,15 @@ bool policy::vectorsJoinOperands(int64_t bytes, const tile::Schedule &schedule,
 
 /// Two warpgroups fall into step, and then leave the tensor cores idle
 /// together. Three keep them busy unaided, unless there is much to compute, as
-/// between two dots. A barrier in the loop would undo the turns.
+/// between two dots. A barrier in the loop would undo the turns, and mma.sync
+/// needs all the warps that it can get.
 bool policy::takesTurns(scf::ForOp loop, const tile::Schedule &schedule) {
   return overlaps(schedule, Target::of(loop)) && schedule.getTeams() == 1 &&
          !contains<cta::BarrierOp, cta::ConvertOp>(loop) &&
+         llvm::all_of(loop.getOps<cta::MmaOp>(),
+                      [](cta::MmaOp mma) {
+                        return mma.getPrecision() == cta::Precision::AsIs;
+                      }) &&
          (schedule.warpgroups == 2 ||
           (schedule.warpgroups > 2 &&
            llvm::hasNItemsOrMore(loop.getOps<cta::MmaOp>(), 2)));

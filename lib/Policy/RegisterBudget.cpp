@@ -14,6 +14,8 @@ using namespace tilewright;
 static constexpr int64_t scalarRegisters = 24;
 /// With mma.sync, the operands of one step.
 static constexpr int64_t fragmentRegisters = 16;
+/// Where it splits f32, all their parts, and the products of those.
+static constexpr int64_t splitRegisters = 48;
 /// From this count on, the tiles take more than all the rest.
 static constexpr int64_t largeTileRegisters = 64;
 /// A whole chunk of an epilogue, with its loads.
@@ -111,11 +113,15 @@ policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
   cta::RoleOp consumers = getConsumers(kernel);
   int64_t blocks = std::max<int64_t>(cta::getSchedule(kernel).occupancy, 1);
-  return {
-      countRegisters(consumers).countMost() + scalarRegisters +
-          (contains<cta::MmaOp>(consumers) ? getOperandRegisters(target) : 0),
-      int64_t(consumers.getRegisters().value_or(
-          target.getRegistersAtLaunch(countThreads(kernel) * blocks)))};
+  int64_t operands = 0;
+  consumers.walk([&](cta::MmaOp mma) {
+    int64_t byPrecision[] = {getOperandRegisters(target), fragmentRegisters,
+                             splitRegisters};
+    operands = std::max(operands, byPrecision[unsigned(mma.getPrecision())]);
+  });
+  return {countRegisters(consumers).countMost() + scalarRegisters + operands,
+          int64_t(consumers.getRegisters().value_or(
+              target.getRegistersAtLaunch(countThreads(kernel) * blocks)))};
 }
 
 /// Each element of an unaligned access may need an address of its own.

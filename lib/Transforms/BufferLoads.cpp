@@ -113,6 +113,21 @@ static void findGroups(Block &block, const Operands &operands,
   }
 }
 
+/// Whether `tile` is only ever multiplied as TF32.
+static bool isOnlyRounded(Value tile) {
+  SmallVector<Value> work = {tile};
+  while (!work.empty())
+    for (OpOperand &use : work.pop_back_val().getUses()) {
+      Operation *user = use.getOwner();
+      auto dot = dyn_cast<tile::DotOp>(user);
+      if (isa<tile::TransposeOp>(user) || takesBlock(user))
+        work.push_back(user->getResult(0));
+      else if (!dot || !dot.getTf32() || use == dot.getAccMutable())
+        return false;
+    }
+  return getElementTypeOrSelf(tile).isF32();
+}
+
 /// Starts filling `buffer`, and returns the bytes that TMA will bring.
 static int64_t fill(OpBuilder &builder, tile::LoadOp load, Value buffer) {
   cta::RouteAttr route = cta::getRoute(load);
@@ -176,9 +191,10 @@ static void bufferGroup(tile::KernelOp kernel, Group &group) {
 
   builder.setInsertionPoint(first);
   auto getBuffer = [&](Value slot, size_t i) -> Value {
-    return cta::BufferOp::create(builder, group.loads[i].getLoc(),
-                                 getBufferType(group.loads[i]), slot,
-                                 offsets[i]);
+    tile::LoadOp load = group.loads[i];
+    return cta::BufferOp::create(
+        builder, load.getLoc(), getBufferType(load), slot, offsets[i],
+        cta::getRoute(load).getPath() == cta::Path::Tma && isOnlyRounded(load));
   };
   Value empty = cta::AcquireOp::create(builder, location, ring);
   int64_t bytes = 0;

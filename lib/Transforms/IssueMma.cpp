@@ -97,6 +97,18 @@ static Placed place(const Operand &operand) {
   return placeInBuffer(operand);
 }
 
+static cta::Precision choosePrecision(tile::DotOp dot) {
+  if (needsFullF32(dot))
+    return cta::Precision::Split;
+  auto isReady = [](const Operand &operand) {
+    std::optional<Placed> found = findInSlot(operand);
+    return !operand.source.getType().getElementType().isF32() ||
+           (found && found->value.getDefiningOp<cta::BufferOp>().getRounded());
+  };
+  return llvm::all_of(Operand::of(dot), isReady) ? cta::Precision::AsIs
+                                                 : cta::Precision::Round;
+}
+
 /// Starts one window of the product. Until the waits are placed, a cast keeps
 /// the types right.
 static Value startMma(OpBuilder &builder, tile::DotOp dot, Placed lhs,
@@ -105,6 +117,7 @@ static Value startMma(OpBuilder &builder, tile::DotOp dot, Placed lhs,
   auto mma = cta::MmaOp::create(
       builder, dot.getLoc(), cta::PendingType::get(type), lhs.value, rhs.value,
       acc, ArrayRef<int64_t>(), ArrayRef<int64_t>(), IntegerAttr());
+  mma.setPrecision(choosePrecision(dot));
   lhs.corner[0] += window.offsets[0];
   rhs.corner[1] += window.offsets[1];
   if (lhs.corner != Position(2))

@@ -350,21 +350,20 @@ static Value padDepth(OpsBuilder &b, Value operand, unsigned axis) {
 }
 
 /// The tensor cores keep too few bits of an fp8 sum to carry it through a loop.
-static Value createDot(OpsBuilder &b, Value lhs, Value rhs, Value acc,
-                       bool fast) {
+template <typename Op>
+static Value createDot(OpsBuilder &b, Op op, Value lhs, Value rhs, Value acc) {
   lhs = padDepth(b, lhs, 1);
   rhs = padDepth(b, rhs, 0);
-  if (fast || !tile::isFp8(getElementTypeOrSelf(lhs)) ||
-      matchPattern(acc, m_PosZeroFloat()))
-    return tile::DotOp::create(b, acc.getType(), lhs, rhs, acc, fast);
-  return arith::AddFOp::create(b, acc,
-                               tile::DotOp::create(b, acc.getType(), lhs, rhs,
-                                                   createZero(b, acc.getType()),
-                                                   fast));
+  bool isApart = !op.getFast() && tile::isFp8(getElementTypeOrSelf(lhs)) &&
+                 !matchPattern(acc, m_PosZeroFloat());
+  Value dot = tile::DotOp::create(b, acc.getType(), lhs, rhs,
+                                  isApart ? createZero(b, acc.getType()) : acc,
+                                  op.getFast(), op.getTf32());
+  return isApart ? arith::AddFOp::create(b, acc, dot) : dot;
 }
 
 static Value expand(OpsBuilder &b, tile::DotOp op) {
-  return createDot(b, op.getLhs(), op.getRhs(), op.getAcc(), op.getFast());
+  return createDot(b, op, op.getLhs(), op.getRhs(), op.getAcc());
 }
 
 static Value expand(OpsBuilder &b, tile::MatmulOp op) {
@@ -392,8 +391,7 @@ static Value expand(OpsBuilder &b, tile::MatmulOp op) {
         b, type.clone({type.getDimSize(1), type.getDimSize(0)}), tile);
   };
   Value lhs = load(0), rhs = load(1);
-  scf::YieldOp::create(
-      b, createDot(b, lhs, rhs, loop.getRegionIterArg(0), op.getFast()));
+  scf::YieldOp::create(b, createDot(b, op, lhs, rhs, loop.getRegionIterArg(0)));
   return loop.getResult(0);
 }
 

@@ -173,7 +173,8 @@ static tw_status read_tensor_map(const Reader *r, const Json *json, int rank,
       json, {NAME("kind", NULL)}, {ARGUMENT("argument", &out->argument)},
       {ARRAY("axes", rank, rank, &axes)}, {ARRAY("box", rank, rank, &box)},
       {NUMBER("swizzle", 0, 128, &out->swizzle)},
-      {FLAG("remainder", &out->remainder), OPTIONAL}));
+      {FLAG("remainder", &out->remainder), OPTIONAL},
+      {FLAG("tf32", &out->tf32), OPTIONAL}));
   TWI_TRY(twi_read_ints(axes, 0, rank - 1, out->axes));
   TWI_TRY(twi_read_ints(box, 1, 256, out->box));
   for (int i = 0; i < rank; ++i)
@@ -183,6 +184,8 @@ static tw_status read_tensor_map(const Reader *r, const Json *json, int rank,
   if (out->swizzle % 32 != 0 || out->swizzle == 96)
     return TWI_MALFORMED("'swizzle' must be 0, 32, 64 or 128");
   tw_dtype dtype = r->manifest->arguments[out->argument].dtype;
+  if (out->tf32 && dtype != TW_F32)
+    return TWI_MALFORMED("'tf32' needs a tensor of f32");
   int row_bytes = out->box[0] * twi_dtype(dtype)->bytes;
   if (row_bytes % 16 != 0 || (out->swizzle && row_bytes > out->swizzle))
     return TWI_MALFORMED("the box's rows are %d bytes, but must be a multiple "

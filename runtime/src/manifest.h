@@ -82,6 +82,7 @@ typedef struct Param {
   int box[MAX_TENSOR_RANK];
   int swizzle;
   bool remainder;
+  bool tf32;
 } Param;
 
 typedef struct Target {

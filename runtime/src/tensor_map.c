@@ -14,8 +14,8 @@ void *twi_find_stand_in(const tw_arg *args, size_t count) {
   return NULL;
 }
 
-/// By width. TMA only moves bits and pads with zero, so that is all that
-/// matters.
+/// By width. Unless it rounds, TMA only moves bits and pads with zero, so that
+/// is all that matters.
 static const CUtensorMapDataType types[] = {
     [1] = CU_TENSOR_MAP_DATA_TYPE_UINT8,
     [2] = CU_TENSOR_MAP_DATA_TYPE_UINT16,
@@ -58,8 +58,10 @@ tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
   CUtensorMapL2promotion promotion = param->box[0] * bytes < 128
                                          ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
                                          : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
+  CUtensorMapDataType type =
+      param->tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : types[bytes];
   // The driver takes no stride for the first axis.
-  return TWI_CUDA(cuTensorMapEncodeTiled, out, types[bytes], tensor->rank,
+  return TWI_CUDA(cuTensorMapEncodeTiled, out, type, tensor->rank,
                   empty ? stand_in : tensor->data, sizes, strides + 1, box,
                   every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
                   swizzles[param->swizzle / 32], promotion,

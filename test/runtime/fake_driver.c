@@ -485,12 +485,12 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *out, CUtensorMapDataType type,
                                 CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion,
                                 CUtensorMapFloatOOBfill fill) {
-  static const unsigned widths[] = {1, 2, 4, 4, 8};
+  static const unsigned widths[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4};
   ENTER();
   REQUIRE(current(), INVALID_CONTEXT);
   REQUIRE((uintptr_t)out % 128 == 0, INVALID_VALUE);
   REQUIRE(base && (uintptr_t)base % 16 == 0, INVALID_VALUE);
-  REQUIRE(rank >= 1 && rank <= 5 && type <= 4 && swizzle <= 3, INVALID_VALUE);
+  REQUIRE(rank >= 1 && rank <= 5 && type <= 11 && swizzle <= 3, INVALID_VALUE);
   REQUIRE(interleave == 0 && fill == 0 && promotion <= 3, INVALID_VALUE);
   FakeMap map = {.base = base,
                  .rank = rank,

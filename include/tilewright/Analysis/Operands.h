@@ -43,6 +43,9 @@ bool takesBlock(mlir::Operation *op);
 /// Whether `dot` adds to a constant zero, so that its MMA needs no accumulator.
 bool startsFromZero(tile::DotOp dot);
 
+/// Whether `dot` has f32 operands, and asks for all their bits.
+bool needsFullF32(tile::DotOp dot);
+
 /// The operands of all dots inside one op.
 class Operands {
 public:

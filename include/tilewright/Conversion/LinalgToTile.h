@@ -8,7 +8,7 @@
 namespace tilewright {
 
 struct LinalgToTileOptions {
-  /// Whether a matmul of `f32` may be computed in TF32, rather than refused.
+  /// Whether a matmul of `f32` may round its operands to TF32.
   bool allowTf32 = false;
   /// If not empty, the folder that gets a file NAME.mlir for each kernel, in
   /// which the tiles are still open choices.

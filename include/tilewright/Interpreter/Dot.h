@@ -8,8 +8,11 @@
 namespace tilewright::interp {
 
 /// `acc + lhs @ rhs`. Floats are added in f32, in order along the inner axis.
-/// f32 operands are first truncated to TF32.
 Tile dot(const Tile &lhs, const Tile &rhs, const Tile &acc);
+
+/// Rounds f32 elements to nearest even, or else cuts them short. Other types
+/// stay as they are.
+Tile toTf32(Tile tile, bool rounds);
 
 /// As `dot`, for fp8, but losing the bits that Hopper's tensor cores lose. They
 /// take 32 products and the sum so far, line them up under the largest

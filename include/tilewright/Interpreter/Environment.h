@@ -71,7 +71,8 @@ private:
   mlir::LogicalResult runAdvance(tile::AdvanceOp op);
   mlir::LogicalResult runOnValues(mlir::Operation *op);
   mlir::LogicalResult runMatmul(tile::MatmulOp op);
-  Tile multiply(const Tile &lhs, const Tile &rhs, const Tile &acc, bool fast);
+  template <typename Op>
+  Tile multiply(Op op, const Tile &lhs, const Tile &rhs, const Tile &acc);
 
   Fp8Sums sums;
   llvm::raw_ostream &prints;

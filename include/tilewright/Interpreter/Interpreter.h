@@ -25,7 +25,7 @@ struct Work {
   /// The sizes of the tensors that it loads from, and of those it stores to.
   double bytes = 0;
   /// The terms in the dots and the float sums, added up, in the grid iteration
-  /// where that is largest. No sum has more. A TF32 product counts twice, since
+  /// where that is largest. No sum has more. An f32 product counts twice, since
   /// tensor cores round twice as often for those. Atomic sums of floats reach
   /// across iterations, so the most that any element takes is added.
   int64_t depth = 0;

@@ -243,9 +243,7 @@ class Evaluator:
             raise Refusal(f"a tile has no '{name}'; it has T, dtype, {', '.join(METHODS)}")
         if isinstance(owner, ModuleType) and owner.__name__ == __package__:
             if name not in owner.__all__:
-                remedy = (
-                    f"; write x.{name}()" if name in METHODS else "; write a @ b" * (name == "dot")
-                )
+                remedy = f"; write x.{name}()" * (name in METHODS)
                 raise Refusal(f"tilewright.lang has no '{name}'{remedy}")
             return getattr(owner, name)
         if isinstance(owner, DType):

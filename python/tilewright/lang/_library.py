@@ -175,6 +175,11 @@ def where(condition: Any, a: Any, b: Any) -> Any:
     return select(condition, a, b)
 
 
+def dot(a: Any, b: Any, acc: Any = None, tf32: bool = False) -> Any:
+    """`acc + a @ b`. With `tf32`, operands of f32 are rounded, which is several times as fast."""
+    return _reductions.dot(a, b, acc, _read_flag(tf32))
+
+
 def cdiv(a: Any, b: Any) -> Any:
     """The quotient of two integers, rounded up. It serves in a signature too."""
     if isinstance(a, Size | int) and isinstance(b, Size | int):

@@ -129,7 +129,7 @@ def find_largest(thing: object, kept: Axis, axis: object) -> tuple[Value, Value]
     return Value(results[0], value.dtype, shape), Value(results[1], i32, shape)
 
 
-def dot(left: object, right: object, addend: object = None) -> Value:
+def dot(left: object, right: object, addend: object = None, tf32: bool = False) -> Value:
     """`left @ right`, plus any `addend`, which goes through the tensor cores if it can."""
     a, b = as_value(left), as_value(right)
     if len(a.axes) != 2 or len(b.axes) != 2:
@@ -159,5 +159,6 @@ def dot(left: object, right: object, addend: object = None) -> Value:
     start = fit(addend if is_carried else 0, dtype, shape)
     # Zeros on one side would not hide a NaN on the other.
     a, b = fill_padding(a, depth, 0), fill_padding(b, depth, 0)
-    result = make(f"tile.dot {a}, {b}, {start} : {a.type}, {b.type}, {start.type}", dtype, shape)
+    operands = f"{a}, {b}, {start}" + " {tf32 = true}" * tf32
+    result = make(f"tile.dot {operands} : {a.type}, {b.type}, {start.type}", dtype, shape)
     return result if is_carried or addend is None else apply("+", result, addend)

@@ -4,13 +4,23 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import FLOATS, FP8, Sizes, check_apart, launch, operator, output_dtype
+from tilewright.ops._library import (
+    FLOATS,
+    FP8,
+    Sizes,
+    allows_tf32,
+    check_apart,
+    launch,
+    operator,
+    output_dtype,
+)
 
 
 @operator("c")
 def _gemm(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float, num_sms: int | None) -> None:
     check_apart({"a": a, "b": b}, c=c)
-    launch("gemm", {"T": a.dtype, "OUT": c.dtype}, a, b, c, alpha, beta, sm_budget=num_sms)
+    parameters = {"T": a.dtype, "OUT": c.dtype, "TF32": allows_tf32(a.dtype)}
+    launch("gemm", parameters, a, b, c, alpha, beta, sm_budget=num_sms)
 
 
 def _multiply(

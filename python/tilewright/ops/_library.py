@@ -103,6 +103,11 @@ def operator(*mutates: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     return register
 
 
+def allows_tf32(dtype: torch.dtype) -> bool:
+    """Both torch.set_float32_matmul_precision and the newer settings end in this one."""
+    return dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+
 @functools.lru_cache(maxsize=256)
 def _load(name: str, parameters: tuple[tuple[str, Any], ...]) -> Kernel:
     return load(KERNELS / f"{name}.mlir", **dict(parameters))
