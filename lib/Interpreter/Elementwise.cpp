@@ -141,6 +141,17 @@ static ElementFunction getFloatFunction(Operation *op,
     return lift.floats(minimum);
   if (isa<MaximumFOp>(op))
     return lift.floats(maximum);
+  // Rounding to f32 on the way could make a tie.
+  if (isa<math::FmaOp>(op) && type.width == 16)
+    return [&type](const Bits *x) {
+      auto read = [&](Bits bits) {
+        return APFloat(*type.semantics, type.toInteger(bits));
+      };
+      APFloat sum = read(x[0]);
+      sum.fusedMultiplyAdd(read(x[1]), read(x[2]),
+                           APFloat::rmNearestTiesToEven);
+      return sum.bitcastToAPInt().getZExtValue();
+    };
   if (isa<math::FmaOp>(op))
     return [&type](const Bits *x) {
       return type.fromFloat(

@@ -13,6 +13,7 @@ tilewright_add_library(TilewrightLowering
   Math.cpp
   Mma.cpp
   MmaSync.cpp
+  Pairs.cpp
   Prefetch.cpp
   Print.cpp
   Rearrange.cpp

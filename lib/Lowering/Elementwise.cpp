@@ -220,6 +220,8 @@ static Value emitScalar(Emitter &e, Operation *op, ValueRange x) {
                                /*is_int_min_poison=*/false);
   if (!isa<FloatType>(source))
     return emitIntegerBinary(e, op, e.wrap(x[0]), e.wrap(x[1]));
+  if (isa<math::FmaOp>(op) && !tile::isFp8(source))
+    return emitAs<LLVM::FMAOp>(e, x);
   auto wide =
       llvm::map_to_vector(x, [&](Value v) { return widen(e, v, source); });
   return narrow(e, emitF32(e, op, wide), result);
@@ -278,7 +280,7 @@ static bool emitRescale(Emitter &e, Operation *op) {
 }
 
 void lowering::emitElementwise(Emitter &e, Operation *op) {
-  if (emitRoundedCast(e, op) || emitRescale(e, op))
+  if (emitRoundedCast(e, op) || emitRescale(e, op) || emitInPairs(e, op))
     return;
   Value result = op->getResult(0);
   auto operands = llvm::map_to_vector(op->getOperands(),

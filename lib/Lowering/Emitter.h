@@ -130,6 +130,10 @@ int64_t countRegisters(Type type);
 // Elementwise.cpp
 void emitElementwise(Emitter &e, mlir::Operation *op);
 
+// Pairs.cpp
+/// Does nothing, and returns false, unless the op has a form for pairs.
+bool emitInPairs(Emitter &e, mlir::Operation *op);
+
 // Rearrange.cpp
 void emit(Emitter &e, mlir::arith::ConstantOp op);
 void emit(Emitter &e, tile::BroadcastOp op);
