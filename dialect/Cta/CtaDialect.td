@@ -49,7 +49,7 @@ def Cta_ScheduleAttr : AttrDef<Cta_Dialect, "Schedule"> {
 
 def Cta_RouteAttr : AttrDef<Cta_Dialect, "Route"> {
   let mnemonic = "route";
-  let summary = "the way of a load that is to become a `cta.fill`";
+  let summary = "the way of a load or a gather that goes through shared memory";
   let description = [{
     `contiguous` is the buffer's, and the rest is the fill's:
     `#cta.route<tma, contiguous = 1, multicast = [0]>`.

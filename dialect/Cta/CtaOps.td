@@ -174,6 +174,14 @@ def Cta_ConvertOp : Cta_Op<"convert"> {
     `to` type($result)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether the result is the source, or a part, and not a reshape of it.
+    bool keepsAxes() {
+      ::llvm::ArrayRef<int64_t> shape = getSource().getType().getShape();
+      return getBuffer().getType().getShape() == shape &&
+             (!getOffsets().empty() || getType().getShape() == shape);
+    }
+  }];
 }
 
 //===----------------------------------------------------------------------===//
@@ -300,6 +308,20 @@ def Cta_FillOp : Cta_Op<"fill"> {
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$multicast);
   let assemblyFormat = [{
     $path $tensor `[` $offsets `]` `,` $buffer attr-dict `:` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Cta_FetchOp : Cta_Op<"fetch"> {
+  let summary = "Start a gather into a buffer, with `cp.async`";
+  let description = [{
+    `rows` is the result of a `tile.gather` with a route, and has no other use. It
+    never reaches registers: each thread copies its own runs of 16 bytes. The
+    buffer is one of an acquired slot.
+  }];
+  let arguments = (ins Tile_Tile:$rows, Arg<Cta_SmemType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = [{
+    $rows `,` $buffer attr-dict `:` type($rows) `to` qualified(type($buffer))
   }];
   let hasVerifier = 1;
 }

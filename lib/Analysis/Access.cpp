@@ -2,6 +2,7 @@
 
 #include "tilewright/Analysis/Access.h"
 
+#include "tilewright/Analysis/Indices.h"
 #include "tilewright/Target/Target.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -58,11 +59,14 @@ RankedTensorType Access::getType() const {
 }
 
 std::optional<unsigned> Access::getContiguousAxis() const {
+  if (isIndexed()) {
+    IndexRun run = IndexRun::of(*this);
+    return run.length > 1 ? std::optional(run.axis) : std::nullopt;
+  }
   int64_t leading = int64_t(getOffsets().size()) - getType().getRank();
   int axis = getTensor().getFacts().getContiguous();
-  return isIndexed() || axis < leading
-             ? std::nullopt
-             : std::optional<unsigned>(axis - leading);
+  return axis < leading ? std::nullopt
+                        : std::optional<unsigned>(axis - leading);
 }
 
 std::optional<std::string> Access::findAsyncObstacle() const {
@@ -74,8 +78,12 @@ std::optional<std::string> Access::findAsyncObstacle() const {
 std::optional<std::string> Access::findAddressObstacle() const {
   tile::FactsAttr facts = getFacts();
   std::optional<unsigned> axis = getContiguousAxis();
-  if (isIndexed())
-    return "each element has indices of its own";
+  if (isIndexed()) {
+    StringRef obstacle = IndexRun::of(*this).obstacle;
+    return obstacle.empty()
+               ? "its rows have indices of their own, and move whole"
+               : obstacle.str();
+  }
   if (!axis)
     return "no axis of the tile is known to be contiguous";
   if (!facts.getAligned())

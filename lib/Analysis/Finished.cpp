@@ -2,6 +2,7 @@
 
 #include "tilewright/Analysis/Finished.h"
 
+#include "tilewright/Analysis/Indices.h"
 #include "tilewright/IR/Cta.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -26,6 +27,15 @@ static bool needsTeam(Operation *op) {
          (isa<tile::TileDialect>(op->getDialect()) && tile::findTileType(op));
 }
 
+static bool hasWholeRuns(cta::FetchOp fetch) {
+  IndexRun run = IndexRun::of(*Access::of(fetch.getRows().getDefiningOp()));
+  return run.obstacle.empty() &&
+         run.axis == fetch.getBuffer().getType().getContiguous() &&
+         cta::getLayout(fetch.getRows().getType()).getRun(run.axis) %
+                 run.length ==
+             0;
+}
+
 /// Empty if there is none.
 static StringRef findFault(Operation *op) {
   if (auto kernel = dyn_cast<tile::KernelOp>(op))
@@ -37,6 +47,8 @@ static StringRef findFault(Operation *op) {
     return "cannot stand in cta code";
   if (!isPlaced(op))
     return "has no place in shared memory";
+  if (auto fetch = dyn_cast<cta::FetchOp>(op); fetch && !hasWholeRuns(fetch))
+    return "needs each thread to hold aligned runs of 16 bytes";
   auto role = op->getParentOfType<cta::RoleOp>();
   if (needsTeam(op) &&
       (!role || !role.getBody()->getOps<cta::RoleOp>().empty()))

@@ -29,10 +29,11 @@ bool tilewright::takesBlock(Operation *op) {
   return convert && areOnes(convert.getSteps());
 }
 
-tile::LoadOp Operand::getLoad() const {
+Operation *Operand::getRead() const {
   Operation *op = source.getDefiningOp();
-  return dyn_cast_if_present<tile::LoadOp>(
-      takesBlock(op) ? op->getOperand(0).getDefiningOp() : op);
+  if (takesBlock(op))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_present<tile::LoadOp, tile::GatherOp>(op) ? op : nullptr;
 }
 
 bool Operand::isFlexible() const {
@@ -83,8 +84,8 @@ Operands::Operands(Operation *root) {
     if (!dot)
       return;
     for (const Operand &operand : Operand::of(dot)) {
-      tile::LoadOp load = operand.getLoad();
-      bySource[load ? load : operand.source] = all.size();
+      Operation *read = operand.getRead();
+      bySource[read ? read->getResult(0) : Value(operand.source)] = all.size();
       all.push_back(operand);
       work.push_back(operand.source);
     }
@@ -103,7 +104,7 @@ const Operand *Operands::find(Value tile) const {
 
 bool Operands::isComputed(const Operand &operand) const {
   Operation *op = operand.source.getDefiningOp();
-  return free.contains(operand.source) && passesOn(op) && !operand.getLoad() &&
+  return free.contains(operand.source) && passesOn(op) && !operand.getRead() &&
          op->getParentOfType<scf::ForOp>() ==
              operand.dot->getParentOfType<scf::ForOp>();
 }

@@ -19,8 +19,10 @@ static bool renames(Operation *op) {
 
 static bool takesNone(Value value) {
   Operation *op = value.getDefiningOp();
+  if (op && cta::getRoute(op))
+    return true;
   if (isa_and_present<tile::LoadOp>(op))
-    return cta::getRoute(op) || !op->hasAttr(cta::attr::reason);
+    return !op->hasAttr(cta::attr::reason);
   return renames(op) || isa_and_present<arith::ConstantOp, tile::IotaOp>(op);
 }
 

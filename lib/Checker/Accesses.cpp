@@ -286,6 +286,26 @@ Step Team::runAsyncFill(cta::FillOp op) {
   return toStep(launch.history.getStatus());
 }
 
+Step Team::run(cta::FetchOp op) {
+  Part part(op.getBuffer().getType(), values.getInteger(op.getBuffer()));
+  Value slot = op.getBuffer().getDefiningOp<cta::BufferOp>().getSlot();
+  Barrier &full =
+      getRing(cta::getRing(slot), block).full[values.getInteger(slot)];
+  launch.history.begin({op, Event::Write, /*isAsync=*/true, full.agent,
+                        full.phases + 1, cluster.number, point},
+                       clock);
+  part.touch(launch, block);
+  ++full.copies;
+  launch.inFlight.emplace_back(
+      [part, rows = values.getTile(op.getRows()), &to = block, &full] {
+        part.write(to, rows);
+        --full.copies;
+        full.settle();
+        return success();
+      });
+  return toStep(launch.history.getStatus());
+}
+
 Step Team::run(cta::MmaOp op) {
   Event event = {op,        Event::Read,   /*isAsync=*/true,
                  agent + 2, ++startedMmas, cluster.number,

@@ -114,6 +114,7 @@ private:
   Step run(cta::WriteOp op);
   Step run(cta::ConvertOp op);
   Step run(cta::FillOp op);
+  Step run(cta::FetchOp op);
   Step run(cta::TmaStoreOp op);
   Step run(cta::MmaOp op);
   Step run(cta::MmaWaitOp op);

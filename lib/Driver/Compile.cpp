@@ -28,8 +28,8 @@ static DenseSet<unsigned> findOperands(tile::KernelOp kernel) {
   DenseSet<unsigned> operands;
   Operands all(kernel);
   for (const Operand &operand : all.getAll())
-    if (tile::LoadOp load = operand.getLoad())
-      operands.insert(tile::TensorArgument::of(load.getAddress()).index);
+    if (Operation *read = operand.getRead())
+      operands.insert(tile::TensorArgument::of(read->getOperand(0)).index);
   kernel.walk([&](tile::MatmulOp matmul) {
     for (Value tensor : {Value(matmul.getLhs()), Value(matmul.getRhs())})
       operands.insert(tile::TensorArgument::of(tensor).index);

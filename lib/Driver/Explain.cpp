@@ -63,6 +63,8 @@ static void explainSchedule(raw_ostream &out, tile::KernelOp kernel) {
 }
 
 static StringRef describePath(Operation *op) {
+  if (cta::getRoute(op))
+    return "cp.async";
   auto fill = dyn_cast<cta::FillOp>(op);
   if (!fill)
     return isa<cta::TmaStoreOp>(op) ? "TMA" : "direct";

@@ -124,8 +124,8 @@ LogicalResult PinOp::verify() {
 
 bool cta::fitsInTurn(Operation *op) {
   return op->getNumRegions() == 0 &&
-         (isMemoryEffectFree(op) ||
-          isa<MmaOp, PinOp, ReadOp, WaitOp, AcquireOp, FillOp, CommitOp>(op));
+         (isMemoryEffectFree(op) || isa<MmaOp, PinOp, ReadOp, WaitOp, AcquireOp,
+                                        FillOp, FetchOp, CommitOp>(op));
 }
 
 LogicalResult TakeCoresOp::verify() {

@@ -106,7 +106,7 @@ LogicalResult BufferOp::verify() {
     return emitError("a slot must come straight from its ring");
   auto isOtherFill = [](Operation *user) {
     auto fill = dyn_cast<FillOp>(user);
-    return isa<WriteOp>(user) ||
+    return isa<WriteOp, FetchOp>(user) ||
            (fill &&
             fill.getPathAttr() != PathAttr::get(user->getContext(), Path::Tma));
   };
@@ -207,11 +207,28 @@ LogicalResult FillOp::verify() {
   return verifyAligned(*this, getTensor(), getOffsets(), buffer);
 }
 
+LogicalResult FetchOp::verify() {
+  auto gather = getRows().getDefiningOp<tile::GatherOp>();
+  SmemType buffer = getBuffer().getType();
+  if (!gather || !getRoute(gather) || !gather->hasOneUse() || gather.getPad() ||
+      gather->getBlock() != (*this)->getBlock() || !isAcquired(getBuffer()) ||
+      buffer.isVector())
+    return emitError("this takes a gather with a route and no padding value, "
+                     "from its own block, to a matrix in an acquired slot");
+  return verifyPart(*this, getRows().getType(), buffer);
+}
+
+std::optional<Path> cta::getFillPath(Operation *op) {
+  if (auto fill = dyn_cast<FillOp>(op))
+    return fill.getPath();
+  return isa<FetchOp>(op) ? std::optional(Path::Async) : std::nullopt;
+}
+
 bool cta::fillsBy(Operation *root, Path path) {
   return root
-      ->walk([&](FillOp fill) {
-        return fill.getPath() == path ? WalkResult::interrupt()
-                                      : WalkResult::advance();
+      ->walk([&](Operation *op) {
+        return getFillPath(op) == path ? WalkResult::interrupt()
+                                       : WalkResult::advance();
       })
       .wasInterrupted();
 }

@@ -87,7 +87,7 @@ static LogicalResult verifyOnKernel(tile::KernelOp kernel, StringRef name,
 }
 
 static bool suits(RouteAttr route, Operation *op) {
-  auto tile = isa<tile::LoadOp>(op) && op->getNumResults() == 1
+  auto tile = isa<tile::LoadOp, tile::GatherOp>(op) && op->getNumResults() == 1
                   ? dyn_cast<RankedTensorType>(op->getResult(0).getType())
                   : nullptr;
   return route && tile && route.getContiguous() < tile.getRank();

@@ -15,8 +15,9 @@ Emitter::Emitter(tile::KernelOp kernel, Block *entry,
   Int thread = wrap(NVVM::ThreadIdXOp::create(*this, getI32Type()));
   lane = thread % warpSize;
   warpInBlock = makeUniform(thread / warpSize);
-  kernel.walk([&](cta::FillOp fill) {
-    ++fills[{fill->getParentOfType<cta::RoleOp>(), unsigned(fill.getPath())}];
+  kernel.walk([&](Operation *op) {
+    if (std::optional<cta::Path> path = cta::getFillPath(op))
+      ++fills[{op->getParentOfType<cta::RoleOp>(), unsigned(*path)}];
   });
 }
 

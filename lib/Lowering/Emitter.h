@@ -159,6 +159,7 @@ void emit(Emitter &e, tile::DimOp op);
 void emit(Emitter &e, tile::GatherOp op);
 void emit(Emitter &e, tile::ScatterOp op);
 void emit(Emitter &e, tile::AtomicOp op);
+void emit(Emitter &e, cta::FetchOp op);
 
 // InlinePtx.cpp
 void emit(Emitter &e, tile::PtxOp op);

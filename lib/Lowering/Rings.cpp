@@ -76,6 +76,7 @@ static int64_t countBlocks(Emitter &e, cta::RingOp ring) {
 /// that takes a fence, which cp.async should not have to wait for.
 static bool warpsCommit(Emitter &e, cta::RoleOp role) {
   return e.countFills(role, cta::Path::Threads) != 0 ||
+         e.countFills(role, cta::Path::Tma) != 0 ||
          e.countFills(role, cta::Path::Async) == 0;
 }
 
@@ -184,7 +185,8 @@ void lowering::emit(Emitter &e, cta::CommitOp op) {
   Int bytes = e.i32(op.getBytesAttr().getInt());
   if (e.team.role.getElected())
     return arrive(bytes);
-  e.fenceAsync();
+  if (e.countFills(e.team.role, cta::Path::Threads) != 0)
+    e.fenceAsync();
   e.when(e.lane.equals(0),
          [&] { arrive(bytes.onlyIf(e.team.warp.equals(0), 0)); });
 }

@@ -25,8 +25,10 @@ static int findInlineVersion(StringRef text, const Target &target) {
   if (text.contains("tensormap.replace") ||
       text.contains("fence.proxy.tensormap"))
     return 83;
+  bool addsVector = text.contains(" red.") && text.contains(".v");
   // Hopper could convert to and from fp8 before Ada could.
-  if (text.contains("st.async") || (hasFp8 && !target.hasHopperExtras))
+  if (text.contains("st.async") || addsVector ||
+      (hasFp8 && !target.hasHopperExtras))
     return 81;
   return 0;
 }

@@ -304,13 +304,8 @@ static void avoidCopies(Operation *op, int64_t warps) {
 }
 
 void LayoutSolver::apply() {
-  for (Value value : tiles) {
-    RankedTensorType type = cta::withLayout(value.getType(), *lookup(value));
-    value.setType(type);
-    if (auto constant = value.getDefiningOp<arith::ConstantOp>())
-      constant.setValueAttr(
-          cast<SplatElementsAttr>(constant.getValue()).resizeSplat(type));
-  }
+  for (Value value : tiles)
+    setLayout(value, *lookup(value));
   for (tile::LayoutRuleInterface op : links)
     reconcile(op);
   distributeReductions(grid);

@@ -1,7 +1,7 @@
 //===- BufferLoads.cpp - Send loads through rings in shared memory --------===//
 // Expects: loads have their routes.
-// Ensures: each load with a route fills a buffer in a ring's slot, and each of
-// its users reads that buffer. Slots are not yet released.
+// Ensures: each load or gather with a route fills a buffer in a ring's slot,
+// and each of its users reads that buffer. Slots are not yet released.
 //
 // Loads that are used together share a slot, and so one pair of barriers. Each
 // such group gets a ring of its own for now.
@@ -40,7 +40,7 @@ enum class Kind : uint8_t {
 
 struct Group {
   Kind kind;
-  SmallVector<tile::LoadOp> loads;
+  SmallVector<Operation *> loads;
 };
 } // namespace
 
@@ -58,16 +58,16 @@ static bool hoist(ValueRange values, Operation *point) {
   return true;
 }
 
-static cta::SmemType getBufferType(tile::LoadOp load) {
-  return cta::SmemType::get(load.getType().getShape(),
-                            load.getType().getElementType(),
+static cta::SmemType getBufferType(Operation *load) {
+  auto tile = cast<ShapedType>(load->getResult(0).getType());
+  return cta::SmemType::get(tile.getShape(), tile.getElementType(),
                             cta::getRoute(load).getContiguous());
 }
 
 /// Larger groups could not be double-buffered, and smaller ones may take turns.
-static bool hasRoom(const Group &group, tile::LoadOp load) {
+static bool hasRoom(const Group &group, Operation *load) {
   int64_t bytes = getBufferType(load).getBytes();
-  for (tile::LoadOp member : group.loads)
+  for (Operation *member : group.loads)
     bytes += getBufferType(member).getBytes();
   return bytes <= Target::of(load).sharedBytes / 2;
 }
@@ -77,8 +77,8 @@ static bool vectorsJoinOperands(Block &block) {
   if (!loop || block.getOps<tile::DotOp>().empty())
     return false;
   int64_t bytes = 0;
-  for (tile::LoadOp load : block.getOps<tile::LoadOp>())
-    bytes += cta::getRoute(load) ? getBufferType(load).getBytes() : 0;
+  for (Operation &op : block)
+    bytes += cta::getRoute(&op) ? getBufferType(&op).getBytes() : 0;
   return policy::vectorsJoinOperands(
       bytes, cta::getSchedule(loop->getParentOfType<tile::KernelOp>()),
       Target::of(loop));
@@ -90,19 +90,19 @@ static void findGroups(Block &block, const Operands &operands,
                        SmallVectorImpl<Group> &groups) {
   size_t first = groups.size();
   bool vectorsJoin = vectorsJoinOperands(block);
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+  for (Operation *load : llvm::to_vector(llvm::make_pointer_range(block))) {
     // A slot for both sides of a dot would be held for twice as long.
-    if (isa<tile::DotOp>(op))
+    if (isa<tile::DotOp>(load))
       first = groups.size();
-    auto load = dyn_cast<tile::LoadOp>(op);
-    if (!load || !cta::getRoute(load))
+    if (!cta::getRoute(load))
       continue;
-    bool isVector = load.getType().getRank() == 1;
-    Kind kind = operands.getAll().empty() ||
-                        (isVector ? vectorsJoin : operands.feedsDot(load))
-                    ? Kind::Operand
-                : isVector ? Kind::Vector
-                           : Kind::Alone;
+    bool isVector = getBufferType(load).isVector();
+    Kind kind =
+        operands.getAll().empty() ||
+                (isVector ? vectorsJoin : operands.feedsDot(load->getResult(0)))
+            ? Kind::Operand
+        : isVector ? Kind::Vector
+                   : Kind::Alone;
     auto open = llvm::reverse(llvm::drop_begin(groups, first));
     auto group = llvm::find_if(open, [&](Group &g) { return g.kind == kind; });
     if (kind != Kind::Alone && group != open.end() && hasRoom(*group, load) &&
@@ -129,7 +129,13 @@ static bool isOnlyRounded(Value tile) {
 }
 
 /// Starts filling `buffer`, and returns the bytes that TMA will bring.
-static int64_t fill(OpBuilder &builder, tile::LoadOp load, Value buffer) {
+static int64_t fill(OpBuilder &builder, Operation *read, Value buffer) {
+  auto load = dyn_cast<tile::LoadOp>(read);
+  if (!load) {
+    cta::FetchOp::create(builder, read->getLoc(),
+                         builder.clone(*read)->getResult(0), buffer);
+    return 0;
+  }
   cta::RouteAttr route = cta::getRoute(load);
   bool byTma = route.getPath() == cta::Path::Tma;
   auto op = cta::FillOp::create(builder, load.getLoc(), route.getPath(),
@@ -156,8 +162,7 @@ static void readAtEachUse(Operation *op, Value buffer,
 /// A buffer gives any block of its tile, in any layout, with no further copy.
 static void readInstead(Operation *user, Value buffer) {
   auto convert = dyn_cast<cta::ConvertOp>(user);
-  if (convert && convert.getBuffer().getType().getShape() ==
-                     convert.getSource().getType().getShape())
+  if (convert && convert.keepsAxes())
     readAtEachUse(user, buffer, convert.getOffsets(), convert.getSteps());
   else if (auto slice = dyn_cast<tile::SliceOp>(user); takesBlock(slice))
     readAtEachUse(user, buffer, slice.getOffsets(), slice.getSteps());
@@ -167,16 +172,16 @@ static void readInstead(Operation *user, Value buffer) {
 }
 
 static void bufferGroup(tile::KernelOp kernel, Group &group) {
-  tile::LoadOp first = group.loads[0];
-  Location location = first.getLoc();
+  Operation *first = group.loads[0];
+  Location location = first->getLoc();
   // With the strictest alignment first, buffers need no padding between them.
-  llvm::stable_sort(group.loads, [](tile::LoadOp a, tile::LoadOp b) {
+  llvm::stable_sort(group.loads, [](Operation *a, Operation *b) {
     return getBufferType(a).getAlignment() > getBufferType(b).getAlignment();
   });
   SmallVector<int64_t> offsets;
   int64_t size = 0;
   bool multicast = false;
-  for (tile::LoadOp load : group.loads) {
+  for (Operation *load : group.loads) {
     offsets.push_back(size);
     size += getBufferType(load).getBytes();
     multicast |= !cta::getRoute(load).getMulticast().empty();
@@ -191,10 +196,11 @@ static void bufferGroup(tile::KernelOp kernel, Group &group) {
 
   builder.setInsertionPoint(first);
   auto getBuffer = [&](Value slot, size_t i) -> Value {
-    tile::LoadOp load = group.loads[i];
+    Operation *load = group.loads[i];
     return cta::BufferOp::create(
-        builder, load.getLoc(), getBufferType(load), slot, offsets[i],
-        cta::getRoute(load).getPath() == cta::Path::Tma && isOnlyRounded(load));
+        builder, load->getLoc(), getBufferType(load), slot, offsets[i],
+        cta::getRoute(load).getPath() == cta::Path::Tma &&
+            isOnlyRounded(load->getResult(0)));
   };
   Value empty = cta::AcquireOp::create(builder, location, ring);
   int64_t bytes = 0;
@@ -203,14 +209,18 @@ static void bufferGroup(tile::KernelOp kernel, Group &group) {
   cta::CommitOp::create(builder, location, empty, bytes);
 
   Value full = cta::WaitOp::create(builder, location, ring);
+  // cp.async writes as threads do, and wgmma reads by another route.
+  if (Target::of(kernel).hasWgmma &&
+      llvm::any_of(group.loads, llvm::IsaPred<tile::GatherOp>))
+    cta::FenceOp::create(builder, location);
   for (auto [i, load] : llvm::enumerate(group.loads)) {
     Value buffer = getBuffer(full, i);
     for (Operation *user : llvm::make_early_inc_range(load->getUsers()))
       readInstead(user, buffer);
     readAtEachUse(load, buffer);
   }
-  for (tile::LoadOp load : group.loads)
-    load.erase();
+  for (Operation *load : group.loads)
+    load->erase();
 }
 
 void BufferLoadsPass::runOnOperation() {

@@ -8,6 +8,7 @@ tilewright_add_library(TilewrightTransforms
   ExpandMath.cpp
   ExpandPacking.cpp
   ExpandRandom.cpp
+  Gathers.cpp
   Inline.cpp
   IssueMma.cpp
   MmaWaits.cpp

@@ -70,6 +70,14 @@ void tilewright::wrapUses(Value value, function_ref<Value()> wrap) {
     use->set(wrapped);
 }
 
+void tilewright::setLayout(Value tile, const Layout &layout) {
+  RankedTensorType type = cta::withLayout(tile.getType(), layout);
+  tile.setType(type);
+  if (auto constant = tile.getDefiningOp<arith::ConstantOp>())
+    constant.setValueAttr(
+        cast<SplatElementsAttr>(constant.getValue()).resizeSplat(type));
+}
+
 Value tilewright::createBuffer(Value tile, Location location,
                                ArrayRef<int64_t> shape, unsigned contiguous) {
   auto kernel = tile.getParentRegion()->getParentOfType<tile::KernelOp>();

@@ -56,6 +56,9 @@ findSlice(mlir::ValueRange values,
 /// Gives the present users of `value` what `wrap` makes from it instead.
 void wrapUses(mlir::Value value, llvm::function_ref<mlir::Value()> wrap);
 
+/// Gives `tile` a layout, and so too its value, if it is a constant.
+void setLayout(mlir::Value tile, const Layout &layout);
+
 /// A new shared buffer for the elements of `tile`.
 mlir::Value createBuffer(mlir::Value tile, mlir::Location location,
                          llvm::ArrayRef<int64_t> shape, unsigned contiguous);

@@ -1,11 +1,12 @@
 //===- RouteLoads.cpp - Choose each load's path ---------------------------===//
 // Expects: tiles have layouts, and epilogues are in chunks.
-// Ensures: each load that goes through shared memory has a route, and every
-// load has a reason.
+// Ensures: each load or gather that goes through shared memory has a route, and
+// every one has a reason.
 //===----------------------------------------------------------------------===//
 
+#include "Gathers.h"
 #include "Rewrite.h"
-#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Indices.h"
 #include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Dots.h"
@@ -38,7 +39,7 @@ struct Route {
 };
 } // namespace
 
-static cta::SmemType getBufferType(tile::LoadOp load, unsigned contiguous) {
+static cta::SmemType getBufferType(const Access &load, unsigned contiguous) {
   return cta::SmemType::get(load.getType().getShape(),
                             load.getType().getElementType(), contiguous);
 }
@@ -49,6 +50,53 @@ static bool isOverwritten(Value value, ArrayRef<Access> accesses) {
   return load && llvm::any_of(accesses, [&](const Access &other) {
            return other.conflictsWith(*load) || load->conflictsWith(other);
          });
+}
+
+/// What only the consumers can know.
+static Dependents findResults(tile::KernelOp kernel,
+                              ArrayRef<Access> accesses) {
+  return {kernel, [&](Value value) {
+            return tile::isTile(value.getType()) ||
+                   isOverwritten(value, accesses);
+          }};
+}
+
+static bool followsStore(const Access &load, ArrayRef<Access> accesses) {
+  return llvm::any_of(accesses,
+                      [&](const Access &a) { return a.conflictsWith(load); });
+}
+
+/// The producer fetches ahead the whole rows that a dot is waiting for.
+static void routeGathers(tile::KernelOp kernel, tile::GridOp grid) {
+  if (!contains<tile::GatherOp>(grid))
+    return;
+  SmallVector<Access, 8> accesses = Access::collect(grid);
+  Operands operands(grid);
+  Dependents results = findResults(kernel, accesses);
+  // With a queue of tiles, one of the producers' warps serves that.
+  int64_t warps = warpsPerGroup - int(cta::getSchedule(kernel).dynamic == true);
+  for (tile::GatherOp gather : collect<tile::GatherOp>(grid)) {
+    Access access = *Access::of(gather);
+    // The rows have arrived before any later store, but not so their indices.
+    auto isEarly = [&](Operation *op) {
+      return !results.control(op) &&
+             !(op == gather ? followsStore(access, accesses)
+                            : isOverwritten(op->getResult(0), accesses)) &&
+             llvm::none_of(op->getOperands(), [&](Value v) {
+               return !tile::isTile(v.getType()) && results.contains(v);
+             });
+    };
+    IndexRun run = IndexRun::of(access);
+    const Operand *operand = operands.find(gather);
+    if (access.getType().getRank() == 2 && run.obstacle.empty() &&
+        !gather.getPad() &&
+        (operand ? policy::canLieAlong(*operand, run.axis)
+                 : operands.feedsDot(gather) &&
+                       getBufferType(access, run.axis).getBytes() <=
+                           maxPrefetchBytes))
+      handToProducer(gather, run.axis, warps, isEarly);
+  }
+  eraseDeadCode(kernel);
 }
 
 /// Only the consumers can know `results`. `room` is what is left for tiles that
@@ -62,8 +110,7 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
     return {std::nullopt, "no dot or descriptor asks for a prefetch"};
   if (load.getPad())
     return {std::nullopt, "it pads with a value of its own"};
-  if (llvm::any_of(accesses,
-                   [&](const Access &a) { return a.conflictsWith(access); }))
+  if (followsStore(access, accesses))
     return {std::nullopt, "it may read what an earlier store wrote"};
   if (results.reach(load))
     return {std::nullopt,
@@ -120,10 +167,10 @@ static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
 }
 
 /// Whether all blocks of a cluster take the same slots in the same order.
-static bool runInStep(ArrayRef<tile::LoadOp> buffered,
+static bool runInStep(ArrayRef<Operation *> buffered,
                       ArrayRef<Dependents> byAxis, ArrayRef<int64_t> cluster) {
   for (auto [dependents, extent] : llvm::zip(byAxis, cluster))
-    for (tile::LoadOp load : buffered)
+    for (Operation *load : buffered)
       if (extent > 1 && dependents.control(load))
         return false;
   return true;
@@ -151,33 +198,31 @@ void RouteLoadsPass::runOnOperation() {
   tile::GridOp grid = findGridWithLayouts(kernel);
   if (!grid)
     return signalPassFailure();
+  routeGathers(kernel, grid);
   Builder builder(kernel);
   SmallVector<Access, 8> accesses = Access::collect(grid);
   Operands operands(grid);
-  Dependents results(kernel, [&](Value value) {
-    return tile::isTile(value.getType()) || isOverwritten(value, accesses);
-  });
-  SmallVector<tile::LoadOp> buffered;
+  Dependents results = findResults(kernel, accesses);
   int64_t room =
       std::min(maxPrefetchBytes, Target::of(kernel).sharedBytes / 7) *
       (operands.getAll().empty() ? 3 : 1);
-  grid.walk([&](tile::LoadOp load) {
-    Route route = chooseRoute(load, accesses, operands, results, room);
-    load->removeAttr(cta::attr::prefetch);
-    load->setAttr(cta::attr::reason, builder.getStringAttr(route.reason));
-    if (!route.path)
-      return;
-    load->setAttr(cta::attr::route,
-                  builder.getAttr<cta::RouteAttr>(*route.path, route.contiguous,
-                                                  ArrayRef<int64_t>()));
-    buffered.push_back(load);
-  });
-
-  for (const Access &access : accesses)
-    if (access.isIndexed())
-      access.getOperation()->setAttr(
-          cta::attr::reason,
-          builder.getStringAttr(*access.findAsyncObstacle()));
+  SmallVector<Operation *> buffered;
+  for (const Access &access : accesses) {
+    Operation *op = access.getOperation();
+    auto load = dyn_cast<tile::LoadOp>(op);
+    if (!op->hasAttr(cta::attr::reason) && (load || access.isIndexed())) {
+      Route route = load ? chooseRoute(load, accesses, operands, results, room)
+                         : Route{std::nullopt, *access.findAsyncObstacle()};
+      op->removeAttr(cta::attr::prefetch);
+      op->setAttr(cta::attr::reason, builder.getStringAttr(route.reason));
+      if (route.path)
+        op->setAttr(cta::attr::route,
+                    builder.getAttr<cta::RouteAttr>(
+                        *route.path, route.contiguous, ArrayRef<int64_t>()));
+    }
+    if (cta::getRoute(op))
+      buffered.push_back(op);
+  }
 
   tile::Schedule schedule = cta::getSchedule(kernel);
   // A variant for awkward tensors may have no ring where the first has one.
@@ -194,11 +239,12 @@ void RouteLoadsPass::runOnOperation() {
     byAxis.emplace_back(grid, index);
   if (!runInStep(buffered, byAxis, schedule.cluster))
     return;
-  for (tile::LoadOp load : buffered)
+  for (Operation *load : buffered)
     if (cta::RouteAttr route = cta::getRoute(load);
-        route.getPath() == cta::Path::Tma && operands.find(load))
+        route.getPath() == cta::Path::Tma && operands.find(load->getResult(0)))
       load->setAttr(cta::attr::route,
                     builder.getAttr<cta::RouteAttr>(
                         route.getPath(), route.getContiguous(),
-                        findMulticastAxes(load, byAxis, schedule.cluster)));
+                        findMulticastAxes(cast<tile::LoadOp>(load), byAxis,
+                                          schedule.cluster)));
 }

@@ -31,8 +31,8 @@ static cta::RingOp getFilledRing(Operation *op) {
     return cta::getRing(op->getResult(0));
   if (auto commit = dyn_cast<cta::CommitOp>(op))
     return cta::getRing(commit.getSlot());
-  if (auto fill = dyn_cast<cta::FillOp>(op))
-    if (auto buffer = fill.getBuffer().getDefiningOp<cta::BufferOp>())
+  if (cta::getFillPath(op))
+    if (auto buffer = op->getOperands().back().getDefiningOp<cta::BufferOp>())
       return cta::getRing(buffer.getSlot());
   return {};
 }

@@ -44,7 +44,8 @@ public:
   /// A scalar counts as a tile of one element, with no layout.
   mlir::RankedTensorType getType() const;
 
-  /// The tile's axis that is known to be contiguous in memory.
+  /// The tile's axis that is known to be contiguous in memory. With indices, it
+  /// has to be in aligned runs too.
   std::optional<unsigned> getContiguousAxis() const;
 
   /// Says what keeps this access from being an asynchronous copy, by TMA or by

@@ -19,8 +19,12 @@ struct Operand {
 
   /// The axis of `source` that the dot sums over.
   unsigned getDepthAxis() const { return side == unsigned(isTransposed); }
-  /// The load that `source` is, or is a block of. Null if it is computed.
-  tile::LoadOp getLoad() const;
+  /// The load or the gather that `source` is, or is a block of. Null if it is
+  /// computed.
+  mlir::Operation *getRead() const;
+  tile::LoadOp getLoad() const {
+    return llvm::dyn_cast_if_present<tile::LoadOp>(getRead());
+  }
   /// Whether its type can be in registers, or lie along either axis.
   bool isFlexible() const;
   /// The layout in which the tensor cores can take it from registers, after any

@@ -32,7 +32,7 @@ constexpr llvm::StringLiteral sharedBytes = "cta.shared_bytes";
 constexpr llvm::StringLiteral distinct = "cta.distinct";
 /// On a load: it should go through shared memory, where that is possible.
 constexpr llvm::StringLiteral prefetch = "cta.prefetch";
-/// On a load that goes through shared memory: a RouteAttr.
+/// On a load or a gather that goes through shared memory: a RouteAttr.
 constexpr llvm::StringLiteral route = "cta.route";
 /// On a loop: it stood before the grid, so `split` leaves it whole.
 constexpr llvm::StringLiteral prologue = "cta.prologue";
@@ -54,7 +54,7 @@ constexpr llvm::StringLiteral reason = "cta.reason";
 tile::Schedule getSchedule(tile::KernelOp kernel);
 void setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule);
 
-/// Null for an op that is no load, or that goes straight to registers.
+/// Null for an op that reads nothing, or that goes straight to registers.
 inline RouteAttr getRoute(mlir::Operation *op) {
   return op->getAttrOfType<RouteAttr>(attr::route);
 }
@@ -66,6 +66,9 @@ std::optional<Division> findDivision(mlir::Type type);
 
 /// Whether a producer's threads can fill `buffer`.
 bool suitsThreads(SmemType buffer);
+
+/// The path of a cta.fill or a cta.fetch.
+std::optional<Path> getFillPath(mlir::Operation *op);
 
 /// Whether any fill inside `root` takes `path`.
 bool fillsBy(mlir::Operation *root, Path path);

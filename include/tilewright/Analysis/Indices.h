@@ -1,0 +1,34 @@
+//===- Indices.h - Tiles of indices that name neighbours --------*- C++ -*-===//
+//
+// Rows by index, as a mixture of experts takes them, are a gather whose last
+// index counts up along each row, while the others stay the same. Such rows can
+// move 16 bytes at a time, like those of a load.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_ANALYSIS_INDICES_H
+#define TILEWRIGHT_ANALYSIS_INDICES_H
+
+#include "tilewright/Analysis/Access.h"
+
+namespace tilewright {
+
+/// How many of an indexed access's elements are known to be neighbours.
+struct IndexRun {
+  /// The tile's axis along which they lie.
+  unsigned axis = 0;
+  /// Each run of this many is aligned to its size, and all inside the tensor
+  /// and the mask, or all outside. It has at most 16 bytes.
+  int64_t length = 1;
+  /// What keeps it under 16 bytes, or empty.
+  llvm::StringRef obstacle;
+
+  static IndexRun of(const Access &access);
+};
+
+/// The mask of a gather, a scatter or an atomic, or null.
+mlir::Value getMask(mlir::Operation *indexed);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_ANALYSIS_INDICES_H
