@@ -39,6 +39,13 @@ class Place:
     shape: tuple
 
 
+class Run(Value):
+    """An index that counts up from `start`."""
+
+    def __init__(self, start):
+        super().__init__(f"{start}:", start.element, (), ANY)
+
+
 class Accesses(Compute):
     def __init__(self, seed):
         super().__init__(seed)
@@ -223,6 +230,9 @@ class Accesses(Compute):
         indices = place.offsets[:lead]
         for axis, size in enumerate(place.shape):
             element = self.word("i32 i32 i64 index")
+            if axis + 1 == len(place.shape) and self.chance(0.3):
+                indices.append(Run(place.offsets[-1]))
+                continue
             order = self.iota(size, element)
             if self.chance(0.5):
                 factor = next(n for n in (3, 5, 7, 11, 13) if math.gcd(n, size) == 1)
@@ -232,14 +242,17 @@ class Accesses(Compute):
                 start = self.change("arith.index_cast", start, element, fixed=True)
             start = self.change("tile.broadcast", start, shape=(size,), fixed=True)
             order = self.index("addi", order, start)
-            if len(place.shape) == 2:
+            if len(place.shape) == 2 and self.chance(0.7):
                 words = f" by {('rows', 'columns')[axis]}"
                 order = self.change("tile.broadcast", order, None, place.shape, None, words, True)
             indices.append(order)
         return indices
 
     def indexed(self, ref, indices, shape, operands, tile, pad=""):
-        mask = f" if {self.mask(shape)}" if self.chance(0.4) else ""
+        mask = ""
+        if self.chance(0.4):
+            by_rows = len(shape) == 2 and self.chance(0.5)
+            mask = f" if {self.broadcast(self.mask(shape[:1] if by_rows else shape), shape, 0)}"
         types = ", ".join(index.type for index in indices)
         return f"{ref}[{', '.join(map(str, indices))}]{operands}{mask}{pad} : {tile} at {types}"
 
@@ -252,6 +265,17 @@ class Accesses(Compute):
             x = x if x.element in ("i8", "i16", "i64", "index") else self.convert(x, "i32")
             indices.append(self.limit(x, 31) if self.chance(0.7) else x)
         return dims, indices
+
+    def any_rows(self, count):
+        """A vector of indices from data, of which some lie outside most tensors."""
+        return self.limit(self.load((count,), self.word("i32 i32 i64")), self.one_of(7, 63, 255))
+
+    def read_rows(self, place):
+        """A matrix of the place's shape, with other rows."""
+        tensor = place.tensor
+        indices = [*place.offsets[:-2], self.any_rows(place.shape[0]), Run(place.offsets[-1])]
+        at = self.indexed(place.ref, indices, place.shape, "", type_of(tensor.element, place.shape))
+        return self.emit(f"tile.gather {at}", tensor.element, place.shape, tensor.bound)
 
     def gather(self, shape):
         dims, indices = self.anywhere(shape)
@@ -269,7 +293,14 @@ class Accesses(Compute):
         if kind == "add" and x.is_float:
             room = (EXACT[element] - 8) // (self.scope.repeats * math.prod(x.shape))
             x, kind = (self.limit(x, room), kind) if room else (x, "max")
-        dims, indices = self.anywhere(x.shape)
+        if len(x.shape) == 2 and self.chance(0.4):
+            dims = [self.ragged(16), self.ragged(x.shape[1])]
+            indices = [
+                self.any_rows(x.shape[0]),
+                Run(self.constant(self.one_of(0, 0, 0, 4, -8, 1))),
+            ]
+        else:
+            dims, indices = self.anywhere(x.shape)
         tensor = self.tensor(element, dims, 8, is_written=True)
         at = self.indexed(f"%{tensor.name}", indices, x.shape, f", {x}", x.type)
         self.add(f"tile.atomic {kind} {at}", effect=True)

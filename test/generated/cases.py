@@ -23,6 +23,8 @@ DOT_SHAPES |= {
     (64, 200): 0.3,
 }
 DOT_SHAPES |= {(8, 64): 1, (16, 64): 1, (16, 128): 1, (32, 128): 1, (24, 64): 0.5}
+DOT_SHAPES |= {(16, 16): 2, (32, 32): 2, (64, 1): 1, (1, 64): 1, (5, 3): 1, (20, 100): 1}
+DOT_SHAPES |= {(96, 96): 1, (100, 12): 1, (64, 256): 1}
 SIZES = {1: 1, 2: 1, 3: 1, 4: 2, 5: 0.5, 8: 4, 12: 1, 16: 6, 24: 1, 32: 6, 33: 0.5, 48: 1, 64: 6}
 SIZES |= {96: 1, 100: 0.5, 128: 4, 256: 2}
 
@@ -155,8 +157,7 @@ class Kernel(Overlap):
 
         if self.splits and self.has_top_loop(body):
             settings["split"] = self.one_of(2, 2, 3, 4, 8)
-        rows = self.shape[0] if self.shape[0] % 64 == 0 else math.gcd(self.shape[-1], 64)
-        groups = [n for n in (1, 2, 3, 4) if not has_dots or rows % (64 * n) == 0]
+        groups = [1, 2, 3, 4]
         if has_dots and math.prod(self.shape) > 16384:
             groups = groups[1:]
         maybe("warpgroups", *groups)

@@ -289,3 +289,39 @@ class Compute(Listing):
         rows = self.one_of(*(n for n in (1, 2, 3, 4, 8, 16, 64, size) if size % n == 0))
         shape = self.one_of((size,), (rows, size // rows), (size // rows, rows))
         return self.change("tile.reshape", x, shape=shape)
+
+    def pack(self, x):
+        """Puts tiles together, or reads their bits in other widths."""
+        kind = self.word("concat concat interleave bitcast unpack")
+        *rows, columns = x.shape
+        if math.prod(x.shape) > 4096:
+            return self.slice(x)
+        if kind in ("concat", "interleave"):
+            axis = self.random.randrange(len(x.shape)) if kind == "concat" else len(rows)
+            shape = list(x.shape)
+            if kind == "concat" and self.chance(0.4):
+                shape[axis] = self.one_of(1, 8, max(shape[axis] // 2, 1))
+            parts = [x, *(self.need(tuple(shape), x.element) for _ in range(self.one_of(1, 1, 2)))]
+            self.random.shuffle(parts)
+            shape[axis] = sum(part.shape[axis] for part in parts)
+            text = (
+                f"tile.{kind} {', '.join(map(str, parts))}{f' along {axis}' * (kind == 'concat')}"
+            )
+            text += f" : {', '.join(part.type for part in parts)} to {type_of(x.element, shape)}"
+            return self.emit(text, x.element, shape, max(part.bound for part in parts))
+        if x.element not in ("i8", "i16", "i32", "i64"):
+            x = self.convert(self.limit(x, 1000) if x.is_float else x, self.word("i8 i16 i32"))
+        bits = columns * BITS[x.element]
+        if kind == "bitcast":
+            element = self.element(lambda e: e not in ("i1", "index") and bits % BITS[e] == 0)
+            return self.change("tile.bitcast", x, element, (*rows, bits // BITS[element]), ANY)
+        if math.prod(x.shape) * BITS[x.element] > 32768:
+            return x
+        results = dict.fromkeys(["int4", "uint4"], "i8 i32 f16 bf16 f32")
+        narrow, elements = self.one_of(
+            *(results | {"e2m1": "f16 bf16 f32", "e8m0": "bf16 f32"}).items()
+        )
+        shape = (*rows, bits // (8 if narrow == "e8m0" else 4))
+        return self.change(
+            f"tile.unpack {narrow}", x, self.word(elements), shape, 15 if narrow in results else ANY
+        )

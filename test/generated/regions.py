@@ -1,7 +1,7 @@
 """Steps of a program: plain ones, branches, loops and dots."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from accesses import Accesses
 from compute import BITS
@@ -21,7 +21,7 @@ class Product:
     shape: tuple
     depth: int
     elements: tuple
-    fast: str
+    attributes: str
 
     @property
     def sum(self):
@@ -68,8 +68,10 @@ class Regions(Accesses):
             lambda: self.along_lines(x): 0.8 * bool(x.shape),
             lambda: self.draw(x): 0.2,
             lambda: self.rearrange(x): 2 * bool(x.shape),
+            lambda: self.pack(x): 1 * bool(x.shape),
             lambda: self.binary(self.need(self.shape)): 1,
             lambda: self.gather(x.shape): 0.6,
+            lambda: self.read_rows(self.source(x.shape)): 0.5 * (len(x.shape) == 2),
             lambda: self.position(x.shape): 0.6,
             lambda: self.store(x): 1.5,
             lambda: self.approximate(x): 0.3,
@@ -244,14 +246,13 @@ class Regions(Accesses):
         )
 
     def product(self, shape, depth=None):
-        def suits(element):
-            return element in EXACT_DOT and (depth or 32) * BITS[element] % 256 == 0
-
-        left = self.element(suits) if self.chance(0.6) else self.word("f16 bf16")
+        left = self.element(EXACT_DOT.__contains__) if self.chance(0.6) else self.word("f16 bf16")
         right = self.one_of(*FP8) if left in FP8 else left
-        depth = depth or 256 // BITS[left] * self.one_of(1, 1, 2, 2, 3, 4, 4)
-        fast = " {fast = true}" * (left in FP8 and self.chance(0.4))
-        return Product(shape, depth, (left, right), fast)
+        whole = 256 // BITS[left] * self.one_of(1, 1, 2, 2, 3, 4, 4)
+        depth = depth or (self.one_of(1, 5, 12, 24, 40) if self.chance(0.05) else whole)
+        flag = "fast" if left in FP8 else "tf32"
+        attributes = f" {{{flag} = true}}" * (left in (*FP8, "f32") and self.chance(0.4))
+        return Product(shape, depth, (left, right), attributes)
 
     def operand_place(self, product, side, k, bound, element=None):
         """Where a tile of an operand lies, and whether it is stored the other way round."""
@@ -268,9 +269,18 @@ class Regions(Accesses):
 
     def operand(self, product, side, k, bound):
         element = product.elements[side]
-        kind = self.weighted({"load": 10, "prologue": 2, "dot": 2 * (side == 0)})
+        kind = self.weighted(
+            {
+                "load": 10,
+                "prologue": 3,
+                "dot": 2 * (side == 0),
+                "packed": 2,
+                "rows": 3,
+                "block": 1.5,
+            }
+        )
         inner = (product.shape[0], product.depth)
-        if kind == "dot" and is_dot_shape(inner):
+        if kind == "dot":
             first = self.product(inner)
             zero = self.constant(0, first.sum, inner)
             x = self.dot(first, [self.operand_load(first, s, k, 3) for s in (0, 1)], zero)
@@ -279,9 +289,37 @@ class Regions(Accesses):
             stored = self.one_of(element, "i8", "f32")
             x = self.operand_load(product, side, k, bound, stored)
             x = self.binary(x) if self.chance(0.6) else x
+        elif kind != "load":
+            place, is_turned = self.operand_place(product, side, k, bound)
+            read = {"packed": self.read_packed, "rows": self.read_rows, "block": self.read_block}
+            x = read[kind](place)
+            x = self.transpose(x) if is_turned else x
         else:
             return self.operand_load(product, side, k, bound)
         return self.tame(x, element, bound)
+
+    def read_packed(self, place):
+        """A tile of the place's shape, from half as many bytes if that divides."""
+        rows, columns = place.shape
+        bytes_ = self.load((rows, -(-columns // 2)), "i8")
+        kind = self.word("int4 uint4")
+        element = place.tensor.element if place.tensor.element not in FP8 else "f16"
+        x = self.change(f"tile.unpack {kind}", bytes_, element, (rows, columns + columns % 2), 15)
+        if x.is_float and self.chance(0.5):
+            x = self.combine("mulf", x, self.broadcast(self.load((rows,), element), x.shape, 0))
+        return self.change("tile.slice", x, shape=place.shape, words="[0, 0]")
+
+    def read_block(self, place):
+        """The same, from a larger load."""
+        corner = [self.one_of(0, 0, 8, 64, 3) for _ in place.shape]
+        whole = [
+            size + start + self.one_of(0, 64)
+            for size, start in zip(place.shape, corner, strict=True)
+        ]
+        if math.prod(whole) > 2 * math.prod(place.shape) + 4096:
+            return self.read(place)
+        x = self.read(replace(place, shape=tuple(whole)), may_pad=False)
+        return self.change("tile.slice", x, shape=place.shape, words=str(corner))
 
     def tame(self, x, element, bound):
         return self.limit(self.convert(self.limit(x, bound), element), bound)
@@ -293,7 +331,7 @@ class Regions(Accesses):
 
     def dot(self, product, operands, acc):
         a, b = operands
-        text = f"tile.dot {a}, {b}, {acc}{product.fast} : {a.type}, {b.type}, {acc.type}"
+        text = f"tile.dot {a}, {b}, {acc}{product.attributes} : {a.type}, {b.type}, {acc.type}"
         bound = acc.bound + a.bound * b.bound * product.depth
         return self.emit(text, acc.element, acc.shape, bound, like=acc)
 
@@ -310,7 +348,7 @@ class Regions(Accesses):
             is_square = side == 0 and x.shape[0] <= 128 and self.chance(0.2)
             shape = (self.shape[0], x.shape[1]) if side else (x.shape[0], other)
             shape = (x.shape[0], x.shape[0]) if is_square else shape
-            if is_dot_shape(shape) and math.prod(shape) <= 16384:
+            if math.prod(shape) <= 16384:
                 product = self.product(shape, x.shape[1 - side])
                 operands[side] = self.tame(x, product.elements[side], product.limit(1))
                 if is_square:
@@ -336,7 +374,7 @@ class Regions(Accesses):
             words.append((f"%{tensor.name}[{', '.join(map(str, place.offsets))}]", tensor.bound))
         (a, a_bound), (b, b_bound) = words
         tile = type_of(product.sum, self.shape)
-        text = f"tile.matmul {a}, {b} step {product.depth}{product.fast} : {tile}"
+        text = f"tile.matmul {a}, {b} step {product.depth}{product.attributes} : {tile}"
         return self.emit(text, product.sum, self.shape, a_bound * b_bound * max(extent, 1))
 
     def accumulate(self, shape, with_dot=False):
@@ -427,10 +465,6 @@ class Pointer(Value):
     def __init__(self, name, tile):
         super().__init__(name, f"!tile.ptr<{tile}>", (), 1)
         self.tile = tile
-
-
-def is_dot_shape(shape):
-    return all(size % 8 == 0 for size in shape) and any(size % 64 == 0 for size in shape)
 
 
 def bind(arguments, inits):
