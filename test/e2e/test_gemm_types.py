@@ -1,11 +1,12 @@
-"""The GEMM with fp8 and TF32 operands, and with an output type of its own."""
+"""The GEMM with fp8, f32 and TF32 operands, and with an output type of its own."""
 
 import os
 
 import numpy as np
 import pytest
+from command import tilewright
 from gemms import GEMM, gemm
-from values import FP8, integers, matmul, rounded
+from values import FP8, integers, matmul, rounded, within
 
 SHAPES = [(128, 256, 128), (1, 1, 1), (129, 257, 129), (300, 528, 720), (130, 264, 0)]
 
@@ -17,7 +18,11 @@ def product_of(a, b):
 
 @pytest.mark.parametrize(
     ("element", "defines"),
-    [*((element, fast) for element in FP8 for fast in [{}, {"FAST": "true"}]), ("f32", {})],
+    [
+        *((element, fast) for element in FP8 for fast in [{}, {"FAST": "true"}]),
+        ("f32", {}),
+        ("f32", {"TF32": "true"}),
+    ],
     ids=str,
 )
 def test_operand_type(check, rng, element, defines):
@@ -73,13 +78,44 @@ def test_fast_fp8_loses_those_bits(check, rng):
 
 @pytest.mark.parametrize("layout", ["aligned", "swapped", "odd_rows"])
 @pytest.mark.parametrize("fine", ["a", "b"])
-def test_tf32_drops_exactly_13_bits(check, rng, fine, layout):
-    """One operand uses every bit of TF32. Both have noise below that, which must not round up."""
-    kept = {"a": integers(rng, "f32", 130, 72), "b": integers(rng, "f32", 72, 136)}
-    kept[fine] = integers(rng, "f32", *kept[fine].shape, limit=2047) / np.float32(256)
-    a, b = (
-        (x.view(np.uint32) | rng.integers(0, 2**13, x.shape, np.uint32)).view(np.float32)
-        for x in kept.values()
-    )
-    expected = {"c": rounded(matmul(*kept.values()), "f32")}
+def test_tf32_rounds_to_nearest_even(check, rng, fine, layout):
+    """One operand has two more bits than TF32, so a quarter of its elements are ties."""
+    given = {"a": integers(rng, "f32", 130, 72), "b": integers(rng, "f32", 72, 136)}
+    shape = given[fine].shape
+    steps = rng.integers(4096, 8192, shape) / 4 * rng.choice([-1, 1], shape)
+    given[fine] = rounded(steps / 256, "f32")
+    expected = {"c": rounded(matmul(*(given | {fine: np.rint(steps) / 256}).values()), "f32")}
+    defines = {"T": "f32", "TF32": "true"}
+    check(GEMM, product_of(*given.values()), expected, defines, layouts={"*": layout})
+
+
+@pytest.mark.parametrize("layout", ["aligned", "swapped", "odd_rows"])
+def test_f32_is_accurate(check, rng, layout):
+    """With every term positive, no errors cancel. TF32 would be 50 times as far off."""
+    a, b = rng.random((64, 256), np.float32), rng.random((256, 64), np.float32)
+    exact = matmul(a, b)
+    expected = {"c": within(exact, exact * 2.0**-20, "f32")}
     check(GEMM, product_of(a, b), expected, {"T": "f32"}, layouts={"*": layout})
+
+
+@pytest.mark.parametrize("tf32", ["false", "true"])
+def test_f32_keeps_what_is_not_finite(check, tf32):
+    """The low part of 1 is 0, which must not meet an infinity. One NaN has only its lowest bit."""
+    faint = np.uint32(0x7F802000 if tf32 == "true" else 0x7F800001).view(np.float32)
+    a = np.diag(np.float32([np.inf, -np.inf, np.nan, faint, 2.0**127, 0, 1, 1]))
+    b = np.float32([[1, -1.5, 0, 2.0**-100, 1, 1, 1, 1]] * 8)
+    with np.errstate(invalid="ignore"):
+        expected = {"c": rounded(np.diag(a)[:, None].astype(np.float64) * b, "f32")}
+    check(GEMM, product_of(a, b), expected, {"T": "f32", "TF32": tf32})
+
+
+@pytest.mark.parametrize(
+    ("flags", "instruction", "times"),
+    [([], "mma.sync", 3), (["-DTF32=true"], "wgmma.mma_async", 1)],
+)
+def test_how_f32_is_multiplied(flags, instruction, times):
+    """One instruction would do for this tile."""
+    flags = [*flags, "-DT=f32", "-DBM=64", "-DBN=8", "-DBK=8", "--variants", "1"]
+    assert (
+        tilewright("compile", GEMM, *flags, "--emit", "ptx", "-o", "-").count(instruction) == times
+    )

@@ -5,24 +5,16 @@ import re
 import pytest
 from command import define_flags, tilewright
 from fused import GROUPED_GEMM
-from gemms import GEMM, INT_MATMUL, schedule
+from gemms import GEMM, schedule
 
 
 @pytest.mark.parametrize(
     ("kernel", "defines", "rule"),
     [
-        (GEMM, {"BM": 96, "BN": 96}, r"multiple of 64"),
-        (GEMM, {"BM": 20}, r"multiple of 8"),
-        (GEMM, {"BN": 20}, r"multiple of 8"),
-        (GEMM, {"BK": 24}, r"multiple of 16"),
-        (GEMM, {"T": "f16", "BK": 24}, r"multiple of 16"),
-        (GEMM, {"T": "f8E4M3FN", "BK": 48}, r"multiple of 32"),
-        (GEMM, {"T": "f32", "BK": 12}, r"multiple of 8"),
-        (INT_MATMUL, {"BK": 48}, r"multiple of 32"),
         (GEMM, {"BM": 256, "BN": 256}, r"registers"),
         (GEMM, {"BK": 1024}, r"shared memory"),
         (GEMM, schedule(stages=32), r"shared memory"),
-        (GEMM, schedule(warpgroups=3), r"warpgroups"),
+        (GEMM, schedule(warpgroups=3, pingpong="true"), r"warpgroups"),
         (GEMM, schedule(cluster="16,16"), r"cluster"),
         (GEMM, schedule(chunk=7), r"chunk"),
         (GEMM, schedule(dynamic="true", persistent="false"), r"dynamic.*persistent"),

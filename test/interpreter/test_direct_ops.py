@@ -75,9 +75,9 @@ def test_a_matmul_sums_the_marked_axes_and_pads_the_shorter(tool, turn_a, turn_b
     np.testing.assert_array_equal(result, a[:, :13] @ b)
 
 
-def test_f32_operands_are_truncated_to_tf32(tool):
+def test_f32_operands_keep_every_bit(tool):
     a, b = np.float32([[1 + 2**-9 - 2**-23]]), np.float32([[-2 + 2**-23]])
-    assert matmul(tool, a, b)[0, 0] == (1 + 2**-10) * (-2 + 2**-10)
+    assert matmul(tool, a, b) == a * b
 
 
 REDUCE = """
