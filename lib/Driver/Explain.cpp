@@ -5,6 +5,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace tilewright;
 using llvm::formatv;
@@ -101,6 +103,19 @@ static void explainAccesses(raw_ostream &out, const Variant &variant) {
   }
 }
 
+static void explainCliffs(raw_ostream &out, const Variant &variant) {
+  std::set<std::pair<unsigned, std::string>> lines;
+  variant.getKernel().walk([&](Operation *op) {
+    if (std::optional<Cliff> cliff = findCliff(op))
+      lines.emplace(getLine(op),
+                    formatv("  slow: {0}: {1}\n    to avoid it, {2}\n",
+                            describeLine(variant, op), cliff->cost,
+                            cliff->remedy));
+  });
+  for (const auto &line : lines)
+    out << line.second;
+}
+
 static void explainRegisters(raw_ostream &out, const Variant &variant) {
   out << "  " << variant.launch.getAs<IntegerAttr>("threads").getInt()
       << " threads; registers: ";
@@ -164,6 +179,7 @@ std::string tilewright::explain(ArrayRef<std::unique_ptr<Variant>> variants) {
     explainFacts(out, variant);
     explainSchedule(out, kernel);
     explainAccesses(out, variant);
+    explainCliffs(out, variant);
     explainRegisters(out, variant);
     explainSharedMemory(out, variant);
   }

@@ -78,6 +78,14 @@ std::string print(mlir::Operation *op, bool withLocations = false);
 std::string writeModule(const KernelSource &source,
                         llvm::ArrayRef<std::unique_ptr<Variant>> variants);
 
+/// What a slow path costs, and what would avoid it.
+struct Cliff {
+  std::string cost, remedy;
+};
+
+/// `op` is part of finished `cta` code.
+std::optional<Cliff> findCliff(mlir::Operation *op);
+
 /// What `--explain` prints of the variants.
 std::string explain(llvm::ArrayRef<std::unique_ptr<Variant>> variants);
 
