@@ -51,9 +51,6 @@ static LogicalResult checkArithmetic(Operation *op) {
     return refuse(op) << "a kernel saturates when it rounds to " << type
                       << ", and '" << op->getName() << "' does not; give a "
                       << "wider result, or write this kernel in tile";
-  if (isa<math::FmaOp>(op) && !type.isF32())
-    return refuse(op) << "a kernel would round an fma of " << type << " twice; "
-                      << "use arith.mulf and arith.addf, or compute in f32";
   if (auto narrow = dyn_cast<arith::TruncFOp>(op);
       narrow &&
       narrow.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=

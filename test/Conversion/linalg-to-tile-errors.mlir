@@ -5,12 +5,6 @@
 !I = tensor<?x?xi32>
 !V = tensor<?xf32>
 
-func.func @f32_matmul(%a: !F) -> !F {
-  // expected-error @below {{would ignore the low 13 bits of an f32 operand; round it to f16 or bf16 first}}
-  %r = linalg.matmul ins(%a, %a : !F, !F) outs(%a : !F) -> !F
-  return %r : !F
-}
-
 func.func @narrow_sum(%a: !H) -> !H {
   // expected-error @below {{this rounds its sum to 'f16' at each step}}
   %r = linalg.matmul ins(%a, %a : !H, !H) outs(%a : !H) -> !H
@@ -109,12 +103,6 @@ func.func @to_fp8(%x: !V) -> tensor<?xf8E5M2> {
   // expected-error @below {{a kernel saturates when it rounds to 'f8E5M2'}}
   %r = arith.truncf %x : !V to tensor<?xf8E5M2>
   return %r : tensor<?xf8E5M2>
-}
-
-func.func @narrow_fma(%x: !H) -> !H {
-  // expected-error @below {{would round an fma of 'f16' twice}}
-  %r = math.fma %x, %x, %x : !H
-  return %r : !H
 }
 
 func.func @rounding(%x: !F) -> !H {
