@@ -26,6 +26,8 @@ long = np.broadcast_to(np.float16(1), (1, 1 << 50))
 @pytest.mark.parametrize("body", ENDLESS)
 def test_ctrl_c_stops_the_interpreter(python, body):
     python(f"""{START.format(ENDLESS[body])}
+# A shell starts a background job with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 for _ in range(2):
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
