@@ -89,6 +89,16 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(const Target &target,
       llvm::TargetOptions(), {}));
 }
 
+/// Side effects keep IR's passes from moving a load across inline PTX, but the
+/// back end would still sink one past a barrier.
+static void clobberMemory(llvm::CallInst &call, const llvm::InlineAsm &lines) {
+  StringRef constraints = lines.getConstraintString();
+  call.setCalledOperand(llvm::InlineAsm::get(
+      lines.getFunctionType(), lines.getAsmString(),
+      (constraints + (constraints.empty() ? "" : ",") + "~{memory}").str(),
+      /*hasSideEffects=*/true));
+}
+
 /// MLIR cannot say how inline PTX may move. With side effects, it holds
 /// barriers and other instructions that a warp must run as one, which LLVM
 /// would copy into the arms of a branch. Without, it is arithmetic like any
@@ -101,8 +111,11 @@ static void describeInlinePtx(llvm::Module &module) {
       auto *call = dyn_cast<llvm::CallInst>(&instruction);
       if (!call || !call->isInlineAsm())
         continue;
-      if (cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects()) {
+      if (auto *lines = cast<llvm::InlineAsm>(call->getCalledOperand());
+          lines->hasSideEffects()) {
         call->setConvergent();
+        if (!lines->getAsmString().empty())
+          clobberMemory(*call, *lines);
         continue;
       }
       call->setDoesNotAccessMemory();
