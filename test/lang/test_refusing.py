@@ -175,9 +175,15 @@ def test_a_store_after_the_grid(define):
 
 def test_the_compiler_quotes_the_python_line(define):
     body = "        for k in steps(N, size=24):\n            y[m, n] += x[m, k] @ w[k, n]"
-    kernel = define(FRAME.format(body), "mine").f.specialize(X, W, IDS)
+    kernel = define(FRAME.format(body), "mine").f.partial(BM=512, BN=512).specialize(X, W, IDS)
     with pytest.raises(CompileError, match=r"mine.py:11: error: .*\n +y\[m, n\] \+= x\[m, k\] @"):
         kernel.compile()
+
+
+def test_unsigned_bytes_are_not_read_as_signed(define):
+    kernel = define(FRAME.format("        y[m, n] = x[m, n]"), "mine").f
+    with pytest.raises(ArgumentError, match="uint8, but a kernel in Python takes only i1, i8"):
+        kernel(X.astype("u1"), W, IDS)
 
 
 def test_the_checker_quotes_the_python_line(define, tool):
