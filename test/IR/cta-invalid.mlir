@@ -197,7 +197,7 @@ tile.kernel @store_without_layout(%a: f16[M, N]) {
 !S = !cta.smem<tensor<64x64xf16>, contiguous = 1, swizzle = 128>
 tile.kernel @mma_shapes() {
   %x = cta.alloc : !S
-  // expected-error @+1 {{the shapes do not form a matrix product}}
+  // expected-error @+1 {{128 elements from 0 in steps of 1 do not lie within the 64 along axis 1}}
   %r = cta.mma %x, %x from !S, !S
       to !cta.pending<tensor<64x128xf32, #cta.layout<[lane 8*4, reg 2, warp 4*1], [reg 2, lane 4*1, reg 16]>>>
 }

@@ -29,18 +29,18 @@ tile.kernel @waited_for_twice() {
 tile.kernel @part_off_the_grid() {
   %w = cta.alloc : !Wide
   %x = cta.alloc : !S
-  // expected-error @+1 {{its corner in multiples of 64}}
-  %r = cta.mma %x, %w {column = 8} from !S, !Wide to !cta.pending<!Acc>
+  // expected-error @+1 {{a corner must lie at the start of a panel, and on a multiple of 8 lines}}
+  %r = cta.mma %x, %w {rhs_corner = array<i64: 0, 4>} from !S, !Wide to !cta.pending<!Acc>
 }
 
 // -----
 
 !S = !cta.smem<tensor<64x64xf16>, contiguous = 1, swizzle = 128>
 !Acc = tensor<64x64xf32, #cta.layout<[lane 8*4, reg 2, warp 4*1], [reg 2, lane 4*1, reg 8]>>
-tile.kernel @too_few_parts() {
-  %z = arith.constant dense<0.0> : !Acc
-  // expected-error @+1 {{the parts must fill a matrix}}
-  %y = cta.join %z : !Acc to tensor<64x128xf32, #cta.layout<[lane 8*4, reg 2, warp 4*1], [reg 2, lane 4*1, reg 16]>>
+tile.kernel @only_f32_is_split() {
+  %x = cta.alloc : !S
+  // expected-error @+1 {{only f32 operands are rounded or split}}
+  %r = cta.mma split %x, %x from !S, !S to !cta.pending<!Acc>
 }
 
 // -----

@@ -48,7 +48,7 @@ tile.kernel @boolean_index(%v: f32[N], %flag: i1) {
 // -----
 
 tile.kernel @tensor_as_index(%v: f32[N]) {
-  // expected-error @+1 {{'tile.gather' takes scalars and tiles, not '!tile.ref'}}
+  // expected-error @+1 {{an index is a signed integer, not '!tile.ref'}}
   %y = tile.gather %v[%v] : f32 at !tile.ref
 }
 
@@ -352,4 +352,19 @@ tile.kernel @while_in_a_condition(%go: i1) {
   } do {
     scf.yield
   }
+}
+
+// -----
+
+tile.kernel @run_before_the_tile(%a: f32[M, N]) {
+  // expected-error @+1 {{a run starts from a scalar, and stands in one of the last places}}
+  %r = tile.gather %a[%M:, %N:] : tensor<8xf32> at index, index
+}
+
+// -----
+
+tile.kernel @short_vector(%a: f32[M, N]) {
+  %i = tile.iota : tensor<4xi32>
+  // expected-error @+1 {{has an index for each of the tile's 8 rows, unlike 'tensor<4xi32>'}}
+  %r = tile.gather %a[%i, %N:] : tensor<8x4xf32> at tensor<4xi32>, index
 }

@@ -3,7 +3,7 @@
 // A launch passes only what the code uses, each once, and promises only what it relies on.
 // CHECK-LABEL: gpu.module @some
 // CHECK-SAME: facts = []
-// CHECK-SAME: params = [{dim = 0 : i64, kind = "dim"}, {argument = 1 : i64, axis = 0 : i64, kind = "stride"}, {argument = 1 : i64, kind = "pointer"}, {argument = 3 : i64, kind = "scalar"}]
+// CHECK-SAME: params = [{argument = 3 : i64, kind = "scalar"}, {dim = 0 : i64, kind = "dim"}, {argument = 1 : i64, axis = 0 : i64, kind = "stride"}, {argument = 1 : i64, kind = "pointer"}]
 tile.kernel @some(%unused: f32[M], %y: f32[M], %idle: f32, %v: f32) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

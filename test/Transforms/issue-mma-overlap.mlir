@@ -50,10 +50,10 @@ tile.kernel @work_runs_beside_the_second_mma(%a: f16[M, 64], %k: f16[64, N], %v:
 // CHECK: cta.read
 // CHECK: cta.mma_wait pending 0
 // CHECK: %[[UPPER:.*]] = math.fma
-// CHECK: cta.mma {{.*}} {row = 128 : i64}
+// CHECK: cta.mma {{.*}} {lhs_corner = array<i64: 128, 0>}
 // CHECK: cta.mma_wait pending 0
 // CHECK: %[[LOWER:.*]] = math.fma
-// CHECK: cta.join %[[UPPER]], %[[LOWER]]
+// CHECK: tile.concat %[[UPPER]], %[[LOWER]]
 tile.kernel @scaled_sum_runs_in_parts(%a: f16[M, K], %b: f16[K, N], %rows: f32[K, M], %blocks: f32[K], out %c: f32[M, N]) {
   %c0 = arith.constant 0 : index
   %c64 = arith.constant 64 : index

@@ -31,11 +31,11 @@ tile.kernel @right_operand_is_written(%a: f16[M, N], %c: f32[M, N]) {
   tile.store %c[%M, %N], %r : !S
 }
 
-// CHECK-LABEL: @tf32_operand_is_written
+// CHECK-LABEL: @f32_operand_is_written
 // CHECK: %[[S:.*]] = cta.mma_wait
 // CHECK: cta.write %[[S]], %[[BUFFER:[0-9]+]]
-// CHECK: cta.mma %[[BUFFER]],
-tile.kernel @tf32_operand_is_written(%a: f16[M, N], %b: f32[M, N] column_major, %c: f32[M, N]) {
+// CHECK: cta.mma split %[[BUFFER]],
+tile.kernel @f32_operand_is_written(%a: f16[M, N], %b: f32[M, N] column_major, %c: f32[M, N]) {
   %zero = arith.constant dense<0.0> : !S
   %x = tile.load %a[%M, %N] : !X
   %y = tile.load %b[%M, %N] : !S

@@ -41,18 +41,19 @@ tile.kernel @product_is_awaited_before_its_use(%a: f8E5M2[M, K], %b: f8E5M2[K, N
   }
 }
 
+// Only one operand can stay in registers.
 // CHECK-LABEL: @computed_operand_is_written_first
 // CHECK: %[[Y:.*]] = arith.negf
 // CHECK: cta.write %[[Y]], %[[BUFFER:[0-9]+]]
 // CHECK-NEXT: cta.fence
 // CHECK-NEXT: cta.barrier
-// CHECK: cta.mma %[[BUFFER]],
+// CHECK: cta.mma %[[Y]], %[[BUFFER]]
 tile.kernel @computed_operand_is_written_first(%a: f16[M, N], %c: f32[M, N]) {
   %zero = arith.constant dense<0.0> : tensor<64x64xf32>
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
     %x = tile.load %a[%m, %n] : tensor<64x64xf16>
     %y = arith.negf %x : tensor<64x64xf16>
-    %r = tile.dot %y, %x, %zero : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf32>
+    %r = tile.dot %y, %y, %zero : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf32>
     tile.store %c[%m, %n], %r : tensor<64x64xf32>
   }
 }

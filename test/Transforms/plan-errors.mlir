@@ -1,36 +1,6 @@
 // RUN: tilewright-opt %s --tile-expand --tile-plan \
 // RUN:   --split-input-file --verify-diagnostics
 
-tile.kernel @rows(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (32, 96) {
-    // expected-error @below {{on sm_90a, a dot needs a tile whose M or N is a multiple of 64, not 32x96}}
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<32x96xf32>
-    tile.store %c[%m, %n], %r : tensor<32x96xf32>
-  }
-}
-
-// -----
-
-tile.kernel @columns(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (64, 12) {
-    // expected-error @below {{whose N is a multiple of 8, not 12}}
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x12xf32>
-    tile.store %c[%m, %n], %r : tensor<64x12xf32>
-  }
-}
-
-// -----
-
-tile.kernel @depth(%a: i8[M, K], %b: i8[K, N] column_major, %c: i32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (64, 64) {
-    // expected-error @below {{a dot of 'i8' needs a tile whose K is a multiple of 32, not 16}}
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 16 : tensor<64x64xi32>
-    tile.store %c[%m, %n], %r : tensor<64x64xi32>
-  }
-}
-
-// -----
-
 tile.kernel @cluster(%a: f32[M, N], %c: f32[M, N]) {
   // expected-error @below {{the cluster has 32 blocks; sm_90a allows 16}}
   tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {cluster = [8, 4]} {
@@ -46,16 +16,6 @@ tile.kernel @large_teams(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N
   tile.grid (%m, %n) to (%M, %N) step (192, 64) schedule {pingpong = true, warpgroups = 3} {
     %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<192x64xf32>
     tile.store %c[%m, %n], %r : tensor<192x64xf32>
-  }
-}
-
-// -----
-
-tile.kernel @idle_warpgroup(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
-  // expected-error @below {{2 warpgroups need each dot's tile to have a multiple of 128 rows}}
-  tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {warpgroups = 2} {
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x64xf32>
-    tile.store %c[%m, %n], %r : tensor<64x64xf32>
   }
 }
 

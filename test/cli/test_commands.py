@@ -75,7 +75,7 @@ def test_a_module_keeps_its_settings(tool):
     text = tool.ok("inspect", "k.twm")
     assert "  b: f16[K, N] column_major, read\n  c: f16[M, N], read, written\n" in text
     assert re.search(
-        r"parameters: BK=64 BM=128 .*T=f16 schedule.stages=2\nvariant 0: sm_90a\n", text
+        r"parameters: BK=64 BM=128 .*T=f16 TF32=false schedule.stages=2\nvariant 0: sm_90a\n", text
     )
     assert "    b: axis 0 contiguous, aligned" in text
     assert re.search(r"schedule: .*stages=2", text)

@@ -100,7 +100,7 @@ BAD_NPY = {
     "not a dictionary": GOOD.replace(b"shape", b"shade"),
     "one plain 'descr'": npy(np.zeros(2, [("a", "f4")])),
     "holds float64": npy(np.ones((2, 2))),
-    "holds uint8": npy(np.ones((2, 2), "u1")),
+    "holds uint16": npy(np.ones((2, 2), "u2")),
     "holds NumPy's type 'O'": npy(np.array([[None]])),
     "save bf16 and fp8 as .safetensors": npy(np.ones((2, 2), ml_dtypes.bfloat16)),
     "holds f16[2, 2]": npy(np.ones((2, 2), "f2")),

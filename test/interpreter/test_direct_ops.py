@@ -77,7 +77,7 @@ def test_a_matmul_sums_the_marked_axes_and_pads_the_shorter(tool, turn_a, turn_b
 
 def test_f32_operands_keep_every_bit(tool):
     a, b = np.float32([[1 + 2**-9 - 2**-23]]), np.float32([[-2 + 2**-23]])
-    assert matmul(tool, a, b) == a * b
+    assert matmul(tool, a, b)[0, 0] == a * b
 
 
 REDUCE = """

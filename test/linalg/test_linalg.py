@@ -152,7 +152,7 @@ def test_the_cost_model_chooses_among_tiles(tool):
 
 def test_an_error_in_the_kernel_names_the_linalg_line(tool):
     convert(tool, (ROOT / "examples" / "linalg" / "bias_gelu.mlir").read_text())
-    said = tool.error("compile", "bias_gelu.mlir", "-DBK=8", "-o", "k.twm")
+    said = tool.error("compile", "bias_gelu.mlir", "-DBM=512", "-DBN=512", "-o", "k.twm")
     assert re.match(r"<stdin>:21: error: .*\n +linalg.matmul", said), said
 
 

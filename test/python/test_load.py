@@ -151,7 +151,7 @@ X = np.ones((4, 6), "f4")
     [
         ((X.astype("f2"), 1), {}, "x has elements of f16, but must have f32"),
         ((X.astype("f8"), 1), {}, "x has elements of float64"),
-        ((X.astype("u1"), 1), {}, "x has elements of uint8"),
+        ((X.astype("u2"), 1), {}, "x has elements of uint16"),
         ((X.astype(">f4"), 1), {}, "x has no memory that a kernel can use"),
         ((X.astype(object), 1), {}, "x has no memory that a kernel can use"),
         ((X[0], 1), {}, "x has rank 1, but must have rank 2"),
