@@ -133,6 +133,18 @@ def test_grouped_gemm(randn, device, ids):
     assert_rounded(ops.grouped_gemm(a, b, sizes, F32), wanted, F32)
 
 
+def test_grouped_gemm_of_f32_follows_pytorchs_precision(randn, device):
+    a, b, sizes = randn(5, 40), randn(1, 24, 40), pt.tensor([5], device=device)
+    wanted = a.double() @ b[0].double().T
+    assert_rounded(ops.grouped_gemm(a, b, sizes), wanted, F32)
+    pt.set_float32_matmul_precision("high")
+    try:
+        rounded = ops.grouped_gemm(a, b, sizes)
+    finally:
+        pt.set_float32_matmul_precision("highest")
+    assert 1e-5 < (rounded - wanted).norm() / wanted.norm() < 1e-3
+
+
 def mixture(randn, tokens, count, top, dtype=BF16):
     """The arguments of fused_experts."""
     weights, ids = randn(tokens, count).softmax(1).topk(top)

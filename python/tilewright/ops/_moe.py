@@ -9,6 +9,7 @@ from tilewright.ops._library import (
     FP8,
     HALVES,
     Sizes,
+    allows_tf32,
     launch,
     operator,
     output_dtype,
@@ -28,13 +29,14 @@ def grouped_gemm(
 ) -> Tensor:
     """Multiplies the next sizes[g] rows of a by b[g].T, for each g. Any later rows give zeros."""
     known = Sizes()
-    known.check("a", a, "MK", HALVES + FP8)
+    known.check("a", a, "MK", FLOATS + FP8)
     known.check("b", b, "GNK", [a.dtype])
     known.check("sizes", sizes, "G", _IDS)
     c = a.new_zeros(known.of("MN"), dtype=output_dtype("out_dtype", out_dtype, a))
     if sizes.dtype != torch.int32:
         sizes = sizes.clamp(0, torch.iinfo(torch.int32).max).int()
-    launch("grouped_gemm", {"T": a.dtype, "OUT": c.dtype}, a, b, sizes, c)
+    parameters = {"T": a.dtype, "OUT": c.dtype, "TF32": allows_tf32(a.dtype)}
+    launch("grouped_gemm", parameters, a, b, sizes, c)
     return c
 
 
