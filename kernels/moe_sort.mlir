@@ -62,7 +62,7 @@ tile.kernel @moe_sort(%choices: !ID[N], %choice_weights: !WEIGHT[N], %top: i32, 
   %nothing = arith.constant dense<-1> : !I
   %zero = arith.constant dense<0.0> : !F
   %iota = tile.iota : !I
-  tile.grid (%e) to (%count + 1) step (1) schedule {warpgroups = 4} {
+  tile.grid (%e) to (%count + 1) step (1) schedule {warpgroups = 4, occupancy = 1} {
     %before, %own = scf.for %n = %c0 to %N step %bn
         iter_args(%before_sum = %c0, %own_sum = %c0) -> (index, index) {
       %earlier, %same = func.call @compare(%choices, %n, %e, %count)
