@@ -63,6 +63,19 @@ def test_no_extra_job_replaces_one_of_the_yardsticks(run):
     assert not run.MORE_JOBS.keys() & {*run.JOBS, *run.LLM_JOBS}
 
 
+def test_the_whole_model_is_timed_against_bf16(tmp_path, monkeypatch):
+    import model
+
+    cases = ["switchback", "compiled_decode", "eager_generate", "eager_prefill"]
+    words = ["--tiny", "--rounds=1", "--backend=eager", f"--json={tmp_path / 'times.json'}"]
+    monkeypatch.setattr("sys.argv", ["model.py", *words, "--schemes=w8a8", "--cases", *cases])
+    model.main()
+    rows = json.loads((tmp_path / "times.json").read_text())["cases"]
+    assert [name.removesuffix("/w8a8") for name in rows] == cases
+    # With no error at all, nothing would have been quantised.
+    assert all(0 < row["error"] < 0.03 and row["ours"] * row["bf16"] > 0 for row in rows.values())
+
+
 def test_the_plot_takes_the_best_peer_and_no_floor(tmp_path):
     import plot
 
