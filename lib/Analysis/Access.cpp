@@ -146,7 +146,8 @@ static int64_t getLeastGrowth(Value term, scf::ForOp loop) {
   if (term == counter)
     return step;
   Operation *op = term.getDefiningOp();
-  if (!isa_and_present<arith::DivSIOp, arith::DivUIOp>(op) ||
+  if (!isa_and_present<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp>(
+          op) ||
       op->getOperand(0) != counter || !isNonNegative(counter))
     return 0;
   int64_t divisor = getConstantIntValue(op->getOperand(1)).value_or(0);

@@ -98,7 +98,8 @@ bool Prover::checkMultiple(Value value, int64_t factor) {
           arith::MinUIOp, arith::MaxUIOp, arith::IndexCastOp,
           arith::IndexCastUIOp>(op))
     return all(op->getOperands());
-  if (isa<arith::DivUIOp, arith::DivSIOp>(op)) {
+  if (isa<arith::DivUIOp, arith::DivSIOp, arith::FloorDivSIOp,
+          arith::CeilDivSIOp>(op)) {
     int64_t divisor = getConstantIntValue(op->getOperand(1)).value_or(0);
     return divisor > 0 && divisor < INT32_MAX / factor &&
            llvm::isPowerOf2_64(divisor) &&
@@ -148,8 +149,8 @@ bool Prover::checkFits(Value value, int bits) {
     return llvm::any_of(operands, holds);
   if (isa<arith::MinSIOp, arith::RemSIOp>(op))
     return llvm::all_of(operands, notNegative) && holds(operands[0]);
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::CeilDivSIOp, arith::RemUIOp>(
-          op))
+  if (isa<arith::DivSIOp, arith::DivUIOp, arith::CeilDivSIOp,
+          arith::FloorDivSIOp, arith::RemUIOp>(op))
     return holds(operands[0]) && notNegative(operands[1]);
   if (isa<arith::AddIOp>(op))
     return fits(operands[0], bits - 1) && fits(operands[1], bits - 1);

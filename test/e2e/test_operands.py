@@ -84,7 +84,8 @@ def test_computed_operand_stays_in_registers(check_expansion, kernel_file, rng, 
     y = rounded(matmul(x, (q * wide(s).repeat(16, 1)).T), "f32")
     kernel = kernel_file(DEQUANTISE, T=element)
     check_expansion(kernel, {"x": x, "w": w, "s": s}, {"y": y}, defines)
-    assert "a tile from registers" not in explain(kernel, defines)
+    said = explain(kernel, defines)
+    assert "a tile from registers" not in said and "load w: direct" not in said
 
 
 @pytest.mark.parametrize(
