@@ -27,6 +27,24 @@ bool policy::vectorsJoinOperands(int64_t bytes, const tile::Schedule &schedule,
          target.getSharedBytes(schedule.occupancy);
 }
 
+/// With one stage, nothing is fetched while the dots run.
+bool policy::hasRoomToStage(tile::GridOp grid, int64_t bytes) {
+  tile::Schedule schedule =
+      cta::getSchedule(grid->getParentOfType<tile::KernelOp>());
+  int64_t spare = Target::of(grid).getSharedBytes(schedule.occupancy);
+  Operands operands(grid);
+  grid.walk([&](Operation *op) {
+    if (!cta::getRoute(op) || !operands.feedsDot(op->getResult(0)))
+      return;
+    auto tile = cast<ShapedType>(op->getResult(0).getType());
+    spare -= (op->getParentOfType<scf::ForOp>() ? 2 : 1) *
+             tile.getNumElements() *
+             tile::getElementBytes(tile.getElementType());
+  });
+  return schedule.stages == 1 || spare < 0 ||
+         spare >= bytes * schedule.getTeams();
+}
+
 /// Two warpgroups fall into step, and then leave the tensor cores idle
 /// together. Three keep them busy unaided, unless there is much to compute, as
 /// between two dots. A barrier in the loop would undo the turns, and mma.sync

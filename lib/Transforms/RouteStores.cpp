@@ -6,6 +6,7 @@
 
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Policy/Overlap.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -130,6 +131,8 @@ void RouteStoresPass::runOnOperation() {
                      });
   SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
 
+  bool canStage = policy::hasRoomToStage(grid, warps * maxPieceBytes);
+
   DenseMap<Block *, Operation *> lastBarrier;
   for (const Access &access : accesses) {
     if (!access.isStore())
@@ -147,6 +150,8 @@ void RouteStoresPass::runOnOperation() {
     std::optional<std::string> obstacle = access.findAsyncObstacle();
     if (!obstacle && order.staysDirect)
       obstacle = "it has to stay in order with another access";
+    if (!obstacle && !canStage)
+      obstacle = "staging it would leave the operands only one stage";
     if (!obstacle) {
       unsigned contiguous = access.getContiguousAxis().value_or(0);
       if (cta::SmemType piece = choosePiece(access, contiguous, warps);

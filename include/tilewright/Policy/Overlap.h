@@ -20,6 +20,10 @@ bool canHold(int64_t slots, int64_t bytes, const tile::Schedule &schedule,
 bool vectorsJoinOperands(int64_t bytes, const tile::Schedule &schedule,
                          const Target &target);
 
+/// Whether a team's stores may take `bytes` of shared memory. Loads have their
+/// routes.
+bool hasRoomToStage(tile::GridOp grid, int64_t bytes);
+
 /// Whether the warpgroups of a team take turns to start those MMAs of `loop`
 /// that they compute between.
 bool takesTurns(mlir::scf::ForOp loop, const tile::Schedule &schedule);
