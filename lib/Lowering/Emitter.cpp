@@ -2,6 +2,8 @@
 
 #include "Emitter.h"
 
+#include "tilewright/Policy/RegisterBudget.h"
+
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
@@ -16,9 +18,13 @@ Emitter::Emitter(tile::KernelOp kernel, Block *entry,
   lane = thread % warpSize;
   warpInBlock = makeUniform(thread / warpSize);
   kernel.walk([&](Operation *op) {
+    if (auto mma = dyn_cast<cta::MmaOp>(op))
+      usesWgmma |=
+          target.hasWgmma && mma.getPrecision() == cta::Precision::AsIs;
     if (std::optional<cta::Path> path = cta::getFillPath(op))
       ++fills[{op->getParentOfType<cta::RoleOp>(), unsigned(*path)}];
   });
+  isShortOfRegisters = usesWgmma && policy::Budget::of(kernel).isTight();
 }
 
 int64_t lowering::countRegisters(Type type) {

@@ -111,6 +111,10 @@ public:
 
   tile::KernelOp kernel;
   const Target &target;
+  /// Whether any of the kernel's MMAs is a wgmma.
+  bool usesWgmma = false;
+  /// Whether it has one, and tiles that leave hardly a register to spare.
+  bool isShortOfRegisters = false;
   tile::Schedule schedule;
   Signature signature;
   Int lane, warpInBlock;

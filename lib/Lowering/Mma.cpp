@@ -32,9 +32,12 @@ static SharedOperand locate(Emitter &e, cta::MmaOp op, unsigned side) {
   if (!buffer)
     return {};
   Position corner = op.getCorner(side);
+  Int base = e.lookupInt(op.getOperand(side));
+  // LLVM would work out every step's address before the loop, and keep them.
+  if (e.isShortOfRegisters)
+    base = e.opaque(base);
   return {op.getDivision().isSwapped ? buffer.transpose() : buffer,
-          e.lookupInt(op.getOperand(side)) +
-              getCornerOffset(buffer, corner[0], corner[1])};
+          base + getCornerOffset(buffer, corner[0], corner[1])};
 }
 
 Product::Product(Emitter &e, cta::MmaOp op)
@@ -92,7 +95,7 @@ SmallVector<Value> Product::getLeftWords(int64_t row, int64_t k) const {
 /// Makes the arithmetic on matrices just before `point` stay there. LLVM would
 /// sink it to its uses, and ptxas would lift a wait or a barrier over it.
 static void keepWorkAhead(Emitter &e, Operation *point) {
-  if (!e.target.hasWgmma)
+  if (!e.usesWgmma)
     return;
   auto isLater = [&](Operation *user) {
     return !point->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
@@ -114,14 +117,17 @@ static void keepWorkAhead(Emitter &e, Operation *point) {
     e.holdOrder();
 }
 
-/// The code round it counts on a wgmma: that it follows any other on the same
-/// sums, that its reads need no fence before TMA writes, and that it is a group
-/// for the waits to count.
+/// The code round it counts on a wgmma: that its reads need no fence before TMA
+/// writes, and beside others, that it follows any on the same sums, and is a
+/// group for the waits to count.
 static void emitInPlaceOfWgmma(Emitter &e, Product &product) {
-  if (product.accumulates)
+  if (e.usesWgmma && product.accumulates)
     product.sums = e.update("wgmma.wait_group.sync.aligned 0;", product.sums);
   emitMmaSync(e, product);
   e.fenceAsync();
+  if (!e.usesWgmma)
+    return;
+  NVVM::WgmmaFenceAlignedOp::create(e);
   NVVM::WgmmaGroupSyncAlignedOp::create(e);
 }
 
@@ -146,7 +152,7 @@ void lowering::emit(Emitter &e, cta::MmaWaitOp op) {
     llvm::append_range(sums, e.lookup(input));
   // NVVM's own wait takes no values, so LLVM could move their readers above it.
   // With mma.sync, one lane can release the operands once all have read them.
-  if (e.target.hasWgmma)
+  if (e.usesWgmma)
     sums = e.update("wgmma.wait_group.sync.aligned " +
                         std::to_string(op.getPending()) + ";",
                     sums);
@@ -162,7 +168,7 @@ void lowering::emit(Emitter &e, cta::MmaWaitOp op) {
 
 void lowering::emit(Emitter &e, cta::PinOp op) {
   SmallVector<Value> parts = e.lookup(op.getInput());
-  e.bind(op, e.target.hasWgmma ? e.update("", parts) : parts);
+  e.bind(op, e.usesWgmma ? e.update("", parts) : parts);
 }
 
 /// Each warpgroup has a named barrier, at which it meets the one before it.
