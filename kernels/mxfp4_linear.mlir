@@ -29,15 +29,13 @@
 tile.kernel @mxfp4_linear(%x: !T[M, K], %w: ui8[N, K ceildiv 2], %scale: ui8[K ceildiv 32, N],
                           %bias: !BIAS[N] if #HAS_BIAS, out %y: !OUT[M, N]) {
   %c0 = arith.constant 0 : index
-  %c2 = arith.constant 2 : index
   %bk = arith.constant #BK
   %none = arith.constant dense<0.0> : !Acc
   %has_bias = arith.constant #HAS_BIAS
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
     %acc = scf.for %k = %c0 to %K step %bk iter_args(%sum = %none) -> !Acc {
       %xs = tile.load %x[%m, %k] : !X
-      %pair = arith.divui %k, %c2 : index
-      %bytes = tile.load %w[%n, %pair] : !Bytes
+      %bytes = tile.load %w[%n, %k floordiv 2] : !Bytes
       %exponents = tile.load %scale[%k floordiv 32, %n] : !Exponents
       %q = tile.unpack e2m1 %bytes : !Bytes to !W
       %powers = tile.unpack e8m0 %exponents : !Exponents to !Powers

@@ -50,7 +50,6 @@ tile.kernel @w4a16_linear(%x: !T[M, K], %w: ui8[N, K ceildiv 2],
                           %offset: !SCALE[K ceildiv #GROUP, N] if #HAS_OFFSET,
                           %bias: !BIAS[N] if #HAS_BIAS, out %y: !OUT[M, N]) {
   %c0 = arith.constant 0 : index
-  %c2 = arith.constant 2 : index
   %bk = arith.constant #BK
   %none = arith.constant dense<0.0> : !Acc
   %eight = arith.constant dense<8.0> : !W
@@ -60,8 +59,7 @@ tile.kernel @w4a16_linear(%x: !T[M, K], %w: ui8[N, K ceildiv 2],
   tile.grid (%m, %n) to (%M, %N) step (#BM, #BN) {
     %acc = scf.for %k = %c0 to %K step %bk iter_args(%sum = %none) -> !Acc {
       %xs = tile.load %x[%m, %k] : !X
-      %pair = arith.divui %k, %c2 : index
-      %bytes = tile.load %w[%n, %pair] : !Bytes
+      %bytes = tile.load %w[%n, %k floordiv 2] : !Bytes
       %q = tile.unpack uint4 %bytes : !Bytes to !W
       %zeros = scf.if %has_zero -> !W {
         %given = func.call @for_each_weight(%zero, %n, %k) : (!tile.ref, index, index) -> !W
