@@ -113,7 +113,7 @@ public:
   const Target &target;
   /// Whether any of the kernel's MMAs is a wgmma.
   bool usesWgmma = false;
-  /// Whether it has one, and tiles that leave hardly a register to spare.
+  /// Whether it has one, and tiles that leave no register to spare.
   bool isShortOfRegisters = false;
   tile::Schedule schedule;
   Signature signature;
