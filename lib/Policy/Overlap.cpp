@@ -2,6 +2,7 @@
 
 #include "tilewright/Policy/Overlap.h"
 
+#include "tilewright/Analysis/Access.h"
 #include "tilewright/Policy/Dots.h"
 
 using namespace mlir;
@@ -33,14 +34,22 @@ bool policy::hasRoomToStage(tile::GridOp grid, int64_t bytes) {
       cta::getSchedule(grid->getParentOfType<tile::KernelOp>());
   int64_t spare = Target::of(grid).getSharedBytes(schedule.occupancy);
   Operands operands(grid);
-  grid.walk([&](Operation *op) {
-    if (!cta::getRoute(op) || !operands.feedsDot(op->getResult(0)))
-      return;
-    auto tile = cast<ShapedType>(op->getResult(0).getType());
-    spare -= (op->getParentOfType<scf::ForOp>() ? 2 : 1) *
-             tile.getNumElements() *
-             tile::getElementBytes(tile.getElementType());
-  });
+  // The trips that were peeled off a loop use its slots.
+  DenseMap<std::pair<unsigned, Block *>, int64_t> inBlock;
+  DenseMap<unsigned, int64_t> most;
+  for (const Access &load : Access::collect(grid)) {
+    Operation *op = load.getOperation();
+    if (!cta::getRoute(op) || !operands.feedsDot(load.getValue()))
+      continue;
+    unsigned tensor = load.getTensor().index;
+    int64_t &sum = inBlock[{tensor, op->getBlock()}];
+    sum += (op->getParentOfType<scf::ForOp>() ? 2 : 1) *
+           load.getType().getNumElements() *
+           tile::getElementBytes(load.getType().getElementType());
+    most[tensor] = std::max(most[tensor], sum);
+  }
+  for (int64_t taken : llvm::make_second_range(most))
+    spare -= taken;
   return schedule.stages == 1 || spare < 0 ||
          spare >= bytes * schedule.getTeams();
 }

@@ -141,3 +141,23 @@ tile.kernel @scales_of_the_output_type(%a: f16[M, K], %b: f16[N, K], %s: f32[P, 
     tile.store %c[%m, %n], %y : tensor<64x64xf32>
   }
 }
+
+// Three tiles of 72 KiB leave no room for a piece of c.
+// CHECK-LABEL: @second_stage_comes_first
+// CHECK-NOT: cta.staging
+// CHECK: tile.store %c
+tile.kernel @second_stage_comes_first(%a: f16[M, 576], %b: f16[N, 576], out %c: f32[M, 64]) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %none = arith.constant dense<0.0> : tensor<64x64xf32>
+  tile.grid (%m) to (%M) step (64) {
+    %x = tile.load %a[%m, 0] : tensor<64x576xf16>
+    %r = scf.for %n = %c0 to %N step %c64 iter_args(%sum = %none) -> tensor<64x64xf32> {
+      %y = tile.load %b[%n, 0] : tensor<64x576xf16>
+      %t = tile.transpose %y : tensor<64x576xf16> to tensor<576x64xf16>
+      %next = tile.dot %x, %t, %sum : tensor<64x576xf16>, tensor<576x64xf16>, tensor<64x64xf32>
+      scf.yield %next : tensor<64x64xf32>
+    }
+    tile.store %c[%m, 0], %r : tensor<64x64xf32>
+  }
+}
