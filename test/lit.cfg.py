@@ -10,7 +10,7 @@ here = Path(__file__).parent
 config.name = "Tilewright"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
-config.excludes = ["checker", "Inputs", "compatibility", "e2e"]
+config.excludes = ["checker", "Inputs", "compatibility", "e2e", "programs"]
 config.test_source_root = str(here)
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
 config.substitutions.append(("%kernels", str(here.parent / "kernels")))
