@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from locations import ROOT
+from locations import ATTENTION_FILES, ROOT
 
 LISTS = {
     "docs/kernels.md": r"^\| \[`(\w+)`\]",
@@ -14,4 +14,5 @@ LISTS = {
 @pytest.mark.parametrize("file", LISTS)
 def test_every_kernel_is_listed(file):
     listed = re.findall(LISTS[file], (ROOT / file).read_text(), re.MULTILINE)
-    assert sorted(listed) == sorted(path.stem for path in ROOT.glob("kernels/*.mlir"))
+    paths = set(ROOT.glob("kernels/*.mlir")) - (ATTENTION_FILES if "test" in file else set())
+    assert sorted(listed) == sorted(path.stem for path in paths)

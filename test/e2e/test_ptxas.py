@@ -229,6 +229,32 @@ def test_other_targets(complaints, tmp_path, kernel, target):
     assert complaints(variants[0]) == []
 
 
+@pytest.mark.parametrize(
+    ("kernel", "settings"),
+    [
+        ("forward", ""),
+        ("forward", "PAGED=true PAGE=16 GATHER=true PARTS=true ROWS=16 KEYS=64"),
+        ("forward", "PAGED=true PAGE=64 V_IN_K=true D=576 DV=512 ROWS=16"),
+        ("forward", "--target=sm_80"),
+        ("finish_forward", "PAGED=true PAGE=16 PARTS=true"),
+        ("backward_q", ""),
+        ("backward_kv", ""),
+    ],
+)
+def test_flash_attention(complaints, tool, kernel, settings):
+    """The variant for aligned tensors, with the tiles that the operators choose."""
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
+    words = ROOT / "kernels" / "flash_attention.mlir", "--kernel", kernel, *flags_of(settings)
+    assert complaints(tool.ok("compile", *words, "--emit", "ptx", "-o", "-")) == []
+
+
+def test_attentions_backward_pass_assembles_for_ampere(assemble, tool):
+    words = ROOT / "kernels" / "flash_attention.mlir", "--kernel=backward_kv", "--target=sm_80"
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
+    status, log = assemble(tool.ok("compile", *words, "--emit", "ptx", "-o", "-"))
+    assert status == 0, log
+
+
 def entry(body, limit=""):
     return f"""
         .version 8.0

@@ -7,7 +7,7 @@ from command import cuda_tool, define_flags
 from fitting_inputs import fitting_inputs
 from fused import GEMM_NORM_ACT, GEMM_SQ_REDUCE
 from gemms import GEMM, schedule
-from locations import ROOT, TILEWRIGHT
+from locations import SHIPPED, TILEWRIGHT
 from tool import random_sizes
 
 pytestmark = [pytest.mark.gpu, pytest.mark.sanitizer]
@@ -18,7 +18,7 @@ SIZES = {
     "unaligned": {"L": 2, "H": 3, "G": 9, "M": 131, "N": 262, "K": 133, "P": 37},
 }
 CASES = [
-    *((kernel, {}) for kernel in sorted(ROOT.glob("kernels/*.mlir"))),
+    *((kernel, {}) for kernel in SHIPPED if kernel.parent.name == "kernels"),
     (GEMM, {"T": "f8E4M3FN"} | schedule(dynamic="true", cluster="2,1")),
     (GEMM_SQ_REDUCE, {"BN": 192, "HAS_PREMULT": "true"}),
     (GEMM_NORM_ACT, {"ACT": "swiglu", "HAS_C": "true", "HAS_PREACT": "true"}),

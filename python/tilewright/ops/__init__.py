@@ -5,6 +5,12 @@ that say so have a backward pass; `tilewright.nn` has layers that do.
 """
 
 from tilewright.ops._distributed import import_collectives
+from tilewright.ops._flash import (
+    flash_attn_func,
+    flash_attn_varlen_func,
+    flash_attn_with_kvcache,
+    flash_mla_with_kvcache,
+)
 from tilewright.ops._fp8 import (
     fp8_block_scaled_matmul,
     fp8_quantize_1x128,
@@ -45,6 +51,10 @@ __all__ = [
     "add_rmsnorm",
     "apply_rotary_pos_emb",
     "dequantize_rowwise",
+    "flash_attn_func",
+    "flash_attn_varlen_func",
+    "flash_attn_with_kvcache",
+    "flash_mla_with_kvcache",
     "fp8_block_scaled_matmul",
     "fp8_quantize_1x128",
     "fp8_quantize_128x128",

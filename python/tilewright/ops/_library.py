@@ -110,7 +110,9 @@ def allows_tf32(dtype: torch.dtype) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _load(name: str, parameters: tuple[tuple[str, Any], ...]) -> Kernel:
-    return load(KERNELS / f"{name}.mlir", **dict(parameters))
+    """`name` is a file's, or FILE:KERNEL for one of several."""
+    file, _, kernel = name.partition(":")
+    return load(KERNELS / f"{file}.mlir", kernel, **dict(parameters))
 
 
 def launch(
