@@ -83,7 +83,7 @@ ARCHITECTURES = {
 }
 
 
-def build(name, device="cpu"):
+def build(name, device="cpu", **settings):
     """The model, and its inputs. A size of None is left to the configuration."""
     if name not in transformers.CONFIG_MAPPING:
         pytest.skip(f"transformers {transformers.__version__} has no {name}")
@@ -92,7 +92,7 @@ def build(name, device="cpu"):
     sizes = {key: size for key, size in SIZES.items() if hasattr(default, key)} | extra
     sizes = {default.attribute_map.get(key, key): v for key, v in sizes.items() if v is not None}
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(name, **sizes)
+    config = transformers.AutoConfig.for_model(name, **sizes | settings)
     model = getattr(transformers, family).from_config(config).to(device).eval()
     if "Image" in family:
         return model, {"pixel_values": torch.randn(2, 3, 16, 16).to(device)}

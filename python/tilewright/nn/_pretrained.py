@@ -1,4 +1,4 @@
-"""Joining `from_pretrained` and `save_pretrained`, without importing transformers first."""
+"""Joining the loading, saving and attention of transformers, without importing it first."""
 
 import importlib
 import sys
@@ -15,11 +15,11 @@ _MODELS = "transformers.modeling_utils"
 def _register() -> None:
     # This runs inside the import of transformers, which has to succeed whatever its version.
     try:
-        for name in "_from_pretrained", "_save_pretrained":
+        for name in "_from_pretrained", "_save_pretrained", "_hf_attention":
             importlib.import_module(f"tilewright.nn.{name}").register()
     except ImportError as error:
         warnings.warn(
-            f"This version of transformers cannot save or load Tilewright's layers: {error}",
+            f"This version of transformers cannot use Tilewright's layers or attention: {error}",
             stacklevel=2,
         )
 
