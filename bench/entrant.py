@@ -13,6 +13,8 @@ from typing import Any
 
 import tilewright
 from paths import ROOT
+from tilewright import ops
+from tilewright.ops._attention import attention_ranges, write_gradients
 from torch import Tensor, uint8
 
 _TUNES = os.environ.get("BENCH_TUNE") == "1"
@@ -162,3 +164,25 @@ def attention(q: Tensor, k: Tensor, v: Tensor, o: Tensor) -> None:
 
 def attention_causal(q: Tensor, k: Tensor, v: Tensor, o: Tensor) -> None:
     _attention(True, q, k, v, o)
+
+
+def _attention_backward(causal: bool, *tensors: Tensor) -> None:
+    q, k, v, o, do, lse, *gradients = tensors
+    width, right = q.shape[3], 0 if causal else -1
+    ranges = attention_ranges(q.transpose(1, 2), None, None, None, k.shape[2], -1, right, False)
+    write_gradients({"D": width}, [q, k, v, o, do, *gradients], lse, ranges, width**-0.5, 0.0)
+
+
+attention_backward = functools.partial(_attention_backward, False)
+attention_backward_causal = functools.partial(_attention_backward, True)
+
+
+def paged_decode(q: Tensor, k: Tensor, v: Tensor, table: Tensor, lens: Tensor, y: Tensor) -> None:
+    queries, caches = q.flatten(1, 2)[:, None], (k.transpose(1, 2), v.transpose(1, 2))
+    o: Any = ops.flash_attn_with_kvcache(queries, *caches, cache_seqlens=lens, block_table=table)
+    y.copy_(o.view_as(y))
+
+
+def mla_decode(q: Tensor, cache: Tensor, table: Tensor, y: Tensor) -> None:
+    o, _ = ops.flash_mla_with_kvcache(q[:, None], cache[:, :, None], table, None, y.shape[2])
+    y.copy_(o[:, 0])

@@ -12,13 +12,17 @@ GEMM = (40, 272, 144)
 SHAPES = {
     "add": (5000,),
     "attention": (2, 2, 130, 64),
+    "attention_backward": (1, 2, 130, 64),
+    "attention_backward_causal": (1, 2, 130, 64),
     "attention_causal": (2, 2, 130, 64),
     "fp8_block": (40, 256, 384),
     "fp8_rowwise": GEMM,
     # The job fixes its groups' sizes.
     "grouped_gemm": (8192, 16, 16),
+    "mla_decode": (2, 16, 128),
     "moe_down": (40, 3, 2, 64, 64),
     "moe_up": (40, 3, 2, 64, 64),
+    "paged_decode": (2, 48),
     "quantize_transpose": (144, 80),
     "rms_norm": (4, 1000),
     "softmax": (4, 1000),
@@ -41,21 +45,22 @@ def run(torch, device):
         yield run
 
 
-def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run):
+def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run, device):
     entrant = runpy.run_path(str(ROOT / "bench" / "entrant.py"))
     entered = [name for name in run.ALL if name in entrant]
     assert {"gemm_ragged", "gemm_rms", "swiglu", *SHAPES, *run.JOBS, *run.MORE_JOBS} == set(entered)
     for name in entered:
-        run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, GEMM))
+        # cuDNN makes the inputs of a backward pass.
+        if device == "cuda" or "backward" not in name:
+            run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, GEMM))
 
 
 def test_the_front_ends_entrant_does_too(run):
     entrant = runpy.run_path(str(ROOT / "bench" / "front_end_entrant.py"))
-    shapes = SHAPES | {"mla_decode": (2, 16, 128)}
     entered = [name for name in run.ALL if name in entrant]
     assert len(entered) == 12
     for name in entered:
-        run.check(run.ALL[name], name, entrant[name], shapes.get(name, (40, 272, 256)))
+        run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, (40, 272, 256)))
 
 
 @pytest.mark.parametrize("device", ["cpu"])
