@@ -46,6 +46,7 @@ def why_no_gpu() -> str | None:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--wheel", action="store_true", help="also build and try a wheel: 5 minutes")
+    parser.addoption("--engine", action="store_true", help="also build and try examples/engine")
 
 
 def pytest_configure(config: pytest.Config) -> None:
