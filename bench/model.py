@@ -135,6 +135,7 @@ def time_models(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, fl
     for scheme in options.schemes:
         if chosen := {name: case for name, case in cases.items() if scheme in case.schemes}:
             model = quantize_(copy.deepcopy(exact), scheme=scheme)
+            model.set_attn_implementation(options.attention)
             for name, case in chosen.items():
                 calls = prepare(model, case), baselines[name]
                 yield f"{name}/{scheme}", compare(*calls, options.rounds, case.is_compiled)
@@ -159,6 +160,9 @@ def main() -> None:
     every_case = [*CASES, "switchback"]
     parser.add_argument("--cases", nargs="+", choices=every_case, default=every_case)
     parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
+    parser.add_argument(
+        "--attention", choices=["sdpa", "tilewright"], default="sdpa", help="the quantised model's"
+    )
     parser.add_argument("--tiny", action="store_true", help="tiny sizes, to try the script")
     parser.add_argument("--backend", default="inductor", help="for torch.compile")
     parser.add_argument("--rounds", type=int, default=15)
@@ -179,7 +183,12 @@ def main() -> None:
         times = f"{row['ours']:.0f} us, bf16 {row['bf16']:.0f} us: {row['bf16'] / row['ours']:.3f}x"
         print(f"{name} {times}, error {row['error']:.3f}", flush=True)
         if options.json:
-            results = {"card": card, "tiny": options.tiny, "cases": rows}
+            results = {
+                "card": card,
+                "tiny": options.tiny,
+                "attention": options.attention,
+                "cases": rows,
+            }
             options.json.write_text(json.dumps(results, indent=1))
 
     if "switchback" in options.cases:
