@@ -127,9 +127,19 @@ def _fma(x, y, z):
     return np.where(adjust, np.nextafter(total, np.copysign(np.inf, lost)), total)
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def _to_odd_f32(exact):
+    """The same again, so that the rounding on to 16 bits is."""
+    near = exact.astype(np.float32)
+    adjust = np.isfinite(near) & (near != exact) & (near.view(np.int32) % 2 == 0)
+    toward = np.copysign(np.inf, exact - near).astype(np.float32)
+    return wide(np.where(adjust, np.nextafter(near, toward), near))
+
+
 def _float_ops(element, x, y, z):
     x, y, z = wide(x), wide(y), wide(z)
     zeros = (x == 0) & (y == 0)
+    fused = _fma(x, y, z)
     exact = {
         "arith.addf %x, %y": x + y,
         "arith.subf %x, %y": x - y,
@@ -144,7 +154,7 @@ def _float_ops(element, x, y, z):
         "math.roundeven %x": np.rint(x),
         "math.trunc %x": np.trunc(x),
         "math.copysign %x, %y": np.copysign(x, y),
-        "math.fma %x, %y, %z": _fma(x, y, z),
+        "math.fma %x, %y, %z": _to_odd_f32(fused) if element in ("f16", "bf16") else fused,
         "math.sqrt %x": np.sqrt(x),
         # A compiler that fuses these two ops gives the result of math.fma.
         "arith.addf %product, %z": wide(rounded(x * y, element)) + z,
