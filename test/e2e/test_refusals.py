@@ -12,8 +12,8 @@ from gemms import GEMM, schedule
     ("kernel", "defines", "rule"),
     [
         (GEMM, {"BM": 256, "BN": 256}, r"registers"),
-        (GEMM, {"BK": 1024}, r"shared memory"),
-        (GEMM, schedule(stages=32), r"shared memory"),
+        (GEMM, {"BK": 1024, "BM": 64}, r"shared memory"),
+        (GEMM, schedule(stages=32) | {"BM": 64}, r"shared memory"),
         (GEMM, schedule(warpgroups=3, pingpong="true"), r"warpgroups"),
         (GEMM, schedule(cluster="16,16"), r"cluster"),
         (GEMM, schedule(chunk=7), r"chunk"),
