@@ -164,6 +164,18 @@ def test_it_can_be_loaded_as_floats_or_with_a_new_head(folder):
     assert schemes_of(classifier) == schemes_of(ours) and classifier.score.weight.any()
 
 
+def test_a_scheme_that_only_the_library_has_is_left_to_it(tmp_path):
+    narrow = group(W4A16(), ["Linear"])
+    narrow.weights = quantization.QuantizationArgs(
+        **narrow.weights.model_dump() | {"group_size": 16}
+    )
+    save_with_library(tmp_path, narrow)
+    with pytest.warns(UserWarning, match="group_size is 16.*The compressed-tensors library loads"):
+        model = AutoModelForCausalLM.from_pretrained(tmp_path)
+    assert not schemes_of(model)
+    assert_close(model(TOKENS).logits, llama()(TOKENS).logits, atol=0.2, rtol=0)
+
+
 GROUP = "config_groups.group_0"
 
 
@@ -184,7 +196,10 @@ GROUP = "config_groups.group_0"
         ("quantization_status", "initialized"),
     ],
 )
-def test_an_option_that_is_not_implemented_is_named(folder, path, value):
+def test_with_no_library_an_option_that_is_not_implemented_is_named(
+    folder, monkeypatch, path, value
+):
+    monkeypatch.setattr("tilewright.nn._from_pretrained.is_compressed_tensors_available", bool)
     config = json.loads((folder / "config.json").read_text())
     *steps, last = path.split(".")
     inner = config["quantization_config"]

@@ -17,13 +17,14 @@ _UNORDERED = (None, False, "static", "weight")
 _TOP_LEVEL = {"config_groups", "format", "ignore", "quant_method", "quantization_status"}
 _NOTES = {"global_compression_ratio", "version"}
 _DEFAULTS: dict[str, Any] = {"type": "int", "num_bits": 8, "dynamic": False, "symmetric": True}
+REMEDY = (
+    ". To have the compressed-tensors library load the checkpoint as floats, pass "
+    "quantization_config=CompressedTensorsConfig(dequantize=True)"
+)
 
 
 def unsupported(what: str) -> ArgumentError:
-    return ArgumentError(
-        f"{what}. To have the compressed-tensors library load the checkpoint as floats, pass "
-        "quantization_config=CompressedTensorsConfig(dequantize=True)"
-    )
+    return ArgumentError(what + REMEDY)
 
 
 def _describe(scheme: Scheme) -> dict[str, Any]:

@@ -6,6 +6,7 @@ its quantised weight, which transformers fills, and is converted once all are th
 
 import copy
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ from transformers.core_model_loading import WeightConverter, WeightRenaming, ren
 from transformers.quantizers import auto
 from transformers.quantizers.base import HfQuantizer
 from transformers.quantizers.quantizer_compressed_tensors import CompressedTensorsHfQuantizer
+from transformers.utils import is_compressed_tensors_available
 from transformers.utils import quantization_config as theirs
 
 from tilewright._errors import ArgumentError
@@ -213,11 +215,17 @@ def _check_complete(model: Any) -> None:
 
 
 def _make_quantizer(config: Any, **options: Any) -> HfQuantizer:
-    """A caller who asks for the library's own ways of loading gets them."""
+    """The library gets what a caller asks it for, and the schemes that only it has."""
     asked = config.get_loading_attributes()
     if isinstance(config, CompressedTensorsConfig):
-        if not any(asked.values()):
-            return _Quantizer(config, **options)
+        try:
+            if not any(asked.values()):
+                return _Quantizer(config, **options)
+        except ArgumentError as refusal:
+            if not is_compressed_tensors_available():
+                raise
+            reason = str(refusal).removesuffix(_config.REMEDY)
+            warnings.warn(f"{reason}. The compressed-tensors library loads it", stacklevel=2)
         config = theirs.CompressedTensorsConfig(**config.settings | asked)
     return CompressedTensorsHfQuantizer(config, **options)
 
