@@ -63,7 +63,8 @@ def Tile_TopOp : Tile_Op<"top", [Replaced, Pure]> {
     Gives as many as the results have room for, from the largest down, and their
     positions as `i32`. Equal elements come in the order of their positions, and
     no position comes twice. Integers are signed. NaN is the largest float, and
-    -0 is read as +0. The work is two reductions for each element that is taken.
+    -0 is read as +0. The work is two reductions for each element that is taken, or
+    a sort where that is less.
 
     ```mlir
     %x = tile.load %c[%m, %n] : tensor<128x64xf32>
@@ -76,6 +77,34 @@ def Tile_TopOp : Tile_Op<"top", [Replaced, Pure]> {
   let assemblyFormat = [{
     $source (`by` $axis^)? attr-dict `:` type($source) `to` type($values) `,`
     type($positions)
+  }];
+}
+
+def Tile_SortOp : Tile_Op<"sort", [
+    Replaced, Pure, AllTypesMatch<["source", "values"]>]> {
+  let summary = "Each row or column, or a vector, in order";
+  let description = [{
+    Gives the elements from the least up, or with `descending` from the largest
+    down, and the position of each in `source`, as an `i32`. Elements compare as
+    for `tile.top`, and equal ones keep their order. A tile may have up to 8192
+    elements. Positions that nothing uses cost nothing.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<16x64xf32>
+    %values, %positions = tile.sort descending %x by rows
+        : tensor<16x64xf32>, tensor<16x64xi32>
+    ```
+  }];
+  let arguments = (ins UnitAttr:$descending, Tile_Tile:$source,
+                       OptionalAttr<Tile_Axis>:$axis);
+  let results = (outs Tile_Tile:$values, Tile_Tile:$positions);
+  let assemblyFormat = [{
+    (`descending` $descending^)? $source (`by` $axis^)? attr-dict `:`
+    type($source) `,` type($positions)
+  }];
+  let extraClassDeclaration = [{
+    /// The network is unrolled, so its code grows faster than the tile.
+    static constexpr int64_t maxElements = 8192;
   }];
 }
 
@@ -95,6 +124,78 @@ def Tile_CumsumOp : Tile_Op<"cumsum", [
   let arguments = (ins Tile_Tile:$source, OptionalAttr<Tile_Axis>:$axis);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$source (`by` $axis^)? attr-dict `:` type($source)";
+}
+
+class Tile_CombiningOp<string mnemonic, list<Trait> traits = []>
+    : Tile_Op<mnemonic, traits # [Replaced, Pure, SingleBlock]> {
+  let arguments = (ins Variadic<Tile_Tile>:$sources,
+                       OptionalAttr<Tile_Axis>:$axis);
+  let regions = (region SizedRegion<1>:$combiner);
+  let hasRegionVerifier = 1;
+}
+
+def Tile_FoldOp : Tile_CombiningOp<"fold"> {
+  let summary = "Reduce each row or column, or a vector, with your own function";
+  let description = [{
+    Takes tiles of one shape, and gives a result for each, in the shape that
+    `tile.reduce` gives. The region takes an element of each tile, then a later
+    element of each, and yields what stands for both. Those may be grouped in any
+    way, so it should be associative. They are never swapped, so it need not be
+    commutative. It holds arithmetic on scalars, `tile.convert`, `scf.if` and
+    calls, and may use scalars from outside.
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x64xf32>
+    %low, %high = tile.fold %x, %x by rows
+        : tensor<128x64xf32>, tensor<128x64xf32> to tensor<128xf32>, tensor<128xf32> {
+    ^pair(%low0: f32, %high0: f32, %low1: f32, %high1: f32):
+      %least = arith.minnumf %low0, %low1 : f32
+      %most = arith.maxnumf %high0, %high1 : f32
+      tile.yield %least, %most : f32, f32
+    }
+    ```
+  }];
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    $sources (`by` $axis^)? attr-dict `:` type($sources) `to` type($results)
+    $combiner
+  }];
+}
+
+def Tile_ScanOp : Tile_CombiningOp<"scan", [
+    RangedTypesMatchWith<"results are like the sources", "sources", "results",
+                         "$_self">]> {
+  let summary = "Running results of your own function";
+  let description = [{
+    Each result is what `tile.fold` gives for its own element and those before it;
+    no later one affects it. This one is the recurrence `h = decay * h + x`:
+
+    ```mlir
+    %x = tile.load %c[%m, %n] : tensor<128x64xf32>
+    %decay = arith.constant dense<0.9> : tensor<128x64xf32>
+    %decays, %h = tile.scan %decay, %x by rows : tensor<128x64xf32>, tensor<128x64xf32> {
+    ^pair(%d0: f32, %h0: f32, %d1: f32, %h1: f32):
+      %both = arith.mulf %d0, %d1 : f32
+      %next = math.fma %d1, %h0, %h1 : f32
+      tile.yield %both, %next : f32, f32
+    }
+    ```
+  }];
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let assemblyFormat = [{
+    $sources (`by` $axis^)? attr-dict `:` type($sources) $combiner
+  }];
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [
+    Replaced, Pure, Terminator, ParentOneOf<["FoldOp", "ScanOp"]>]> {
+  let summary = "End the region of a fold or a scan";
+  let description = [{
+    Gives a scalar for each of that op's tiles.
+  }];
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let hasVerifier = 0;
 }
 
 #endif // TILEWRIGHT_TILE_ALGORITHMS_TD

@@ -169,4 +169,22 @@ def Tile_PrintOp : Tile_Op<"print", [PerElement]> {
   let assemblyFormat = "$label (`,` $inputs^ `:` type($inputs))? attr-dict";
 }
 
+def Tile_AssertOp : Tile_Op<"assert", [PerElement]> {
+  let summary = "Stop the kernel unless a condition holds";
+  let description = [{
+    Takes an `i1`, or a tile of them that must all be true, padding included. The
+    interpreter gives an error at the op's line. On the GPU, the driver prints the
+    kernel's name, that line and the message. As after any assertion in CUDA, every
+    later call in that context then fails with `CUDA_ERROR_ASSERT`.
+
+    ```mlir
+    %x = tile.load %v[%n] : tensor<8xf32>
+    %is_number = arith.cmpf ord, %x, %x : tensor<8xf32>
+    tile.assert %is_number, "v holds a NaN" : tensor<8xi1>
+    ```
+  }];
+  let arguments = (ins AnyType:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
+}
+
 #endif // TILEWRIGHT_TILE_PER_ELEMENT_TD

@@ -139,3 +139,12 @@ LogicalResult PrintOp::verify() {
     return emitError("a label cannot hold a null character");
   return verifyShapes(*this, getInputs().getTypes(), findTileType(*this));
 }
+
+LogicalResult AssertOp::verify() {
+  Type type = getCondition().getType();
+  if (!getElementTypeOrSelf(type).isSignlessInteger(1))
+    return emitError() << "a condition is i1 or a tile of i1, not " << type;
+  if (getMessage().contains('\0'))
+    return emitError("a message cannot hold a null character");
+  return verifyShapes(*this, type, findTileType(*this));
+}

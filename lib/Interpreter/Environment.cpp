@@ -63,6 +63,11 @@ LogicalResult Environment::runPerElement(Operation *op) {
   if (auto atomic = dyn_cast<tile::AtomicOp>(op))
     return define(atomic, update(atomic, getView(atomic.getTensor()), lookup,
                                  atomicSums));
+  if (auto assertion = dyn_cast<tile::AssertOp>(op)) {
+    if (llvm::is_contained(getTile(assertion.getCondition()).elements, 0))
+      return op->emitError() << "assertion failed: " << assertion.getMessage();
+    return success();
+  }
   if (auto write = dyn_cast<tile::ScatterOp>(op))
     scatter(write, getView(write.getTensor()), lookup);
   else if (auto message = dyn_cast<tile::PrintOp>(op))
@@ -146,11 +151,21 @@ LogicalResult Environment::runMatmul(tile::MatmulOp op) {
   return define(op, std::move(acc));
 }
 
+template <typename Op>
+LogicalResult Environment::runSort(Op op, bool descends) {
+  int64_t count =
+      op.getValues().getType().getDimSize(op.getAxis() == tile::Axis::Rows);
+  auto [values, positions] =
+      sort(getTile(op.getSource()), descends, count, op.getAxis());
+  (void)define(op.getValues(), std::move(values));
+  return define(op.getPositions(), std::move(positions));
+}
+
 LogicalResult Environment::run(Operation *op) {
   if (tile::isPerElement(op))
     return runPerElement(op);
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<scf::YieldOp, scf::ConditionOp, tile::AbsentOp>(
+      .Case<scf::YieldOp, scf::ConditionOp, tile::YieldOp, tile::AbsentOp>(
           [](Operation *) { return success(); })
       .Case([&](tile::LoadOp op) { return runLoad(op); })
       .Case([&](tile::LoadScalarOp op) {
@@ -177,14 +192,8 @@ LogicalResult Environment::run(Operation *op) {
         return define(op, multiply(op, getTile(op.getLhs()),
                                    getTile(op.getRhs()), getTile(op.getAcc())));
       })
-      .Case([&](tile::TopOp op) {
-        int64_t count = op.getValues().getType().getDimSize(op.getAxis() ==
-                                                            tile::Axis::Rows);
-        auto [values, positions] =
-            findLargest(getTile(op.getSource()), count, op.getAxis());
-        (void)define(op.getValues(), std::move(values));
-        return define(op.getPositions(), std::move(positions));
-      })
+      .Case([&](tile::TopOp op) { return runSort(op, /*descends=*/true); })
+      .Case([&](tile::SortOp op) { return runSort(op, op.getDescending()); })
       .Case([&](tile::StoreOp op) { return runStore(op); })
       .Case([&](tile::AdvanceOp op) { return runAdvance(op); })
       .Case([&](tile::BlockPtrOp op) {

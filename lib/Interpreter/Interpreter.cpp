@@ -3,6 +3,7 @@
 #include "tilewright/Interpreter/Interpreter.h"
 #include "tilewright/IR/Cta.h"
 #include "tilewright/Interpreter/Environment.h"
+#include "tilewright/Interpreter/Evaluate.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -33,6 +34,7 @@ private:
   LogicalResult runFor(scf::ForOp loop);
   LogicalResult runWhile(scf::WhileOp loop);
   LogicalResult runIf(scf::IfOp branch);
+  LogicalResult runCombiner(Operation *op, std::optional<tile::Axis> axis);
 
   bool isSkipped(Operation *op);
   bool areComputed(ValueRange operands);
@@ -113,6 +115,40 @@ LogicalResult Interpreter::runIf(scf::IfOp branch) {
   return success();
 }
 
+/// A fold is a scan that writes each line's results over one another.
+LogicalResult Interpreter::runCombiner(Operation *op,
+                                       std::optional<tile::Axis> axis) {
+  Block &body = op->getRegion(0).front();
+  ValueRange earlier = body.getArguments().take_front(op->getNumOperands()),
+             later = body.getArguments().take_back(op->getNumOperands());
+  const Tile &first = values.getTile(op->getOperand(0));
+  int64_t width = first.getColumns();
+  SmallVector<Tile> results = llvm::map_to_vector(
+      op->getResultTypes(), [](Type type) { return makeLike(type); });
+  bool goesDown = axis == tile::Axis::Columns;
+  int64_t length = goesDown ? first.getRows() : width;
+  for (int64_t i : llvm::seq<int64_t>(first.elements.size())) {
+    int64_t line = i / length, place = i % length;
+    int64_t at = goesDown ? place * width + line : i;
+    for (auto [argument, source] :
+         llvm::zip(place == 0 ? earlier : later, op->getOperands())) {
+      const Tile &tile = values.getTile(source);
+      (void)values.define(argument, Tile(*tile.type, {}, tile.elements[at]));
+    }
+    if (place != 0) {
+      if (failed(run(body)))
+        return failure();
+      values.assign(earlier, body.getTerminator()->getOperands());
+    }
+    for (auto [result, sofar] : llvm::zip(results, earlier))
+      result.elements[isa<tile::FoldOp>(op) ? line : at] =
+          values.getTile(sofar).elements[0];
+  }
+  for (auto [value, result] : llvm::zip(op->getResults(), results))
+    (void)values.define(value, std::move(result));
+  return success();
+}
+
 void Interpreter::tallyTerms(int64_t terms) {
   depth += terms;
   work.depth = std::max(work.depth, depth);
@@ -150,10 +186,15 @@ void Interpreter::tally(Operation *op) {
       tallyTerms(source.getDimSize(reduction.getReducedAxis()));
   } else if (auto squares = dyn_cast<tile::SqReduceOp>(op)) {
     tallyTerms(squares.getSource().getType().getDimSize(1));
-  } else if (auto sums = dyn_cast<tile::CumsumOp>(op)) {
-    if (isa<FloatType>(sums.getType().getElementType()))
-      tallyTerms(sums.getType().getDimSize(sums.getAxis() == tile::Axis::Rows));
   }
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<tile::CumsumOp, tile::FoldOp, tile::ScanOp>([&](auto lines) {
+        if (llvm::any_of(op->getOperands(), [](Value source) {
+              return getElementType(source.getType()).isFloat();
+            }))
+          tallyTerms(cast<ShapedType>(op->getOperand(0).getType())
+                         .getDimSize(lines.getAxis() == tile::Axis::Rows));
+      });
   if (isa<tile::LoadOp, tile::LoadScalarOp, tile::GatherOp, tile::AtomicOp>(op))
     tallyAccess(op->getOperand(0), loaded);
   if (isa<tile::StoreOp, tile::ScatterOp, tile::AtomicOp>(op))
@@ -179,10 +220,13 @@ bool Interpreter::areComputed(ValueRange operands) {
 }
 
 bool Interpreter::isSkipped(Operation *op) {
-  if (!skipsTiles || op->getNumRegions() != 0)
+  if (!skipsTiles)
     return false;
-  if (tile::isObservable(op) || isa<tile::PtxOp>(op))
+  if (tile::isObservable(op) ||
+      isa<tile::PtxOp, tile::FoldOp, tile::ScanOp>(op))
     return true;
+  if (op->getNumRegions() != 0)
+    return false;
   // The stores that such a load would see are skipped.
   if (isa<tile::LoadScalarOp, tile::GatherOp>(op) &&
       written.contains(tile::TensorArgument::of(op->getOperand(0)).index))
@@ -205,6 +249,8 @@ LogicalResult Interpreter::run(Operation *op) {
       .Case([&](tile::GridOp grid) { return runGrid(grid, 0); })
       .Case([&](scf::ForOp loop) { return runFor(loop); })
       .Case([&](scf::IfOp branch) { return runIf(branch); })
+      .Case<tile::FoldOp, tile::ScanOp>(
+          [&](auto lines) { return runCombiner(lines, lines.getAxis()); })
       .Default([&](Operation *op) { return values.run(op); });
 }
 

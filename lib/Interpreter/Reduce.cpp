@@ -73,8 +73,10 @@ static bool beats(tile::Extreme kind, const ElementType &type, Bits a, Bits b) {
   return !std::isnan(y) && (std::isnan(x) || (isMax ? x > y : x < y));
 }
 
-/// The positions of the best `count` elements of each row, in order.
-static Tile findBest(tile::Extreme kind, const Tile &source, int64_t count) {
+using Order = function_ref<bool(Bits, Bits)>;
+
+/// The positions of the first `count` elements of each row, once it is sorted.
+static Tile findFirst(const Tile &source, int64_t count, Order isBefore) {
   SmallVector<int64_t, 2> shape = source.shape;
   shape.back() = count;
   Tile result(*ElementType::named("i32"), shape);
@@ -82,11 +84,11 @@ static Tile findBest(tile::Extreme kind, const Tile &source, int64_t count) {
   for (int64_t row : seq(source.getRows())) {
     const Bits *line = &source.elements[row * source.getColumns()];
     std::iota(order.begin(), order.end(), 0);
-    std::partial_sort(
-        order.begin(), order.begin() + count, order.end(), [&](Bits i, Bits j) {
-          return i < j ? !beats(kind, *source.type, line[j], line[i])
-                       : beats(kind, *source.type, line[i], line[j]);
-        });
+    std::partial_sort(order.begin(), order.begin() + count, order.end(),
+                      [&](Bits i, Bits j) {
+                        return i < j ? !isBefore(line[j], line[i])
+                                     : isBefore(line[i], line[j]);
+                      });
     std::copy_n(order.begin(), count, &result.elements[row * count]);
   }
   return result;
@@ -94,21 +96,25 @@ static Tile findBest(tile::Extreme kind, const Tile &source, int64_t count) {
 
 Tile interp::findExtreme(tile::Extreme kind, const Tile &source,
                          std::optional<tile::Axis> axis) {
-  Tile result = findBest(
-      kind, axis == tile::Axis::Columns ? transpose(source) : source, 1);
+  Tile result = findFirst(
+      axis == tile::Axis::Columns ? transpose(source) : source, 1,
+      [&](Bits a, Bits b) { return beats(kind, *source.type, a, b); });
   result.shape.pop_back();
   return result;
 }
 
-std::pair<Tile, Tile> interp::findLargest(const Tile &source, int64_t count,
-                                          std::optional<tile::Axis> axis) {
+std::pair<Tile, Tile> interp::sort(const Tile &source, bool descends,
+                                   int64_t count,
+                                   std::optional<tile::Axis> axis) {
   if (axis == tile::Axis::Columns) {
     auto [values, positions] =
-        findLargest(transpose(source), count, tile::Axis::Rows);
+        sort(transpose(source), descends, count, tile::Axis::Rows);
     return {transpose(values), transpose(positions)};
   }
   const ElementType &type = *source.type;
-  Tile positions = findBest(tile::Extreme::Max, source, count);
+  Tile positions = findFirst(source, count, [&](Bits a, Bits b) {
+    return beats(tile::Extreme::Max, type, descends ? a : b, descends ? b : a);
+  });
   Tile values(type, positions.shape);
   for (auto [i, bits, at] : enumerate(values.elements, positions.elements)) {
     bits = source.elements[i / count * source.getColumns() + at];

@@ -114,7 +114,11 @@ static Value emitF32(Emitter &e, Operation *op, ValueRange x) {
       })
       .Case([&](math::LogOp) { return emitLog(e, x[0]); })
       .Case([&](math::Log2Op) { return emitLog2(e, x[0]); })
-      .Case([&](math::TanhOp) { return emitTanh(e, x[0]); })
+      .Case([&](math::TanhOp) {
+        if (op->getAttr("fast") == e.getBoolAttr(true))
+          return e.purePtx("tanh.approx.f32 $0, $1;", e.getF32Type(), x);
+        return emitTanh(e, x[0]);
+      })
       .Case([&](math::ErfOp) { return emitErf(e, x[0]); })
       .Default([&](Operation *) {
         auto predicate = cast<arith::CmpFOp>(op).getPredicate();

@@ -174,6 +174,7 @@ void prefetchFirstLoads(Emitter &e);
 
 // Print.cpp
 void emit(Emitter &e, tile::PrintOp op);
+void emit(Emitter &e, tile::AssertOp op);
 
 // SharedAccess.cpp
 void emit(Emitter &e, cta::ReadOp op);

@@ -1,4 +1,4 @@
-//===- Print.cpp - Lines of text, through the driver's vprintf ------------===//
+//===- Print.cpp - Prints and assertions, through the driver --------------===//
 
 #include "Emitter.h"
 
@@ -16,20 +16,30 @@ static std::string getFormat(tile::PrintOp op, int64_t rank) {
   format += rank == 2 ? "[%lld, %lld]" : rank == 1 ? "[%lld]" : "";
   for (Type type : op.getInputs().getTypes())
     format += getElementTypeOrSelf(type).isF32() ? " %.9g" : " %lld";
-  return format + '\n' + '\0';
+  return format + '\n';
 }
 
-static LLVM::LLVMFuncOp getPrinter(Emitter &e, gpu::GPUModuleOp module) {
-  if (auto known = module.lookupSymbol<LLVM::LLVMFuncOp>("vprintf"))
-    return known;
-  Type pointer = e.getType<LLVM::LLVMPointerType>();
-  auto top = OpBuilder::atBlockBegin(module.getBody());
-  return LLVM::LLVMFuncOp::create(
-      top, e.getLoc(), "vprintf",
-      LLVM::LLVMFunctionType::get(e.getI32Type(), {pointer, pointer}));
+static gpu::GPUModuleOp getModule(Emitter &e) {
+  return e.getBlock()->getParentOp()->getParentOfType<gpu::GPUModuleOp>();
 }
 
-static Value createString(Emitter &e, gpu::GPUModuleOp module, StringRef text) {
+static void callDriver(Emitter &e, StringRef name, Type result,
+                       ValueRange arguments) {
+  gpu::GPUModuleOp module = getModule(e);
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    auto top = OpBuilder::atBlockBegin(module.getBody());
+    function = LLVM::LLVMFuncOp::create(
+        top, e.getLoc(), name,
+        LLVM::LLVMFunctionType::get(result,
+                                    llvm::to_vector(arguments.getTypes())));
+  }
+  LLVM::CallOp::create(e, function, arguments);
+}
+
+static Value createString(Emitter &e, StringRef content) {
+  gpu::GPUModuleOp module = getModule(e);
+  std::string text = content.str() + '\0';
   auto top = OpBuilder::atBlockBegin(module.getBody());
   std::string name =
       "_format" + std::to_string(module.getBody()->getOperations().size());
@@ -48,11 +58,9 @@ static Value widen(Emitter &e, Value value) {
 }
 
 void lowering::emit(Emitter &e, tile::PrintOp op) {
-  auto module =
-      e.getBlock()->getParentOp()->getParentOfType<gpu::GPUModuleOp>();
   RankedTensorType type = tile::findTileType(op);
   Layout layout = type ? cta::getLayout(type) : Layout();
-  Value format = createString(e, module, getFormat(op, layout.getRank()));
+  Value format = createString(e, getFormat(op, layout.getRank()));
   Value buffer = e.createLocal(LLVM::LLVMArrayType::get(
       e.getI64Type(), layout.getRank() + op.getNumOperands()));
   SmallVector<Int> owned = e.findOwned(type);
@@ -65,8 +73,25 @@ void lowering::emit(Emitter &e, tile::PrintOp op) {
       fields.push_back(widen(e, e.lookup(input, i)));
     e.when(owned[i], [&] {
       LLVM::StoreOp::create(e, e.toStruct(fields), buffer, /*alignment=*/8);
-      LLVM::CallOp::create(e, getPrinter(e, module),
-                           ValueRange{format, buffer});
+      callDriver(e, "vprintf", e.getI32Type(), {format, buffer});
     });
   }
+}
+
+/// A file's name would tie the code to where it was compiled, so the kernel's
+/// stands in its place.
+void lowering::emit(Emitter &e, tile::AssertOp op) {
+  Int fails = e.truth(false);
+  for (auto [i, isOwned] : llvm::enumerate(e.findOwned(tile::findTileType(op))))
+    fails =
+        fails | (isOwned & e.wrap(e.lookup(op.getCondition(), i)).equals(0));
+  auto place = op.getLoc()->findInstanceOf<FileLineColLoc>();
+  e.when(fails, [&] {
+    callDriver(e, "__assertfail", e.getType<LLVM::LLVMVoidType>(),
+               {createString(e, op.getMessage()),
+                createString(e, e.kernel.getSymName()),
+                e.i32(place ? place.getLine() : 0),
+                createString(e, op->getName().getStringRef()),
+                /*charSize=*/e.integer(1, e.getI64Type())});
+  });
 }

@@ -4,10 +4,11 @@ tilewright_add_library(TilewrightTransforms
   BufferLoads.cpp
   ChunkEpilogue.cpp
   Expand.cpp
-  ExpandLines.cpp
   ExpandMath.cpp
   ExpandPacking.cpp
   ExpandRandom.cpp
+  ExpandRanks.cpp
+  ExpandScans.cpp
   Gathers.cpp
   Inline.cpp
   IssueMma.cpp

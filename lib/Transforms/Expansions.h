@@ -30,13 +30,35 @@ Formula createUnpack(tile::Narrow format, Formula x, mlir::Type element);
 
 Formula createRandom(tile::Distribution kind, Formula seed, Formula counters);
 
-// ExpandLines.cpp
+// ExpandRanks.cpp
+
+/// Values, and their positions.
+using Ranked = std::pair<Formula, Formula>;
 
 Formula createArg(tile::Extreme kind, Formula x, tile::AxisAttr axis);
-/// Gives the values and their positions, in `shape`.
-std::pair<Formula, Formula> createTop(Formula x, llvm::ArrayRef<int64_t> shape,
-                                      tile::AxisAttr axis);
-Formula createCumsum(Formula x, tile::AxisAttr axis);
+/// Gives the first `count` of each line. Unless they are needed, the positions
+/// may be anything.
+Ranked createSort(Formula x, bool descends, int64_t count, tile::AxisAttr axis,
+                  bool needsPositions);
+Ranked createTop(Formula x, llvm::ArrayRef<int64_t> shape, tile::AxisAttr axis,
+                 bool needsPositions);
+
+// ExpandScans.cpp
+
+using Formulas = llvm::SmallVector<Formula, 2>;
+/// Takes the earlier elements, and then the later.
+using Combiner = llvm::function_ref<Formulas(llvm::ArrayRef<Formula>,
+                                             llvm::ArrayRef<Formula>)>;
+
+/// The same elements, in the same order.
+Formula asMatrix(Formula x);
+/// Each element's position in its line, where `x` holds lines of `length` in
+/// row-major order.
+Formula getPlaces(Formula x, int64_t length);
+Formulas createFold(llvm::ArrayRef<Formula> sources, tile::AxisAttr axis,
+                    Combiner combine);
+Formulas createScan(llvm::ArrayRef<Formula> sources, tile::AxisAttr axis,
+                    Combiner combine);
 
 } // namespace tilewright
 

@@ -50,9 +50,7 @@ public:
   Formula like(Input input) const {
     if (input.value)
       return {*builder, input.value};
-    if (isFloat())
-      return fill(builder->getFloatAttr(getElement(), input.number));
-    return fill(builder->getIntegerAttr(getElement(), int64_t(input.number)));
+    return fill(toNumber(input.number));
   }
 
   template <typename Op, typename... Inputs>
@@ -156,6 +154,48 @@ public:
             tile::ReduceOp::create(*builder, type, kind, *this, axis)};
   }
 
+  /// Each element's position in its row, its column or its vector.
+  Formula getPositions(tile::AxisAttr axis = nullptr) const {
+    unsigned along = axis && axis.getValue() == tile::Axis::Rows;
+    auto type =
+        mlir::RankedTensorType::get(getShape()[along], builder->getI32Type());
+    Formula line(*builder, tile::IotaOp::create(*builder, type));
+    if (!axis)
+      return line;
+    return line.spread(*this,
+                       builder->getAttr<tile::AxisAttr>(tile::Axis(along)));
+  }
+
+  Formula reshape(llvm::ArrayRef<int64_t> shape) const {
+    if (getShape() == shape)
+      return *this;
+    return {*builder, tile::ReshapeOp::create(*builder, inShape(shape), *this)};
+  }
+  Formula transpose() const {
+    return {*builder,
+            tile::TransposeOp::create(
+                *builder, inShape({getShape()[1], getShape()[0]}), *this)};
+  }
+  /// Cuts the last axis short, or lengthens it with `filler`.
+  Formula resize(int64_t length, double filler = 0) const {
+    llvm::SmallVector<int64_t, 2> shape(getShape()), rest = shape;
+    shape.back() = length;
+    rest.back() = length - rest.back();
+    if (rest.back() == 0)
+      return *this;
+    if (rest.back() < 0) {
+      llvm::SmallVector<int64_t, 2> zeros(shape.size()), ones(shape.size(), 1);
+      return {*builder, tile::SliceOp::create(*builder, inShape(shape), *this,
+                                              zeros, ones)};
+    }
+    mlir::Value padding = arith::ConstantOp::create(
+        *builder, mlir::SplatElementsAttr::get(
+                      inShape(rest), mlir::Attribute(toNumber(filler))));
+    return {*builder, tile::ConcatOp::create(*builder, inShape(shape),
+                                             mlir::ValueRange{*this, padding},
+                                             shape.size() - 1)};
+  }
+
   /// Empty for a scalar.
   llvm::ArrayRef<int64_t> getShape() const {
     auto tile = llvm::dyn_cast<mlir::ShapedType>(getType());
@@ -163,6 +203,15 @@ public:
   }
 
 private:
+  mlir::TypedAttr toNumber(double number) const {
+    if (isFloat())
+      return builder->getFloatAttr(getElement(), number);
+    return builder->getIntegerAttr(getElement(), int64_t(number));
+  }
+  mlir::RankedTensorType inShape(llvm::ArrayRef<int64_t> shape) const {
+    return mlir::RankedTensorType::get(shape, getElement());
+  }
+
   mlir::ImplicitLocOpBuilder *builder;
 };
 

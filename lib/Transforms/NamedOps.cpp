@@ -6,6 +6,7 @@
 #include "Rewrite.h"
 #include "tilewright/Target/Target.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -189,14 +190,86 @@ static Value expand(OpsBuilder &b, tile::ArgOp op) {
 static Value expand(OpsBuilder &b, tile::TopOp op) {
   RankedTensorType type = op.getValues().getType();
   auto [values, positions] =
-      createTop(widen(b, op.getSource()), type.getShape(), op.getAxisAttr());
+      createTop(widen(b, op.getSource()), type.getShape(), op.getAxisAttr(),
+                !op.getPositions().use_empty());
+  op.getPositions().replaceAllUsesWith(positions);
+  return narrow(b, values, type);
+}
+
+static Value expand(OpsBuilder &b, tile::SortOp op) {
+  RankedTensorType type = op.getValues().getType();
+  auto [values, positions] =
+      createSort(widen(b, op.getSource()), op.getDescending(),
+                 type.getDimSize(op.getAxis() == tile::Axis::Rows),
+                 op.getAxisAttr(), !op.getPositions().use_empty());
   op.getPositions().replaceAllUsesWith(positions);
   return narrow(b, values, type);
 }
 
 static Value expand(OpsBuilder &b, tile::CumsumOp op) {
-  return narrow(b, createCumsum(widen(b, op.getSource()), op.getAxisAttr()),
+  auto add = [](ArrayRef<Formula> earlier, ArrayRef<Formula> later) {
+    return Formulas{earlier[0] + later[0]};
+  };
+  return narrow(b,
+                createScan(widen(b, op.getSource()), op.getAxisAttr(), add)[0],
                 op.getType());
+}
+
+/// Copies a block of ops on scalars as ops on tiles in the shape of `like`, and
+/// gives what it yields. Both arms of a branch run.
+static SmallVector<Value> applyToTiles(Block &block, Formula like,
+                                       IRMapping &tiles) {
+  OpsBuilder &b = like.getBuilder();
+  auto getOperands = [&](Operation *op) {
+    return llvm::map_to_vector(op->getOperands(), [&](Value scalar) -> Value {
+      if (TypedAttr number; matchPattern(scalar, m_Constant(&number)))
+        return like.fill(number);
+      return tiles.contains(scalar) ? tiles.lookup(scalar)
+                                    : Formula(b, scalar).spread(like);
+    });
+  };
+  for (Operation &op : block.without_terminator()) {
+    if (isa<arith::ConstantOp>(op) || op.getNumResults() == 0)
+      continue;
+    SmallVector<Value> operands = getOperands(&op);
+    if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      SmallVector<Value> yes = applyToTiles(*branch.thenBlock(), like, tiles);
+      SmallVector<Value> no = applyToTiles(*branch.elseBlock(), like, tiles);
+      for (auto [i, result] : llvm::enumerate(branch.getResults()))
+        tiles.map(result, Formula(b, yes[i]).onlyIf(operands[0], no[i]));
+      continue;
+    }
+    Operation *copy = b.clone(op);
+    copy->setOperands(operands);
+    Value result = copy->getResult(0);
+    result.setType(withElement(like.getType(), result.getType()));
+    tiles.map(op.getResult(0), result);
+  }
+  return getOperands(block.getTerminator());
+}
+
+template <typename Op>
+static void expandCombiner(Op op) {
+  OpsBuilder b(op.getLoc(), op);
+  Block &body = *op.getBody();
+  auto widenAll = [&](ValueRange values) {
+    return llvm::map_to_vector<2>(values, [&](Value x) { return widen(b, x); });
+  };
+  auto combine = [&](ArrayRef<Formula> earlier, ArrayRef<Formula> later) {
+    IRMapping tiles;
+    for (auto [argument, tile] : llvm::zip(
+             body.getArguments(), llvm::concat<const Formula>(earlier, later)))
+      tiles.map(
+          argument,
+          narrow(b, tile, withElement(tile.getType(), argument.getType())));
+    return widenAll(applyToTiles(body, earlier[0], tiles));
+  };
+  auto create = isa<tile::FoldOp>(*op) ? createFold : createScan;
+  Formulas results =
+      create(widenAll(op.getSources()), op.getAxisAttr(), combine);
+  for (auto [result, wide] : llvm::zip(op.getResults(), results))
+    result.replaceAllUsesWith(narrow(b, wide, result.getType()));
+  op.erase();
 }
 
 static Value expand(OpsBuilder &b, tile::ConcatOp op) {
@@ -396,6 +469,9 @@ static Value expand(OpsBuilder &b, tile::MatmulOp op) {
 }
 
 void tilewright::expandNamedOps(tile::KernelOp kernel) {
+  // These go first, since their regions may hold the others.
+  kernel.walk(expandCombiner<tile::FoldOp>);
+  kernel.walk(expandCombiner<tile::ScanOp>);
   kernel.walk([](Operation *op) {
     OpsBuilder builder(op->getLoc(), op);
     if (tile::isObservable(op) && !op->use_empty() && !tile::findTileType(op))
@@ -406,9 +482,10 @@ void tilewright::expandNamedOps(tile::KernelOp kernel) {
                   tile::SliceOp, tile::InBoundsOp, tile::SqReduceOp,
                   tile::ReduceOp, tile::QuantizeOp, tile::PrintOp, tile::DotOp,
                   tile::MatmulOp, tile::RandomOp, tile::ArgOp, tile::TopOp,
-                  tile::CumsumOp, tile::ConcatOp, tile::InterleaveOp,
-                  tile::BitcastOp, tile::UnpackOp, math::SinOp, math::CosOp,
-                  math::Log1pOp, math::ExpM1Op, math::PowFOp>(
+                  tile::SortOp, tile::CumsumOp, tile::ConcatOp,
+                  tile::InterleaveOp, tile::BitcastOp, tile::UnpackOp,
+                  math::SinOp, math::CosOp, math::Log1pOp, math::ExpM1Op,
+                  math::PowFOp>(
                 [&](auto named) { return expand(builder, named); })
             .Default(Value());
     if (!expanded)

@@ -91,3 +91,68 @@ tile.kernel @too_long() {
   // expected-error @+1 {{'tile.cumsum' takes up to 524288 elements}}
   %r = tile.cumsum %x by rows : tensor<1023x1023xi32>
 }
+
+// -----
+
+tile.kernel @too_much_to_sort() {
+  %x = arith.constant dense<0> : tensor<128x128xi32>
+  // expected-error @+1 {{'tile.sort' takes up to 8192 elements}}
+  %r:2 = tile.sort %x by rows : tensor<128x128xi32>, tensor<128x128xi32>
+}
+
+// -----
+
+tile.kernel @two_shapes(%v: i32[N]) {
+  %x = arith.constant dense<0> : tensor<8xi32>
+  %y = arith.constant dense<0> : tensor<4xi32>
+  // expected-error @+1 {{the tiles must have one shape}}
+  %r:2 = tile.scan %x, %y : tensor<8xi32>, tensor<4xi32> {
+  ^pair(%a: i32, %b: i32, %c: i32, %d: i32):
+    tile.yield %a, %b : i32, i32
+  }
+}
+
+// -----
+
+tile.kernel @wide_fold(%v: i32[N]) {
+  %x = arith.constant dense<0> : tensor<8xi32>
+  // expected-error @+1 {{the results are 'i32', not 'i64'}}
+  %r = tile.fold %x : tensor<8xi32> to i64 {
+  ^pair(%a: i32, %b: i32):
+    tile.yield %a : i32
+  }
+}
+
+// -----
+
+tile.kernel @one_argument(%v: i32[N]) {
+  %x = arith.constant dense<0> : tensor<8xi32>
+  // expected-error @+1 {{the region takes an element of each tile, and then another of each}}
+  %r = tile.fold %x : tensor<8xi32> to i32 {
+  ^pair(%a: i32):
+    tile.yield %a : i32
+  }
+}
+
+// -----
+
+tile.kernel @two_yielded(%v: i32[N]) {
+  %x = arith.constant dense<0> : tensor<8xi32>
+  %r = tile.scan %x : tensor<8xi32> {
+  ^pair(%a: i32, %b: i32):
+    // expected-error @+1 {{the region must end with a tile.yield of 'i32'}}
+    tile.yield %a, %b : i32, i32
+  }
+}
+
+// -----
+
+tile.kernel @loading(%v: i32[N]) {
+  %x = arith.constant dense<0> : tensor<8xi32>
+  %r = tile.scan %x : tensor<8xi32> {
+  ^pair(%a: i32, %b: i32):
+    // expected-error @+1 {{computes on scalars, so it cannot hold this 'tile.load_scalar'}}
+    %c = tile.load_scalar %v[0] : i32
+    tile.yield %c : i32
+  }
+}

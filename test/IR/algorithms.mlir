@@ -26,6 +26,19 @@ tile.kernel @lines(%a: f32[M, N]) {
   %rows:2 = tile.top %x by rows : !X to tensor<4x2xf32>, tensor<4x2xi32>
   // CHECK: tile.top %[[X]] by columns : tensor<4x8xf32> to tensor<3x8xf32>, tensor<3x8xi32>
   %columns:2 = tile.top %x by columns : !X to tensor<3x8xf32>, tensor<3x8xi32>
+  // CHECK: tile.sort descending %[[X]] by rows : tensor<4x8xf32>, tensor<4x8xi32>
+  %sorted:2 = tile.sort descending %x by rows : !X, tensor<4x8xi32>
+  // CHECK: tile.fold %[[X]] by columns : tensor<4x8xf32> to tensor<8xf32> {
+  // CHECK: tile.yield %{{.*}} : f32
+  %last = tile.fold %x by columns : !X to tensor<8xf32> {
+  ^pair(%early: f32, %late: f32):
+    tile.yield %late : f32
+  }
+  // CHECK: tile.scan %[[AT]] : tensor<8xi32> {
+  %firsts = tile.scan %at : tensor<8xi32> {
+  ^pair(%early: i32, %late: i32):
+    tile.yield %early : i32
+  }
   // CHECK: tile.cumsum %[[X]] by rows : tensor<4x8xf32>
   %sums = tile.cumsum %x by rows : !X
   // CHECK: tile.cumsum %[[AT]] : tensor<8xi32>

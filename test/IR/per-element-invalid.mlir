@@ -368,3 +368,10 @@ tile.kernel @short_vector(%a: f32[M, N]) {
   // expected-error @+1 {{has an index for each of the tile's 8 rows, unlike 'tensor<4xi32>'}}
   %r = tile.gather %a[%i, %N:] : tensor<8x4xf32> at tensor<4xi32>, index
 }
+
+// -----
+
+tile.kernel @assert_a_number(%x: i32) {
+  // expected-error @+1 {{a condition is i1 or a tile of i1, not 'i32'}}
+  tile.assert %x, "nonzero" : i32
+}

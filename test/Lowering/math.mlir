@@ -25,3 +25,14 @@ tile.kernel @denormals(%y: f32[N], %x: f32) {
   %b = math.exp2 %a fastmath<afn> : f32
   tile.scatter %y[%N], %b : f32 at index
 }
+
+// No fastmath flag coarsens a tanh.
+// CHECK-LABEL: @tw_coarse
+// CHECK-NOT: tanh.approx
+// CHECK: rcp.approx
+// CHECK: tanh.approx.f32
+tile.kernel @coarse(%y: f32[N], %x: f32) {
+  %a = math.tanh %x fastmath<fast> : f32
+  %b = math.tanh %a {fast = true} : f32
+  tile.scatter %y[%N], %b : f32 at index
+}

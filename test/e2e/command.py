@@ -59,7 +59,9 @@ def expand(kernel, folder):
     opt = TILEWRIGHT.with_name("tilewright-opt")
     if not opt.exists() and not os.environ.get("CI"):
         pytest.skip("this build has no tilewright-opt")
-    text = subprocess.check_output([opt, kernel, "--tile-expand"], text=True, timeout=120)
+    text = subprocess.check_output(
+        [opt, kernel, "--tile-inline", "--tile-expand"], text=True, timeout=120
+    )
     # Notes for later passes would make it cta code, which the interpreter refuses.
     expanded.write_text(re.sub(r" \{cta\.\w+\}", "", text))
     return expanded

@@ -1,4 +1,4 @@
-"""tile.arg, tile.top and tile.cumsum, along rows, columns and vectors."""
+"""tile.arg, tile.top, tile.sort and tile.cumsum, along rows, columns and vectors."""
 
 import numpy as np
 import pytest
@@ -11,6 +11,11 @@ def descending(x, axis):
     """Positions from the largest element down: NaN first, and equal ones in order."""
     keys = (-np.nan_to_num(wide(x), nan=0), ~np.isnan(wide(x))) if is_float(x.dtype) else (~x,)
     return np.lexsort(keys, axis).astype(np.int32)
+
+
+def ascending(x, axis):
+    """NaN comes last, and equal elements in order."""
+    return np.argsort(wide(x) if is_float(x.dtype) else x, axis, kind="stable").astype(np.int32)
 
 
 def along(x, axis, count, shape):
@@ -107,6 +112,56 @@ def test_vectors(check_expansion, kernel_file, rng, element, length, count):
             tile.store %values_out[%m, %c0], %values : {tile_type(element, count)}
             tile.store %places_out[%m, %c0], %places : {tile_type("i32", count)}
             tile.store %sums_out[%m, %c0], %sums : {tile_type(element, length)}
+          }}
+        }}""")
+    check_expansion(kernel, {"rows": x}, {f"{name}_out": value for name, value in results.items()})
+
+
+def sorts(x, axis, shape):
+    """Both ways, and once with positions that nothing uses."""
+    element = NAMES[x.dtype]
+    way = "" if len(shape) == 1 else (" by columns", " by rows")[axis]
+    source = f"%x{way} : {tile_type(element, *shape)}, {tile_type('i32', *shape)}"
+    body = f"""
+        %rising, %from = tile.sort {source}
+        %falling, %unused = tile.sort descending {source}"""
+    axis -= len(shape)
+
+    def take(places):
+        numbers = wide(x) if is_float(x.dtype) else x
+        return equal((np.take_along_axis(numbers, places, axis) + 0).astype(x.dtype), True)
+
+    up = ascending(x, axis)
+    return body, {"rising": take(up), "from": up, "falling": take(descending(x, axis))}
+
+
+@pytest.mark.parametrize(
+    ("source", "axis"),
+    [(Source(64, 16, dot=True), 1), (Source(64, 8, dot=True), 0), (Source(5, 19), 1)],
+)
+def test_sorted_matrices(check_expansion, rng, tmp_path, source, axis):
+    x = integers(rng, "f32", *source.shape, limit=9)
+    x[3, 5], x[3, 9], x[8, 9], x[-1, -1], x[-2, 3] = np.nan, np.nan, np.nan, -np.inf, np.inf
+    body, results = sorts(source.split(x), axis, (source.rows, source.columns))
+    check_expansion(*program_on(source, tmp_path, x, body, results))
+
+
+@pytest.mark.parametrize(
+    ("element", "length"), [("f32", 1), ("bf16", 1024), ("i8", 37), ("i64", 6), ("i32", 200)]
+)
+def test_sorted_vectors(check_expansion, kernel_file, rng, element, length):
+    x = awkward_rows(rng, element, length)
+    body, results = sorts(x, 0, (length,))
+    kernel = kernel_file(f"""
+        !X = {tile_type(element, length)}
+        tile.kernel @sorts(%rows: {element}[M, N], out %rising_out: {element}[M, N],
+                           out %from_out: i32[M, N], out %falling_out: {element}[M, N]) {{
+          tile.grid (%m) to (%M) step (1) {{
+            %x = tile.load %rows[%m, 0] : !X
+            {body}
+            tile.store %rising_out[%m, 0], %rising : !X
+            tile.store %from_out[%m, 0], %from : {tile_type("i32", length)}
+            tile.store %falling_out[%m, 0], %falling : !X
           }}
         }}""")
     check_expansion(kernel, {"rows": x}, {f"{name}_out": value for name, value in results.items()})

@@ -72,6 +72,8 @@ private:
   mlir::LogicalResult runOnValues(mlir::Operation *op);
   mlir::LogicalResult runMatmul(tile::MatmulOp op);
   template <typename Op>
+  mlir::LogicalResult runSort(Op op, bool descends);
+  template <typename Op>
   Tile multiply(Op op, const Tile &lhs, const Tile &rhs, const Tile &acc);
 
   Fp8Sums sums;

@@ -20,9 +20,10 @@ Tile sumSquares(const Tile &source, int64_t columns);
 Tile findExtreme(tile::Extreme kind, const Tile &source,
                  std::optional<tile::Axis> axis);
 
-/// The `count` largest elements of each row or column, and their positions.
-std::pair<Tile, Tile> findLargest(const Tile &source, int64_t count,
-                                  std::optional<tile::Axis> axis);
+/// The first `count` elements of each row or column once it is sorted, and
+/// their positions.
+std::pair<Tile, Tile> sort(const Tile &source, bool descends, int64_t count,
+                           std::optional<tile::Axis> axis);
 
 /// The running sums of each row or column. Floats are added in f32, in order.
 Tile accumulate(const Tile &source, std::optional<tile::Axis> axis);
