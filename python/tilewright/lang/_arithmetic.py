@@ -57,9 +57,9 @@ def _emit(op: str, values: Sequence[Value], dtype: DType, flags: str = "") -> Va
     return make(text, dtype, values[0].shape)
 
 
-def apply_float(op: str, *things: object, is_fast: bool = False) -> Value:
+def apply_float(op: str, *things: object, flags: str = "") -> Value:
     """An op of the dialect's that takes only floats."""
-    return _emit(op, _align(things, f32), f32, " fastmath<afn>" if is_fast else "")
+    return _emit(op, _align(things, f32), f32, flags and f" {flags}")
 
 
 def apply(symbol: str, *things: object) -> Value:

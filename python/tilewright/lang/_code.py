@@ -110,7 +110,7 @@ class Writer:
 
     def write(self, region: Region, indent: str) -> Iterator[str]:
         if region.label:
-            yield f"{indent[2:]}^trip({self.fill_in(region.label)}):"
+            yield f"{indent[2:]}^start({self.fill_in(region.label)}):"
         for line in region.lines:
             yield from self.cite(line.stack, indent)
             results = f"{', '.join(line.results)} = " if line.results else ""

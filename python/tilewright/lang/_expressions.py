@@ -9,12 +9,12 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeGuard
 
 from tilewright.lang import _arithmetic, _spans
-from tilewright.lang._control import Unbound, branch, read_condition
-from tilewright.lang._library import BUILTINS, METHODS
+from tilewright.lang._control import Unbound, Variables, branch, read_condition
+from tilewright.lang._library import BUILTINS, METHODS, reduce, scan
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
 from tilewright.lang._reductions import dot
@@ -255,8 +255,20 @@ class Evaluator:
         if any(keyword.arg is None for keyword in node.keywords):
             raise Refusal("a kernel cannot hold '**' in a call")
         named = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
+        return self._call(function, node.func, args, named)
+
+    def _admit_function(self, thing: object) -> object:
+        """A function that the library is given has to be read, as any other is."""
+        if not isinstance(thing, FunctionType | BuiltinFunctionType):
+            return thing
+        return lambda *args: self._call(thing, ast.Name(thing.__name__), list(args), {})
+
+    def _call(self, function: Any, name: ast.expr, args: list[object], named: Variables) -> object:
         is_known = is_constant((*args, *named.values()))
         module = getattr(getattr(function, "func", function), "__module__", None) or ""
+        if function in (reduce, scan):
+            named = {key: self._admit_function(each) for key, each in named.items()}
+            args = [self._admit_function(each) for each in args]
         if module.startswith(f"{__package__}."):
             return function(*args, **named)
         if isinstance(function, FunctionType):
@@ -266,7 +278,7 @@ class Evaluator:
         if is_known and (function in (*BUILTINS, round) or module == math.__name__):
             return function(*args, **named)
         raise Refusal(
-            f"a kernel cannot call {ast.unparse(node.func)}() so; it can call the functions of "
+            f"a kernel cannot call {ast.unparse(name)}() so; it can call the functions of "
             "tilewright.lang, and plain ones that are defined with def"
         )
 

@@ -11,7 +11,7 @@ from tilewright.lang._code import quote
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
 from tilewright.lang._sizes import Size
-from tilewright.lang._spans import Span, as_scalar, whole_axis
+from tilewright.lang._spans import Span, as_scalar, fill_padding, whole_axis
 from tilewright.lang._types import PYTHON_TYPES, DType, Refusal, f32, i1, i32, i64
 from tilewright.lang._values import (
     Axis,
@@ -144,17 +144,24 @@ def _on_floats(op: str) -> Callable[[Any], Any]:
 
 
 exp, expm1, log, log2, log1p = map(_on_floats, ("exp", "expm1", "log", "log2", "log1p"))
-sqrt, rsqrt, tanh, erf, sin, cos = map(_on_floats, ("sqrt", "rsqrt", "tanh", "erf", "sin", "cos"))
+sqrt, rsqrt, erf, sin, cos = map(_on_floats, ("sqrt", "rsqrt", "erf", "sin", "cos"))
 floor, ceil, trunc, rint = map(_on_floats, ("floor", "ceil", "trunc", "roundeven"))
 
 
 def exp2(x: Any, fast: bool = False) -> Any:
     """With `fast`, a denormal result may be zero, which saves three instructions of four."""
-    return apply_float("math.exp2", x, is_fast=_read_flag(fast))
+    return apply_float("math.exp2", x, flags="fastmath<afn>" * _read_flag(fast))
+
+
+def tanh(x: Any, fast: bool = False) -> Any:
+    """With `fast`, it is one instruction, and right to 11 bits."""
+    return apply_float("math.tanh", x, flags="{fast = true}" * _read_flag(fast))
 
 
 def sigmoid(x: Any) -> Any:
-    return apply_float("arith.divf", 1, apply("+", 1, exp(negate(to(x, f32)))), is_fast=True)
+    return apply_float(
+        "arith.divf", 1, apply("+", 1, exp(negate(to(x, f32)))), flags="fastmath<afn>"
+    )
 
 
 def maximum(a: Any, b: Any) -> Any:
@@ -238,6 +245,25 @@ def topk(x: Any, k: Any, axis: Any = -1) -> Any:
     return _reductions.find_largest(x, arange(k).axis, axis)
 
 
+def sort(x: Any, axis: Any = -1, descending: bool = False) -> Any:
+    """The tile's elements in order, and their positions. Equal ones keep their order."""
+    return _reductions.sort(x, axis, _read_flag(descending))
+
+
+def reduce(tiles: Any, axis: Any, combine: Any) -> Any:
+    """Reduces a tile, or a tuple of them, with an associative function.
+
+    That takes an element of each tile and then a later one of each, and returns what stands for
+    both.
+    """
+    return _reductions.combine_along("fold", tiles, axis, combine)
+
+
+def scan(tiles: Any, axis: Any, combine: Any) -> Any:
+    """For each element, what `reduce` gives for it and those before it in the tile."""
+    return _reductions.combine_along("scan", tiles, axis, combine)
+
+
 # Effects
 
 
@@ -262,6 +288,14 @@ def _print(*things: object) -> None:
     names, types = ", ".join(map(str, values)), ", ".join(value.type for value in values)
     operands = f", {names} : {types}" if values else ""
     current().add(f"tile.print {quote(label)}{operands}", has_effects=True)
+
+
+def check(condition: Value, message: str) -> None:
+    """An `assert` of what is known only at run time."""
+    holds = convert(condition, i1)
+    for axis in holds.axes:
+        holds = fill_padding(holds, axis, True)
+    current().add(f"tile.assert {holds}, {quote(message)} : {holds.type}", has_effects=True)
 
 
 def _extreme(name: str, op: str) -> Callable[..., Any]:
@@ -301,6 +335,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     **{kind: _along_axes(_test, kind) for kind in ("any", "all")},
     "abs": BUILTINS[abs],
     "cumsum": _reductions.accumulate,
+    "sort": sort,
     "to": to,
     "topk": topk,
 }

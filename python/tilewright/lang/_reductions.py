@@ -1,12 +1,14 @@
 """Ops that combine the elements along an axis, and so must leave its padding out."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tilewright.lang._arithmetic import apply
+from tilewright.lang._arithmetic import apply, select
+from tilewright.lang._code import Region
 from tilewright.lang._program import current
 from tilewright.lang._sizes import apply as apply_to_sizes
-from tilewright.lang._spans import Span, count_of, fill_padding
+from tilewright.lang._spans import Span, count_of, fill_padding, is_inside
 from tilewright.lang._tiles import Use
 from tilewright.lang._types import DType, Refusal, f32, i1, i8, i32, i64
 from tilewright.lang._values import (
@@ -15,6 +17,7 @@ from tilewright.lang._values import (
     Value,
     as_value,
     axes_of,
+    common_shape,
     convert,
     describe,
     fit,
@@ -54,9 +57,20 @@ def _neutral(kind: str, dtype: DType) -> float:
     return -(1 << dtype.bits - 1) if kind == "max" else (1 << dtype.bits - 1) - 1
 
 
-def _spell_operand(value: Value, position: int) -> str:
-    by = "" if len(value.axes) == 1 else " by rows" if position else " by columns"
-    return f"{value}{by} : {value.type}"
+def _spell_operands(values: Sequence[Value], position: int) -> str:
+    by = "" if len(values[0].axes) < 2 else " by rows" if position else " by columns"
+    return f"{', '.join(map(str, values))}{by} : {', '.join(each.type for each in values)}"
+
+
+def _add(
+    text: str, dtypes: Sequence[DType], shape: Shape, regions: Sequence[tuple[str, Region]] = ()
+) -> list[Value]:
+    """An op with several results."""
+    program = current()
+    sources = program.sources_of(" ".join([text, *(region.end for _, region in regions)]))
+    names = [program.declare("", sources) for _ in dtypes]
+    program.add(text, names, regions)
+    return [Value(name, dtype, shape) for name, dtype in zip(names, dtypes, strict=True)]
 
 
 def _put(shape: Shape, position: int, *axes: Axis | None) -> Shape:
@@ -86,7 +100,7 @@ def reduce(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
             continue
         op = "sum" if kind == "mean" else kind
         filled = fill_padding(value, along, _neutral(op, value.dtype))
-        text = f"tile.reduce {op} {_spell_operand(filled, position)}"
+        text = f"tile.reduce {op} {_spell_operands([filled], position)}"
         value = make(f"{text} to {name_type(value.dtype, shape)}", value.dtype, shape)
         if kind == "mean":
             value = apply("/", value, count_of(along))
@@ -99,7 +113,7 @@ def find_extreme(kind: str, thing: object, axis: object, keeps_axes: bool) -> Va
     # Padding comes last, so it loses a tie.
     filled = fill_padding(value, along, _neutral(kind, value.dtype))
     shape = _put(value.shape, position, *[None] * keeps_axes)
-    text = f"tile.arg {kind} {_spell_operand(filled, position)} to {name_type(i32, shape)}"
+    text = f"tile.arg {kind} {_spell_operands([filled], position)} to {name_type(i32, shape)}"
     found = make(text, i32, shape)
     return found if along.start == 0 else apply("+", found, along.start)
 
@@ -108,7 +122,7 @@ def accumulate(thing: object, axis: object = None) -> Value:
     """Padding comes last, so it reaches no sum but its own."""
     value = _widen_for_sum(thing)
     position, _ = _find_one_axis(value, axis, "cumsum")
-    return make(f"tile.cumsum {_spell_operand(value, position)}", value.dtype, value.shape)
+    return make(f"tile.cumsum {_spell_operands([value], position)}", value.dtype, value.shape)
 
 
 def find_largest(thing: object, kept: Axis, axis: object) -> tuple[Value, Value]:
@@ -123,10 +137,65 @@ def find_largest(thing: object, kept: Axis, axis: object) -> tuple[Value, Value]
     filled = fill_padding(value, along, _neutral("max", value.dtype))
     shape = _put(value.shape, position, kept)
     types = f"{name_type(value.dtype, shape)}, {name_type(i32, shape)}"
-    text = f"tile.top {_spell_operand(filled, position)} to {types}"
-    results = [program.declare("", program.sources_of(text)) for _ in range(2)]
-    program.add(text, results)
-    return Value(results[0], value.dtype, shape), Value(results[1], i32, shape)
+    text = f"tile.top {_spell_operands([filled], position)} to {types}"
+    values, positions = _add(text, [value.dtype, i32], shape)
+    return values, positions
+
+
+def sort(thing: object, axis: object, descends: bool) -> tuple[Value, Value]:
+    value = _widen(thing)
+    position, along = _find_one_axis(value, axis, "sort")
+    # Padding comes last, and stays there if it is the last value in the order.
+    last = _neutral("max" if descends else "min", value.dtype)
+    filled = fill_padding(value, along, math.nan if last == math.inf else last)
+    text = f"{_spell_operands([filled], position)}, {name_type(i32, value.shape)}"
+    text = f"tile.sort {'descending ' * descends}{text}"
+    values, positions = _add(text, [value.dtype, i32], value.shape)
+    return values, positions if along.start == 0 else apply("+", positions, along.start)
+
+
+def _as_tuple(things: object) -> tuple[object, ...]:
+    return things if isinstance(things, tuple) else (things,)
+
+
+def combine_along(op: str, things: object, axis: object, function: Callable[..., object]) -> object:
+    """`op` is fold or scan. Gives a tuple for a tuple."""
+    tiles = [_widen(each) for each in _as_tuple(things)]
+    if not tiles or not callable(function):
+        raise Refusal("this takes a tile or a tuple of them, an axis, and a function")
+    shape, count = common_shape([each.shape for each in tiles]), len(tiles)
+    tiles = [fit(each, each.dtype, shape) for each in tiles]
+    position, along = _find_one_axis(tiles[0], axis, "this")
+    # Padding comes last, so in a scan it reaches no result but its own. A fold is told of it.
+    if op == "fold" and not along.size.is_exact:
+        own = tuple(along if i == position else None for i in range(len(shape)))
+        tiles.append(fit(replace(is_inside(along), shape=own), i1, shape))
+
+    program = current()
+    region = program.open_region()
+    earlier, later = (
+        [Value(program.declare(hint), each.dtype) for each in tiles] for hint in ("early", "late")
+    )
+    with program.inside(region):
+        both = [as_value(each) for each in _as_tuple(function(*earlier[:count], *later[:count]))]
+        if len(both) != count:
+            raise Refusal(f"the function must return {count} values, not {len(both)}")
+        for i, (result, like) in enumerate(zip(both, earlier, strict=False)):
+            if result.axes or (result.dtype.is_float and not like.dtype.is_float):
+                raise Refusal(f"the function is given {like!r}, so it cannot return {result!r}")
+            both[i] = fit(result, like.dtype, ())
+        if len(tiles) > count:
+            both = [select(later[-1], *pair) for pair in zip(both, earlier, strict=False)]
+            both.append(earlier[-1])
+    region.label = ", ".join(f"{each}: {each.type}" for each in earlier + later)
+    region.end = f"tile.yield {_spell_operands(both, 0)}"
+
+    text, dtypes = f"tile.{op} {_spell_operands(tiles, position)}", [x.dtype for x in tiles]
+    if op == "fold":
+        shape = _put(shape, position)
+        text += f" to {', '.join(name_type(dtype, shape) for dtype in dtypes)}"
+    results = _add(text, dtypes, shape, [("", region)])[:count]
+    return tuple(results) if isinstance(things, tuple) else results[0]
 
 
 def dot(left: object, right: object, addend: object = None, tf32: bool = False) -> Value:

@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from types import FunctionType
 
 from tilewright.lang._control import (
@@ -15,12 +16,12 @@ from tilewright.lang._control import (
     read_condition,
 )
 from tilewright.lang._expressions import Evaluator, admit, refuse
-from tilewright.lang._library import Grid, Range, Steps
+from tilewright.lang._library import Grid, Range, Steps, check
 from tilewright.lang._loops import Walk
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
 from tilewright.lang._types import Refusal
-from tilewright.lang._values import Value
+from tilewright.lang._values import Value, as_value, is_numeric
 
 #: The variable that holds what a function returns.
 _RESULT = "result "
@@ -117,11 +118,18 @@ class Walker(Evaluator):
         self.evaluate(node.value)
 
     def _run_assert(self, node: ast.Assert) -> None:
-        holds = read_condition(self.evaluate(node.test))
-        if isinstance(holds, Value):
-            raise Refusal("a kernel cannot hold an 'assert' of what is known only at run time")
-        if not holds:
-            raise Refusal(f"assertion failed: {self.evaluate(node.msg) if node.msg else 'false'}")
+        test = self.evaluate(node.test)
+        is_known = isinstance(test, int | float) or not is_numeric(test)
+        if is_known and read_condition(test):
+            return
+        message = self.evaluate(node.msg) if node.msg else ast.unparse(node.test)
+        if is_known:
+            raise Refusal(f"assertion failed: {message}")
+        if not isinstance(message, str):
+            raise Refusal(f"an assertion's message must be a string, not {message!r}")
+        # The GPU's report has no other way to name the Python line.
+        origin = current().stack[-1]
+        check(as_value(test), f"{message} ({Path(origin.file).name}:{origin.number})")
 
     def _run_assign(self, node: ast.Assign) -> None:
         value = self.evaluate(node.value)
