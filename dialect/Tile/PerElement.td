@@ -175,7 +175,8 @@ def Tile_AssertOp : Tile_Op<"assert", [PerElement]> {
     Takes an `i1`, or a tile of them that must all be true, padding included. The
     interpreter gives an error at the op's line. On the GPU, the driver prints the
     kernel's name, that line and the message. As after any assertion in CUDA, every
-    later call in that context then fails with `CUDA_ERROR_ASSERT`.
+    later call in that context then fails with `CUDA_ERROR_ASSERT`. On `sm_90a`, an
+    assertion keeps the kernel's dots from overlapping, and the compiler warns of it.
 
     ```mlir
     %x = tile.load %v[%n] : tensor<8xf32>
