@@ -150,6 +150,18 @@ Ranked tilewright::createSort(Formula x, bool descends, int64_t count,
         createSort(x.transpose(), descends, count, nullptr, needsPositions);
     return {values.transpose(), positions.transpose()};
   }
+  // Three or seven lines would have padding in their layout, and each reshape
+  // would go through shared memory.
+  if (int64_t lines = x.getShape().front();
+      x.getShape().size() == 2 && !llvm::isPowerOf2_64(lines)) {
+    auto resize = [](Formula y, int64_t rows) {
+      return y.transpose().resize(rows).transpose();
+    };
+    auto [values, positions] =
+        createSort(resize(x, int64_t(llvm::PowerOf2Ceil(lines))), descends,
+                   count, nullptr, needsPositions);
+    return {resize(values, lines), resize(positions, lines)};
+  }
   auto turn = [&](Formula keys) { return descends ? keys : keys ^ -1; };
   Formula keys = turn(getKeys(x));
   auto length = int64_t(llvm::PowerOf2Ceil(x.getShape().back()));

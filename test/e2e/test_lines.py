@@ -167,6 +167,16 @@ def test_sorted_vectors(check_expansion, kernel_file, rng, element, length):
     check_expansion(kernel, {"rows": x}, {f"{name}_out": value for name, value in results.items()})
 
 
+def test_seven_long_rows_fit_in_shared_memory(kernel_file, tmp_path):
+    text = """
+        tile.kernel @sorts(%x: f32[7, 1000]) {
+          %t = tile.load %x[0, 0] : tensor<7x1000xf32>
+          %r:2 = tile.sort %t by rows : tensor<7x1000xf32>, tensor<7x1000xi32>
+          tile.store %x[0, 0], %r#0 : tensor<7x1000xf32>
+        }"""
+    assert "shfl" in tilewright("compile", kernel_file(text), "--emit", "ptx", "-o", "-")
+
+
 ROUTER = """
     !Values = tensor<64x4xf32>
     !Places = tensor<64x4xi32>
