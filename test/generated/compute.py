@@ -7,7 +7,7 @@ another takes only `settled` operands. Every result then has one right value.
 
 import math
 
-from listing import ANY, EXACT, FP8, WIDTHS, Listing, type_of
+from listing import ANY, EXACT, FP8, WIDTHS, Listing, spell, type_of
 
 BITS = WIDTHS | {"f32": 32, "f16": 16, "bf16": 16, "f8E4M3FN": 8, "f8E5M2": 8}
 ELEMENTS = {"f32": 8, "f16": 4, "bf16": 4, "f8E4M3FN": 1, "f8E5M2": 1, "i32": 5, "i8": 3}
@@ -236,9 +236,17 @@ class Compute(Listing):
         words = "" if axis is None else f" by {('rows', 'columns')[axis]}"
         along = int(axis == 0)
         count = x.shape[along]
-        kind = self.word("arg top cumsum")
+        lines = () if axis is None else (x.shape[axis],)
+        kind = self.word("arg top cumsum fold scan" + " sort" * (math.prod(x.shape) <= 2048))
+        if kind in ("fold", "scan"):
+            return self.take_latest(kind, x, words, lines if kind == "fold" else x.shape)
+        if kind == "sort":
+            both = self.value(x.element, x.shape, x.bound), self.value("i32", x.shape, count)
+            text = f"tile.sort {self.one_of('', 'descending ')}{x}{words}"
+            self.add(f"{text} : {x.type}, {both[1].type}", results=both)
+            self.keep(both[1])
+            return both[0]
         if kind == "arg":
-            lines = () if axis is None else (x.shape[axis],)
             return self.change(f"tile.arg {self.word('max min')}", x, "i32", lines, count, words)
         if kind == "cumsum":
             x = self.limit(x, EXACT["f32"] // count) if x.is_float else x
@@ -250,6 +258,20 @@ class Compute(Listing):
         self.add(f"tile.top {x}{words} : {x.type} to {both[0].type}, {both[1].type}", results=both)
         self.keep(both[1])
         return both[0]
+
+    def take_latest(self, kind, x, words, shape):
+        """The latest element that is not zero, which tells if operands are swapped."""
+        early, late, zero, counts, kept = (self.fresh("%v") for _ in range(5))
+        result = f" to {type_of(x.element, shape)}" * (kind == "fold")
+        text = (
+            f"tile.{kind} {x}{words} : {x.type}{result} {{ "
+            f"^pair({early}: {x.element}, {late}: {x.element}): "
+            f"{zero} = arith.constant {spell(0, x.element, ())} "
+            f"{counts} = arith.{'cmpf une' if x.is_float else 'cmpi ne'}, {late}, {zero} "
+            f": {x.element} {kept} = arith.select {counts}, {late}, {early} : {x.element} "
+            f"tile.yield {kept} : {x.element} }}"
+        )
+        return self.emit(text, x.element, shape, x.bound, like=x)
 
     def draw(self, x):
         seed = self.need((), "i64")
