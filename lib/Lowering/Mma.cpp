@@ -27,14 +27,24 @@ int64_t lowering::getCornerOffset(cta::SmemType buffer, int64_t row,
   return getSwizzledOffset(buffer, line, along * buffer.getElementBytes());
 }
 
+/// LLVM works out the address of every step before a loop, if it can, and keeps
+/// them all. Up to eight fit the uniform registers.
+static bool hoistsTooMuch(Emitter &e, cta::MmaOp op, Value buffer) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  int64_t bytes = op.getBlockDepth() *
+                  cast<cta::SmemType>(buffer.getType()).getElementBytes();
+  return e.isShortOfRegisters ||
+         (e.usesWgmma && loop && loop.isDefinedOutsideOfLoop(buffer) &&
+          bytes > 8 * Target::mmaDepthBytes);
+}
+
 static SharedOperand locate(Emitter &e, cta::MmaOp op, unsigned side) {
   auto buffer = dyn_cast<cta::SmemType>(op.getOperand(side).getType());
   if (!buffer)
     return {};
   Position corner = op.getCorner(side);
   Int base = e.lookupInt(op.getOperand(side));
-  // LLVM would work out every step's address before the loop, and keep them.
-  if (e.isShortOfRegisters)
+  if (hoistsTooMuch(e, op, op.getOperand(side)))
     base = e.opaque(base);
   return {op.getDivision().isSwapped ? buffer.transpose() : buffer,
           base + getCornerOffset(buffer, corner[0], corner[1])};

@@ -239,6 +239,7 @@ def test_other_targets(complaints, tmp_path, kernel, target):
         ("finish_forward", "PAGED=true PAGE=16 PARTS=true"),
         ("backward_q", ""),
         ("backward_kv", ""),
+        ("backward_kv", "D=256"),
     ],
 )
 def test_flash_attention(complaints, tool, kernel, settings):
