@@ -5,7 +5,7 @@ import pytest
 import tilewright.lang as tl
 from numpy.testing import assert_allclose, assert_array_equal
 from tilewright import RunError, kernel
-from tilewright.lang import M, N, Out, T, f32, grid, i32, steps
+from tilewright.lang import M, N, Out, T, f32, grid, i1, i32, i64, steps
 
 
 def merge_moments(count0, mean0, squares0, count1, mean1, squares1):
@@ -72,6 +72,51 @@ def test_the_library_and_python_have_functions_that_serve(run, normal):
     high, low = run(running, x := normal(50))
     assert_array_equal(high, np.maximum.accumulate(x))
     assert_array_equal(low, np.minimum.accumulate(x))
+
+
+def agree(a, b):
+    return ~(a ^ b)
+
+
+def add(a, b):
+    return a + b
+
+
+def test_truths_stay_truths_unless_they_are_counted(run):
+    @kernel
+    def flags(x: i1[N], even: Out[i1[N]], unseen: Out[i1[N]], count: Out[i32[N]]):
+        even[:] = tl.scan(x[:], 0, agree)
+        unseen[:] = ~tl.scan(x[:], 0, tl.maximum)
+        count[:] = tl.scan(x[:], 0, add)
+
+    even, unseen, count = run(flags, np.array([0, 0, 1, 0, 1], bool))
+    assert_array_equal(even, [0, 1, 1, 0, 0])
+    assert_array_equal(unseen, [1, 1, 0, 0, 0])
+    assert_array_equal(count, [0, 0, 1, 1, 2])
+
+
+def test_truths_in_order_are_truths(run):
+    @kernel
+    def negated(x: i1[N], ordered: Out[i1[N]], top: Out[i1[3]]):
+        ordered[:] = ~x[:].sort()[0]
+        top[:] = ~x[:].topk(3)[0]
+
+    ordered, top = run(negated, np.array([0, 0, 1, 0, 1], bool))
+    assert_array_equal(ordered, [1, 1, 1, 0, 0])
+    assert_array_equal(top, [0, 0, 1])
+
+
+def add_in_64_bits(a, b):
+    return a.to(i64) + b
+
+
+def test_integers_widen_to_what_the_function_returns(run):
+    @kernel
+    def total(x: i32[M, N], y: Out[i64[M]]):
+        for m in grid(M):
+            y[m] = tl.reduce(x[m, :], 1, add_in_64_bits)
+
+    assert_array_equal(run(total, np.full((2, 5), 2**30, "i4")), 5 * 2**30)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "i4"])

@@ -83,6 +83,11 @@ def _widen(thing: object) -> Value:
     return convert(value, widen(value.dtype))
 
 
+def _keep_truths(result: Value, source: object) -> Value:
+    """What is picked from truths is a truth, so that `~` still negates it."""
+    return convert(result, i1) if as_value(source).dtype == i1 else result
+
+
 def _widen_for_sum(thing: object) -> Value:
     value = as_value(thing)
     return convert(value, i64 if widen(value.dtype) == i32 else widen(value.dtype))
@@ -90,7 +95,6 @@ def _widen_for_sum(thing: object) -> Value:
 
 def reduce(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
     """`kind` is sum, max, min or mean."""
-    dtype = as_value(thing).dtype
     value = _widen_for_sum(thing) if kind == "sum" else _widen(thing)
     value = convert(value, f32) if kind == "mean" else value
     for position in _find_axes(value, axis):
@@ -104,7 +108,7 @@ def reduce(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
         value = make(f"{text} to {name_type(value.dtype, shape)}", value.dtype, shape)
         if kind == "mean":
             value = apply("/", value, count_of(along))
-    return convert(value, i1) if dtype == i1 and kind in ("max", "min") else value
+    return _keep_truths(value, thing) if kind in ("max", "min") else value
 
 
 def find_extreme(kind: str, thing: object, axis: object, keeps_axes: bool) -> Value:
@@ -139,7 +143,7 @@ def find_largest(thing: object, kept: Axis, axis: object) -> tuple[Value, Value]
     types = f"{name_type(value.dtype, shape)}, {name_type(i32, shape)}"
     text = f"tile.top {_spell_operands([filled], position)} to {types}"
     values, positions = _add(text, [value.dtype, i32], shape)
-    return values, positions
+    return _keep_truths(values, thing), positions
 
 
 def sort(thing: object, axis: object, descends: bool) -> tuple[Value, Value]:
@@ -151,6 +155,7 @@ def sort(thing: object, axis: object, descends: bool) -> tuple[Value, Value]:
     text = f"{_spell_operands([filled], position)}, {name_type(i32, value.shape)}"
     text = f"tile.sort {'descending ' * descends}{text}"
     values, positions = _add(text, [value.dtype, i32], value.shape)
+    values = _keep_truths(values, thing)
     return values, positions if along.start == 0 else apply("+", positions, along.start)
 
 
@@ -160,7 +165,8 @@ def _as_tuple(things: object) -> tuple[object, ...]:
 
 def combine_along(op: str, things: object, axis: object, function: Callable[..., object]) -> object:
     """`op` is fold or scan. Gives a tuple for a tuple."""
-    tiles = [_widen(each) for each in _as_tuple(things)]
+    given = [as_value(each) for each in _as_tuple(things)]
+    tiles = [each if each.dtype == i1 else _widen(each) for each in given]
     if not tiles or not callable(function):
         raise Refusal("this takes a tile or a tuple of them, an axis, and a function")
     shape, count = common_shape([each.shape for each in tiles]), len(tiles)
@@ -176,6 +182,7 @@ def combine_along(op: str, things: object, axis: object, function: Callable[...,
     earlier, later = (
         [Value(program.declare(hint), each.dtype) for each in tiles] for hint in ("early", "late")
     )
+    wider: dict[int, DType] = {}
     with program.inside(region):
         both = [as_value(each) for each in _as_tuple(function(*earlier[:count], *later[:count]))]
         if len(both) != count:
@@ -183,10 +190,16 @@ def combine_along(op: str, things: object, axis: object, function: Callable[...,
         for i, (result, like) in enumerate(zip(both, earlier, strict=False)):
             if result.axes or (result.dtype.is_float and not like.dtype.is_float):
                 raise Refusal(f"the function is given {like!r}, so it cannot return {result!r}")
+            if not like.dtype.is_float and result.dtype.bits > like.dtype.bits:
+                wider[i] = result.dtype
             both[i] = fit(result, like.dtype, ())
         if len(tiles) > count:
             both = [select(later[-1], *pair) for pair in zip(both, earlier, strict=False)]
             both.append(earlier[-1])
+    if wider:
+        # As a loop's variable does, a tile takes from the start the type that it is given.
+        again = tuple(convert(each, wider.get(i, each.dtype)) for i, each in enumerate(given))
+        return combine_along(op, again if isinstance(things, tuple) else again[0], axis, function)
     region.label = ", ".join(f"{each}: {each.type}" for each in earlier + later)
     region.end = f"tile.yield {_spell_operands(both, 0)}"
 
