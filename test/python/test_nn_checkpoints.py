@@ -223,6 +223,8 @@ def test_with_no_library_an_option_that_is_not_implemented_is_named(
         (f"{DOWN}.weight_g_idx", lambda _: pt.ones(256), f"has {DOWN}.weight_g_idx"),
         (f"{DOWN}.input_scale", lambda _: pt.ones(1), f"has {DOWN}.input_scale"),
         ("lm_head.weight_scale", lambda _: pt.ones(32, 1), "has lm_head.weight_scale"),
+        ("lm_head.weight", lambda t: t.to(pt.int8), "lm_head.weight is torch.int8"),
+        ("lm_head.weight", lambda t: t.to(pt.float8_e4m3fn), "lm_head.weight is torch.float8"),
         ("model.embed_tokens.weight_scale", lambda _: pt.ones(32, 1), "embed_tokens.weight_scale"),
     ],
 )

@@ -17,8 +17,8 @@ from transformers.core_model_loading import WeightConverter, WeightRenaming, ren
 from transformers.quantizers import auto
 from transformers.quantizers.base import HfQuantizer
 from transformers.quantizers.quantizer_compressed_tensors import CompressedTensorsHfQuantizer
-from transformers.utils import is_compressed_tensors_available
 from transformers.utils import quantization_config as theirs
+from transformers.utils.import_utils import is_compressed_tensors_available
 
 from tilewright._errors import ArgumentError
 from tilewright.nn import _checkpoint, _config
@@ -103,6 +103,12 @@ class _Quantizer(HfQuantizer):
             for key in filter(_QUANTIZATION.search, keys):
                 if key not in taken and not hasattr(module, key.rpartition(".")[2]):
                     raise unsupported(f"The checkpoint has {key}, which Tilewright does not take")
+            weight = self._headers.get(f"{saved}.weight")
+            # transformers would load the values as they are, with no scale.
+            if not taken and is_plain_linear(module) and weight is not None and weight.itemsize < 2:
+                raise ArgumentError(
+                    f"{saved}.weight is {weight.dtype}, but the configuration has it in floats"
+                )
         return self._renamings + weight_conversions
 
     def _separate_experts(
