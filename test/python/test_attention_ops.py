@@ -343,6 +343,16 @@ def test_a_cuda_graph_follows_the_lengths():
     assert_right(got, zip(q, k[:, :1500], v[:, :1500], strict=True))
 
 
+@pytest.mark.parametrize("name", ["block_table", "cache_batch_idx"])
+def test_a_negative_page_is_not_written_from_the_end(name):
+    """On a GPU, the failed assertion would end the context."""
+    new, cache = pt.ones(2, 1, 1, 8, dtype=F16), pt.zeros(3, 4, 1, 8, dtype=F16)
+    pages = pt.tensor([[0], [-1]] if name == "block_table" else [0, -1], dtype=I32)
+    with pytest.raises(RuntimeError, match=f"negative entry of .*{name}"):
+        ops.flash_attn_with_kvcache(new, cache, cache, new, new, cache_seqlens=0, **{name: pages})
+    assert not cache.any()
+
+
 def test_a_gradient_is_never_silently_wrong(randn):
     x = randn(1, 4, 1, 8, dtype=F16).requires_grad_()
     with pytest.raises(RuntimeError, match="no autograd formula"):
@@ -352,6 +362,7 @@ def test_a_gradient_is_never_silently_wrong(randn):
 
 X, WIDE, CU = pt.zeros(2, 4, 3, 8, dtype=F16), pt.zeros(1, 1, 1, 264, dtype=F16), pt.zeros(3).int()
 PLAIN, PACKED, CACHED = ops.flash_attn_func, ops.flash_attn_varlen_func, ops.flash_attn_with_kvcache
+LEARNT = pt.tensor(0.5, requires_grad=True)
 
 
 @pytest.mark.parametrize(
@@ -369,6 +380,12 @@ PLAIN, PACKED, CACHED = ops.flash_attn_func, ops.flash_attn_varlen_func, ops.fla
         (lambda: PLAIN(X, X, X, softmax_scale=0), "softmax_scale must be positive"),
         (lambda: PLAIN(X, X, X, softcap=-1), "softcap must be positive"),
         (lambda: PLAIN(X, X, X, window_size=4), "window_size is 4"),
+        (lambda: PLAIN(X, X, X, window_size=(None, 0)), "window_size is (None, 0)"),
+        (lambda: PLAIN(X, X, X, window_size=(1.5, 0)), "window_size is (1.5, 0)"),
+        (lambda: PLAIN(X, X, X, softmax_scale=1e-50), "softmax_scale is 1e-50"),
+        (lambda: PLAIN(X, X, X, softcap=3e38), "softcap is 3e+38"),
+        (lambda: PLAIN(X, X, X, softmax_scale=LEARNT), "softmax_scale requires a gradient"),
+        (lambda: PLAIN(X, X, X, softcap=LEARNT), "softcap requires a gradient"),
         (lambda: PLAIN(X, X, X, corner="top"), "corner is 'top'"),
         (lambda: PACKED(X[0], X[0], X[0], CU.long(), CU, 4, 4), "cu_seqlens_q is torch.int64"),
         (lambda: PACKED(X[0], X[0], X[0], CU, CU[:2], 4, 4), "cu_seqlens_k has size 2"),

@@ -299,6 +299,8 @@ def rope(cos, k=Q, **named):
             lambda: ops.fused_experts(X.float(), W1, W2, SHARES, IDS),
             "hidden_states is torch.float32",
         ),
+        (lambda: ops.rmsnorm(X, X[0], pt.ones(()).requires_grad_()), "eps requires a gradient"),
+        (lambda: ops.add_rmsnorm(X, X, X[0], pt.ones(()).requires_grad_()), "eps requires a"),
     ],
 )
 def test_a_bad_argument_is_named(call, said):

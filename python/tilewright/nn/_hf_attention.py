@@ -14,7 +14,7 @@ from transformers.modeling_utils import AttentionInterface, PreTrainedModel
 
 from tilewright._errors import ArgumentError
 from tilewright.ops._attention import attention, new_rows
-from tilewright.ops._flash import flash_attn_func, flash_attn_varlen_func, refuse, scale_of
+from tilewright.ops._flash import flash_attn_func, flash_attn_varlen_func, refuse, scale_and_cap
 
 NAME = "tilewright"
 # What some models pass beside the mask, and would be wrong without.
@@ -102,7 +102,7 @@ def _attend(
             f"or run it under autocast, or {_REMEDY}"
         )
     q, k, v = (x.transpose(1, 2).to(dtype) for x in (query, key, value))
-    scale, cap = scale_of(q, scaling), softcap or 0.0
+    scale, cap = scale_and_cap(q, scaling, softcap)
     if attention_mask is not None:
         ranges = _ranges_of(attention_mask, q.shape[0], q.shape[1], k.shape[1])
         return attention(q, k, v, ranges, scale, cap, 0)[0], None

@@ -17,6 +17,8 @@ _WIDEST_LATENT = 576, 512
 # In a tile. If their rows fit, the heads that share keys share a tile too.
 _MOST_ROWS = 128
 _LEAST_KEYS_IN_A_SPLIT = 512
+# The kernels multiply the scale and the cap by factors of their own, in float32.
+_LEAST_FACTOR, _MOST_FACTOR = 1e-30, 1e30
 
 
 def new_rows(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
@@ -66,6 +68,11 @@ def _parameters(
         raise ArgumentError(f"softmax_scale must be positive and finite, not {scale}")
     if not 0 <= softcap < math.inf:
         raise ArgumentError(f"softcap must be positive and finite, or 0 for none, not {softcap}")
+    for name, number in ("softmax_scale", scale), ("softcap", softcap):
+        if number != 0 and not _LEAST_FACTOR <= number <= _MOST_FACTOR:
+            raise ArgumentError(
+                f"{name} is {number}, but must be from {_LEAST_FACTOR} to {_MOST_FACTOR}"
+            )
     widths = q.shape[3], v.shape[3]
     most = _WIDEST_LATENT if latent else (_WIDEST, _WIDEST)
     for name, width, widest in zip(("keys", "values"), widths, most, strict=True):

@@ -1,15 +1,18 @@
 """Attention under the names and arguments of FlashAttention and FlashMLA."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
 from tilewright.ops._attention import I32, attention, attention_ranges, check_heads, paged_attention
-from tilewright.ops._library import Sizes
+from tilewright.ops._library import Sizes, check_constants
 
 _CACHES = "k_cache", "v_cache"
+_NEGATIVE_PAGE = "k and v cannot be written to a negative entry of block_table or cache_batch_idx"
+_WHOLE = int, Integral, torch.SymInt
 
 
 def refuse(**unsupported: object) -> None:
@@ -22,13 +25,15 @@ def refuse(**unsupported: object) -> None:
 def _band(causal: bool, window_size: Sequence[int], corner: str) -> tuple[int, int, bool]:
     if corner not in ("bottom_right", "top_left"):
         raise ArgumentError(f"corner is {corner!r}, but must be 'bottom_right' or 'top_left'")
-    if not isinstance(window_size, Sequence) or len(window_size) != 2 or min(window_size) < -1:
+    is_pair = isinstance(window_size, Sequence) and len(window_size) == 2
+    if not is_pair or not all(isinstance(side, _WHOLE) and side >= -1 for side in window_size):
         raise ArgumentError(f"window_size is {window_size}, but must be two sizes, or -1 for none")
     return window_size[0], 0 if causal else window_size[1], corner == "bottom_right"
 
 
-def scale_of(q: Tensor, softmax_scale: float | None) -> float:
-    return float(max(q.shape[-1], 1) ** -0.5) if softmax_scale is None else softmax_scale
+def scale_and_cap(q: Tensor, scale: float | None, softcap: float | None) -> tuple[float, float]:
+    check_constants(softmax_scale=scale, softcap=softcap)
+    return float(max(q.shape[-1], 1) ** -0.5) if scale is None else scale, softcap or 0.0
 
 
 def flash_attn_func(
@@ -51,7 +56,7 @@ def flash_attn_func(
     sizes = check_heads(q, k, v)
     band = _band(causal, window_size, corner)
     ranges = attention_ranges(q.detach(), None, None, None, sizes["N"], *band)
-    o, lse = attention(q, k, v, ranges, scale_of(q, softmax_scale), softcap, 0)
+    o, lse = attention(q, k, v, ranges, *scale_and_cap(q, softmax_scale, softcap), 0)
     return (o, lse) if return_softmax_lse else o
 
 
@@ -86,7 +91,7 @@ def flash_attn_varlen_func(
     if sizes["C"] < 2:
         raise ArgumentError("cu_seqlens_q must hold the start and the end of at least one sequence")
     q, band = q[None], _band(causal, window_size, corner)
-    scalars = scale_of(q, softmax_scale), softcap, 0
+    scalars = *scale_and_cap(q, softmax_scale, softcap), 0
     if block_table is None:
         spans = cu_seqlens_q, cu_seqlens_k[:-1], cu_seqlens_k[1:]
         ranges = attention_ranges(q.detach(), *spans, sizes["N"], *band)
@@ -164,10 +169,12 @@ def flash_attn_with_kvcache(
             raise ArgumentError("k and v must come together, and with cache_seqlens")
         positions = ends[:, None] + torch.arange(sizes["A"], device=q.device)
         places = table.gather(1, positions // sizes["N"]), positions % sizes["N"]
+        # PyTorch would count from the end, and overwrite another sequence's keys.
+        torch._assert_async((places[0] >= 0).all(), _NEGATIVE_PAGE)
         k_cache[places], v_cache[places] = k, v
         ends = ends + sizes["A"]
     ranges = attention_ranges(q.detach(), None, cache_leftpad, ends, room, *band)
-    scalars = scale_of(q, softmax_scale), softcap, num_splits
+    scalars = *scale_and_cap(q, softmax_scale, softcap), num_splits
     o, lse = paged_attention(q, k_cache, v_cache, 0, ranges, table, None, 0, *scalars)
     return (o, lse) if return_softmax_lse else o
 
@@ -191,5 +198,5 @@ def flash_mla_with_kvcache(
     room = sizes["L"] * sizes["N"]
     ends, band = _lengths(sizes, q, cache_seqlens, room), _band(causal, (-1, -1), "bottom_right")
     ranges = attention_ranges(q.detach(), None, None, ends, room, *band)
-    scalars = scale_of(q, softmax_scale), 0.0, num_splits
+    scalars = *scale_and_cap(q, softmax_scale, None), num_splits
     return paged_attention(q, k_cache, None, head_dim_v, ranges, block_table, None, 0, *scalars)

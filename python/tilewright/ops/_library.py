@@ -142,6 +142,13 @@ def check_dtype(name: str, dtype: torch.dtype, allowed: Sequence[torch.dtype]) -
         raise ArgumentError(f"{name} is {dtype}, but must be {choices}")
 
 
+def check_constants(**numbers: object) -> None:
+    """PyTorch would take a tensor for a number, and drop its gradient."""
+    for name, number in numbers.items():
+        if isinstance(number, Tensor) and number.requires_grad and torch.is_grad_enabled():
+            raise ArgumentError(f"{name} requires a gradient, but is a number that gets none")
+
+
 class Sizes:
     """Checks tensors one by one, and names both sides of any disagreement."""
 

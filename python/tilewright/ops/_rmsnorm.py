@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import FLOATS, Sizes, check_apart, launch, operator
+from tilewright.ops._library import FLOATS, Sizes, check_apart, check_constants, launch, operator
 
 #: The most partial sums of a weight's gradient. It is a constant so that no GPU adds differently.
 _PARTIALS = 512
@@ -118,6 +118,7 @@ torch.library.register_autograd(
 
 def rmsnorm(input: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:
     """input * rsqrt(mean(input^2) + eps) * weight, rounded once. It has a backward pass."""
+    check_constants(eps=eps)
     return _rmsnorm(input, weight, eps)[0]
 
 
@@ -125,6 +126,7 @@ def add_rmsnorm(
     input: Tensor, residual: Tensor, weight: Tensor, eps: float = 1e-6
 ) -> tuple[Tensor, Tensor]:
     """The `rmsnorm` of input + residual, and that sum. It has a backward pass."""
+    check_constants(eps=eps)
     return _add_rmsnorm(input, residual, weight, eps)[:2]
 
 
