@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 pytest.importorskip("transformers")
 from tiny_models import build
+from transformers.masking_utils import create_causal_mask
 
 # float16 resolves 0.001, and both models round at each layer.
 CLOSE = {"rtol": 0, "atol": 2e-3}
@@ -91,6 +92,43 @@ def test_sequences_that_come_with_their_starts(device):
         assert_close(got.logits.view(2, 12, -1), theirs(tokens).logits, **CLOSE)
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_starts_hold_beside_a_mask(device, rows):
+    """A window makes a mask, which knows nothing of the starts."""
+    ours, theirs, inputs = pair("mistral", device, sliding_window=4)
+    tokens, starts = inputs["input_ids"], pt.arange(0, 25, 6, device=device)
+    packing = {"cu_seq_lens_q": starts, "cu_seq_lens_k": starts}
+    packing["position_ids"] = (pt.arange(24, device=device) % 6).view(rows, -1)
+    with pt.no_grad():
+        got = ours(tokens.view(rows, -1), **packing).logits
+        assert_close(got.view(4, 6, -1), theirs(tokens.view(4, 6)).logits, **CLOSE)
+
+
+def made_mask(model, inputs):
+    embedded = model.get_input_embeddings()(inputs["input_ids"])
+    return create_causal_mask(model.config, embedded, padding(inputs, "left"), None)
+
+
+@pytest.mark.parametrize("mode", [pt.no_grad, pt.inference_mode])
+def test_a_write_to_a_mask_that_transformers_made(device, mode):
+    ours, theirs, inputs = pair("llama", device)
+    with mode():
+        mask = made_mask(ours, inputs)
+        for hidden in 5, 8:
+            mask[..., :hidden] = False
+            got, want = (model(**inputs, attention_mask=mask).logits for model in (ours, theirs))
+            assert_close(got[:, hidden:], want[:, hidden:], **CLOSE)
+
+
+def test_a_mask_serves_training_after_inference(device):
+    ours, _, inputs = pair("llama", device, num_hidden_layers=1)
+    mask, weight = made_mask(ours, inputs), ours.model.layers[0].self_attn.q_proj.weight
+    with pt.inference_mode():
+        ours(**inputs, attention_mask=mask)
+    sums = [ours(**inputs, attention_mask=each).logits.sum() for each in (mask, mask.clone())]
+    assert_close(*(pt.autograd.grad(each, weight) for each in sums), rtol=0, atol=0)
+
+
 def test_a_mask_of_the_callers(device):
     """The first four tokens see each other. A change to the mask is noticed."""
     ours, theirs, inputs = pair("llama", device)
@@ -119,6 +157,7 @@ def test_one_graph_under_autocast(device):
 
 
 SEEN = pt.ones(1, 1, 12, 12, dtype=pt.bool).tril()
+SHORT = pt.tensor([0, 7, 19])
 
 
 @pytest.mark.parametrize(
@@ -128,6 +167,9 @@ SEEN = pt.ones(1, 1, 12, 12, dtype=pt.bool).tril()
         ({"attention_mask": SEEN.flip(2)}, "never moves back"),
         ({"attention_mask": SEEN.half()}, "holds a bias"),
         ({"attention_mask": SEEN.expand(2, 4, -1, -1)}, "one for all heads"),
+        ({"attention_mask": SEEN.expand(3, 1, -1, -1)}, r"has the shape \(3, 1, 12, 12\)"),
+        ({"cu_seq_lens_q": SHORT}, "must come together"),
+        ({"cu_seq_lens_q": SHORT, "cu_seq_lens_k": SHORT}, "must count all their queries"),
         ({"output_attentions": True}, "output_attentions is not supported"),
     ],
 )

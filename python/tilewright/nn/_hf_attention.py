@@ -13,7 +13,7 @@ from transformers.masking_utils import AttentionMaskInterface, sdpa_mask
 from transformers.modeling_utils import AttentionInterface, PreTrainedModel
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._attention import attention, new_rows
+from tilewright.ops._attention import attention, attention_ranges, new_rows
 from tilewright.ops._flash import flash_attn_func, flash_attn_varlen_func, refuse, scale_and_cap
 
 NAME = "tilewright"
@@ -58,7 +58,8 @@ def _read_ranges(mask: Tensor) -> Tensor:
 
 def _ranges_of(mask: Tensor, batch: int, queries: int, keys: int) -> Tensor:
     shape = mask.shape if isinstance(mask, Tensor) else ()
-    if len(shape) != 4 or shape[1] != 1 or shape[2] not in (1, queries) or shape[3] != keys:
+    allowed = (1, batch), (1,), (1, queries), (keys,)
+    if len(shape) != 4 or any(size not in each for size, each in zip(shape, allowed, strict=True)):
         raise ArgumentError(
             f"the attention mask has the shape {tuple(shape)}, but must be one for all heads, "
             f"{(batch, 1, queries, keys)}; {_REMEDY}"
@@ -66,18 +67,53 @@ def _ranges_of(mask: Tensor, batch: int, queries: int, keys: int) -> Tensor:
     if mask.requires_grad or not (mask.is_floating_point() or mask.dtype == torch.bool):
         raise ArgumentError(f"the attention mask must be a constant of bools or floats; {_REMEDY}")
     kept = None if torch.compiler.is_compiling() else getattr(mask, "tilewright_ranges", None)
-    ranges = kept[0] if kept else _read_ranges(mask)
-    if kept == []:
-        kept.append(ranges)
+    if kept is None or mask.is_inference():
+        return _read_ranges(mask).expand(batch, 2, queries)
+    if not kept or kept[0] != mask._version:
+        # A later pass may have to save them for its gradients.
+        with torch.inference_mode(False):
+            kept[:] = mask._version, _read_ranges(mask)
+    ranges: Tensor = kept[1]
     return ranges.expand(batch, 2, queries)
 
 
 def _make_mask(*args: Any, **named: Any) -> Tensor | None:
-    """Such a mask lasts for one pass of a model, so its layers can share one reading of it."""
-    mask: Any = sdpa_mask(*args, **named)
-    if mask is not None and not torch.compiler.is_compiling():
+    """A model's layers share one reading of such a mask, for as long as nothing writes to it."""
+    if torch.compiler.is_compiling():
+        return sdpa_mask(*args, **named)
+    # An inference tensor has no version to show a write.
+    with torch.inference_mode(False):
+        mask: Any = sdpa_mask(*args, **named)
+    if mask is not None:
         mask.tilewright_ranges = []
     return mask  # type: ignore[no-any-return]
+
+
+def _starts_of(q: Tensor, k: Tensor, others: dict[str, Any]) -> list[Tensor]:
+    """Where packed sequences start among the queries and among the keys, if that was given."""
+    given = [others.get(f"cu_seq_lens_{side}") for side in "qk"]
+    starts = [each.to(q.device, torch.int32) for each in given if each is not None]
+    if len(starts) == 1:
+        raise ArgumentError("cu_seq_lens_q and cu_seq_lens_k must come together")
+    if starts and len(q) > 1:
+        # Starts that leave out padding, or a cache's spare room, would point into other rows.
+        _require(
+            (starts[0][-1] == len(q) * q.shape[1]) & (starts[1][-1] == len(k) * k.shape[1]),
+            "with several rows, cu_seq_lens_q and cu_seq_lens_k must count all their queries and "
+            "keys, padding and a static cache included; pack the sequences into one row",
+        )
+    return starts
+
+
+def _within_sequences(ranges: Tensor, q: Tensor, keys: int, starts: list[Tensor]) -> Tensor:
+    """Narrows a mask's ranges, since transformers does not make the mask from the starts."""
+    (batch, queries), (q_starts, k_starts) = q.shape[:2], starts
+    tokens = q.detach()[:, :, 0, 0].reshape(1, -1)
+    spans = q_starts, k_starts[:-1], k_starts[1:]
+    own = attention_ranges(tokens, *spans, batch * keys, -1, -1, False)
+    own = own[0].unflatten(1, (batch, queries)).transpose(0, 1)
+    own = (own - keys * torch.arange(batch, device=q.device)[:, None, None]).clamp(0, keys)
+    return new_rows(q, own.shape, torch.int32).copy_(ranges.clamp(own[:, :1], own[:, 1:]))
 
 
 def _attend(
@@ -103,17 +139,20 @@ def _attend(
         )
     q, k, v = (x.transpose(1, 2).to(dtype) for x in (query, key, value))
     scale, cap = scale_and_cap(q, scaling, softcap)
+    starts = _starts_of(q, k, others)
     if attention_mask is not None:
         ranges = _ranges_of(attention_mask, q.shape[0], q.shape[1], k.shape[1])
+        if starts:
+            ranges = _within_sequences(ranges, q, k.shape[1], starts)
         return attention(q, k, v, ranges, scale, cap, 0)[0], None
 
     # With no mask, a lone query sees all keys, and others count from the first key.
     causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
     options: dict[str, Any] = {"softmax_scale": scale, "softcap": cap, "corner": "top_left"}
     options["causal"] = bool(causal) and q.shape[1] > 1
-    if others.get("cu_seq_lens_q") is None:
+    if not starts:
         return flash_attn_func(q, k, v, **options), None
-    q_starts, k_starts = (others[f"cu_seq_lens_{side}"].to(q.device, torch.int32) for side in "qk")
+    q_starts, k_starts = starts
     tokens = q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1)
     packed: Any = flash_attn_varlen_func(*tokens, q_starts, k_starts, 0, 0, **options)
     return packed.unflatten(0, q.shape[:2]), None
