@@ -19,16 +19,19 @@
 // A dot's depth holds whole groups, or a part of one.
 #Depth     = #tile.one_of<#BK, 32 : index, 64 : index, 128 : index, 256 : index>
 #Groups    = #tile.index<#Depth ceildiv #Group>
+// A scale is a 127th of its weights, so f16 could lose one that it was not given in.
+!Product   = !tile.if<#tile.is<!SCALE, f16>, !T, !tile.if<#tile.is<!T, f16>, f32, !T>>
 
 !X       = !tile.of<!T, #BM, #BK>
 !Q       = !tile.of<i8, #BN, #BK>
 !W       = !tile.of<!T, #BN, #BK>
+!Wide    = !tile.of<!Product, #BN, #BK>
 !Wt      = !tile.of<!T, #BK, #BN>
 !Stored  = !tile.of<!SCALE, #Groups, #BN>
-!Scales  = !tile.of<!T, #Groups, #BN>
-!ByRow   = !tile.of<!T, #BN, #Groups>
-!Flat    = !tile.of<!T, #BN * #Groups>
-!Spread  = !tile.of<!T, #BN * #Groups, #BK floordiv #Groups>
+!Scales  = !tile.of<!Product, #Groups, #BN>
+!ByRow   = !tile.of<!Product, #BN, #Groups>
+!Flat    = !tile.of<!Product, #BN * #Groups>
+!Spread  = !tile.of<!Product, #BN * #Groups, #BK floordiv #Groups>
 !Acc     = !tile.of<f32, #BM, #BN>
 !Columns = !tile.of<!SCALE, #BN>
 !Bias    = !tile.of<!BIAS, #BN>
@@ -47,17 +50,19 @@ tile.kernel @w8a16_linear(%x: !T[M, K], %w: i8[N, K], %scale: !SCALE[N] if #ByCh
     %acc = scf.for %k = %c0 to %K step %bk iter_args(%sum = %none) -> !Acc {
       %xs = tile.load %x[%m, %k] : !X
       %q = tile.load %w[%n, %k] : !Q
-      %floats = arith.sitofp %q : !Q to !W
       %weights = scf.if %by_group -> !W {
         %stored = tile.load %group_scale[%k floordiv #Group, %n] : !Stored
         %rounded = tile.convert %stored : !Stored to !Scales
         %by_row = tile.transpose %rounded : !Scales to !ByRow
         %flat = tile.reshape %by_row : !ByRow to !Flat
         %spread = tile.broadcast %flat by rows : !Flat to !Spread
-        %scales = tile.reshape %spread : !Spread to !W
-        %product = arith.mulf %floats, %scales : !W
-        scf.yield %product : !W
+        %scales = tile.reshape %spread : !Spread to !Wide
+        %floats = arith.sitofp %q : !Q to !Wide
+        %product = arith.mulf %floats, %scales : !Wide
+        %narrow = tile.convert %product : !Wide to !W
+        scf.yield %narrow : !W
       } else {
+        %floats = arith.sitofp %q : !Q to !W
         scf.yield %floats : !W
       }
       %turned = tile.transpose %weights : !W to !Wt

@@ -109,3 +109,12 @@ def test_the_range_of_an_mxfp4_scale(check):
     inputs = {"x": rounded([[1]], "bf16"), "w": ones, "scale": exponents}
     y = rounded([[2.0**-127, 2.0**-126, 1, 2.0**127, np.nan]], "f32")
     check(ROOT / "kernels" / "mxfp4_linear.mlir", inputs, {"y": y}, {"OUT": "f32"})
+
+
+def test_f16_keeps_a_scale_that_it_could_not_hold(check, rng):
+    w, x = int8s(rng, 16, 64), integers(rng, "f16", 8, 64)
+    scale = np.full((2, 16), 2.0**-26, np.float32)
+    y = matmul(x, rounded(w * 2.0**-26, "f16").T).astype(np.float32)
+    defines = {"T": "f16", "SCALE": "f32", "OUT": "f32", "GROUP": 32}
+    inputs = {"x": x, "w": w, "group_scale": scale}
+    check(ROOT / "kernels" / "w8a16_linear.mlir", inputs, {"y": y}, defines)
