@@ -400,3 +400,11 @@ LEARNT = pt.tensor(0.5, requires_grad=True)
 def test_a_bad_argument_is_named(call, said):
     with pytest.raises(ArgumentError, match=re.escape(said)):
         call()
+
+
+@pytest.mark.parametrize("fault", [{"softmax_scale": -1.0}, {"num_splits": -1}])
+def test_a_refused_call_leaves_the_cache_alone(fault):
+    new, cache = pt.ones(1, 1, 1, 16).half(), pt.zeros(1, 4, 1, 16).half()
+    with pytest.raises(ArgumentError, match=next(iter(fault))):
+        ops.flash_attn_with_kvcache(new, cache, cache, new, new, cache_seqlens=0, **fault)
+    assert not cache.any()

@@ -61,9 +61,12 @@ def check_heads(
     return sizes
 
 
-def _parameters(
-    q: Tensor, v: Tensor, scale: float, softcap: float, latent: bool = False
+def parameters_of(
+    q: Tensor, v: Tensor, scale: float, softcap: float, splits: int = 0, latent: bool = False
 ) -> dict[str, object]:
+    """Those of the kernels, if the settings are sound."""
+    if splits < 0:
+        raise ArgumentError(f"num_splits must be positive, or 0 to have it chosen, not {splits}")
     if not 0 < scale < math.inf:
         raise ArgumentError(f"softmax_scale must be positive and finite, not {scale}")
     if not 0 <= softcap < math.inf:
@@ -165,9 +168,7 @@ def _attend(
     longest: int = 0,
     latent: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    if splits < 0:
-        raise ArgumentError(f"num_splits must be positive, or 0 to have it chosen, not {splits}")
-    parameters = _parameters(q, v, scale, softcap, latent) | {"V_IN_K": latent}
+    parameters = parameters_of(q, v, scale, softcap, splits, latent) | {"V_IN_K": latent}
     batch, length, heads, _ = q.shape
     o = q.new_empty(batch, length, heads, v.shape[3])
     lse = q.new_empty(batch, heads, length, dtype=torch.float32)
@@ -252,7 +253,7 @@ def attention_backward(
     sizes.check("grad", grad, "BMHE", [q.dtype])
     sizes.check("o", o, "BMHE", [q.dtype])
     sizes.check("lse", lse, "BHM", F32)
-    parameters = _parameters(q, v, scale, softcap)
+    parameters = parameters_of(q, v, scale, softcap)
     dq, dk, dv = (x.new_empty(x.shape) for x in (q, k, v))
     if shapes_only.get() or not q.numel() or not k.numel():
         return dq.zero_(), dk.zero_(), dv.zero_()

@@ -7,7 +7,14 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._attention import I32, attention, attention_ranges, check_heads, paged_attention
+from tilewright.ops._attention import (
+    I32,
+    attention,
+    attention_ranges,
+    check_heads,
+    paged_attention,
+    parameters_of,
+)
 from tilewright.ops._library import Sizes, check_constants
 
 _CACHES = "k_cache", "v_cache"
@@ -164,7 +171,10 @@ def flash_attn_with_kvcache(
     table = _pages(sizes, q, block_table, cache_batch_idx)
     room = table.shape[1] * sizes["N"]
     ends = _lengths(sizes, q, cache_seqlens, room if k is None else room - sizes["A"])
+    scalars = *scale_and_cap(q, softmax_scale, softcap), num_splits
     if k is not None or v is not None:
+        # A call that is refused leaves the caches as they were.
+        parameters_of(q, v_cache, *scalars)
         if k is None or v is None or ends is None:
             raise ArgumentError("k and v must come together, and with cache_seqlens")
         positions = ends[:, None] + torch.arange(sizes["A"], device=q.device)
@@ -174,7 +184,6 @@ def flash_attn_with_kvcache(
         k_cache[places], v_cache[places] = k, v
         ends = ends + sizes["A"]
     ranges = attention_ranges(q.detach(), None, cache_leftpad, ends, room, *band)
-    scalars = *scale_and_cap(q, softmax_scale, softcap), num_splits
     o, lse = paged_attention(q, k_cache, v_cache, 0, ranges, table, None, 0, *scalars)
     return (o, lse) if return_softmax_lse else o
 
