@@ -210,6 +210,13 @@ def test_with_no_library_an_option_that_is_not_implemented_is_named(
     assert_refused(folder, path)
 
 
+def test_a_broken_pattern_is_named(folder, monkeypatch):
+    monkeypatch.setattr("tilewright.nn._from_pretrained.is_compressed_tensors_available", bool)
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace('"lm_head"', '"re:*head"'))
+    assert_refused(folder, "the pattern 're:*head'")
+
+
 @pytest.mark.parametrize(
     ("key", "change", "said"),
     [

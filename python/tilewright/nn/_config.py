@@ -133,4 +133,12 @@ def read(config: Mapping[str, Any]) -> Plan:
     for name, group in config["config_groups"].items():
         scheme = _find_scheme(f"config_groups.{name}", group, config.get("format"))
         targets |= dict.fromkeys(group.get("targets") or (), scheme)
-    return Plan(targets, config.get("ignore") or [])
+    ignore = config.get("ignore") or []
+    for target in (each for each in [*targets, *ignore] if each.startswith("re:")):
+        try:
+            re.compile(target[3:])
+        except re.error as error:
+            raise ArgumentError(
+                f"quantization_config has the pattern {target!r}: {error}"
+            ) from None
+    return Plan(targets, ignore)
