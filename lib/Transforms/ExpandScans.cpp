@@ -8,6 +8,9 @@
 
 #include "Expansions.h"
 
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace tilewright;
 using tile::Axis, tile::AxisAttr, tile::Reduction;
@@ -150,4 +153,35 @@ Formulas tilewright::createScan(ArrayRef<Formula> sources, AxisAttr axis,
   return mapEach(tiles, [&](Formula x) {
     return goesDown(axis) ? x.transpose() : x.reshape(sources[0].getShape());
   });
+}
+
+SmallVector<Value> tilewright::applyToTiles(Block &block, Formula like,
+                                            IRMapping &tiles) {
+  ImplicitLocOpBuilder &b = like.getBuilder();
+  auto getOperands = [&](Operation *op) {
+    return llvm::map_to_vector(op->getOperands(), [&](Value scalar) -> Value {
+      if (TypedAttr number; matchPattern(scalar, m_Constant(&number)))
+        return like.fill(number);
+      return tiles.contains(scalar) ? tiles.lookup(scalar)
+                                    : Formula(b, scalar).spread(like);
+    });
+  };
+  for (Operation &op : block.without_terminator()) {
+    if (isa<arith::ConstantOp>(op) || op.getNumResults() == 0)
+      continue;
+    SmallVector<Value> operands = getOperands(&op);
+    if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      SmallVector<Value> yes = applyToTiles(*branch.thenBlock(), like, tiles);
+      SmallVector<Value> no = applyToTiles(*branch.elseBlock(), like, tiles);
+      for (auto [i, result] : llvm::enumerate(branch.getResults()))
+        tiles.map(result, Formula(b, yes[i]).onlyIf(operands[0], no[i]));
+      continue;
+    }
+    Operation *copy = b.clone(op);
+    copy->setOperands(operands);
+    Value result = copy->getResult(0);
+    result.setType(tile::withElement(like.getType(), result.getType()));
+    tiles.map(op.getResult(0), result);
+  }
+  return getOperands(block.getTerminator());
 }

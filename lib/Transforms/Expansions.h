@@ -59,6 +59,10 @@ Formulas createFold(llvm::ArrayRef<Formula> sources, tile::AxisAttr axis,
                     Combiner combine);
 Formulas createScan(llvm::ArrayRef<Formula> sources, tile::AxisAttr axis,
                     Combiner combine);
+/// Copies a block of ops on scalars as ops on tiles in the shape of `like`, and
+/// gives what it yields. Both arms of a branch run.
+llvm::SmallVector<mlir::Value> applyToTiles(mlir::Block &block, Formula like,
+                                            mlir::IRMapping &tiles);
 
 } // namespace tilewright
 

@@ -215,39 +215,6 @@ static Value expand(OpsBuilder &b, tile::CumsumOp op) {
                 op.getType());
 }
 
-/// Copies a block of ops on scalars as ops on tiles in the shape of `like`, and
-/// gives what it yields. Both arms of a branch run.
-static SmallVector<Value> applyToTiles(Block &block, Formula like,
-                                       IRMapping &tiles) {
-  OpsBuilder &b = like.getBuilder();
-  auto getOperands = [&](Operation *op) {
-    return llvm::map_to_vector(op->getOperands(), [&](Value scalar) -> Value {
-      if (TypedAttr number; matchPattern(scalar, m_Constant(&number)))
-        return like.fill(number);
-      return tiles.contains(scalar) ? tiles.lookup(scalar)
-                                    : Formula(b, scalar).spread(like);
-    });
-  };
-  for (Operation &op : block.without_terminator()) {
-    if (isa<arith::ConstantOp>(op) || op.getNumResults() == 0)
-      continue;
-    SmallVector<Value> operands = getOperands(&op);
-    if (auto branch = dyn_cast<scf::IfOp>(op)) {
-      SmallVector<Value> yes = applyToTiles(*branch.thenBlock(), like, tiles);
-      SmallVector<Value> no = applyToTiles(*branch.elseBlock(), like, tiles);
-      for (auto [i, result] : llvm::enumerate(branch.getResults()))
-        tiles.map(result, Formula(b, yes[i]).onlyIf(operands[0], no[i]));
-      continue;
-    }
-    Operation *copy = b.clone(op);
-    copy->setOperands(operands);
-    Value result = copy->getResult(0);
-    result.setType(withElement(like.getType(), result.getType()));
-    tiles.map(op.getResult(0), result);
-  }
-  return getOperands(block.getTerminator());
-}
-
 template <typename Op>
 static void expandCombiner(Op op) {
   OpsBuilder b(op.getLoc(), op);
