@@ -41,7 +41,10 @@ def attention_ranges(
     ranges = new_rows(q, (q.shape[0], 2, q.shape[1]), torch.int32)
     vectors = {"PACKED": q_starts, "HAS_STARTS": k_starts, "HAS_ENDS": k_ends}
     flags = {flag: vector is not None for flag, vector in vectors.items()}
-    launch("attention_ranges", flags, ranges, *vectors.values(), keys, left, right, bottom_right)
+    if ranges.numel():
+        launch(
+            "attention_ranges", flags, ranges, *vectors.values(), keys, left, right, bottom_right
+        )
     return ranges
 
 
