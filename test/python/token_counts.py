@@ -28,7 +28,9 @@ def on_gpu(value):
 
 def load(name, parameters):
     """Further variants would only take time."""
-    kernel = tilewright.load(tilewright.KERNELS / f"{name}.mlir", variants=1, **dict(parameters))
+    file, _, inner = name.partition(":")
+    path = tilewright.KERNELS / f"{file}.mlir"
+    kernel = tilewright.load(path, inner, variants=1, **dict(parameters))
     return lambda *args, **named: kernel(*map(on_gpu, args), **named)
 
 
@@ -42,7 +44,15 @@ def operator_calls(m, n, k):
     heads, table, ids = zeros(1, m, 2, k), zeros(1, m, 16), zeros(m, 2, dtype=torch.int32)
     x8, w8, blocks = x.to(FP8), w.to(FP8), -(-k // 128)
     nibbles = zeros(n, -(-k // 2), dtype=U8)
+    # Attention fits its tile to fewer queries than these.
+    long, starts = zeros(1, 160 + m, 2, k), torch.tensor([0, 160 + m], dtype=torch.int32)
+    step, pages = zeros(m, 1, 2, k), zeros(3, 64, 1, k)
+    lengths = zeros(m, dtype=torch.int32)
     return {
+        "flash_attn_func": (long, long, long),
+        "flash_attn_varlen_func": (*[long[0]] * 3, starts, starts, 160 + m, 160 + m),
+        "flash_attn_with_kvcache": (step, pages, pages, *[None] * 4, lengths, None, None, ids),
+        "flash_mla_with_kvcache": (step, pages, ids, lengths, 16),
         "add_rmsnorm": (x, x, zeros(k)),
         "apply_rotary_pos_emb": (heads, heads, table, table, 2),
         "fused_add_rmsnorm": (zeros(m, k), zeros(m, k), zeros(k)),
@@ -106,9 +116,15 @@ def main():
     cache = os.environ["TILEWRIGHT_CACHE_DIR"]
     for n, k in (128, 64), (50, 37):
         names = list(call_everything(32, n, k))
+        # Attention also tells a batch of one, and a length that is no multiple of 4.
+        for name, args in operator_calls(1, n, k).items():
+            if name.startswith("flash_"):
+                getattr(ops, name)(*args)
         compiled = set(os.listdir(cache))
         for m in 1, 2, 3, 4, 17, 48, 0:
             launches = len(log("entry"))
             for name in call_everything(m, n, k):
-                assert set(os.listdir(cache)) == compiled, f"{name} compiles at {m} x {n} x {k}"
+                assert set(os.listdir(cache)) == compiled, (
+                    f"{name} compiles {set(os.listdir(cache)) - compiled} at {m} x {n} x {k}"
+                )
             assert m == 0 or len(log("entry")) > launches + len(names)
