@@ -48,8 +48,9 @@ tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
     int axis = param->axes[i];
     sizes[i] = empty ? 1 : tensor->sizes[axis];
     box[i] = param->box[i];
-    if (i == 1 && param->remainder && sizes[i] % box[i] != 0)
-      box[i] = sizes[i] % box[i];
+    // The kernel waits for this many lines, even of an empty tensor.
+    if (i == 1 && param->remainder && tensor->sizes[axis] % box[i] != 0)
+      box[i] = tensor->sizes[axis] % box[i];
     if (i > 0)
       strides[i] = sizes[i] == 1 ? made_up_stride(strides[i - 1], sizes[i - 1])
                                  : (uint64_t)tensor->strides[axis] * bytes;

@@ -157,3 +157,26 @@ def test_padded_operands(check, a, b):
 def test_dot_with_no_grid(check, a, b):
     a, b = a[:100], b[:, :120]
     check(program("no_grid_dot"), {"a": a, "b": b}, {"c": f32(matmul(a, b))})
+
+
+def test_the_ragged_edge_of_an_operand_with_no_columns(check, kernel):
+    """The loop runs although there is nothing to load, and must not wait for ever."""
+    text = """
+        tile.kernel @empty(%a: f16[M, K], out %c: f32[M, 128]) {
+          %c0 = arith.constant 0 : index
+          %c16 = arith.constant 16 : index
+          %c32 = arith.constant 32 : index
+          %start = arith.constant dense<1.0> : tensor<128x128xf32>
+          %b = arith.constant dense<1.0> : tensor<16x128xf16>
+          tile.grid (%m) to (%M) step (128) {
+            %r = scf.for %k = %c0 to %c32 step %c16
+                iter_args(%sum = %start) -> tensor<128x128xf32> {
+              %t = tile.load %a[%m, %k] : tensor<128x16xf16>
+              %next = tile.dot %t, %b, %sum
+                  : tensor<128x16xf16>, tensor<16x128xf16>, tensor<128x128xf32>
+              scf.yield %next : tensor<128x128xf32>
+            }
+            tile.store %c[%m, 0], %r : tensor<128x128xf32>
+          }
+        }"""
+    check(kernel(text), {"a": np.zeros((400, 0), "f2")}, {"c": np.ones((400, 128), "f4")})

@@ -77,10 +77,11 @@ def test_a_variant_with_no_cost_ends_the_comparison():
     assert module(dear, variant(**aligned), cheap).plan(*gemm_args()).variant == 0
 
 
+@pytest.mark.parametrize("k", [64, 0])
 @pytest.mark.parametrize(("m", "lines"), [(300, 44), (256, 128), (5, 5)])
-def test_a_map_for_the_remainder(driver, m, lines):
+def test_a_map_for_the_remainder(driver, m, k, lines):
     edge = map_param(0, [1, 0], [64, 128]) | {"remainder": True}
-    module(variant(facts=[fact(0, 1)], params=[edge])).launch(*gemm_args(m=m))
+    module(variant(facts=[fact(0, 1)], params=[edge])).launch(*gemm_args(m=m, k=k))
     assert tensor_map(driver.launches()[0].params[0])["box"] == [64, lines]
 
 
