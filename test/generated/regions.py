@@ -32,7 +32,9 @@ class Product:
         total = EXACT_DOT[self.elements[0]]
         if total == ANY:
             return ANY
-        return min(math.isqrt(total // (2 * self.depth * max(trips, 1))), EXACT[self.elements[1]])
+        # A bound of 0 would stand for none. With 1, the signs keep a long sum far below the total.
+        bound = max(math.isqrt(total // (2 * self.depth * max(trips, 1))), 1)
+        return min(bound, EXACT[self.elements[1]])
 
 
 @dataclass
