@@ -84,6 +84,10 @@ static LogicalResult verifyOperand(MmaOp op, unsigned side) {
   if (!isCorner(buffer, corner))
     return op.emitError("a corner must lie at the start of a panel, and on a "
                         "multiple of 8 lines");
+  if (buffer.getContiguous() != side &&
+      buffer.getSwizzle() < Target::mmaDepthBytes)
+    return op.emitError("an operand that is contiguous along K needs a swizzle "
+                        "of 32 bytes or more");
   if (buffer.getContiguous() == side &&
       !(isFlexible && division.hasEvenShares(side)))
     return op.emitError("only 16-bit operands may be contiguous along M or N, "

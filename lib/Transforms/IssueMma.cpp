@@ -45,6 +45,10 @@ static std::optional<Placed> findInSlot(const Operand &operand) {
   if (!buffer ||
       !policy::canLieAlong(operand, buffer.getType().getContiguous()))
     return std::nullopt;
+  // One instruction's depth cannot span two panels.
+  if (buffer.getType().getContiguous() == operand.getDepthAxis() &&
+      buffer.getType().getSwizzle() < Target::mmaDepthBytes)
+    return std::nullopt;
   if (read.getOffsets().empty())
     return Placed{buffer};
   if (read.getSteps() != ArrayRef<int64_t>{1, 1} ||

@@ -180,3 +180,18 @@ def test_the_ragged_edge_of_an_operand_with_no_columns(check, kernel):
           }
         }"""
     check(kernel(text), {"a": np.zeros((400, 0), "f2")}, {"c": np.ones((400, 128), "f4")})
+
+
+@pytest.mark.parametrize("first", [0, 8])
+def test_a_block_of_rows_that_are_an_odd_multiple_of_16_bytes(check, kernel, rng, first):
+    text = f"""
+        tile.kernel @block(%a: f16[64, 24], %b: f16[16, 8], out %c: f32[64, 8]) {{
+          %wide = tile.load %a[0, 0] : tensor<64x24xf16>
+          %x = tile.slice %wide[0, {first}] : tensor<64x24xf16> to tensor<64x16xf16>
+          %y = tile.load %b[0, 0] : tensor<16x8xf16>
+          %none = arith.constant dense<0.0> : tensor<64x8xf32>
+          %r = tile.dot %x, %y, %none : tensor<64x16xf16>, tensor<16x8xf16>, tensor<64x8xf32>
+          tile.store %c[0, 0], %r : tensor<64x8xf32>
+        }}"""
+    a, b = integers(rng, "f16", 64, 24), integers(rng, "f16", 16, 8)
+    check(kernel(text), {"a": a, "b": b}, {"c": matmul(a[:, first : first + 16], b).astype("f4")})
