@@ -24,6 +24,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -147,6 +148,24 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, modules);
 }
 
+/// ptxas may join two minima or maxima into one instruction, and drop the
+/// negation of an operand on the way. It also negates 16 bits as 32, which
+/// makes -32768 positive. It does not recognise ~(x - 1).
+static std::string spellOutNegations(StringRef ptx) {
+  static const llvm::Regex negation(
+      "^\tneg\\.s([0-9]+)[ \t]+([^,]+), ([^;]+);$");
+  std::string spelled;
+  for (StringRef line : llvm::split(ptx.rtrim('\n'), '\n')) {
+    spelled += line.starts_with("\tneg.s")
+                   ? negation.sub("\tadd.s\\1 \t\\2, \\3, -1;\n"
+                                  "\tnot.b\\1 \t\\2, \\2;",
+                                  line)
+                   : line;
+    spelled += '\n';
+  }
+  return spelled;
+}
+
 namespace {
 /// Four of the back end's optional passes take quadratic time, so code that is
 /// longer than any shipped kernel's goes without them.
@@ -193,5 +212,5 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
                                    llvm::CodeGenFileType::AssemblyFile))
     return module->emitError("this build of LLVM cannot write PTX");
   passes.run(*translated);
-  return std::string(ptx);
+  return spellOutNegations(ptx);
 }

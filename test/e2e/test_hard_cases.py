@@ -97,3 +97,28 @@ def test_npy_dialects(device, rng, tmp_path):
     files = [f"{name}={tmp_path / name}.npy" for name in "abc"]
     results = run(kernel, inputs, tmp_path, "-D", "T=f16", "--device", device, *files)
     np.testing.assert_array_equal(results["c"], expected["c"])
+
+
+@pytest.mark.parametrize("element", ["i16", "i32"])
+def test_a_maximum_of_negations_keeps_every_sign(check, kernel, rng, element):
+    """ptxas would drop the signs of some operands, and make the least 16-bit number positive."""
+    text = """
+        !X = !tile.of<!T, 1, 2048>
+        !Top = !tile.of<!T, 1>
+        tile.kernel @negations(%x: !T[M, 2048], %floor: !T[2048], out %y: !T[M]) {
+          %zeros = arith.constant dense<0> : !X
+          tile.grid (%m) to (%M) step (1) {
+            %xs = tile.load %x[%m, 0] : !X
+            %floors = tile.load %floor[0] : !tile.of<!T, 2048>
+            %each = tile.broadcast %floors by columns : !tile.of<!T, 2048> to !X
+            %raised = arith.maxsi %xs, %each : !X
+            %negated = arith.subi %zeros, %raised : !X
+            %top = tile.reduce max %negated by rows : !X to !Top
+            tile.store %y[%m], %top : !Top
+          }
+        }"""
+    dtype = np.dtype(f"int{element[1:]}")
+    x = rng.integers(1, 30000, (64, 2048)).astype(dtype)
+    floor = np.full(2048, np.iinfo(dtype).min, dtype)
+    x[::2, 5] = floor[0]
+    check(kernel(text, T=element), {"x": x, "floor": floor}, {"y": (-x).max(1)})
