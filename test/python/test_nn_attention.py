@@ -72,7 +72,9 @@ def test_gradients(device, batch):
     ours, theirs, inputs = pair("mistral", device, sliding_window=6 if batch == "padded" else None)
     tokens = inputs["input_ids"]
     if batch == "padded":
-        inputs["attention_mask"] = padding(inputs, "left")
+        inputs["attention_mask"] = mask = padding(inputs, "left")
+        # What a padded position predicts depends on SDPA's kernel.
+        tokens = tokens.masked_fill(mask.roll(1, 1) == 0, -100)
     if batch == "packed":
         inputs["position_ids"] = pt.arange(12, device=device).expand(2, -1) % 5
     for model in ours, theirs:
