@@ -1,6 +1,9 @@
 tilewright_add_library(TilewrightConversion
-  Formula.cpp
+  Fusion.cpp
+  KernelText.cpp
   LinalgToTile.cpp
+  LoopNest.cpp
+  Names.cpp
   ReadLinalg.cpp
   Tiling.cpp
   WriteKernel.cpp

@@ -102,13 +102,13 @@ LogicalResult LinalgToTilePass::convert(func::FuncOp function) {
     return emitError(uses->begin()->getUser()->getLoc())
            << "'" << function.getName() << "' is to become a kernel, which "
            << "cannot be called; run --inline first";
-  Formula formula(function, allowTf32);
-  if (failed(readLinalg(formula)))
+  Fusion fusion(function, allowTf32);
+  if (failed(readLinalg(fusion)))
     return failure();
-  std::optional<Tiling> tiling = Tiling::choose(formula);
+  std::optional<Tiling> tiling = Tiling::choose(fusion);
   if (!tiling)
     return failure();
-  KernelFile file = writeKernel(formula, *tiling);
+  KernelFile file = writeKernel(fusion, *tiling);
   if (failed(parse(file, function)))
     return failure();
 

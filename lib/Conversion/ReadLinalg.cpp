@@ -1,4 +1,4 @@
-//===- ReadLinalg.cpp - From a function of linalg ops to a formula --------===//
+//===- ReadLinalg.cpp - From a function of linalg ops to a fusion ---------===//
 //
 // Every structured op is read as a generic one: by its indexing maps and its
 // body. A walk forwards screens the ops and finds which sizes are equal. Terms
@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Formula.h"
+#include "Fusion.h"
 #include "tilewright/Conversion/LinalgToTile.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -245,7 +245,7 @@ namespace {
 /// Each function gives null after it reports an error.
 class Reader {
 public:
-  Reader(Formula &formula, Sizes &sizes) : formula(formula), sizes(sizes) {}
+  Reader(Fusion &fusion, Sizes &sizes) : fusion(fusion), sizes(sizes) {}
 
   /// `at` has an axis for each of a tensor's; for a value in the body of a
   /// linalg op, one for each of that op's loops.
@@ -259,7 +259,7 @@ private:
   const Term *readOperand(OpOperand *operand, const Axes &loops);
   const Term *readResult(LinalgOp op, unsigned number, const Axes &at);
 
-  Formula &formula;
+  Fusion &fusion;
   Sizes &sizes;
   std::map<std::pair<void *, Axes>, const Term *> known;
 };
@@ -267,7 +267,7 @@ private:
 
 const Term *Reader::read(Value value, Axes at, Operation *user) {
   if (!isa<TensorType>(value.getType()) &&
-      value.getParentRegion()->getParentOp() == formula.function)
+      value.getParentRegion()->getParentOp() == fusion.function)
     at.clear();
   const Term *&term = known[{value.getAsOpaquePointer(), at}];
   if (auto argument = dyn_cast<BlockArgument>(value); !term)
@@ -283,7 +283,7 @@ const Term *Reader::readArgument(BlockArgument argument, const Axes &at,
     Term term(Term::Element, getElementTypeOrSelf(argument), user);
     term.number = argument.getArgNumber();
     term.indices = at;
-    return formula.add(term);
+    return fusion.add(term);
   }
   OpOperand *operand = op.getMatchingOpOperand(argument);
   if (!op.isDpsInit(operand) || op.getNumReductionLoops() == 0)
@@ -295,7 +295,7 @@ const Term *Reader::readArgument(BlockArgument argument, const Axes &at,
 
 const Term *Reader::readOp(OpResult result, const Axes &at, Operation *user) {
   Operation *op = result.getOwner();
-  Operation *source = formula.function.getBody().findAncestorOpInRegion(*op);
+  Operation *source = fusion.function.getBody().findAncestorOpInRegion(*op);
   if (auto structured = dyn_cast<LinalgOp>(op))
     return readResult(structured, result.getResultNumber(), at);
   if (auto cast = dyn_cast<tensor::CastOp>(op))
@@ -309,18 +309,18 @@ const Term *Reader::readOp(OpResult result, const Axes &at, Operation *user) {
   }
   if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
     auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
-    return formula.addConstant(
+    return fusion.addConstant(
         splat ? splat.getSplatValue<TypedAttr>() : constant.getValue(), source);
   }
   if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     Term term(Term::Extent, result.getType(), source);
     term.number = sizes.ofDim(dim);
-    return formula.add(term);
+    return fusion.add(term);
   }
   if (auto index = dyn_cast<linalg::IndexOp>(op)) {
     Term term(Term::Position, result.getType(), source);
     term.indices = {at[index.getDim()]};
-    return formula.add(term);
+    return fusion.add(term);
   }
   return readArithmetic(op, at, source);
 }
@@ -341,7 +341,7 @@ const Term *Reader::readArithmetic(Operation *op, const Axes &at,
   for (Value operand : op->getOperands())
     if (!term.operands.emplace_back(read(operand, at, source)))
       return nullptr;
-  return formula.add(term);
+  return fusion.add(term);
 }
 
 const Term *Reader::readOperand(OpOperand *operand, const Axes &loops) {
@@ -364,8 +364,8 @@ const Term *Reader::readResult(LinalgOp op, unsigned number, const Axes &at) {
       loops[loop.getPosition()] = axis;
   for (auto [axis, kind, size] :
        llvm::zip(loops, op.getIteratorTypesArray(), sizes.ofLoops(op)))
-    if (kind == utils::IteratorType::reduction && formula.fixedSizes[size] != 1)
-      reduced.push_back(axis = formula.addAxis(size));
+    if (kind == utils::IteratorType::reduction && fusion.fixedSizes[size] != 1)
+      reduced.push_back(axis = fusion.addAxis(size));
   if (op.getNumReductionLoops() == 0)
     return read(yielded, loops, op);
 
@@ -382,8 +382,8 @@ const Term *Reader::readResult(LinalgOp op, unsigned number, const Axes &at) {
   Value next = combiner->getOperand(combiner->getOperand(0) == sofar);
   const Term *start = readOperand(init, loops);
   const Term *value = start ? read(next, loops, op) : nullptr;
-  return value ? formula.addReduction(combiner->getName().getStringRef(), start,
-                                      value, reduced, loops, op)
+  return value ? fusion.addReduction(combiner->getName().getStringRef(), start,
+                                     value, reduced, loops, op)
                : nullptr;
 }
 
@@ -422,74 +422,73 @@ static LogicalResult screen(func::FuncOp function, Sizes &sizes) {
   return failure(result.wasInterrupted());
 }
 
-static LogicalResult addTensor(Formula &formula, Sizes &sizes, Value value,
+static LogicalResult addTensor(Fusion &fusion, Sizes &sizes, Value value,
                                Attribute given, const Twine &usual) {
   auto name = dyn_cast_if_present<StringAttr>(given);
   if (given && (!name || !tile::isIdentifier(name)))
-    return refuse(formula.function)
+    return refuse(fusion.function)
            << "a tile.name is a string of a letter followed by letters, digits "
            << "and underscores, unlike " << given;
   Tensor tensor;
   tensor.name = name ? name.str() : usual.str();
-  if (llvm::any_of(formula.tensors, [&](const Tensor &other) {
+  if (llvm::any_of(fusion.tensors, [&](const Tensor &other) {
         return other.name == tensor.name;
       }))
-    return refuse(formula.function)
+    return refuse(fusion.function)
            << "the signature uses the name '" << tensor.name << "' twice";
   tensor.element = getElementTypeOrSelf(value);
   tensor.sizes = sizes.of(value);
-  formula.tensors.push_back(tensor);
+  fusion.tensors.push_back(tensor);
   return success();
 }
 
 /// Results share what axes they can, and so the terms that they both need.
-static Axes chooseAxes(Formula &formula, ArrayRef<unsigned> shape,
+static Axes chooseAxes(Fusion &fusion, ArrayRef<unsigned> shape,
                        Axes &ofResults) {
   Axes axes(shape.size(), noAxis);
   auto share = [&](auto isSame) {
     for (auto [axis, size] : llvm::zip(axes, shape))
       for (Axis old : ofResults)
         if (axis == noAxis && !llvm::is_contained(axes, old) &&
-            isSame(formula.sizeOfAxis[old], size))
+            isSame(fusion.sizeOfAxis[old], size))
           axis = old;
   };
   share(std::equal_to<>());
   share([&](unsigned a, unsigned b) {
-    return formula.fixedSizes[a] &&
-           formula.fixedSizes[a] == formula.fixedSizes[b];
+    return fusion.fixedSizes[a] && fusion.fixedSizes[a] == fusion.fixedSizes[b];
   });
   for (auto [axis, size] : llvm::zip(axes, shape))
-    if (axis == noAxis && formula.fixedSizes[size] != 1)
-      axis = ofResults.emplace_back(formula.addAxis(size));
+    if (axis == noAxis && fusion.fixedSizes[size] != 1)
+      axis = ofResults.emplace_back(fusion.addAxis(size));
   return axes;
 }
 
-LogicalResult conversion::readLinalg(Formula &formula) {
-  func::FuncOp function = formula.function;
+LogicalResult conversion::readLinalg(Fusion &fusion) {
+  func::FuncOp function = fusion.function;
   Sizes sizes;
   if (failed(screen(function, sizes)))
     return failure();
-  formula.fixedSizes = sizes.finish();
+  fusion.fixedSizes = sizes.finish();
 
   constexpr StringLiteral nameKey = "tile.name";
   Operation *end = function.front().getTerminator();
   for (auto [i, value] : llvm::enumerate(function.getArguments()))
-    if (failed(addTensor(formula, sizes, value, function.getArgAttr(i, nameKey),
+    if (failed(addTensor(fusion, sizes, value, function.getArgAttr(i, nameKey),
                          "arg" + Twine(i))))
       return failure();
   Axes ofResults;
   for (auto [i, value] : llvm::enumerate(end->getOperands())) {
-    if (failed(addTensor(formula, sizes, value,
+    if (failed(addTensor(fusion, sizes, value,
                          function.getResultAttr(i, nameKey),
                          "result" + Twine(i))))
       return failure();
-    Tensor &result = formula.tensors.back();
-    result.indices = chooseAxes(formula, result.sizes, ofResults);
+    Tensor &result = fusion.tensors.back();
+    result.indices = chooseAxes(fusion, result.sizes, ofResults);
   }
 
-  Reader reader(formula, sizes);
+  Reader reader(fusion, sizes);
   for (auto [result, value] : llvm::zip(
-           MutableArrayRef(formula.tensors).take_back(end->getNumOperands()),
+           MutableArrayRef(fusion.tensors).take_back(end->getNumOperands()),
            end->getOperands()))
     if (!(result.value = reader.read(value, result.indices, end)))
       return failure();

@@ -1,4 +1,4 @@
-//===- Tiling.cpp - How a formula's axes are walked -----------------------===//
+//===- Tiling.cpp - How a fusion's axes are walked ------------------------===//
 
 #include "Tiling.h"
 
@@ -12,7 +12,7 @@ static constexpr int64_t tileElements = 4096;
 namespace {
 class Planner {
 public:
-  explicit Planner(const Formula &formula);
+  explicit Planner(const Fusion &fusion);
 
   LogicalResult chooseGrid();
   LogicalResult tileDots();
@@ -26,7 +26,7 @@ private:
   std::optional<Axes> findPartners(Axis axis) const;
   int64_t chooseSize(Axis axis, ArrayRef<Axis> partners, bool isMatrix) const;
 
-  const Formula &formula;
+  const Fusion &fusion;
   /// The axes of what is stored, reduced or multiplied. Any other term's lie
   /// within one of these.
   SmallVector<Axes> spaces;
@@ -35,9 +35,9 @@ private:
 };
 } // namespace
 
-Planner::Planner(const Formula &formula) : formula(formula) {
-  tiling.choices.resize(formula.sizeOfAxis.size());
-  for (const Term &term : formula.terms) {
+Planner::Planner(const Fusion &fusion) : fusion(fusion) {
+  tiling.choices.resize(fusion.sizeOfAxis.size());
+  for (const Term &term : fusion.terms) {
     if (term.kind == Term::Reduce)
       spaces.emplace_back(term.axes).push_back(term.along);
     if (term.kind == Term::Dot)
@@ -46,33 +46,33 @@ Planner::Planner(const Formula &formula) : formula(formula) {
     if (term.kind == Term::Element && !term.indices.empty())
       inner.insert(term.indices.back());
   }
-  for (const Tensor &result : formula.getResults()) {
+  for (const Tensor &result : fusion.getResults()) {
     spaces.push_back(result.indices);
     inner.insert(result.indices.back());
   }
 }
 
 LogicalResult Planner::chooseGrid() {
-  Axes common = formula.getResults().front().indices;
+  Axes common = fusion.getResults().front().indices;
   llvm::erase(common, noAxis);
   bool hasSingle = false;
-  for (const Tensor &result : formula.getResults()) {
+  for (const Tensor &result : fusion.getResults()) {
     llvm::erase_if(common, [&](Axis axis) {
       return !llvm::is_contained(result.indices, axis);
     });
     hasSingle |= *llvm::max_element(result.indices) == noAxis;
   }
   if (common.empty() && !hasSingle)
-    return emitError(func::FuncOp(formula.function).front().back().getLoc())
+    return emitError(func::FuncOp(fusion.function).front().back().getLoc())
            << "the results have no axis in common for blocks to share out; "
            << "compute them in separate functions";
 
   // One block takes a whole row of a softmax, or each would repeat its sums.
   llvm::copy_if(common, std::back_inserter(tiling.grid), [&](Axis axis) {
-    return llvm::none_of(formula.terms, [&](const Term &term) {
+    return llvm::none_of(fusion.terms, [&](const Term &term) {
       return term.kind == Term::Reduce && !term.variesAlong(axis) &&
-             formula.sizeOfAxis[term.along] == formula.sizeOfAxis[axis] &&
-             (term.hasDot || llvm::none_of(formula.terms, [&](const Term &dot) {
+             fusion.sizeOfAxis[term.along] == fusion.sizeOfAxis[axis] &&
+             (term.hasDot || llvm::none_of(fusion.terms, [&](const Term &dot) {
                 return dot.kind == Term::Dot && dot.variesAlong(axis);
               }));
     });
@@ -100,7 +100,7 @@ std::optional<Axes> Planner::findPartners(Axis axis) const {
 }
 
 LogicalResult Planner::tileDots() {
-  for (const Term &dot : formula.terms) {
+  for (const Term &dot : fusion.terms) {
     if (dot.kind != Term::Dot)
       continue;
     int64_t depth = 128 / tile::getElementBytes(dot.operands[0]->type);
@@ -138,8 +138,7 @@ int64_t Planner::chooseSize(Axis axis, ArrayRef<Axis> partners,
     size = tileElements;
   for (Axis partner : partners)
     size = std::min(size, tileElements / tiling.choices[partner].front());
-  if (std::optional<int64_t> fixed =
-          formula.fixedSizes[formula.sizeOfAxis[axis]];
+  if (std::optional<int64_t> fixed = fusion.fixedSizes[fusion.sizeOfAxis[axis]];
       fixed && *fixed < size)
     size = int64_t(llvm::PowerOf2Ceil(*fixed));
   return std::max<int64_t>(size, 1);
@@ -168,8 +167,8 @@ void Planner::tileOthers() {
   }
 }
 
-std::optional<Tiling> Tiling::choose(const Formula &formula) {
-  Planner planner(formula);
+std::optional<Tiling> Tiling::choose(const Fusion &fusion) {
+  Planner planner(fusion);
   if (failed(planner.chooseGrid()) || failed(planner.tileDots()))
     return std::nullopt;
   planner.tileOthers();

@@ -1,14 +1,14 @@
-//===- Tiling.h - How a formula's axes are walked ---------------*- C++ -*-===//
+//===- Tiling.h - How a fusion's axes are walked ----------------*- C++ -*-===//
 
 #ifndef TILEWRIGHT_CONVERSION_TILING_H
 #define TILEWRIGHT_CONVERSION_TILING_H
 
-#include "Formula.h"
+#include "Fusion.h"
 
 namespace tilewright::conversion {
 
 struct Tiling {
-  static std::optional<Tiling> choose(const Formula &formula);
+  static std::optional<Tiling> choose(const Fusion &fusion);
 
   bool isTiled(Axis axis) const {
     return axis != noAxis && !choices[axis].empty();

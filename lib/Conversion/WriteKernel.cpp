@@ -1,4 +1,4 @@
-//===- WriteKernel.cpp - From a formula to a kernel file ------------------===//
+//===- WriteKernel.cpp - From a fusion to a kernel file -------------------===//
 //
 // The kernel is text, because only there can a tile's size be a parameter.
 //
@@ -10,8 +10,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "WriteKernel.h"
+#include "LoopNest.h"
 
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -23,73 +23,14 @@ using namespace tilewright::conversion;
 using llvm::formatv;
 
 namespace {
-/// A value in the text. With no axes it is a scalar.
-struct Tile {
-  std::string name;
-  Type element;
-  Axes axes;
-};
-
-struct Line {
-  std::string text;
-  Operation *source;
-};
-
-/// The body of the grid or of a loop. It joins its parent's lines only when it
-/// is whole, so they can grow meanwhile.
-struct Scope {
-  explicit Scope(Scope *parent = nullptr)
-      : depth(parent ? parent->depth + 1 : 0) {}
-
-  unsigned depth;
-  std::vector<Line> lines;
-  DenseMap<const Term *, Tile> tiles;
-};
-
-class Writer {
+class Writer : LoopNest {
 public:
-  Writer(const Formula &formula, const Tiling &tiling)
-      : formula(formula), tiling(tiling), builder(formula.function),
-        walks(formula.sizeOfAxis.size()), source(formula.function) {}
+  Writer(const Fusion &fusion, const Tiling &tiling, const Names &names)
+      : LoopNest(fusion, tiling, names) {}
 
   KernelFile write();
 
 private:
-  // Names.
-  std::string claim(StringRef name);
-  void nameSizes();
-  void nameTileSizes();
-  std::string spell(Type element, ArrayRef<Axis> axes) const;
-  std::string spell(const Tile &tile) const {
-    return spell(tile.element, tile.axes);
-  }
-  std::string spellSignature() const;
-
-  // Single ops, at the end of the current scope.
-  void line(const Twine &text) { scope->lines.push_back({text.str(), source}); }
-  std::string newName() { return "%" + std::to_string(values++); }
-  Tile define(Type element, const Axes &axes, const Twine &text);
-  Tile constant(TypedAttr value, const Axes &axes = {});
-  Tile apply(StringRef name, ArrayRef<Tile> operands);
-  Tile compare(StringRef name, StringRef predicate, const Tile &a,
-               const Tile &b);
-  Tile select(const Tile &condition, const Tile &a, const Tile &b);
-  Tile convert(StringRef name, const Tile &tile, Type element);
-  Tile reduce(StringRef kind, const Tile &tile, Axis axis);
-  /// Broadcasts or transposes.
-  Tile fit(const Tile &tile, const Axes &axes);
-
-  // Axes.
-  Axes getTiled(ArrayRef<Axis> axes) const;
-  Tile extent(unsigned size);
-  Tile offset(Axis axis);
-  Tile positions(Axis axis);
-  Tile mask(const Tile &tile, Axis axis, TypedAttr padding);
-  /// `body` takes and gives what the loop carries, if it has a `start`.
-  Tile loop(Axis axis, const Tile &start, function_ref<Tile(Tile)> body);
-  void nest(Scope &inner, const Twine &opening);
-
-  // Terms.
   Tile write(const Term *term);
   Tile write(const Term *term, const Axes &axes);
   void writeLoops(const Term *term);
@@ -99,267 +40,12 @@ private:
   Tile reduceTile(const Term *term, const Tile &tile);
   Tile access(const Tensor &tensor, const Axes &indices, const Term *stored);
   void writeResults(ArrayRef<const Tensor *> results, ArrayRef<Axis> loops);
-  void writeGrid();
-
-  struct Walk {
-    Scope *scope = nullptr;
-    std::string offset, step = "1";
-  };
-
-  const Formula &formula;
-  const Tiling &tiling;
-  Builder builder;
-  llvm::StringSet<> names;
-  DenseMap<unsigned, std::string> sizeNames;
-  SmallVector<Walk> walks;
-  Scope file, kernel, grid, *scope = &file;
-  Operation *source;
-  unsigned values = 0;
+  void writeResults();
 };
 } // namespace
 
-//===----------------------------------------------------------------------===//
-// Names
-//===----------------------------------------------------------------------===//
-
-std::string Writer::claim(StringRef name) {
-  std::string unique = name.str();
-  for (int i = 2; !names.insert(unique).second; ++i)
-    unique = (name + Twine(i)).str();
-  return unique;
-}
-
-void Writer::nameSizes() {
-  for (const Tensor &tensor : formula.tensors)
-    names.insert(tensor.name);
-  auto name = [&](unsigned size, StringRef usual) {
-    if (!sizeNames.contains(size))
-      sizeNames[size] = claim(usual);
-  };
-  for (const Term &term : formula.terms)
-    if (term.kind == Term::Dot) {
-      name(formula.sizeOfAxis[term.rows], "M");
-      name(formula.sizeOfAxis[term.columns], "N");
-      name(formula.sizeOfAxis[term.along], "K");
-    }
-  for (auto [axis, size] : llvm::enumerate(formula.sizeOfAxis))
-    name(size, !tiling.isTiled(Axis(axis)) ? "L"
-               : !names.contains("M")      ? "M"
-               : !names.contains("N")      ? "N"
-                                           : "K");
-  for (const Tensor &tensor : formula.tensors)
-    for (unsigned size : tensor.sizes)
-      name(size, "D");
-}
-
-/// Axes that are alike share a parameter, which keeps the combinations few.
-void Writer::nameTileSizes() {
-  llvm::StringMap<std::string> known;
-  for (auto [walk, size, choices] :
-       llvm::zip(walks, formula.sizeOfAxis, tiling.choices)) {
-    if (choices.empty())
-      continue;
-    std::string list = formatv("{0}", llvm::iterator_range(choices));
-    std::string &step = known[sizeNames[size] + ":" + list];
-    if (step.empty()) {
-      step = "#" + claim("B" + sizeNames[size]);
-      line(step + " = #tile.any_of<" + list + ">");
-    }
-    walk.step = step;
-  }
-}
-
-std::string Writer::spell(Type element, ArrayRef<Axis> axes) const {
-  std::string text = formatv("{0}", element);
-  for (Axis axis : axes)
-    text += ", " + walks[axis].step;
-  return axes.empty() ? text : "!tile.of<" + text + ">";
-}
-
-std::string Writer::spellSignature() const {
-  SmallVector<std::string> arguments;
-  for (const Tensor &tensor : formula.tensors) {
-    auto shape = llvm::map_to_vector(tensor.sizes, [&](unsigned size) {
-      std::optional<int64_t> fixed = formula.fixedSizes[size];
-      return fixed ? std::to_string(*fixed) : sizeNames.at(size);
-    });
-    arguments.push_back(
-        formatv("{0}%{1}: {2}{3}", tensor.value ? "out " : "", tensor.name,
-                tensor.element,
-                shape.empty() ? "" : "[" + llvm::join(shape, ", ") + "]"));
-  }
-  return llvm::join(arguments, ", ");
-}
-
-//===----------------------------------------------------------------------===//
-// Single ops
-//===----------------------------------------------------------------------===//
-
-static std::string join(ArrayRef<Tile> tiles) {
-  return llvm::join(
-      llvm::map_range(tiles, [](const Tile &tile) { return tile.name; }), ", ");
-}
-
-Tile Writer::define(Type element, const Axes &axes, const Twine &text) {
-  Tile tile = {newName(), element, axes};
-  line(tile.name + " = " + text);
-  return tile;
-}
-
-Tile Writer::constant(TypedAttr value, const Axes &axes) {
-  std::string number;
-  llvm::raw_string_ostream out(number);
-  value.print(out, /*elideType=*/!axes.empty());
-  if (!axes.empty())
-    number = "dense<" + number + "> : " + spell(value.getType(), axes);
-  return define(value.getType(), axes, "arith.constant " + number);
-}
-
-Tile Writer::apply(StringRef name, ArrayRef<Tile> operands) {
-  const Tile &first = operands.front();
-  return define(first.element, first.axes,
-                name + " " + join(operands) + " : " + spell(first));
-}
-
-Tile Writer::compare(StringRef name, StringRef predicate, const Tile &a,
-                     const Tile &b) {
-  return define(builder.getI1Type(), a.axes,
-                name + " " + predicate + ", " + join({a, b}) + " : " +
-                    spell(a));
-}
-
-Tile Writer::select(const Tile &condition, const Tile &a, const Tile &b) {
-  return define(a.element, a.axes,
-                "arith.select " + join({condition, a, b}) + " : " +
-                    spell(condition) + ", " + spell(a));
-}
-
-Tile Writer::convert(StringRef name, const Tile &tile, Type element) {
-  return define(element, tile.axes,
-                name + " " + tile.name + " : " + spell(tile) + " to " +
-                    spell(element, tile.axes));
-}
-
-/// How an op says that a vector runs along one of a tile's axes.
-static StringRef spellDirection(ArrayRef<Axis> axes, ArrayRef<Axis> vector) {
-  if (vector.empty())
-    return "";
-  return vector.front() == axes.front() ? " by rows" : " by columns";
-}
-
-Tile Writer::reduce(StringRef kind, const Tile &tile, Axis axis) {
-  Axes kept = tile.axes;
-  llvm::erase(kept, axis);
-  return define(tile.element, kept,
-                "tile.reduce " + kind + " " + tile.name +
-                    spellDirection(tile.axes, kept) + " : " + spell(tile) +
-                    " to " + spell(tile.element, kept));
-}
-
-Tile Writer::fit(const Tile &tile, const Axes &axes) {
-  if (tile.axes == axes)
-    return tile;
-  std::string op = tile.axes.size() == axes.size()
-                       ? "tile.transpose " + tile.name
-                       : "tile.broadcast " + tile.name +
-                             spellDirection(axes, tile.axes).str();
-  return define(tile.element, axes,
-                op + " : " + spell(tile) + " to " + spell(tile.element, axes));
-}
-
-//===----------------------------------------------------------------------===//
-// Axes
-//===----------------------------------------------------------------------===//
-
-Axes Writer::getTiled(ArrayRef<Axis> axes) const {
-  Axes tiled;
-  for (Axis axis : axes)
-    if (tiling.isTiled(axis) && !llvm::is_contained(tiled, axis))
-      tiled.push_back(axis);
-  return tiled;
-}
-
-Tile Writer::extent(unsigned size) {
-  if (std::optional<int64_t> fixed = formula.fixedSizes[size])
-    return constant(builder.getIndexAttr(*fixed));
-  return {"%" + sizeNames[size], builder.getIndexType(), {}};
-}
-
-Tile Writer::offset(Axis axis) {
-  if (axis == noAxis)
-    return constant(builder.getIndexAttr(0));
-  return {walks[axis].offset, builder.getIndexType(), {}};
-}
-
-Tile Writer::positions(Axis axis) {
-  Tile start = offset(axis);
-  if (!tiling.isTiled(axis))
-    return start;
-  Tile iota = define(start.element, {axis},
-                     "tile.iota : " + spell(start.element, axis));
-  return apply("arith.addi", {iota, fit(start, {axis})});
-}
-
-Tile Writer::mask(const Tile &tile, Axis axis, TypedAttr padding) {
-  // What is left of a tile fits 32 bits, in which a comparison is cheaper.
-  Type narrow = builder.getI32Type();
-  Tile left =
-      apply("arith.subi", {extent(formula.sizeOfAxis[axis]), offset(axis)});
-  Tile step = define(left.element, {}, "arith.constant " + walks[axis].step);
-  left =
-      convert("arith.index_cast", apply("arith.minsi", {left, step}), narrow);
-  Tile iota = define(narrow, {axis}, "tile.iota : " + spell(narrow, axis));
-  Tile inside =
-      fit(compare("arith.cmpi", "slt", iota, fit(left, {axis})), tile.axes);
-  return select(inside, tile, constant(padding, tile.axes));
-}
-
-void Writer::nest(Scope &inner, const Twine &opening) {
-  line(opening + " {");
-  for (Line &each : inner.lines)
-    scope->lines.push_back({"  " + each.text, each.source});
-  line("}");
-}
-
-Tile Writer::loop(Axis axis, const Tile &start, function_ref<Tile(Tile)> body) {
-  Walk &walk = walks[axis];
-  Tile zero = offset(noAxis), end = extent(formula.sizeOfAxis[axis]);
-  Tile step = tiling.isTiled(axis)
-                  ? define(zero.element, {}, "arith.constant " + walk.step)
-                  : constant(builder.getIndexAttr(1));
-  Tile result = start, carried = start;
-  if (start.element) {
-    result.name = newName();
-    carried.name = newName();
-  }
-  Scope inner(scope);
-  walk.scope = &inner;
-  walk.offset = newName();
-  std::string opening = formatv("scf.for {0} = {1} to {2} step {3}",
-                                walk.offset, zero.name, end.name, step.name);
-  {
-    llvm::SaveAndRestore enter(scope, &inner);
-    Tile next = body(carried);
-    if (start.element)
-      line("scf.yield " + next.name + " : " + spell(next));
-  }
-  walk.scope = nullptr;
-  if (start.element)
-    opening = formatv("{0} = {1} iter_args({2} = {3}) -> {4}", result.name,
-                      opening, carried.name, start.name, spell(start));
-  nest(inner, opening);
-  return result;
-}
-
-//===----------------------------------------------------------------------===//
-// Terms
-//===----------------------------------------------------------------------===//
-
 Tile Writer::write(const Term *term) {
-  Scope *home = &grid;
-  for (Axis axis : term->axes)
-    if (walks[axis].scope->depth > home->depth)
-      home = walks[axis].scope;
+  Scope *home = findHome(term->axes);
   if (auto known = home->tiles.find(term); known != home->tiles.end())
     return known->second;
 
@@ -377,7 +63,7 @@ Tile Writer::write(const Term *term) {
     tile = positions(term->indices.front());
     break;
   case Term::Element:
-    tile = access(formula.tensors[term->number], term->indices, nullptr);
+    tile = access(fusion.tensors[term->number], term->indices, nullptr);
     break;
   case Term::Apply:
     tile = writeApply(term);
@@ -462,7 +148,7 @@ Tile Writer::writeDot(const Term *term) {
     Tile b = writeOperand(term->operands[1], {depth, term->columns});
     return define(sum.element, axes,
                   formatv("tile.dot {0}{1} : {2}, {3}, {4}", join({a, b, sum}),
-                          formula.takesTf32(*term) ? " {tf32 = true}" : "",
+                          fusion.takesTf32(*term) ? " {tf32 = true}" : "",
                           spell(a), spell(b), spell(sum)));
   });
 }
@@ -558,84 +244,34 @@ void Writer::writeResults(ArrayRef<const Tensor *> results,
   }
 }
 
-void Writer::writeGrid() {
-  // A grid has three axes, so its first may stand for several batch axes.
-  Axes axes = tiling.grid, batch;
-  if (axes.size() > 3) {
-    llvm::stable_sort(axes, [&](Axis a, Axis b) {
-      return tiling.isTiled(a) < tiling.isTiled(b);
-    });
-    batch.assign(axes.begin() + 1, axes.end() - 2);
-    axes.erase(axes.begin() + 1, axes.end() - 2);
-  }
-  SmallVector<Tile> offsets, bounds;
-  SmallVector<std::string> steps;
-  for (Axis axis : axes) {
-    walks[axis].offset = newName();
-    offsets.push_back(offset(axis));
-    bounds.push_back(extent(formula.sizeOfAxis[axis]));
-    steps.push_back(walks[axis].step);
-  }
-  for (Axis axis : llvm::reverse(batch)) {
-    Tile size = extent(formula.sizeOfAxis[axis]), number = offset(axes[0]);
-    bounds[0] = apply("arith.muli", {bounds[0], size});
-    llvm::SaveAndRestore enter(scope, &grid);
-    walks[axis].offset = apply("arith.remui", {number, size}).name;
-    walks[axes[0]].offset = apply("arith.divui", {number, size}).name;
-  }
-  for (Axis axis : tiling.grid)
-    walks[axis].scope = &grid;
-
+void Writer::writeResults() {
   std::map<Axes, SmallVector<const Tensor *>> byLoops;
-  for (const Tensor &result : formula.getResults()) {
+  for (const Tensor &result : fusion.getResults()) {
     Axes loops = result.indices;
-    llvm::erase_if(
-        loops, [&](Axis axis) { return axis == noAxis || walks[axis].scope; });
+    llvm::erase_if(loops,
+                   [&](Axis axis) { return axis == noAxis || isOpen(axis); });
     llvm::sort(loops);
     byLoops[loops].push_back(&result);
   }
-  scope = &grid;
   for (auto &[loops, results] : byLoops)
     writeResults(results, loops);
-  scope = &kernel;
-  if (axes.empty())
-    kernel.lines = grid.lines;
-  else
-    nest(grid, formatv("tile.grid ({0}) to ({1}) step ({2})", join(offsets),
-                       join(bounds), llvm::join(steps, ", ")));
 }
 
 KernelFile Writer::write() {
-  nameSizes();
-  nameTileSizes();
-  scope = &kernel;
-  writeGrid();
-  scope = &file;
-  nest(kernel, formatv("tile.kernel {0}({1})",
-                       Attribute(SymbolRefAttr::get(formula.function)),
-                       spellSignature()));
-
-  KernelFile result;
-  auto add = [&](const Twine &text, Operation *origin) {
-    result.text += (text + "\n").str();
-    result.origins.push_back(origin->getLoc());
-  };
-  Operation *last = nullptr;
-  for (auto &[text, origin] : file.lines) {
-    auto place = origin->getLoc()->findInstanceOf<FileLineColLoc>();
-    if (std::exchange(last, origin) != origin && place &&
-        !place.getFilename().strref().contains('\n'))
-      add(formatv("{0}//> {1}:{2}: {3}",
-                  StringRef(text).take_while(llvm::isSpace),
-                  place.getFilename().strref(), place.getLine(),
-                  origin->getName().getStringRef()),
-          origin);
-    add(text, origin);
+  for (const std::string &parameter : names.parameters)
+    line(parameter);
+  Scope kernel;
+  {
+    llvm::SaveAndRestore enter(scope, &kernel);
+    writeGrid([&] { writeResults(); });
   }
-  return result;
+  nest(kernel, formatv("tile.kernel {0}({1})",
+                       Attribute(SymbolRefAttr::get(fusion.function)),
+                       names.spellSignature()));
+  return finish();
 }
 
-KernelFile conversion::writeKernel(const Formula &formula,
-                                   const Tiling &tiling) {
-  return Writer(formula, tiling).write();
+KernelFile conversion::writeKernel(const Fusion &fusion, const Tiling &tiling) {
+  Names names(fusion, tiling);
+  return Writer(fusion, tiling, names).write();
 }

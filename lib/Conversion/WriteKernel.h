@@ -1,19 +1,14 @@
-//===- WriteKernel.h - From a formula to a kernel file ----------*- C++ -*-===//
+//===- WriteKernel.h - From a fusion to a kernel file -----------*- C++ -*-===//
 
 #ifndef TILEWRIGHT_CONVERSION_WRITEKERNEL_H
 #define TILEWRIGHT_CONVERSION_WRITEKERNEL_H
 
+#include "KernelText.h"
 #include "Tiling.h"
 
 namespace tilewright::conversion {
 
-struct KernelFile {
-  std::string text;
-  /// For each line, the location of the op that it came from.
-  llvm::SmallVector<mlir::Location> origins;
-};
-
-KernelFile writeKernel(const Formula &formula, const Tiling &tiling);
+KernelFile writeKernel(const Fusion &fusion, const Tiling &tiling);
 
 } // namespace tilewright::conversion
 

@@ -1,4 +1,4 @@
-//===- Formula.h - What one element of each result is -----------*- C++ -*-===//
+//===- Fusion.h - What one element of each result is ------------*- C++ -*-===//
 //
 // Following the indexing maps back from a function's results leaves no tensor
 // but its arguments. A matmul, a transpose and a broadcast bias become
@@ -11,8 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TILEWRIGHT_CONVERSION_FORMULA_H
-#define TILEWRIGHT_CONVERSION_FORMULA_H
+#ifndef TILEWRIGHT_CONVERSION_FUSION_H
+#define TILEWRIGHT_CONVERSION_FUSION_H
 
 #include "tilewright/IR/Tile.h"
 
@@ -84,8 +84,9 @@ struct Tensor {
   Axes indices;
 };
 
-struct Formula {
-  Formula(mlir::func::FuncOp function, bool allowTf32)
+/// A whole function, as a term for each result.
+struct Fusion {
+  Fusion(mlir::func::FuncOp function, bool allowTf32)
       : function(function), allowTf32(allowTf32) {}
 
   Axis addAxis(unsigned size);
@@ -122,10 +123,10 @@ struct Formula {
 /// cannot reduce by that op.
 mlir::TypedAttr getIdentity(llvm::StringRef name, mlir::Type type);
 
-/// Fills a formula in from its function. Refuses, at its line, whatever a
+/// Fills a fusion in from its function. Refuses, at its line, whatever a
 /// kernel would not compute as linalg does.
-mlir::LogicalResult readLinalg(Formula &formula);
+mlir::LogicalResult readLinalg(Fusion &fusion);
 
 } // namespace tilewright::conversion
 
-#endif // TILEWRIGHT_CONVERSION_FORMULA_H
+#endif // TILEWRIGHT_CONVERSION_FUSION_H

@@ -1,6 +1,6 @@
-//===- Formula.cpp - Make terms, and find the dots among sums -------------===//
+//===- Fusion.cpp - Make terms, and find the dots among sums --------------===//
 
-#include "Formula.h"
+#include "Fusion.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -9,12 +9,12 @@ using namespace tilewright::conversion;
 /// Each reduction reads its operands afresh, so terms can multiply.
 static constexpr size_t maxTerms = 16384;
 
-Axis Formula::addAxis(unsigned size) {
+Axis Fusion::addAxis(unsigned size) {
   sizeOfAxis.push_back(size);
   return Axis(sizeOfAxis.size()) - 1;
 }
 
-const Term *Formula::add(Term term) {
+const Term *Fusion::add(Term term) {
   if (llvm::is_contained(term.operands, nullptr))
     return nullptr;
   if (terms.size() == maxTerms) {
@@ -35,7 +35,7 @@ const Term *Formula::add(Term term) {
   return &terms.emplace_back(std::move(term));
 }
 
-const Term *Formula::addConstant(TypedAttr value, Operation *source) {
+const Term *Fusion::addConstant(TypedAttr value, Operation *source) {
   Term term(Term::Constant, value.getType(), source);
   term.value = value;
   return add(term);
@@ -120,13 +120,13 @@ static Type chooseOperandType(const Term &dot) {
   return {};
 }
 
-bool Formula::takesTf32(const Term &dot) const {
+bool Fusion::takesTf32(const Term &dot) const {
   return dot.operands[0]->type.isF32() &&
          (allowTf32 || (fitsIn(dot.operands[0], dot.type) &&
                         fitsIn(dot.operands[1], dot.type)));
 }
 
-static const Term *addDot(Formula &formula, Term dot) {
+static const Term *addDot(Fusion &fusion, Term dot) {
   if (dot.operands[0]->hasDot || dot.operands[1]->hasDot) {
     emitError(dot.source->getLoc())
         << "an operand of this matmul comes from another, which each tile "
@@ -144,15 +144,15 @@ static const Term *addDot(Formula &formula, Term dot) {
       narrow.name = arith::TruncFOp::getOperationName();
       narrow.isCast = true;
       narrow.operands = {factor};
-      factor = formula.add(narrow);
+      factor = fusion.add(narrow);
     }
   }
-  return formula.add(dot);
+  return fusion.add(dot);
 }
 
-const Term *Formula::addReduction(StringRef name, const Term *start,
-                                  const Term *value, ArrayRef<Axis> along,
-                                  ArrayRef<Axis> loops, Operation *source) {
+const Term *Fusion::addReduction(StringRef name, const Term *start,
+                                 const Term *value, ArrayRef<Axis> along,
+                                 ArrayRef<Axis> loops, Operation *source) {
   Term term(Term::Reduce, value->type, source);
   term.name = name;
   if (term.is<arith::AddFOp>() && !term.type.isF32()) {
