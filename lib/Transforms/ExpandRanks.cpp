@@ -9,7 +9,7 @@
 
 using namespace mlir;
 using namespace tilewright;
-using tile::Axis, tile::AxisAttr, tile::Reduction;
+using tile::AxisAttr, tile::Reduction;
 using FloatIs = arith::CmpFPredicate;
 using IntegerIs = arith::CmpIPredicate;
 
@@ -51,7 +51,7 @@ static Formula undoKeys(Formula keys, Formula like) {
 /// Each trip finds, in each line, the element that comes next after the last
 /// trip's. Overwriting those that are taken would need a key that none can
 /// have.
-static Ranked takeInTurn(Formula x, ArrayRef<int64_t> shape, AxisAttr axis) {
+static Ranked takeInTurn(Formula x, int64_t count, AxisAttr axis) {
   ImplicitLocOpBuilder &b = x.getBuilder();
   Formula keys = getKeys(x);
   Type key = keys.getElement(), i32 = b.getI32Type();
@@ -64,10 +64,10 @@ static Ranked takeInTurn(Formula x, ArrayRef<int64_t> shape, AxisAttr axis) {
                                      Attribute(value));
     return arith::ConstantOp::create(b, value);
   };
-  ArrayRef<int64_t> lines;
+  SmallVector<int64_t, 2> shape(x.getShape()), lines;
   if (axis)
-    lines = shape.slice(unsigned(axis.getValue()), 1);
-  int64_t count = shape[axis && axis.getValue() == Axis::Rows];
+    lines = {shape[goesDown(axis)]};
+  (goesDown(axis) ? shape.front() : shape.back()) = count;
   SmallVector<Value> bounds = {fill({}, i32, 0), fill({}, i32, count),
                                fill({}, i32, 1)};
   SmallVector<Value> inits = {fill(shape, key, 0), fill(shape, i32, 0),
@@ -110,8 +110,8 @@ static Ranked takeInTurn(Formula x, ArrayRef<int64_t> shape, AxisAttr axis) {
 /// own in the bit `distance`. Reshapes and transposes move nothing, and the
 /// reduction takes one digit of the layout.
 static Formula getPartners(Formula x, int64_t distance) {
-  int64_t size = llvm::product_of(x.getShape());
-  auto rows = x.getBuilder().getAttr<AxisAttr>(Axis::Rows);
+  int64_t size = x.getSize();
+  AxisAttr rows = x.byRows();
   Formula turned = x.reshape({size / distance, distance}).transpose();
   Formula pairs = turned.reshape({size / 2, 2});
   Formula others =
@@ -143,11 +143,11 @@ static Ranked sortDown(Formula keys, int64_t length, bool needsPositions) {
   return {keys, positions};
 }
 
-Ranked tilewright::createSort(Formula x, bool descends, int64_t count,
+Ranked tilewright::createSort(bool descends, Formula x, int64_t count,
                               AxisAttr axis, bool needsPositions) {
-  if (axis && axis.getValue() == Axis::Columns) {
+  if (goesDown(axis)) {
     auto [values, positions] =
-        createSort(x.transpose(), descends, count, nullptr, needsPositions);
+        createSort(descends, x.transpose(), count, nullptr, needsPositions);
     return {values.transpose(), positions.transpose()};
   }
   // Three or seven lines would have padding in their layout, and each reshape
@@ -158,7 +158,7 @@ Ranked tilewright::createSort(Formula x, bool descends, int64_t count,
       return y.transpose().resize(rows).transpose();
     };
     auto [values, positions] =
-        createSort(resize(x, int64_t(llvm::PowerOf2Ceil(lines))), descends,
+        createSort(descends, resize(x, int64_t(llvm::PowerOf2Ceil(lines))),
                    count, nullptr, needsPositions);
     return {resize(values, lines), resize(positions, lines)};
   }
@@ -175,12 +175,11 @@ Ranked tilewright::createSort(Formula x, bool descends, int64_t count,
 }
 
 /// A step of the network costs about as much as a trip.
-Ranked tilewright::createTop(Formula x, ArrayRef<int64_t> shape, AxisAttr axis,
+Ranked tilewright::createTop(Formula x, int64_t count, AxisAttr axis,
                              bool needsPositions) {
-  unsigned along = axis && axis.getValue() == Axis::Rows;
-  int64_t bits = llvm::Log2_64_Ceil(x.getShape()[along]);
-  if (shape[along] <= std::max<int64_t>(1, bits * (bits + 1) / 2) ||
-      llvm::product_of(x.getShape()) > tile::SortOp::maxElements)
-    return takeInTurn(x, shape, axis);
-  return createSort(x, /*descends=*/true, shape[along], axis, needsPositions);
+  int64_t bits = llvm::Log2_64_Ceil(getLength(x, axis));
+  if (count <= std::max<int64_t>(1, bits * (bits + 1) / 2) ||
+      x.getSize() > tile::SortOp::maxElements)
+    return takeInTurn(x, count, axis);
+  return createSort(/*descends=*/true, x, count, axis, needsPositions);
 }

@@ -25,12 +25,10 @@ Formula tilewright::asMatrix(Formula x) {
   return length % 4 == 0 ? x.reshape({length / 4, 4}) : x.reshape({1, length});
 }
 
-static int64_t getSize(Formula x) { return llvm::product_of(x.getShape()); }
-
 Formula tilewright::getPlaces(Formula x, int64_t length) {
   ImplicitLocOpBuilder &b = x.getBuilder();
   Formula all(b, tile::IotaOp::create(
-                     b, RankedTensorType::get(getSize(x), b.getI32Type())));
+                     b, RankedTensorType::get(x.getSize(), b.getI32Type())));
   return all.reshape(x.getShape()).apply<arith::RemUIOp>(double(length));
 }
 
@@ -47,31 +45,27 @@ static Formulas choose(Formula condition, ArrayRef<Formula> ifTrue,
   return chosen;
 }
 
-static AxisAttr getRows(Formula x) {
-  return x.getBuilder().getAttr<AxisAttr>(Axis::Rows);
-}
-
 static Formula isMember(Formula pairs, int member) {
-  return pairs.getPositions(getRows(pairs)).is(IntegerIs::eq, member);
+  return pairs.getPositions(pairs.byRows()).is(IntegerIs::eq, member);
 }
 
 /// The first or the second of each two elements, as vectors.
 static Formulas takeMembers(ArrayRef<Formula> tiles, int member) {
   return mapEach(tiles, [&](Formula x) {
-    Formula pairs = x.reshape({getSize(x) / 2, 2});
+    Formula pairs = x.reshape({x.getSize() / 2, 2});
     // Adding -0 changes nothing, not even a zero.
     return pairs.onlyIf(isMember(pairs, member), -0.0)
-        .reduce(Reduction::Sum, getRows(x));
+        .reduce(Reduction::Sum, x.byRows());
   });
 }
 
 static Formulas resizeLines(ArrayRef<Formula> tiles, int64_t from, int64_t to) {
   return mapEach(tiles, [&](Formula x) {
-    return x.reshape({getSize(x) / from, from}).resize(to);
+    return x.reshape({x.getSize() / from, from}).resize(to);
   });
 }
 
-static bool goesDown(AxisAttr axis) {
+bool tilewright::goesDown(AxisAttr axis) {
   return axis && axis.getValue() == Axis::Columns;
 }
 
@@ -82,7 +76,7 @@ static Formulas lineUp(ArrayRef<Formula> tiles, AxisAttr axis) {
   });
 }
 
-static int64_t getLength(Formula x, AxisAttr axis) {
+int64_t tilewright::getLength(Formula x, AxisAttr axis) {
   return goesDown(axis) ? x.getShape().front() : x.getShape().back();
 }
 
@@ -104,7 +98,7 @@ Formulas tilewright::createFold(ArrayRef<Formula> sources, AxisAttr axis,
                      tiles, firsts);
   }
   return mapEach(tiles, [&](Formula x) {
-    x = x.reshape(getSize(x));
+    x = x.reshape(x.getSize());
     return axis ? x : x.reduce(Reduction::Max);
   });
 }
@@ -135,8 +129,8 @@ static Formulas scanEarlier(ArrayRef<Formula> tiles, int64_t length,
     Formulas before = scanEarlier(combine(firsts, takeMembers(tiles, 1)),
                                   length / 2, combine);
     Formulas between = append(before, firsts, length / 2, combine);
-    Formula pairs = tiles[0].reshape({getSize(tiles[0]) / 2, 2});
-    auto spread = [&](Formula x) { return x.spread(pairs, getRows(x)); };
+    Formula pairs = tiles[0].reshape({tiles[0].getSize() / 2, 2});
+    auto spread = [&](Formula x) { return x.spread(pairs, x.byRows()); };
     Formulas ofFirsts = mapEach(before, spread);
     Formulas ofSeconds = mapEach(between, spread);
     earlier = choose(isMember(pairs, 0), ofFirsts, ofSeconds);

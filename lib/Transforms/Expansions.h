@@ -36,11 +36,11 @@ Formula createRandom(tile::Distribution kind, Formula seed, Formula counters);
 using Ranked = std::pair<Formula, Formula>;
 
 Formula createArg(tile::Extreme kind, Formula x, tile::AxisAttr axis);
-/// Gives the first `count` of each line. Unless they are needed, the positions
-/// may be anything.
-Ranked createSort(Formula x, bool descends, int64_t count, tile::AxisAttr axis,
+/// These give the first `count` of each line. Unless they are needed, the
+/// positions may be anything.
+Ranked createSort(bool descends, Formula x, int64_t count, tile::AxisAttr axis,
                   bool needsPositions);
-Ranked createTop(Formula x, llvm::ArrayRef<int64_t> shape, tile::AxisAttr axis,
+Ranked createTop(Formula x, int64_t count, tile::AxisAttr axis,
                  bool needsPositions);
 
 // ExpandScans.cpp
@@ -50,6 +50,9 @@ using Formulas = llvm::SmallVector<Formula, 2>;
 using Combiner = llvm::function_ref<Formulas(llvm::ArrayRef<Formula>,
                                              llvm::ArrayRef<Formula>)>;
 
+/// Whether the lines are a matrix's columns.
+bool goesDown(tile::AxisAttr axis);
+int64_t getLength(Formula x, tile::AxisAttr axis);
 /// The same elements, in the same order.
 Formula asMatrix(Formula x);
 /// Each element's position in its line, where `x` holds lines of `length` in

@@ -201,6 +201,10 @@ public:
     auto tile = llvm::dyn_cast<mlir::ShapedType>(getType());
     return tile ? tile.getShape() : llvm::ArrayRef<int64_t>();
   }
+  int64_t getSize() const { return llvm::product_of(getShape()); }
+  tile::AxisAttr byRows() const {
+    return builder->getAttr<tile::AxisAttr>(tile::Axis::Rows);
+  }
 
 private:
   mlir::TypedAttr toNumber(double number) const {

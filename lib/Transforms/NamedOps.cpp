@@ -187,23 +187,25 @@ static Value expand(OpsBuilder &b, tile::ArgOp op) {
   return createArg(op.getKind(), widen(b, op.getSource()), op.getAxisAttr());
 }
 
-static Value expand(OpsBuilder &b, tile::TopOp op) {
+template <typename Op, typename Ranker>
+static Value expandRanking(OpsBuilder &b, Op op, Ranker rank) {
   RankedTensorType type = op.getValues().getType();
   auto [values, positions] =
-      createTop(widen(b, op.getSource()), type.getShape(), op.getAxisAttr(),
-                !op.getPositions().use_empty());
+      rank(widen(b, op.getSource()),
+           type.getDimSize(op.getAxis() == tile::Axis::Rows), op.getAxisAttr(),
+           !op.getPositions().use_empty());
   op.getPositions().replaceAllUsesWith(positions);
   return narrow(b, values, type);
 }
 
+static Value expand(OpsBuilder &b, tile::TopOp op) {
+  return expandRanking(b, op, createTop);
+}
+
 static Value expand(OpsBuilder &b, tile::SortOp op) {
-  RankedTensorType type = op.getValues().getType();
-  auto [values, positions] =
-      createSort(widen(b, op.getSource()), op.getDescending(),
-                 type.getDimSize(op.getAxis() == tile::Axis::Rows),
-                 op.getAxisAttr(), !op.getPositions().use_empty());
-  op.getPositions().replaceAllUsesWith(positions);
-  return narrow(b, values, type);
+  return expandRanking(b, op, [&](auto... rest) {
+    return createSort(op.getDescending(), rest...);
+  });
 }
 
 static Value expand(OpsBuilder &b, tile::CumsumOp op) {
