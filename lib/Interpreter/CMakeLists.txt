@@ -4,10 +4,13 @@ tilewright_add_library(TilewrightInterpreter
   Environment.cpp
   Evaluate.cpp
   Interpreter.cpp
+  Interval.cpp
   Packing.cpp
   PerElement.cpp
   Random.cpp
   Reduce.cpp
+  Shadow.cpp
+  Tally.cpp
   Tile.cpp
   View.cpp
   LINK TilewrightIR TilewrightTensor)

@@ -121,8 +121,8 @@ float interp::maximum(float a, float b) {
   return std::isunordered(a, b) ? NAN : maxNumber(a, b);
 }
 
-static ElementFunction getFloatFunction(Operation *op,
-                                        const ElementType &type) {
+ElementFunction interp::getFloatFunction(Operation *op,
+                                         const ElementType &type) {
   using namespace arith;
   Lift lift{&type};
   if (isa<AddFOp>(op))
@@ -260,4 +260,15 @@ ElementFunction interp::getElementFunction(Operation *op) {
     return convert;
   return from.isFloat() ? getFloatFunction(op, from)
                         : getIntegerFunction(op, from);
+}
+
+Tile interp::mapElements(Tile result, const ElementFunction &function,
+                         ArrayRef<const Tile *> operands) {
+  SmallVector<Bits, 3> inputs(operands.size());
+  for (size_t i = 0; i < result.elements.size(); ++i) {
+    for (size_t k = 0; k < operands.size(); ++k)
+      inputs[k] = operands[k]->elements[operands[k]->shape.empty() ? 0 : i];
+    result.elements[i] = function(inputs.data());
+  }
+  return result;
 }

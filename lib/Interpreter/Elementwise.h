@@ -4,7 +4,7 @@
 #define TILEWRIGHT_LIB_INTERPRETER_ELEMENTWISE_H
 
 #include "tilewright/IR/Tile.h"
-#include "tilewright/Tensor/ElementType.h"
+#include "tilewright/Interpreter/Tile.h"
 
 namespace tilewright::interp {
 
@@ -13,6 +13,13 @@ using ElementFunction = std::function<Bits(const Bits *)>;
 
 /// What `op` does to each element; empty if it is not an elementwise op.
 ElementFunction getElementFunction(mlir::Operation *op);
+/// The same for an op on floats, were they of `type`.
+ElementFunction getFloatFunction(mlir::Operation *op, const ElementType &type);
+
+/// Fills `result` in. A scalar among the operands, as `arith.select` allows,
+/// serves every element.
+Tile mapElements(Tile result, const ElementFunction &function,
+                 llvm::ArrayRef<const Tile *> operands);
 
 /// What `tile.random` gives for a seed and a counter.
 Bits drawRandom(tile::Distribution kind, uint64_t seed, uint64_t counter);

@@ -127,26 +127,26 @@ int64_t Environment::countSteps(tile::MatmulOp op) {
   return countTrips(0, inner, op.getStep());
 }
 
-LogicalResult Environment::runMatmul(tile::MatmulOp op) {
+Tile Environment::loadOperand(tile::MatmulOp op, unsigned side, int64_t step) {
+  Address address = side ? getAddress(op.getRhs(), op.getRhsOffsets())
+                         : getAddress(op.getLhs(), op.getLhsOffsets());
+  uint64_t axis = side ? op.getRhsAxis() : op.getLhsAxis();
+  bool sumsLast = axis == address.offsets.size();
+  address.offsets.insert(address.offsets.begin() + axis, step * op.getStep());
+  Tile tile =
+      address.view.load(address.offsets, op.getLoadedType(side).getShape());
   // A dot sums along its left operand's last axis, but its right one's first.
-  auto loadOperand = [&](unsigned side, int64_t k) {
-    Address address = side ? getAddress(op.getRhs(), op.getRhsOffsets())
-                           : getAddress(op.getLhs(), op.getLhsOffsets());
-    uint64_t axis = side ? op.getRhsAxis() : op.getLhsAxis();
-    bool sumsLast = axis == address.offsets.size();
-    address.offsets.insert(address.offsets.begin() + axis, k);
-    Tile tile =
-        address.view.load(address.offsets, op.getLoadedType(side).getShape());
-    if (sumsLast == (side == 1))
-      tile = transpose(tile);
-    return tile;
-  };
+  if (sumsLast == (side == 1))
+    tile = transpose(tile);
+  return tile;
+}
+
+LogicalResult Environment::runMatmul(tile::MatmulOp op) {
   Tile acc(getElementType(op.getType()), op.getType().getShape());
   for (int64_t step = 0, steps = countSteps(op); step < steps; ++step) {
     if (isStopped && isStopped())
       return failure();
-    int64_t k = step * op.getStep();
-    acc = multiply(op, loadOperand(0, k), loadOperand(1, k), acc);
+    acc = multiply(op, loadOperand(op, 0, step), loadOperand(op, 1, step), acc);
   }
   return define(op, std::move(acc));
 }

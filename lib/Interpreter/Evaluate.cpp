@@ -63,19 +63,6 @@ static Tile evaluateIota(tile::IotaOp op) {
   return result;
 }
 
-/// A scalar among the operands, as `arith.select` allows, serves every element.
-static Tile mapElements(Operation *op, const ElementFunction &function,
-                        ArrayRef<const Tile *> operands) {
-  Tile result = makeLike(op->getResultTypes()[0]);
-  SmallVector<Bits, 3> inputs(operands.size());
-  for (size_t i = 0; i < result.elements.size(); ++i) {
-    for (size_t k = 0; k < operands.size(); ++k)
-      inputs[k] = operands[k]->elements[operands[k]->shape.empty() ? 0 : i];
-    result.elements[i] = function(inputs.data());
-  }
-  return result;
-}
-
 static Tile repeat(const Tile &source, ArrayRef<int64_t> shape,
                    std::optional<tile::Axis> axis) {
   return broadcast(source, shape,
@@ -111,7 +98,7 @@ FailureOr<Tile> interp::evaluate(Operation *op,
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return evaluateConstant(constant);
   if (ElementFunction function = getElementFunction(op))
-    return mapElements(op, function, operands);
+    return mapElements(makeLike(op->getResultTypes()[0]), function, operands);
   if (auto reduction = dyn_cast<tile::ReduceOp>(op))
     return reduce(reduction.getKind(), *operands[0], reduction.getAxis());
   if (isa<tile::SqReduceOp>(op))

@@ -1,8 +1,9 @@
-//===- Interpreter.cpp - Control flow, and the tally of work --------------===//
+//===- Interpreter.cpp - Control flow -------------------------------------===//
 
 #include "tilewright/Interpreter/Interpreter.h"
+#include "Shadow.h"
+#include "Tally.h"
 #include "tilewright/IR/Cta.h"
-#include "tilewright/Interpreter/Environment.h"
 #include "tilewright/Interpreter/Evaluate.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,8 +22,14 @@ public:
               bool skipsTiles, raw_ostream &prints,
               function_ref<bool()> isStopped = nullptr)
       : kernel(kernel), values(kernel, arguments, sums, prints),
-        skipsTiles(skipsTiles), tensors(arguments.values) {
+        skipsTiles(skipsTiles), tally(values, arguments) {
     values.isStopped = isStopped;
+  }
+
+  /// Has the run fill in `bounds`, which start as copies of the arguments.
+  void track(Bounds &bounds) {
+    shadow.emplace(kernel, values, bounds);
+    environments.append({&shadow->low, &shadow->high});
   }
 
   FailureOr<Work> run();
@@ -38,32 +45,41 @@ private:
 
   bool isSkipped(Operation *op);
   bool areComputed(ValueRange operands);
-  void tally(Operation *op);
-  void tallyProduct(Type element, int64_t inner, int64_t results);
-  void tallyTerms(int64_t terms);
-  void tallyAccess(Value address, llvm::SmallDenseSet<unsigned> &seen);
+  void assign(ValueRange targets, ValueRange sources);
+  void defineInteger(Value value, int64_t integer);
 
   tile::KernelOp kernel;
   Environment values;
   bool skipsTiles;
-  ArrayRef<HostTensor> tensors;
-  Work work;
-  int64_t depth = 0;
-  /// Positions among the arguments. `written` is known before the run.
-  llvm::SmallDenseSet<unsigned> loaded, stored, written;
+  Tally tally;
+  std::optional<Shadow> shadow;
+  /// `values`, and those of the shadow.
+  SmallVector<Environment *, 3> environments = {&values};
+  /// Positions among the arguments.
+  llvm::SmallDenseSet<unsigned> written;
 };
 } // namespace
 
+void Interpreter::assign(ValueRange targets, ValueRange sources) {
+  for (Environment *each : environments)
+    each->assign(targets, sources);
+}
+
+void Interpreter::defineInteger(Value value, int64_t integer) {
+  for (Environment *each : environments)
+    each->defineInteger(value, integer);
+}
+
 LogicalResult Interpreter::runGrid(tile::GridOp grid, unsigned axis) {
   if (axis == grid.getBounds().size()) {
-    llvm::SaveAndRestore depthBeforeGrid(depth);
+    llvm::SaveAndRestore depthBeforeGrid(tally.depth);
     return run(*grid.getBody());
   }
   int64_t step = grid.getSteps()[axis];
   uint64_t trips =
       countTrips(0, values.getInteger(grid.getBounds()[axis]), step);
   for (uint64_t trip = 0; trip < trips; ++trip) {
-    values.defineInteger(grid.getBody()->getArgument(axis), trip * step);
+    defineInteger(grid.getBody()->getArgument(axis), trip * step);
     if (failed(runGrid(grid, axis + 1)))
       return failure();
   }
@@ -75,29 +91,29 @@ LogicalResult Interpreter::runFor(scf::ForOp loop) {
   int64_t step = values.getInteger(loop.getStep());
   uint64_t trips =
       countTrips(lower, values.getInteger(loop.getUpperBound()), step);
-  values.assign(loop.getRegionIterArgs(), loop.getInitArgs());
+  assign(loop.getRegionIterArgs(), loop.getInitArgs());
   for (uint64_t trip = 0; trip < trips; ++trip) {
-    values.defineInteger(loop.getInductionVar(), lower + trip * step);
+    defineInteger(loop.getInductionVar(), lower + trip * step);
     if (failed(run(*loop.getBody())))
       return failure();
-    values.assign(loop.getRegionIterArgs(), loop.getYieldedValues());
+    assign(loop.getRegionIterArgs(), loop.getYieldedValues());
   }
-  values.assign(loop.getResults(), loop.getRegionIterArgs());
+  assign(loop.getResults(), loop.getRegionIterArgs());
   return success();
 }
 
 LogicalResult Interpreter::runWhile(scf::WhileOp loop) {
   scf::ConditionOp condition = loop.getConditionOp();
-  values.assign(loop.getBeforeArguments(), loop.getInits());
+  assign(loop.getBeforeArguments(), loop.getInits());
   while (succeeded(run(*loop.getBeforeBody()))) {
     if (!values.getInteger(condition.getCondition())) {
-      values.assign(loop.getResults(), condition.getArgs());
+      assign(loop.getResults(), condition.getArgs());
       return success();
     }
-    values.assign(loop.getAfterArguments(), condition.getArgs());
+    assign(loop.getAfterArguments(), condition.getArgs());
     if (failed(run(*loop.getAfterBody())))
       break;
-    values.assign(loop.getBeforeArguments(), loop.getYieldedValues());
+    assign(loop.getBeforeArguments(), loop.getYieldedValues());
   }
   return failure();
 }
@@ -110,8 +126,7 @@ LogicalResult Interpreter::runIf(scf::IfOp branch) {
     return success();
   if (failed(run(taken.front())))
     return failure();
-  values.assign(branch.getResults(),
-                taken.front().getTerminator()->getOperands());
+  assign(branch.getResults(), taken.front().getTerminator()->getOperands());
   return success();
 }
 
@@ -123,82 +138,38 @@ LogicalResult Interpreter::runCombiner(Operation *op,
              later = body.getArguments().take_back(op->getNumOperands());
   const Tile &first = values.getTile(op->getOperand(0));
   int64_t width = first.getColumns();
-  SmallVector<Tile> results = llvm::map_to_vector(
-      op->getResultTypes(), [](Type type) { return makeLike(type); });
+  SmallVector<SmallVector<Tile>> results(
+      environments.size(),
+      llvm::map_to_vector(op->getResultTypes(),
+                          [](Type type) { return makeLike(type); }));
   bool goesDown = axis == tile::Axis::Columns;
   int64_t length = goesDown ? first.getRows() : width;
   for (int64_t i : llvm::seq<int64_t>(first.elements.size())) {
     int64_t line = i / length, place = i % length;
     int64_t at = goesDown ? place * width + line : i;
-    for (auto [argument, source] :
-         llvm::zip(place == 0 ? earlier : later, op->getOperands())) {
-      const Tile &tile = values.getTile(source);
-      (void)values.define(argument, Tile(*tile.type, {}, tile.elements[at]));
-    }
+    for (Environment *each : environments)
+      for (auto [argument, source] :
+           llvm::zip(place == 0 ? earlier : later, op->getOperands())) {
+        const Tile &tile = each->getTile(source);
+        (void)each->define(argument, Tile(*tile.type, {}, tile.elements[at]));
+      }
     if (place != 0) {
       if (failed(run(body)))
         return failure();
-      values.assign(earlier, body.getTerminator()->getOperands());
+      assign(earlier, body.getTerminator()->getOperands());
     }
-    for (auto [result, sofar] : llvm::zip(results, earlier))
-      result.elements[isa<tile::FoldOp>(op) ? line : at] =
-          values.getTile(sofar).elements[0];
+    for (auto [each, own] : llvm::zip(environments, results))
+      for (auto [result, sofar] : llvm::zip(own, earlier))
+        result.elements[isa<tile::FoldOp>(op) ? line : at] =
+            each->getTile(sofar).elements[0];
   }
-  for (auto [value, result] : llvm::zip(op->getResults(), results))
-    (void)values.define(value, std::move(result));
+  for (auto [each, own] : llvm::zip(environments, results))
+    for (auto [value, result] : llvm::zip(op->getResults(), own))
+      (void)each->define(value, std::move(result));
+  if (shadow)
+    for (Value result : op->getResults())
+      shadow->reorder(result, length);
   return success();
-}
-
-void Interpreter::tallyTerms(int64_t terms) {
-  depth += terms;
-  work.depth = std::max(work.depth, depth);
-}
-
-void Interpreter::tallyProduct(Type element, int64_t inner, int64_t results) {
-  work.operations += 2.0 * inner * results;
-  work.multipliesFp8 |= tile::isFp8(element);
-  tallyTerms(element.isF32() ? 2 * inner : inner);
-}
-
-void Interpreter::tallyAccess(Value address,
-                              llvm::SmallDenseSet<unsigned> &seen) {
-  unsigned index = tile::TensorArgument::of(address).index;
-  if (seen.insert(index).second)
-    work.bytes += tensors[index].getNumBytes();
-}
-
-void Interpreter::tally(Operation *op) {
-  if (auto product = dyn_cast<tile::DotOp>(op)) {
-    RankedTensorType lhs = product.getLhs().getType();
-    tallyProduct(lhs.getElementType(), lhs.getDimSize(1),
-                 product.getType().getNumElements());
-  } else if (auto matmul = dyn_cast<tile::MatmulOp>(op)) {
-    if (int64_t steps = values.countSteps(matmul)) {
-      tallyProduct(matmul.getLoadedType(0).getElementType(),
-                   steps * matmul.getStep(), matmul.getType().getNumElements());
-      tallyAccess(matmul.getLhs(), loaded);
-      tallyAccess(matmul.getRhs(), loaded);
-    }
-  } else if (auto reduction = dyn_cast<tile::ReduceOp>(op)) {
-    RankedTensorType source = reduction.getSource().getType();
-    if (reduction.getKind() == tile::Reduction::Sum &&
-        isa<FloatType>(source.getElementType()))
-      tallyTerms(source.getDimSize(reduction.getReducedAxis()));
-  } else if (auto squares = dyn_cast<tile::SqReduceOp>(op)) {
-    tallyTerms(squares.getSource().getType().getDimSize(1));
-  }
-  llvm::TypeSwitch<Operation *>(op)
-      .Case<tile::CumsumOp, tile::FoldOp, tile::ScanOp>([&](auto lines) {
-        if (llvm::any_of(op->getOperands(), [](Value source) {
-              return getElementType(source.getType()).isFloat();
-            }))
-          tallyTerms(cast<ShapedType>(op->getOperand(0).getType())
-                         .getDimSize(lines.getAxis() == tile::Axis::Rows));
-      });
-  if (isa<tile::LoadOp, tile::LoadScalarOp, tile::GatherOp, tile::AtomicOp>(op))
-    tallyAccess(op->getOperand(0), loaded);
-  if (isa<tile::StoreOp, tile::ScatterOp, tile::AtomicOp>(op))
-    tallyAccess(op->getOperand(0), stored);
 }
 
 /// The operands that decide how much work `op` is.
@@ -238,7 +209,7 @@ bool Interpreter::isSkipped(Operation *op) {
 LogicalResult Interpreter::run(Operation *op) {
   if (skipsTiles && !areComputed(getSteeringOperands(op)))
     return failure();
-  tally(op);
+  tally.add(op);
   if (isSkipped(op)) {
     for (Value result : op->getResults())
       values[result] = nullptr;
@@ -251,7 +222,11 @@ LogicalResult Interpreter::run(Operation *op) {
       .Case([&](scf::IfOp branch) { return runIf(branch); })
       .Case<tile::FoldOp, tile::ScanOp>(
           [&](auto lines) { return runCombiner(lines, lines.getAxis()); })
-      .Default([&](Operation *op) { return values.run(op); });
+      .Default([&](Operation *op) {
+        if (failed(values.run(op)))
+          return failure();
+        return shadow ? shadow->run(op) : success();
+      });
 }
 
 LogicalResult Interpreter::run(Block &block) {
@@ -273,11 +248,7 @@ FailureOr<Work> Interpreter::run() {
       written.insert(index);
   if (failed(run(*kernel.getBody())))
     return failure();
-  int64_t mostSums = 0;
-  for (auto [element, count] : values.getAtomicSums())
-    mostSums = std::max(mostSums, count);
-  work.depth += mostSums;
-  return work;
+  return tally.finish();
 }
 
 llvm::Expected<Arguments> Arguments::clone() const {
@@ -289,6 +260,14 @@ llvm::Expected<Arguments> Arguments::clone() const {
     copy.values.push_back(std::move(*tensor));
   }
   return copy;
+}
+
+/// Reports a lack of memory at the kernel.
+static LogicalResult copy(tile::KernelOp kernel, const Arguments &from,
+                          Arguments &to) {
+  if (llvm::Error error = from.clone().moveInto(to))
+    return emitError(kernel.getLoc(), toString(std::move(error)));
+  return success();
 }
 
 FailureOr<Work> interp::run(tile::KernelOp kernel, Arguments &arguments,
@@ -305,8 +284,23 @@ FailureOr<Work> interp::countWork(tile::KernelOp kernel, Arguments &arguments) {
                              .run();
   if (succeeded(work))
     return work;
-  llvm::Expected<Arguments> scratch = arguments.clone();
-  if (!scratch)
-    return emitError(kernel.getLoc(), toString(scratch.takeError()));
-  return run(kernel, *scratch);
+  Arguments scratch;
+  if (failed(copy(kernel, arguments, scratch)))
+    return failure();
+  return run(kernel, scratch);
+}
+
+FailureOr<Bounds> interp::findBounds(tile::KernelOp kernel,
+                                     const Arguments &inputs) {
+  Arguments scratch;
+  Bounds bounds;
+  for (Arguments *each : {&scratch, &bounds.low, &bounds.high})
+    if (failed(copy(kernel, inputs, *each)))
+      return failure();
+  Interpreter interpreter(kernel, scratch, Fp8Sums::InF32, /*skipsTiles=*/false,
+                          llvm::nulls());
+  interpreter.track(bounds);
+  if (failed(interpreter.run()))
+    return failure();
+  return bounds;
 }

@@ -8,6 +8,11 @@
 using namespace llvm;
 using namespace tilewright;
 
+double tilewright::toNumber(const ElementType &type, Bits bits) {
+  return type.isFloat() ? type.toFloat(bits)
+                        : double(SignExtend64(bits, type.width));
+}
+
 double tilewright::getLargestFinite(const HostTensor &tensor) {
   float largest = 0;
   for (int64_t i = 0; i < tensor.getNumElements(); ++i)

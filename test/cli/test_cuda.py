@@ -193,6 +193,93 @@ def test_check_allows_for_what_fp8_sums_lose(tool, gpu, fast, got, status):
     assert "with fp8 sums in f32, or truncated" in done.stdout + done.stderr
 
 
+def attend(q, k, v, scale=1.0):
+    """examples/attention.mlir on one block of keys, with other last bits before each rounding."""
+    scores = np.float64(q) @ np.float64(k).swapaxes(1, 2) * scale / np.sqrt(q.shape[-1])
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    return (np.float64(weights.astype("f2")) @ v / weights.sum(-1, keepdims=True)).astype("f2")
+
+
+def test_check_lets_the_weights_of_attention_round_either_way(tool, gpu):
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
+    q, k, v = np.random.default_rng(0).standard_normal((3, 4, 128, 64)).astype("f2")
+    words = "run", ROOT / "examples" / "attention.mlir", "-DT=f16", "-DD=64", "-DBM=128", "--check"
+    words += tuple(tool.save(q=q, k=k, v=v))
+    gpu.give(right := attend(q, k, v))
+    assert "with roundings either way" in tool.ok(*words)
+    one_off = right.copy()
+    one_off[3, 5, 7] += 0.002
+    for wrong in one_off, attend(q, k, v, scale=1.002), attend(q, k[:, :-1], v[:, :-1]):
+        gpu.give(wrong)
+        assert "do not match" in tool.error(*words)
+
+
+# The first sum is 1 + 2^-8 + 2^-23. It rounds up, though one bit less would round down. The second
+# is far from any tie.
+NEAR_A_TIE = """
+!V = tensor<2xf32>
+!H = tensor<2xbf16>
+!M = tensor<2x2xf32>
+tile.kernel @tie(out %y: f32[2]) {
+  %terms = arith.constant dense<[[1.0, 0.0039063692], [1.0, 0.5]]> : !M
+  %sums = tile.reduce sum %terms by rows : !M to !V
+  %h = arith.truncf %sums : !V to !H
+  %x = arith.extf %h : !H to !V
+  %one = arith.constant dense<1.0> : !V
+  CODE
+  tile.store %y[0], %r : !V
+}"""
+
+
+@pytest.mark.parametrize(
+    ("code", "function"),
+    [
+        ("%r = arith.subf %one, %x : !V", lambda x: 1 - x),
+        ("%r = arith.divf %one, %x : !V", lambda x: 1 / x),
+        ("%r = math.cos %x : !V", np.cos),
+        ("%r = tile.cumsum %x : !V", np.cumsum),
+        (
+            """%r = tile.scan %x : !V {
+            ^pair(%a: f32, %b: f32):
+              %product = arith.mulf %a, %b : f32
+              tile.yield %product : f32
+            }""",
+            np.cumprod,
+        ),
+        ("%n = arith.negf %x : !V\n%r = math.absf %n : !V", np.abs),
+        (
+            "%is = arith.cmpf ogt, %x, %one : !V\n%r = arith.uitofp %is : tensor<2xi1> to !V",
+            lambda x: x > 1,
+        ),
+    ],
+)
+def test_check_follows_a_rounding_only_near_a_tie(tool, gpu, code, function):
+    module = gpu.module(
+        NEAR_A_TIE.replace("CODE", code), [twm.tensor("y", "f32", [2], written=True)]
+    )
+
+    def status(*rounded):
+        gpu.give(np.float32(function(np.array(rounded))))
+        return tool.start("run", module, "--check").returncode
+
+    assert status(1 + 2**-7, 1.5) == status(1, 1.5) == 0
+    assert status(1, 1) == 1
+    if "cmpf" not in code:
+        assert status(1 + 2**-6, 1.5) == status(1, 1.5 - 2**-7) == 1
+
+
+@pytest.mark.parametrize(
+    ("fast", "share", "status"), [(1, 2**-11, 0), (1, 2**-10, 1), (0, 2**-11, 1)]
+)
+def test_check_allows_for_the_fast_tanh(tool, gpu, fast, share, status):
+    code = f"%r = math.tanh %one {{fast = {str(bool(fast)).lower()}}} : !V"
+    module = gpu.module(
+        NEAR_A_TIE.replace("CODE", code), [twm.tensor("y", "f32", [2], written=True)]
+    )
+    gpu.give(np.full(2, np.tanh(1) * (1 + share), "f4"))
+    assert tool.start("run", module, "--check").returncode == status
+
+
 @pytest.mark.parametrize(
     "setting", ["cluster=2,2", "split=3", "stages=1", "pingpong=true", "dynamic=true", "chunk=8"]
 )

@@ -5,6 +5,7 @@ import re
 import pytest
 from command import compile_once, run, tilewright
 from gemms import GEMM, INT_MATMUL, gemm, int_scaled_matmul
+from locations import ROOT
 from values import equal
 
 pytestmark = pytest.mark.gpu
@@ -29,6 +30,11 @@ def test_gpu_is_the_default_and_agrees_with_the_interpreter(tmp_path):
         "run", INT_MATMUL, "--random", "M=300,N=264,K=208", "--check", "--out", tmp_path
     )
     assert "cuda" in output
+
+
+def test_attention_agrees_with_the_interpreter():
+    words = ROOT / "examples" / "attention.mlir", "--random", "H=2,M=256,N=512", "--check"
+    assert "matches the interpreter" in tilewright("run", *words)
 
 
 def test_timing_leaves_an_in_place_result_alone(rng, tmp_path):

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from command import define_flags, load_results, save_argument, tilewright
+from command import define_flags, save_argument, tilewright
 from locations import ROOT
-from values import wide
 
 FOLDER = ROOT / "test" / "programs"
 # Some of the ids lie outside their tensor, as padding does.
@@ -31,9 +30,6 @@ CASES = {
     "w4a16": ("M=9,N=136,K=256", {}, {}),
     "w8a16": ("M=137,N=136,K=208", {}, {}),
 }
-# These round one dot's result for the next. That can fall either way, which `--check` does not
-# allow for, so they get one bf16 step of the largest result.
-ROUND_MIDWAY = {"attention_pipelined", "bwd_dkdv", "lora", "mla_decode", "paged_decode"}
 each_program = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.mlir")), ids=lambda p: p.stem)
 
 
@@ -61,15 +57,5 @@ def test_passes_the_checker(path, tmp_path):
 @pytest.mark.gpu
 @each_program
 def test_agrees_with_the_interpreter(gpu, path, tmp_path):
-    words = ["run", *arguments(path, tmp_path), "--device"]
-    if path.stem not in ROUND_MIDWAY:
-        assert "matches the interpreter" in tilewright(*words, "cuda", "--check")
-        return
-    for device in "cpu", "cuda":
-        tilewright(*words, device, "--out", tmp_path / device)
-    wanted, got = load_results(tmp_path / "cpu"), load_results(tmp_path / "cuda")
-    assert wanted and got.keys() == wanted.keys()
-    for name in wanted:
-        exact = wide(wanted[name])
-        step = 2.0**-7 * abs(exact[np.isfinite(exact)]).max()
-        np.testing.assert_allclose(wide(got[name]), exact, rtol=0, atol=step, err_msg=name)
+    said = tilewright("run", *arguments(path, tmp_path), "--device", "cuda", "--check")
+    assert "matches the interpreter" in said

@@ -62,8 +62,7 @@ static Error checkFacts(tile::KernelOp code, ArrayRef<tw_arg> args) {
 }
 
 static Error runSeeds(const Options &options, tile::KernelOp code,
-                      const interp::Arguments &inputs,
-                      const Reference *reference) {
+                      const interp::Arguments &inputs, Reference *reference) {
   int64_t blocks = cta::getSchedule(code).getClusterSize();
   if (options.sms != 0 && options.sms < blocks)
     return fail(formatv("--sms {0} is too few for a cluster of {1} blocks",

@@ -12,6 +12,10 @@
 // the worst case would pass almost anything. So the kernel runs a second time,
 // losing bits as the hardware does, and the bound comes from what that changed.
 //
+// A kernel that rounds a sum and computes on can be right and still miss those
+// bounds. They are then taken from the ends of each element's range; see
+// Bounds.h.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Reference.h"
@@ -34,8 +38,28 @@ static double getLargestShift(const HostTensor &from, const HostTensor &to) {
   return largest;
 }
 
+bool Reference::isInRange(unsigned index, int64_t offset, Bits got,
+                          double slack) const {
+  const ElementType &type = exact.values[index].getType();
+  Bits low = bounds->low.values[index].get(offset),
+       high = bounds->high.values[index].get(offset);
+  double number = toNumber(type, got);
+  return agree(type, got, low, slack) || agree(type, got, high, slack) ||
+         (toNumber(type, low) < number && number < toNumber(type, high));
+}
+
+/// The most by which the ends of an element's range differ.
+static double getWidestRange(const HostTensor &low, const HostTensor &high) {
+  const ElementType &type = low.getType();
+  double widest = 0;
+  for (int64_t i = 0; i < low.getNumElements(); ++i)
+    widest = std::fmax(widest, toNumber(type, high.get(i)) -
+                                   toNumber(type, low.get(i)));
+  return widest;
+}
+
 Error Reference::compare(unsigned index, const HostTensor &got, StringRef where,
-                         raw_ostream &out) const {
+                         raw_ostream &out) {
   StringRef name = kernel.getArgument(index).getName();
   const HostTensor &wanted = exact.values[index];
   const HostTensor *truncated = lossy ? &lossy->values[index] : nullptr;
@@ -45,19 +69,29 @@ Error Reference::compare(unsigned index, const HostTensor &got, StringRef where,
   if (type.isFloat()) {
     double largest = getLargestFinite(wanted);
     slack = largest * getSumError(depth);
-    // The margins are for a GPU that groups the products in another way.
     if (truncated)
-      slack += 2 * getLargestShift(wanted, *truncated) + largest * 0x1p-13;
+      slack += 2 * getLargestShift(wanted, *truncated) + largest * fp8Margin;
     bound = formatv("within one {0} step + {1:e1}", type.name, slack);
   }
   if (truncated)
     bound += " (with fp8 sums in f32, or truncated)";
   int64_t wrong = 0, first = 0;
-  for (int64_t i = 0; i < wanted.getNumElements(); ++i)
-    if (!agree(type, got.get(i), wanted.get(i), slack) &&
-        !(truncated && agree(type, got.get(i), truncated->get(i), slack)) &&
+  bool takesRanges = false;
+  for (int64_t i = 0; i < wanted.getNumElements(); ++i) {
+    if (agree(type, got.get(i), wanted.get(i), slack) ||
+        (truncated && agree(type, got.get(i), truncated->get(i), slack)))
+      continue;
+    if (!bounds)
+      bounds = TAKE(interp::findBounds(kernel, inputs));
+    takesRanges = bounds->hasCoarseErrors;
+    if (!(takesRanges && isInRange(index, i, got.get(i), slack)) &&
         wrong++ == 0)
       first = i;
+  }
+  if (takesRanges)
+    bound += formatv(
+        " (with roundings either way, which span up to {0:e1})",
+        getWidestRange(bounds->low.values[index], bounds->high.values[index]));
   if (wrong == 0) {
     out << "check: " << name << " matches the interpreter " << bound << '\n';
     return Error::success();
@@ -73,7 +107,7 @@ Error Reference::compare(unsigned index, const HostTensor &got, StringRef where,
 }
 
 Error Reference::compare(const interp::Arguments &results, StringRef where,
-                         raw_ostream &out) const {
+                         raw_ostream &out) {
   Error faults = Error::success();
   for (unsigned i : llvm::seq(kernel.getNumArguments()))
     if (tile::isWritten(kernel, i))
@@ -86,6 +120,7 @@ Expected<Reference> Reference::compute(tile::KernelOp kernel,
                                        const interp::Arguments &inputs) {
   Reference reference;
   reference.kernel = kernel;
+  reference.inputs = TAKE(inputs.clone());
   reference.exact = TAKE(inputs.clone());
   interp::Work work = TAKE(interp::run(kernel, reference.exact));
   reference.depth = work.depth;

@@ -4,7 +4,7 @@
 #define TILEWRIGHT_TOOL_REFERENCE_H
 
 #include "Commands.h"
-#include "tilewright/Interpreter/Interpreter.h"
+#include "tilewright/Interpreter/Bounds.h"
 
 namespace tilewright::cli {
 
@@ -18,16 +18,21 @@ public:
   /// which has the same strides and was made `where`. Matches are told to
   /// `out`.
   Error compare(const interp::Arguments &results, StringRef where,
-                raw_ostream &out) const;
+                raw_ostream &out);
 
 private:
   Error compare(unsigned index, const HostTensor &got, StringRef where,
-                raw_ostream &out) const;
+                raw_ostream &out);
 
-  mutable tile::KernelOp kernel;
-  interp::Arguments exact;
+  /// Whether the element at `offset` lies within its range, or that near to it.
+  bool isInRange(unsigned index, int64_t offset, Bits got, double slack) const;
+
+  tile::KernelOp kernel;
+  interp::Arguments inputs, exact;
   /// The results with truncated fp8 sums, if there are any.
   std::optional<interp::Arguments> lossy;
+  /// Found only once an element is too far from those.
+  std::optional<interp::Bounds> bounds;
   int64_t depth = 0;
 };
 

@@ -59,6 +59,8 @@ public:
   void assign(mlir::ValueRange targets, mlir::ValueRange sources);
 
   int64_t countSteps(tile::MatmulOp op);
+  /// The left or the right operand of a step's dot.
+  Tile loadOperand(tile::MatmulOp op, unsigned side, int64_t step);
   const AtomicSums &getAtomicSums() const { return atomicSums; }
 
   /// See interp::run.

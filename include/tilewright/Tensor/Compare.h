@@ -7,6 +7,9 @@
 
 namespace tilewright {
 
+/// Integers are read as signed.
+double toNumber(const ElementType &type, Bits bits);
+
 double getLargestFinite(const HostTensor &tensor);
 
 /// The distance from `value` to the next number of `type` away from zero.
@@ -14,6 +17,10 @@ double getStep(const ElementType &type, double value);
 
 /// How far sums of `depth` terms may differ, as a share of the largest.
 double getSumError(int64_t depth);
+
+/// What fp8 sums may lose, as a share, on a GPU that groups the products in
+/// another way than the interpreter's truncated sums do.
+constexpr double fp8Margin = 0x1p-13;
 
 /// Integers and infinities must be equal, and NaN must meet NaN. Other floats
 /// may differ by a step and `slack`.
