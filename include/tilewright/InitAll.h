@@ -10,6 +10,8 @@ class DialectRegistry;
 namespace tilewright {
 
 /// Adds `tile`, `cta`, and the upstream dialects that the passes read or write.
+/// A context that loads `tile` from here gets an action handler, which keeps
+/// other passes from changing a kernel's results; see docs/mlir.md.
 void registerAllDialects(mlir::DialectRegistry &registry);
 
 /// Lets a pipeline name each pass, `tile-to-cta` and `tile-to-nvvm`. Later

@@ -10,6 +10,7 @@ tilewright_add_library(TilewrightIR
   KernelRules.cpp
   LeadingAxes.cpp
   OffsetSyntax.cpp
+  Protection.cpp
   Schedule.cpp
   SizeSyntax.cpp
   TileAccessOps.cpp

@@ -188,16 +188,6 @@ LogicalResult ProtectedOp::verify() {
   return name->verifyInherentAttrs(attributes, [&] { return emitOpError(); });
 }
 
-void tile::unprotect(ModuleOp module) {
-  module.walk([](ProtectedOp op) {
-    IRRewriter rewriter(op);
-    rewriter.replaceOp(
-        op, rewriter.create(op.getLoc(), op.getHiddenAttr(), op.getInputs(),
-                            op.getType(),
-                            op->getDiscardableAttrDictionary().getValue()));
-  });
-}
-
 LogicalResult GridOp::verify() {
   size_t rank = getBody()->getNumArguments();
   if (rank < 1 || rank > 3)

@@ -1,2 +1,2 @@
-tilewright_add_library(TilewrightInitAll InitAll.cpp
+tilewright_add_library(TilewrightInitAll Guard.cpp InitAll.cpp
   LINK TilewrightConversion TilewrightLowering TilewrightTransforms)

@@ -1,6 +1,7 @@
 //===- InitAll.cpp - Register the dialects and the passes -----------------===//
 
 #include "tilewright/InitAll.h"
+#include "Guard.h"
 #include "tilewright/Conversion/LinalgToTile.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -22,6 +23,9 @@ void tilewright::registerAllDialects(DialectRegistry &registry) {
                   math::MathDialect, cta::CtaDialect, gpu::GPUDialect,
                   scf::SCFDialect, LLVM::LLVMDialect, NVVM::NVVMDialect>();
   registerLinalgDialects(registry);
+  registry.addExtension(+[](MLIRContext *context, tile::TileDialect *) {
+    guardKernels(*context);
+  });
 }
 
 void tilewright::registerAllPasses() {

@@ -3,6 +3,7 @@ tilewright_add_library(TilewrightSource
   KernelSource.cpp
   Kernels.cpp
   Origins.cpp
+  Overrides.cpp
   Parameters.cpp
   Remedies.cpp
   Screen.cpp

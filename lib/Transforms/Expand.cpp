@@ -29,7 +29,7 @@ struct ExpandPass : tilewright::impl::ExpandPassBase<ExpandPass> {
 } // namespace
 
 /// Folds conditions on constants, and takes the branches that they choose.
-/// Upstream's canonicalizer would also change results; see Protect.cpp.
+/// Upstream's canonicalizer would also change results; see Protection.h.
 static void foldConditions(tile::KernelOp kernel, IRRewriter &rewriter) {
   kernel.walk([&](Operation *op) {
     rewriter.setInsertionPoint(op);

@@ -6,6 +6,7 @@
 // sake.
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/IR/Protection.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -20,7 +21,7 @@ struct InlinePass : tilewright::impl::InlinePassBase<InlinePass> {
   void runOnOperation() override {
     if (mlir::failed(tile::inlineCalls(getOperation())))
       return signalPassFailure();
-    tile::unprotect(getOperation());
+    tile::unprotect(Pass::getOperation());
   }
 };
 } // namespace

@@ -45,6 +45,14 @@ def test_the_plugin_takes_each_kernel_to_nvvm(call, prefix, mlir_tools, tmp_path
     assert theirs.read_bytes() == ours.read_bytes()
 
 
+def test_the_plugin_guards_kernels_from_upstreams_passes(call, prefix, mlir_tools):
+    [plugin] = prefix.rglob("TilewrightPlugin.so")
+    words = ROOT / "test" / "Transforms" / "guard.mlir", "--canonicalize"
+    said = call(mlir_tools / "mlir-opt", f"--load-dialect-plugin={plugin}", *words)
+    assert said == call(prefix / "bin" / "tilewright-opt", *words)
+    assert said.count("arith.mulf") == 2
+
+
 def test_the_plugin_converts_linalg(call, prefix, mlir_tools):
     [plugin] = prefix.rglob("TilewrightPlugin.so")
     source = ROOT / "examples" / "linalg" / "bias_gelu.mlir"

@@ -1,4 +1,4 @@
-"""Upstream's passes, after tile-protect, change no result of the interpreter's."""
+"""Upstream's passes change no result of the interpreter's."""
 
 import itertools
 import math
@@ -6,7 +6,6 @@ import operator
 import subprocess
 
 import numpy as np
-import pytest
 import tilewright
 from locations import BUILD, ROOT, SHIPPED
 from worker import make_case
@@ -16,6 +15,8 @@ from values import DTYPES, equal, is_float  # isort: skip (worker puts it on the
 OPT = BUILD / "bin" / "tilewright-opt"
 PASSES = ["--inline", "--sccp", "--canonicalize", "--cse", "--loop-invariant-code-motion"]
 PASSES += ["--control-flow-sink", "--canonicalize", "--symbol-dce"]
+# It takes the context's one action handler.
+UNGUARDED = "--log-actions-to=/dev/null"
 SIZES = {"add": operator.add, "mul": operator.mul, "mod": operator.mod}
 SIZES |= {"floordiv": operator.floordiv, "ceildiv": lambda a, b: math.ceil(a / b)}
 
@@ -70,7 +71,7 @@ def make_arguments(text):
 def test_written_kernels():
     texts = {path: path.read_text() for path in [*SHIPPED, *ROOT.glob("test/e2e/*/*.mlir")]}
     cases = {path: (t, make_arguments(t)) for path, t in texts.items() if "tile.ptx" not in t}
-    assert len(cases) > 80 and find_changed(cases, ["--tile-protect", *PASSES]) == []
+    assert len(cases) > 80 and find_changed(cases, PASSES) == []
 
 
 def test_generated_kernels():
@@ -78,7 +79,7 @@ def test_generated_kernels():
     for seed in range(60):
         case = make_case(seed, [], lambda target: target)
         cases[seed] = case.text, [each.value for each in case.arguments]
-    assert find_changed(cases, ["--tile-protect", *PASSES]) == []
+    assert find_changed(cases, PASSES) == []
 
 
 def apply_to_edges(code, element, result, edges):
@@ -99,8 +100,7 @@ def apply_to_edges(code, element, result, edges):
     return text, [x, np.zeros((len(x), len(pairs)), DTYPES[result])]
 
 
-@pytest.mark.parametrize("first", [[], ["--tile-protect"]], ids=str)
-def test_what_arith_leaves_undefined(first):
+def test_what_arith_leaves_undefined():
     ops = "divsi divui remsi remui ceildivsi floordivsi shli shrsi shrui"
     cases = {
         op: apply_to_edges(f"%r = arith.{op} %a, %b : i8", "i8", "i8", [0, 1, -1, 8, -128])
@@ -109,7 +109,7 @@ def test_what_arith_leaves_undefined(first):
     for op in ["fptosi", "fptoui"]:
         code = f"%r = arith.{op} %a : f32 to i8"
         cases[op] = apply_to_edges(code, "f32", "i8", [-1e9, 300, np.nan])
-    assert find_changed(cases, first + PASSES) == []
+    assert find_changed(cases, PASSES) == []
 
 
 def test_what_upstream_would_change():
@@ -131,8 +131,9 @@ def test_what_upstream_would_change():
         ),
     }
     cases = {name: apply_to_edges(*case) for name, case in cases.items()}
-    assert find_changed(cases, PASSES) == list(cases)
-    assert find_changed(cases, ["--tile-protect", *PASSES]) == []
+    assert find_changed(cases, PASSES) == []
+    assert find_changed(cases, [UNGUARDED, *PASSES]) == list(cases)
+    assert find_changed(cases, [UNGUARDED, "--tile-protect", *PASSES]) == []
 
 
 def test_protection_alone_changes_no_code():
