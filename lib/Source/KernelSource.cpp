@@ -220,7 +220,7 @@ LogicalResult KernelSource::read(StringRef bytes, const ParseOptions &options) {
   if (failed(applySchedule()) || failed(tile::verifyScalarsApart(*module)) ||
       failed(verify(*module)) || failed(tile::inlineCalls(*module)))
     return failure();
-  tile::unprotect(module->getOperation());
+  tile::unprotect(*module);
   if (failed(verify(*module)))
     return failure();
   tile::expandOffsets(kernel);

@@ -21,7 +21,7 @@ struct InlinePass : tilewright::impl::InlinePassBase<InlinePass> {
   void runOnOperation() override {
     if (mlir::failed(tile::inlineCalls(getOperation())))
       return signalPassFailure();
-    tile::unprotect(Pass::getOperation());
+    tile::unprotect(getOperation());
   }
 };
 } // namespace

@@ -169,10 +169,6 @@ bool hasShorthand(mlir::Operation *op);
 /// function, and erases the functions. The result has to be verified again.
 mlir::LogicalResult inlineCalls(mlir::ModuleOp module);
 
-/// Replaces each `tile.protected` in a verified module with the op that it
-/// names. The result has to be verified again.
-void unprotect(mlir::ModuleOp module);
-
 } // namespace tilewright::tile
 
 #endif // TILEWRIGHT_IR_TILE_H
