@@ -27,6 +27,8 @@ struct Workload {
   int64_t clusters, blocks;
   /// The size of all the tensors.
   double bytes;
+  /// The blocks on each SM, when that many clusters run.
+  int64_t occupancy;
 };
 
 /// In picoseconds.

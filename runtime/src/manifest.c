@@ -271,9 +271,11 @@ static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
     return TWI_MALFORMED("the variant needs 'work'");
   if (!(out->cost = twi_arena_alloc(r->arena, 1, sizeof(Cost))))
     return TWI_OUT_OF_MEMORY();
+  out->cost->occupancy = 1;
 #define TERM(name) {NUMBER(#name, 0, INT_MAX, &out->cost->terms.name)},
   TWI_TRY(
-      TWI_READ(json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)}));
+      TWI_READ(json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)},
+               {NUMBER("occupancy", 1, 16, &out->cost->occupancy), OPTIONAL}));
   return twi_expr_read(r->arena, trips, &r->manifest->dims, &out->cost->trips);
 }
 

@@ -61,6 +61,8 @@ typedef struct SizeBox {
 typedef struct Cost {
   Expr trips;
   struct CostTerms terms;
+  /// The blocks on each SM that count.
+  int occupancy;
 } Cost;
 
 typedef enum ParamKind {

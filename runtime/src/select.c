@@ -151,10 +151,7 @@ static double count_bytes(const Manifest *m, const Binding *binding) {
 static int find_cheapest(const Request *r, int first, bool must_apply) {
   const Manifest *m = &r->kernel->module->manifest;
   struct Workload load = {.bytes = count_bytes(m, &r->binding)};
-  // A second block on an SM has to share it, so it does not count.
   int64_t sms = r->place.sm_count;
-  if (r->sm_budget && r->sm_budget < sms)
-    sms = r->sm_budget;
   int cheapest = first;
   double least = DBL_MAX;
   for (int i = first; i < m->variant_count && m->variants[i].cost; ++i) {
@@ -163,8 +160,12 @@ static int find_cheapest(const Request *r, int first, bool must_apply) {
       break;
     load.blocks = variant->cluster;
     load.clusters = twi_resident_clusters(r->kernel, i, r->place);
-    if (sms / variant->cluster < load.clusters)
-      load.clusters = sms / variant->cluster;
+    // More blocks than were priced have to share an SM, so they do not count.
+    if (sms / variant->cluster * variant->cost->occupancy < load.clusters)
+      load.clusters = sms / variant->cluster * variant->cost->occupancy;
+    if (r->sm_budget && r->sm_budget / variant->cluster < load.clusters)
+      load.clusters = r->sm_budget / variant->cluster;
+    load.occupancy = (load.clusters * load.blocks + sms - 1) / sms;
     if (load.clusters == 0 ||
         twi_expr_evaluate(&variant->work, r->binding.dims, &load.items) !=
             TW_OK ||

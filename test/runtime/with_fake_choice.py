@@ -41,6 +41,13 @@ def test_a_second_block_on_an_sm_is_not_a_second_sm(driver):
     assert kernel.plan(*gemm_args(m=64 * 133)).variant == 0
 
 
+@pytest.mark.parametrize(("resident", "budget", "cheapest"), [(2, 0, 1), (1, 0, 0), (2, 132, 0)])
+def test_a_second_block_counts_if_it_is_priced_and_launched(driver, resident, budget, cheapest):
+    driver.state.blocks_per_sm = resident
+    kernel = module(priced(128, trip=300), priced(64, trip=200, occupancy=2))
+    assert kernel.plan(*gemm_args(m=64 * 264), sm_budget=budget).variant == cheapest
+
+
 def test_the_cost_counts_trips():
     kernel = module(priced(128, trip=300), priced(128, trip=200, start=1000))
     assert [kernel.plan(*gemm_args(k=64 * trips)).variant for trips in (9, 11)] == [0, 1]
