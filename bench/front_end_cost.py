@@ -17,7 +17,7 @@ from paths import ROOT
 
 #: The dimensions that each example fixes.
 FIXED = {"attention": "D", "rope": "D", "route": "NK", "softmax": "N"}
-FIXED |= {"layer_norm": "N", "layer_norm_backward": "N"}
+FIXED |= {"layer_norm": "N", "layer_norm_backward": "N", "cumsum": "N", "top_k": "NK"}
 
 
 def least_microseconds(*functions: Callable[[], object]) -> list[float]:

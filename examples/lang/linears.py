@@ -2,7 +2,7 @@
 
 import tilewright.lang as tl
 from tilewright import kernel
-from tilewright.lang import InOut, K, M, N, Out, T, f32, grid, i8, i32, steps
+from tilewright.lang import InOut, K, M, N, Out, T, f32, grid, i8, i32, steps, ui8
 
 E, P = tl.dims("E P")
 #: A value for each group of 128 weights in a row, and an expert for each 128 sorted rows.
@@ -40,11 +40,11 @@ def w8a16(x: T[M, K], w: i8[N, K], scale: T[N], y: Out[T[M, N]]):
 
 # Byte j of a row holds weight 2j in its low half, and weight 2j + 1 in its high half.
 @kernel
-def w4a16(x: T[M, K], w: i8[N, tl.cdiv(K, 2)], scale: Groups, zero: Groups, y: Out[T[M, N]]):
+def w4a16(x: T[M, K], w: ui8[N, tl.cdiv(K, 2)], scale: Groups, zero: Groups, y: Out[T[M, N]]):
     for m, n in grid(M, N):
         acc = 0
         for k in steps(K):
-            q, g = (w[n, k // 2] >> (k % 2 * 4).to(i32)) & 15, k.group(128)
+            q, g = tl.unpack(w[n, k.scaled(1 / 2)], "uint4", T), k.group(128)
             acc += x[m, k] @ ((q - 8) * scale[g, n] + zero[g, n]).to(T).T
         y[m, n] = acc
 

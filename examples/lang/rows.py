@@ -2,7 +2,7 @@
 
 import tilewright.lang as tl
 from tilewright import kernel
-from tilewright.lang import K, M, N, Out, T, f32, grid, i32, i64, steps
+from tilewright.lang import K, M, N, Out, T, f32, grid, i16, i32, i64, steps
 
 D, H = tl.dims("D H")
 #: A running maximum starts finite, so that a first tile of minus infinities just weighs nothing.
@@ -18,8 +18,8 @@ def softmax(x: T[M, N], y: Out[T[M, N]]):
 
 
 def normalise(row, eps):
-    centred = row - row.mean(1)
-    rstd = tl.rsqrt((centred * centred).mean(1) + eps)
+    centred = row - row.mean(-1)
+    rstd = tl.rsqrt((centred * centred).mean(-1) + eps)
     return centred * rstd, rstd
 
 
@@ -29,7 +29,8 @@ def layer_norm(x: T[M, N], weight: T[N], bias: T[N], eps: float, y: Out[T[M, N]]
         y[m, :] = normalise(x[m, :], eps)[0] * weight[:] + bias[:]
 
 
-@kernel
+# Five values stay live for each column, so more threads share a row than by default.
+@kernel(schedule={"warpgroups": 2})
 def layer_norm_backward(
     grad_y: T[M, N],
     x: T[M, N],
@@ -39,15 +40,15 @@ def layer_norm_backward(
     grad_weight: Out[f32[N]],
     grad_bias: Out[f32[N]],
 ):
-    # Each point sums over 32 rows, so that few atomics meet.
-    for first in grid(range(0, M, 32)):
+    # Each point sums over 16 rows, so that few atomics meet.
+    for first in grid(range(0, M, 16)):
         for_weight, for_bias = 0, 0
-        for m in steps(first, min(first + 32, M)):
-            (unit, rstd), dy = normalise(x[m, :], eps), grad_y[m, :]
+        for m in range(first, min(first + 16, M)):
+            dy, (unit, rstd) = grad_y[m, :], normalise(x[m, :], eps)
             d = dy * weight[:]
-            grad_x[m, :] = (d - d.mean(1) - unit * (d * unit).mean(1)) * rstd
-            for_weight += (dy * unit).sum(0)
-            for_bias += dy.sum(0)
+            grad_x[m, :] = (d - d.mean() - unit * (d * unit).mean()) * rstd
+            for_weight += dy * unit
+            for_bias += dy
         tl.atomic_add(grad_weight, tl.arange(N), for_weight)
         tl.atomic_add(grad_bias, tl.arange(N), for_bias)
 
@@ -60,12 +61,11 @@ def cross_entropy(logits: T[M, N], target: i64[M], loss: Out[f32[M]], grad: Out[
         for n in steps(N):
             x = logits[m, n]
             new = tl.maximum(top, x.max())
-            total, top = total * tl.exp(top - new) + tl.exp(x - new).sum(), new
+            total, top = total * tl.exp(top - new) + tl.exp(x - new, fast=True).sum(), new
         loss[m] = top - logits[m, wanted] + tl.log(total) if wanted >= 0 else 0
         for n in steps(N):
-            grad[m, n] = tl.where(
-                wanted >= 0, tl.exp(logits[m, n] - top) * (1 / total) - (n == wanted), 0
-            )
+            p = tl.exp(logits[m, n] - top, fast=True) * (1 / total)
+            grad[m, n] = tl.where(wanted >= 0, tl.where(n == wanted, p - 1, p), 0)
 
 
 # Turns each pair (d, d + D) of each head through its token's angle.
@@ -76,10 +76,24 @@ def rope(x: T[M, H, 2 * D], cos: f32[M, D], sin: f32[M, D], y: Out[T[M, H, 2 * D
         y[m, h, :D], y[m, h, D:] = a * c - b * s, a * s + b * c
 
 
+# Random bits cost more than memory does, so each draw serves two elements, and p counts in 2^-16.
 @kernel
 def dropout(x: T[N], p: float, seed: int, y: Out[T[N]]):
     for n in grid(N):
-        y[n] = tl.where(tl.rand(seed, n) >= p, x[n] * (1 / (1 - p)), 0)
+        drawn = tl.bitcast(tl.randint(seed, n.scaled(1 / 2)), i16)
+        y[n] = tl.where(drawn >= (p * 2**16).to(i32) - 2**15, x[n] * (1 / (1 - p)), 0)
+
+
+@kernel
+def cumsum(x: T[M, N], y: Out[T[M, N]]):
+    for m in grid(M):
+        y[m, :] = x[m, :].cumsum(1)
+
+
+@kernel
+def top_k(x: T[M, N], values: Out[T[M, K]], positions: Out[i32[M, K]]):
+    for m in grid(M):
+        values[m, :], positions[m, :] = x[m, :].topk(K)
 
 
 # Each token's K best experts, and a softmax over those.

@@ -42,7 +42,7 @@ def test_w8a16(run, normal):
 def test_w4a16(run, normal, k):
     x, scale, zero = normal(19, k, dtype="f2"), *(normal(2, 2, 136, dtype="f2") / 8)
     q = RANDOM.integers(0, 16, (136, k + k % 2))
-    packed = (q[:, ::2] | q[:, 1::2] << 4).astype("u1").view("i1")
+    packed = (q[:, ::2] | q[:, 1::2] << 4).astype("u1")
     group = np.arange(k) // 128
     w = ((q[:, :k] - 8) * scale.T[:, group] + zero.T[:, group]).astype("f2")
     assert_allclose(run(linears.w4a16, x, packed, scale, zero), x.astype("f8") @ w.T, **HALF)
@@ -131,6 +131,14 @@ def test_dropout(run, normal):
     assert abs(((run(rows.dropout, x, 0.25, 8) == 0) & (y == 0)).mean() - 0.25**2) < 0.01
 
 
+def test_cumsum_and_top_k(run, normal):
+    x = normal(5, 300) - 10
+    assert_allclose(run(rows.cumsum, x), x.astype("f8").cumsum(1), **SINGLE)
+    values, positions = run(rows.top_k, x, K=5)
+    assert_array_equal(positions, np.argsort(-x)[:, :5])
+    assert_array_equal(values, -np.sort(-x)[:, :5])
+
+
 def test_route(run, normal):
     logits = normal(70, 60) - 10
     weights, experts = run(rows.route, logits, K=6)
@@ -154,6 +162,8 @@ EMITTED = [
     (rows.cross_entropy, {}, "M=3,N=5000"),
     (rows.rope, {"D": 64}, "M=3,H=5"),
     (rows.dropout, {}, "N=3000"),
+    (rows.cumsum, {"N": 1000}, "M=9"),
+    (rows.top_k, {"N": 300, "K": 5}, "M=9"),
     (rows.route, {"N": 64, "K": 8}, "M=70"),
 ]
 

@@ -56,7 +56,7 @@ FAULTS = {
     "a = v.cumprod()": "a tile has no 'cumprod'; it has .*sum",
     "a = x.T": "x has only .shape and .dtype",
     "a = x + 1": "not the tensor x, which has to be indexed",
-    "a = exp(v, v)": "takes 1 positional argument",
+    "a = log(v, v)": "takes 1 positional argument",
     "a = 1 // 0": "by zero",
     "a = v % 2": "'%' takes integers",
     "a = ids[m] + 2**70": "does not fit",
@@ -73,6 +73,29 @@ FAULTS = {
     "a = x[m]": "x has 2 axes",
     "a = x[m, v]": "an index must hold integers",
     "a = v[0]": "load that part from its tensor",
+    "a = v[:, :4]": "a loop's axis.* takes only slices such as ::2",
+    "a = v[:, 2::2]": "a loop's axis.* takes only slices such as ::2",
+    "a = v[:, :, :]": "cannot take 3 slices",
+    "a = x[m, :][:, :65]": "does not lie within N elements; N is 64",
+    "a = n.scaled(2 / 3)": "a constant such as 2 or 1 / 2",
+    "a = n.scaled(inf)": "a constant such as 2 or 1 / 2",
+    "a = n.scaled(N)": "a constant such as 2 or 1 / 2",
+    "a = (n + 1).scaled(2)": "a loop's own index",
+    "for k in steps(1, N):\n    k.scaled(1 / 2)": "has to start at 0",
+    "for k in steps(N, size=6):\n    k.scaled(1 / 4)": "a multiple of 4; BK is 6",
+    "a = v + x[m, n.scaled(2)]": r"the axes \[m, n\] and \[m, n.scaled\(2\)\] differ",
+    "a = concat((v, v))": "concat needs a whole axis",
+    "a = concat(v)": "concat takes one or more tiles",
+    "a = concat((v, v), 2)": "has no axis 2",
+    "a = concat((x[m, :], w[n, :]))": r"the axes \[m, N\] and \[n, N\] differ",
+    "a = interleave(v, 0)": "interleave takes one or more tiles",
+    "a = bitcast(v > 0, i8)": "bitcast cannot take i1",
+    "a = bitcast(ids[0], i8)": "a tile's last axis",
+    "a = bitcast(x[m, :3], f32)": "must be a multiple of 2",
+    "a = unpack(ids[m], 'int3', T)": "takes the format 'int4' or",
+    "a = unpack(v, 'int4', T)": "takes a tile of i8",
+    "a = unpack(ids[m], 'e8m0', T)": "e8m0 unpacks to bf16, f32, not f16",
+    "a = unpack(ids[m], 'int4', ui8)": "or a signed integer, not ui8",
     "a = x[m[:, None] + n, :]": "a tile has at most two",
     "a = v + v.T": r"the axes \[m, n\] and \[n, m\] differ; transpose",
     "a = m + n": r"make one a column with \[:, None\]",
@@ -131,6 +154,7 @@ def test_a_fault_in_the_body(define, tmp_path, body):
         ("def f(x: list): pass", "x needs a type"),
         ("def f(*xs: T[N]): pass", "cannot take '.xs"),
         ("def f(größe: T[N]): pass", "'größe' is part of a kernel's signature"),
+        ("def f(x: T[N], by: ui8 = 1): pass", "by is a scalar, which cannot be ui8"),
         ("def f(x: T[N] = 1): pass", "its default can only be None"),
         ("def f(x: T[N], *, N=1): pass", "'N' is more than one of"),
         ("def f(x: 'Nowhere[N]'): pass", "'Nowhere' is not defined"),
@@ -181,12 +205,6 @@ def test_the_compiler_quotes_the_python_line(define):
     kernel = define(FRAME.format(body), "mine").f.partial(BM=512, BN=512).specialize(X, W, IDS)
     with pytest.raises(CompileError, match=r"mine.py:11: error: .*\n +y\[m, n\] \+= x\[m, k\] @"):
         kernel.compile()
-
-
-def test_unsigned_bytes_are_not_read_as_signed(define):
-    kernel = define(FRAME.format("        y[m, n] = x[m, n]"), "mine").f
-    with pytest.raises(ArgumentError, match="uint8, but a kernel in Python takes only i1, i8"):
-        kernel(X.astype("u1"), W, IDS)
 
 
 def test_the_checker_quotes_the_python_line(define, tool):

@@ -1,14 +1,20 @@
 """Ops on each element. Floats are computed in f32, and integers in 32 bits or 64."""
 
+import functools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tilewright.lang._bounds import follow
+from tilewright.lang._program import current
 from tilewright.lang._types import DType, Refusal, f32, i1
 from tilewright.lang._values import (
     Value,
     as_value,
     common_shape,
     common_type,
+    convert,
+    convert_exactly,
     fit,
     make,
     stays_weak,
@@ -59,7 +65,47 @@ def _emit(op: str, values: Sequence[Value], dtype: DType, flags: str = "") -> Va
 
 def apply_float(op: str, *things: object, flags: str = "") -> Value:
     """An op of the dialect's that takes only floats."""
-    return _emit(op, _align(things, f32), f32, flags and f" {flags}")
+    values = _align(things, f32)
+    result = _emit(op, values, f32, flags and f" {flags}")
+    if op in ("math.exp", "math.exp2") and (padding := values[0].padding):
+        return replace(result, padding=(padding[0], 0) if padding[1] == -math.inf else None)
+    return replace(result, known=follow(op, *(each.bounds for each in values)).round())
+
+
+def _compute_narrowly(op: str, things: Sequence[object], dtype: DType) -> Value | None:
+    """The GPU computes two 16-bit floats at once, and then has nothing to convert."""
+    values = [convert_exactly(each, dtype) for each in things]
+    return _emit(op, _align(values, dtype), dtype) if all(values) else None
+
+
+def _find_hidden(thing: object, steps: Sequence[tuple[str, object]]) -> Value | None:
+    """`thing` with minus infinity for padding, if there is such a tile and `steps` keep it so.
+
+    A maximum leaves one behind. If a softmax goes on with it, its weights need no second mask.
+    """
+    value = convert(as_value(thing), f32)
+    others = [(symbol, as_value(other)) for symbol, other in steps]
+    for symbol, other in others:
+        low, high, _ = other.bounds.round()
+        if not {"+": high < math.inf, "-": low > -math.inf, "*": low > 0}.get(symbol):
+            return None
+    for axis in value.axes:
+        if value.shape.count(axis) == 1 and all(axis not in other.axes for _, other in others):
+            if value.padding == (axis, -math.inf):
+                return value
+            if name := current().region.known.get((value.name, axis, -math.inf)):
+                return Value(name, f32, value.shape, padding=(axis, -math.inf))
+    return None
+
+
+def multiply_and_add(a: object, b: object, addend: object) -> Value:
+    """Of floats, with one rounding."""
+    if hidden := _find_hidden(a, [("*", b), ("+", addend)]):
+        return replace(
+            _emit("math.fma", _align((hidden, b, addend), f32), f32), padding=hidden.padding
+        )
+    recipe = functools.partial(_compute_narrowly, "math.fma", (a, b, addend))
+    return replace(_emit("math.fma", _align((a, b, addend), f32), f32), recipe=recipe)
 
 
 def apply(symbol: str, *things: object) -> Value:
@@ -77,13 +123,21 @@ def apply(symbol: str, *things: object) -> Value:
     op = on_floats if dtype.is_float else on_integers
     if op is None:
         raise Refusal(f"'{symbol}' takes integers, not floats")
-    values = _align(things, dtype)
+    hidden = _find_hidden(things[0], [(symbol, things[-1])]) if dtype.is_float else None
+    values = _align([hidden or things[0], *things[1:]], dtype)
     are_natural = all(value.is_natural for value in values)
     # The compiler follows the plain division through offsets.
     result = _emit("arith.divsi" if symbol == "//" and are_natural else op, values, dtype)
     zeros = frozenset.intersection(*(value.zeros for value in values))
+    known = follow(symbol, *(value.bounds for value in values))
+    # A product of integers has no -0.
+    has_recipe = symbol in ("+", "-") or (symbol == "*" and dtype.is_float)
+    recipe = functools.partial(_compute_narrowly, str(on_floats), things)
     return replace(
         result,
+        known=known.round() if dtype.is_float else known,
+        padding=hidden.padding if hidden else None,
+        recipe=recipe if has_recipe else None,
         zeros=zeros if symbol in _KEEP_ZEROS else frozenset(),
         is_weak=stays_weak(things),
         is_natural=are_natural and symbol in _KEEP_NATURAL,
@@ -124,7 +178,8 @@ def negate(thing: object) -> Value:
     value = as_value(thing)
     if not value.dtype.is_float:
         return apply("-", 0, value)
-    return replace(apply_float("arith.negf", value), zeros=value.zeros)
+    recipe = functools.partial(_compute_narrowly, "arith.negf", [value])
+    return replace(apply_float("arith.negf", value), zeros=value.zeros, recipe=recipe)
 
 
 def invert(thing: object) -> Value:

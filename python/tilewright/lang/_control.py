@@ -1,11 +1,13 @@
 """Branches and loops, which pass on the variables that their bodies assign."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tilewright.lang._bounds import ANY, LOWEST_FLOAT, Bounds
 from tilewright.lang._code import Region
 from tilewright.lang._program import current
-from tilewright.lang._types import Refusal, i1
+from tilewright.lang._types import Refusal, f32, i1
 from tilewright.lang._values import (
     Value,
     as_value,
@@ -72,11 +74,16 @@ def _join(a: object, b: object) -> Value | Unbound:
             shape = common_shape([x.shape, y.shape])
         except Refusal:
             return Unbound(f"may be {x!r} or {y!r}, which have different axes")
-        if inner := [axis for axis in shape if axis and not axis.is_whole and axis not in visible]:
+        walked = (axis.parent or axis for axis in shape if axis and not axis.is_whole)
+        if inner := [axis for axis in walked if axis not in visible]:
             return Unbound(
                 f"has the axis {inner[0].name}, and cannot leave that loop; reduce it there"
             )
-        return Value("", common_type([a, b]), shape, is_weak=stays_weak([a, b]))
+        dtype = common_type([a, b])
+        # To keep only this lets a loop's types settle at once.
+        has_floor = dtype == f32 and min(x.bounds.low, y.bounds.low) > -math.inf
+        known = Bounds(LOWEST_FLOAT) if has_floor else ANY
+        return Value("", dtype, shape, is_weak=stays_weak([a, b]), known=known)
 
 
 def _declare(name: str, like: Value) -> Value:

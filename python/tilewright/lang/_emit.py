@@ -6,18 +6,17 @@ from collections.abc import Iterator, Mapping
 from types import FunctionType
 
 from tilewright._errors import CompileError
-from tilewright._kernel import spell as spell_setting
 from tilewright.lang._code import Origin, Stack, Writer, prune
 from tilewright.lang._expressions import admit
 from tilewright.lang._memory import Tensor
-from tilewright.lang._program import Program
+from tilewright.lang._program import Program, spell_size
 from tilewright.lang._settings import Settings
 from tilewright.lang._signature import Argument
 from tilewright.lang._sizes import evaluate, names_in, spell
 from tilewright.lang._source import Reads, read_source
 from tilewright.lang._statements import Walker
 from tilewright.lang._tiles import TileSize
-from tilewright.lang._types import DType, Refusal, check_name
+from tilewright.lang._types import DType, Refusal, check_name, ui8
 from tilewright.lang._values import Value
 
 #: Python's own faults, as it works out a constant or binds a call.
@@ -46,23 +45,17 @@ def blaming(function: FunctionType, program: Program | None = None) -> Iterator[
         raise explain(stack, fault) from (None if isinstance(fault, Refusal) else fault)
 
 
-def spell_schedule(schedule: Mapping[str, object]) -> str:
-    for key, value in schedule.items():
-        numbers = value if isinstance(value, list | tuple) else [value]
-        if not all(isinstance(each, int) for each in numbers):
-            raise Refusal(f"the schedule's {key} takes whole numbers, True or False, not {value!r}")
-    entries = [f"{check_name(key)} = {spell_setting(value)}" for key, value in schedule.items()]
-    return f" schedule {{{', '.join(entries)}}}" if entries else ""
-
-
 class Emission:
-    def __init__(self, function: FunctionType, settings: Settings, schedule: str) -> None:
+    def __init__(
+        self, function: FunctionType, settings: Settings, schedule: Mapping[str, object]
+    ) -> None:
         settings.check_complete()
         signature = settings.signature
         self._function, self._settings = function, settings
         self._arguments = [each for each in signature.arguments if each.name not in settings.absent]
         dimensions = sorted({name for each in self._arguments for name in each.dimensions})
-        self._program = program = Program(settings.types, dimensions, schedule)
+        sized = settings.sizes | settings.numbers
+        self._program = program = Program(settings.types, dimensions, sized, schedule)
         self._values = {each.name: program.declare(each.name) for each in self._arguments}
         self._writer = Writer(program.hints)
         self.reads = Reads()
@@ -83,6 +76,8 @@ class Emission:
     def _bind(self, argument: Argument) -> object:
         name, dtype = self._values[argument.name], self._program.resolve(argument.dtype)
         if isinstance(argument.type, DType):
+            if dtype == ui8:
+                raise Refusal(f"{argument.name} is a scalar, which cannot be ui8; make it an int")
             return Value(name, dtype)
         return Tensor(name, argument.name, dtype, argument.type.shape, argument.type.is_written)
 
@@ -91,7 +86,8 @@ class Emission:
         return name if is_open else f"#{name}"
 
     def _spell_argument(self, argument: Argument) -> str:
-        text = f"%{argument.name}: {self._program.resolve(argument.dtype)}"
+        dtype = self._program.resolve(argument.dtype)
+        text = f"%{argument.name}: {dtype if dtype.is_variable else dtype.name}"
         if isinstance(tensor := argument.type, DType):
             return text
         text += f"[{', '.join(spell(size, self._spell_name) for size in tensor.shape)}]"
@@ -105,9 +101,7 @@ class Emission:
             padded = size.pad(numbers)
             numbers[size.name] = evaluate(padded, numbers)
             is_plain = isinstance(padded, int)
-            return (
-                f"{padded} : index" if is_plain else f"#tile.index<{spell(padded, '#{}'.format)}>"
-            )
+            return f"{padded} : index" if is_plain else f"#tile.index<{spell_size(padded)}>"
         size.given = self._settings.numbers.get(size.name, size.given)
         rules = [rule for rule in self._program.rules.values() if size.name in names_in(rule.size)]
 
@@ -139,14 +133,19 @@ class Emission:
             yield f"#{size.name} = {self._define(size, numbers)}"
 
     def _write_rules(self, numbers: Mapping[str, int]) -> Iterator[str]:
-        for i, rule in enumerate(self._program.rules.values(), 1):
+        rules = [*self._program.rules.values()]
+        for line, text, rule in self._program.shortcuts:
+            if evaluate(rule.size, numbers) in rule.allowed:
+                line.text = text
+                rules += [rule] * all(rule.size != each.size for each in rules)
+        for i, rule in enumerate(rules, 1):
             if evaluate(rule.size, numbers) not in rule.allowed:
                 self._program.stack = rule.stack
                 given = ", ".join(
                     f"{name} is {numbers[name]}" for name in sorted(names_in(rule.size))
                 )
                 raise Refusal(f"{rule.why}; {given}")
-            size = spell(rule.size, "#{}".format)
+            size = spell_size(rule.size)
             allowed = ", ".join(f"{each} : index" for each in rule.allowed)
             yield from self._writer.cite(rule.stack)
             yield f"#Rule_{i} = #tile.one_of<#tile.index<{size}>, {allowed}>"

@@ -16,6 +16,7 @@ from tilewright.lang import _arithmetic, _spans
 from tilewright.lang._control import Unbound, Variables, branch, read_condition
 from tilewright.lang._library import BUILTINS, METHODS, reduce, scan
 from tilewright.lang._memory import Place, Tensor
+from tilewright.lang._packing import take_part
 from tilewright.lang._program import current
 from tilewright.lang._reductions import dot
 from tilewright.lang._sizes import Size
@@ -23,7 +24,6 @@ from tilewright.lang._source import Reads, read_source
 from tilewright.lang._spans import Span
 from tilewright.lang._types import DType, Refusal, f32
 from tilewright.lang._values import (
-    Value,
     add_axis,
     as_value,
     fit,
@@ -60,6 +60,7 @@ _COMPARISONS: dict[type, _Operator] = {
     ast.In: ("in", lambda a, b: a in b),
     ast.NotIn: ("not in", lambda a, b: a not in b),
 }
+_OF_SPANS = ("start", "stop", "group", "scaled")
 _UNSUPPORTED = {
     ast.List: "a list; write a tuple",
     ast.Set: "a set; write a tuple",
@@ -104,12 +105,6 @@ def admit(name: str, thing: Any) -> object:
     return items if type(thing) is tuple else thing
 
 
-def _is_scalar(thing: object) -> bool:
-    if isinstance(thing, Value):
-        return not thing.axes and not thing.dtype.is_float
-    return isinstance(thing, Size) or type(thing) is int
-
-
 def combine(op: ast.operator, a: Any, b: Any) -> object:
     symbol, function = _BINARY[type(op)]
     if is_constant(a) and is_constant(b):
@@ -122,7 +117,7 @@ def combine(op: ast.operator, a: Any, b: Any) -> object:
         return function(a, b)
     if symbol == "+" and isinstance(b, Span):
         a, b = b, a
-    if isinstance(a, Span) and a.divisor == 1 and _is_scalar(b):
+    if isinstance(a, Span) and a.divisor == 1 and _spans.is_integer(b):
         if symbol in "+-":
             move = _spans.add if symbol == "+" else _spans.subtract
             return replace(a, shift=move(a.shift, _spans.as_scalar(b, "an offset")))
@@ -147,7 +142,7 @@ def _compare(op: ast.cmpop, a: object, b: object) -> object:
         raise Refusal(f"'{symbol}' cannot take a tensor, which has to be indexed")
     is_known = is_constant(a) and is_constant(b)
     if is_numeric(a) and is_numeric(b) and not is_known and not symbol[0].isalpha():
-        return _arithmetic.compare(symbol, a, b)
+        return _spans.compare_positions(symbol, a, b)
     sides = [each for side in (a, b) for each in (side if isinstance(side, tuple) else [side])]
     if any(isinstance(each, DType) for each in sides):
         if not all(isinstance(each, DType | None) for each in sides):
@@ -221,6 +216,9 @@ class Evaluator:
         if isinstance(whole, Span):
             return replace(whole, turned=read_new_axis(whole.shape, key))
         if not isinstance(whole, tuple):
+            keys = key if isinstance(key, tuple) else (key,)
+            if all(isinstance(each, slice) for each in keys):
+                return take_part(as_value(whole), keys)
             return add_axis(as_value(whole), key)
         if not isinstance(key, int | slice):
             raise Refusal(f"a tuple's index must be a constant, not {key!r}")
@@ -232,7 +230,7 @@ class Evaluator:
             if name not in ("shape", "dtype"):
                 raise Refusal(f"{owner.argument} has only .shape and .dtype; index it for a tile")
             return getattr(owner, name)
-        if isinstance(owner, Span) and owner.divisor == 1 and name in ("start", "stop", "group"):
+        if isinstance(owner, Span) and owner.divisor == 1 and name in _OF_SPANS:
             return getattr(owner, name)
         if is_numeric(owner):
             value = as_value(owner)
@@ -355,4 +353,4 @@ def _accumulate(
         return combine(op, combine(product.op, a, b), addend)
     if isinstance(op, ast.Sub):
         addend = _arithmetic.negate(fit(addend, f32))
-    return _arithmetic.apply_float("math.fma", a, b, addend)
+    return _arithmetic.multiply_and_add(a, b, addend)

@@ -1,6 +1,7 @@
 """The decorator, and the kernel that each kind of call needs."""
 
 import collections
+import copy
 import functools
 import itertools
 import os
@@ -12,12 +13,26 @@ from typing import Any, Self, overload
 
 from tilewright._errors import CompileError
 from tilewright._kernel import Kernel, arrange, load
-from tilewright.lang._emit import Emission, blaming, spell_schedule
+from tilewright.lang._emit import Emission, blaming
+from tilewright.lang._loops import spell_schedule
 from tilewright.lang._settings import Settings
 from tilewright.lang._signature import Signature
 
 #: How many kinds of call a function remembers.
 _REMEMBERED = 128
+_IDENTIFY = """
+def identify(args, named):
+    try:
+        key = {},
+    except (AttributeError, IndexError):
+        return None
+    if named:
+        for name in named:
+            if (kind := type(value := named[name])) not in plain or name in taken:
+                return None
+            key = key, name, value, kind
+    return key
+"""
 _copies: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
 
 
@@ -53,8 +68,9 @@ class KernelFunction:
         if not isinstance(function, FunctionType):
             raise CompileError(f"a kernel is a function that is defined with def, not {function!r}")
         with blaming(function):
-            self._signature, self._schedule = Signature(function), spell_schedule(schedule)
-        self._given_schedule = schedule
+            self._signature = Signature(function)
+            spell_schedule(schedule)
+        self._schedule = copy.deepcopy(dict(schedule))
         self._function, self._tuning, self._parameters = function, tuning, parameters
         functools.update_wrapper(self, function)
         #: The decorated function, if `partial` made this from one.
@@ -72,11 +88,10 @@ class KernelFunction:
         self._loaded: dict[object, _Entry] = {}
         #: The dimensions on which a kernel's text has been seen to depend.
         self._fixed: set[str] = set()
-        #: The usual calls, by the types and sizes at these positions.
+        #: The usual calls, by the types of these arguments and the sizes that are fixed.
         self._quick: dict[object, _Entry] = {}
         self._typed = [self.arguments.index(a) for a in self._signature.list_sources(absent)]
-        self._sized: list[tuple[int, int]] = []
-        self._optional = [i for i, each in enumerate(self._arguments) if each.is_optional]
+        self._identify = self._identify_by([])
 
     def __repr__(self) -> str:
         return f"<tilewright.KernelFunction {self.name}({', '.join(self.arguments)})>"
@@ -91,23 +106,18 @@ class KernelFunction:
 
     __copy__ = __deepcopy__
 
-    def _identify(self, args: Sequence[Any], named: Mapping[str, object]) -> object:
-        """None for a call that is not of a usual kind."""
-        key: object = len(args)
-        try:
-            for i in self._typed:
-                key = key, args[i].dtype
-            for i, axis in self._sized:
-                key = key, args[i].shape[axis]
-        except (AttributeError, IndexError):
-            return None
-        for i in self._optional:
-            key = key, i < len(args) and args[i] is None
-        for name in named:
-            if type(value := named[name]) not in (bool, int, str) or name in self.arguments:
-                return None
-            key = key, name, value, type(value)
-        return key
+    def _identify_by(self, sized: Sequence[tuple[int, int]]) -> Callable[..., object]:
+        """Gives the key of a call's arguments, or None if they are not of a usual kind.
+
+        Every call pays for this, so it is one expression and not a loop.
+        """
+        parts = ["len(args)", *(f"args[{i}].dtype" for i in self._typed)]
+        parts += (f"args[{i}].shape[{axis}]" for i, axis in sized)
+        optional = (i for i, each in enumerate(self._arguments) if each.is_optional)
+        parts += (f"len(args) > {i} and args[{i}] is None" for i in optional)
+        scope: dict[str, Any] = {"taken": frozenset(self.arguments), "plain": {bool, int, str}}
+        exec(_IDENTIFY.format(", ".join(parts)), scope)
+        return scope["identify"]  # type: ignore[no-any-return]
 
     def __call__(
         self, /, *args: Any, stream: object = None, sm_budget: int | None = None, **named: Any
@@ -161,7 +171,7 @@ class KernelFunction:
             places = (
                 self._signature.find_dimension(n, self.arguments) for n in sorted(self._fixed)
             )
-            self._quick, self._sized = {}, [place for place in places if place]
+            self._quick, self._identify = {}, self._identify_by([*filter(None, places)])
         kernel = load(emission.text, tuning=self._tuning)
         entry = _Entry(kernel, emission.reads.make_test(), settings.constants)
         _remember(self._loaded, settings.identify(self._fixed), entry)
@@ -179,7 +189,7 @@ class KernelFunction:
     def partial(self, **parameters: object) -> "KernelFunction":
         """The same kernel, with some of what `emit` takes already given."""
         given = {**self._parameters, **parameters}
-        made = KernelFunction(self._function, self._given_schedule, self._tuning, given)
+        made = KernelFunction(self._function, self._schedule, self._tuning, given)
         made._whole = self._whole or self
         return made
 

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright.lang import _reductions, _sizes
+from tilewright.lang import _packing, _reductions, _sizes
 from tilewright.lang._arithmetic import apply, apply_float, negate, select
 from tilewright.lang._code import quote
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
 from tilewright.lang._sizes import Size
 from tilewright.lang._spans import Span, as_scalar, fill_padding, whole_axis
-from tilewright.lang._types import PYTHON_TYPES, DType, Refusal, f32, i1, i32, i64
+from tilewright.lang._tiles import Use
+from tilewright.lang._types import PYTHON_TYPES, DType, Refusal, f32, i1, i32, i64, ui8
 from tilewright.lang._values import (
     Axis,
     Scalar,
@@ -132,6 +133,29 @@ def to(x: Any, dtype: Any) -> Any:
     return convert(as_value(x), _read_type(dtype))
 
 
+# Joining and unpacking
+
+
+def concat(tiles: Any, axis: Any = -1) -> Any:
+    """A tuple of tiles, end to end along an axis that each holds whole."""
+    return _packing.concatenate(tiles, axis)
+
+
+def interleave(*tiles: Any) -> Any:
+    """An element from each tile in turn, along the last axis. `x[:, i::len(tiles)]` undoes it."""
+    return _packing.interleave(tiles)
+
+
+def bitcast(x: Any, dtype: Any) -> Any:
+    """The same bytes as another type. The last axis grows or shrinks to hold them."""
+    return _packing.bitcast(as_value(x), _read_type(dtype))
+
+
+def unpack(x: Any, form: Any, dtype: Any) -> Any:
+    """The "int4", "uint4", "e2m1" or "e8m0" numbers in integers, from the low bits up."""
+    return _packing.unpack(as_value(x), form, _read_type(dtype))
+
+
 # Each element
 
 
@@ -143,9 +167,16 @@ def _on_floats(op: str) -> Callable[[Any], Any]:
     return function
 
 
-exp, expm1, log, log2, log1p = map(_on_floats, ("exp", "expm1", "log", "log2", "log1p"))
+expm1, log, log2, log1p = map(_on_floats, ("expm1", "log", "log2", "log1p"))
 sqrt, rsqrt, erf, sin, cos = map(_on_floats, ("sqrt", "rsqrt", "erf", "sin", "cos"))
 floor, ceil, trunc, rint = map(_on_floats, ("floor", "ceil", "trunc", "roundeven"))
+
+
+def exp(x: Any, fast: bool = False) -> Any:
+    """With `fast`, it is `exp2(x * log2(e), fast=True)`, whose error grows with x."""
+    if _read_flag(fast):
+        return exp2(apply("*", x, math.log2(math.e)), fast=True)
+    return apply_float("math.exp", x)
 
 
 def exp2(x: Any, fast: bool = False) -> Any:
@@ -199,6 +230,8 @@ def _draw(kind: str, seed: object, counters: object) -> Value:
     if counter.dtype.is_float:
         raise Refusal(f"counters must be integers, not {counter!r}")
     counter = convert(counter, common_type([counter, 0]))
+    for axis in counter.axes:
+        axis.size.uses |= Use.RANDOM
     dtype = i32 if kind == "bits" else f32
     types = f"{counter.type} to {name_type(dtype, counter.shape)}"
     return make(f"tile.random {kind} {key}, {counter} : {types}", dtype, counter.shape)
@@ -283,6 +316,7 @@ atomic_add, atomic_max, atomic_min = map(_atomic, ("add", "max", "min"))
 def _print(*things: object) -> None:
     label = " ".join(each for each in things if isinstance(each, str))
     values = [as_value(each) for each in things if not isinstance(each, str)]
+    values = [convert(value, i32) if value.dtype == ui8 else value for value in values]
     shape = common_shape([value.shape for value in values])
     values = [fit(value, value.dtype, shape) if value.axes else value for value in values]
     names, types = ", ".join(map(str, values)), ", ".join(value.type for value in values)

@@ -1,12 +1,19 @@
-"""What a loop counts, and what its variable then holds."""
+"""What a loop counts, what its variable then holds, and the order that suits a grid."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tilewright._kernel import spell
 from tilewright.lang._arithmetic import apply
+from tilewright.lang._code import Region
 from tilewright.lang._library import Range, Steps, cdiv
 from tilewright.lang._program import current
 from tilewright.lang._spans import Span, add, as_offset, subtract
 from tilewright.lang._tiles import Use
-from tilewright.lang._types import index
+from tilewright.lang._types import Refusal, check_name, index
 from tilewright.lang._values import Axis, Scalar, Value
+
+_TALLEST_BAND = 1024
 
 
 class Walk:
@@ -25,7 +32,9 @@ class Walk:
             self._size.given = over.size
             self._size.uses |= Use.NONE if is_grid else Use.LOOP
             self.step = f"#{self._size.name}"
-            step = Value(program.constant(self.step, self._size.name.lower()), index)
+            step = Value(
+                program.constant(self.step, self._size.name.lower()), index, is_natural=True
+            )
             stop = stop if over.until is None else apply("minimum", stop, over.until)
         elif isinstance(over.step, int) and over.step > 0:
             self.step, step = str(over.step), as_offset(over.step)
@@ -34,8 +43,12 @@ class Walk:
             start, stop = 0, cdiv(subtract(stop, start), over.step)
         if is_grid and start != 0:
             self._offset, start, stop = start, 0, subtract(stop, start)
+        self.is_batch = isinstance(over, Range)
         self.is_single = isinstance(over, Range) and (start, stop) == (0, 1)
         self.bounds = as_offset(start), as_offset(stop), step
+        if not is_grid:
+            program.moves_starts |= program.sources_of(self.bounds[0].name)
+            program.moves_ends |= program.sources_of(self.bounds[1].name)
 
     def enter(self, counter: str) -> Span | Scalar:
         position = Value(counter, index, is_natural=self.bounds[0].is_natural)
@@ -43,5 +56,49 @@ class Walk:
         if isinstance(over := self._over, Range):
             return add(position, self._offset)
         axis = Axis(self.name, self._size, add(position, self._offset), over.stop, over.start == 0)
-        current().region.known[axis] = True
+        current().region.known[axis] = current().region
         return Span(axis)
+
+    def reverse(self, counter: str, body: Region) -> str:
+        """A new counter for this axis of the grid, from which `counter` runs backwards."""
+        program, (_, stop, step) = current(), self.bounds
+        turn = Value(program.declare(f"{self.name}.turn"), index)
+        last = apply("*", apply("//", replace(apply("-", stop, 1), is_natural=True), step), step)
+        with program.inside(head := program.open_region()):
+            # The maximum changes nothing, but TMA stores only where the compiler can see so.
+            program.add(f"arith.maxsi {apply('-', last, turn)}, {as_offset(0)} : index", [counter])
+        body.lines[:0] = head.lines
+        return turn.name
+
+
+def spell_schedule(schedule: Mapping[str, object]) -> str:
+    for key, value in schedule.items():
+        numbers = value if isinstance(value, list | tuple) else [value]
+        if not all(isinstance(each, int) for each in numbers):
+            raise Refusal(f"the schedule's {key} takes whole numbers, True or False, not {value!r}")
+    entries = [f"{check_name(key)} = {spell(value)}" for key, value in schedule.items()]
+    return f" schedule {{{', '.join(entries)}}}" if entries else ""
+
+
+def close_grid(walks: Sequence[Walk], counters: Sequence[str], body: Region) -> None:
+    """Adds the grid, in an order that suits its body wherever the author's schedule leaves one."""
+    program, counters = current(), list(counters)
+    starts, ends = program.moves_starts, program.moves_ends
+    schedule: dict[str, object] = {}
+    if len(walks) > 1 and walks[-2].is_batch:
+        # The points of one batch share their operands, and those of two do not.
+        schedule["swizzle"] = 1
+    has_dots = any(size.uses & Use.DOT for size in program.tile_sizes.values())
+    if has_dots and (starts or ends) and program.schedule.get("persistent", True):
+        # Points differ in length. They finish together if the longest start first, in all batches.
+        schedule["dynamic"] = True
+        if "swizzle" in schedule and counters[-1] in starts ^ ends:
+            schedule["swizzle"] = _TALLEST_BAND
+        for i, walk in enumerate(walks):
+            if counters[i] in ends - starts and not walk.is_batch:
+                counters[i] = walk.reverse(counters[i], body)
+    bounds = ", ".join(str(walk.bounds[1]) for walk in walks)
+    steps = ", ".join(walk.step for walk in walks)
+    text = f"tile.grid ({', '.join(counters)}) to ({bounds}) step ({steps})"
+    text += spell_schedule({**schedule, **program.schedule})
+    program.add(text, regions=[("", body)], has_effects=True)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from tilewright.lang import _sizes
 from tilewright.lang._arithmetic import apply
-from tilewright.lang._program import current
-from tilewright.lang._sizes import Size, SizeLike
+from tilewright.lang._program import current, spell_tile
+from tilewright.lang._sizes import SizeLike
 from tilewright.lang._spans import (
     Span,
     as_offset,
     as_scalar,
     is_inside,
+    read_slice,
     whole_axis,
 )
 from tilewright.lang._tiles import Use
@@ -48,39 +48,12 @@ class Tensor:
 
 def _read_slice(part: slice, size: SizeLike) -> Span | Scalar:
     """One of length 1 gives its position, and broadcasts."""
-    for each in (part.start, part.stop):
-        if each is not None and not isinstance(each, Size) and type(each) is not int:
-            raise Refusal(
-                "a slice's bounds must be constants or dimensions; for a start that is known only "
-                "at run time, write start + arange(length)"
-            )
-    step = 1 if part.step is None else part.step
-    if type(step) is not int or step < 1:
-        raise Refusal(
-            "a slice's step must be a positive constant; to go back, index with N - 1 - n"
-        )
-    start, stop = (
-        default if each is None else size + each if isinstance(each, int) and each < 0 else each
-        for each, default in ((part.start, 0), (part.stop, size))
-    )
-    # Python would cut the slice short, and so give another shape.
-    for end in {start, stop} - {0, size}:
-        why = f"the slice from {start!r} to {stop!r} does not lie within {size!r} elements"
-        current().require(_sizes.apply("floordiv", end, size + 1), (0,), why)
-    if stop - start == 1:
+    start, count, step = read_slice(part, size)
+    if count == 1 and step == 1:
         return start
     if step == 1:
-        return Span(whole_axis(stop - start), start)
-    positions = Span(whole_axis(_count_steps(stop - start, step)))
-    return apply("+", apply("*", positions, step), start)
-
-
-def _count_steps(length: SizeLike, step: int) -> SizeLike:
-    """`x[::2]` and `x[1::2]` have one axis if x has `2 * N` elements."""
-    if isinstance(length, int) or any(factor % step for _, factor in length.terms):
-        return _sizes.apply("ceildiv", length, step)
-    terms = tuple((term, factor // step) for term, factor in length.terms)
-    return Size(terms, -(-length.constant // step))
+        return Span(whole_axis(count), start)
+    return apply("+", apply("*", Span(whole_axis(count)), step), start)
 
 
 def _read_index(key: object, size: SizeLike) -> Span | Scalar:
@@ -204,25 +177,26 @@ class Place:
             return self._load_repeated(spans[-1].divisor)
         else:
             text = f"tile.load {tensor.name}{self._spell_offsets()} : {result.type}"
-        return replace(result, name=program.read(text), zeros=self._find_zeros())
+        program.loaded.add(name := program.read(text))
+        outside = self._find_outside()
+        others = {axis for i, axis in enumerate(self._axes) if i not in outside}
+        return replace(result, name=name, zeros=frozenset(self._axes) - others)
 
-    def _find_zeros(self) -> frozenset[Axis]:
-        """The axes whose padding lies outside the tensor."""
-        outside = {
+    def _find_outside(self) -> set[int]:
+        """Which of the axes have their padding outside the tensor."""
+        return {
             positions[0]
             for (part, positions), size in zip(self._indices, self._tensor.shape, strict=True)
             if isinstance(part, Span) and part.divisor == 1 and part.end == size
         }
-        others = {axis for i, axis in enumerate(self._axes) if i not in outside}
-        return frozenset(self._axes) - others
 
     def _load_repeated(self, times: int) -> Value:
         program, tensor = current(), self._tensor
-        sizes = [f"#{axis.size.name}" for axis in self._axes]
-        count = f"{' * '.join(sizes)} floordiv {times}"
+        *rows, width = (axis.width for axis in self._axes)
+        count = rows[0] * (width // times) if rows else width // times
         packed, flat, repeated = (
-            f"!tile.of<{tensor.dtype}, {shape}>"
-            for shape in (f"{', '.join(sizes)} floordiv {times}", count, f"{count}, {times}")
+            spell_tile(tensor.dtype, shape)
+            for shape in ([*rows, width // times], [count], [count, times])
         )
         name = program.read(f"tile.load {tensor.name}{self._spell_offsets()} : {packed}")
         name = program.compute(f"tile.reshape {name} : {packed} to {flat}")
@@ -248,9 +222,9 @@ class Place:
 
     def _spell_mask(self) -> str:
         """Keeps padding out of an access that goes element by element."""
-        mask = None
+        mask, outside = None, self._find_outside()
         for i, axis in enumerate(self._axes):
-            if not axis.size.is_exact:
+            if not axis.size.is_exact and i not in outside:
                 own = self._spread(is_inside(axis), [i])
                 mask = own if mask is None else apply("&", mask, own)
         return f" if {mask}" if mask else ""
@@ -285,6 +259,8 @@ class Place:
         """An atomic, which gives what the elements held before."""
         program, value = current(), self._fit(thing)
         indices, types = self._spell_indices()
+        for axis in self._axes if len(self._axes) == 2 else ():
+            axis.size.uses |= Use.ATOMIC
         operands = f"{self._tensor.name}{indices}, {value}{self._spell_mask()}"
         result = program.declare("", program.grid)
         text = f"tile.atomic {kind} {operands} : {value.type} at {types}"

@@ -3,12 +3,13 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from fractions import Fraction
 from typing import NamedTuple
 
 from tilewright.lang._code import VALUE, Line, Region, Stack
-from tilewright.lang._sizes import SizeLike, names_in
+from tilewright.lang._sizes import SizeLike, names_in, spell
 from tilewright.lang._tiles import TileSize
 from tilewright.lang._types import DType, Refusal
 
@@ -24,11 +25,26 @@ class Rule(NamedTuple):
     stack: Stack
 
 
+class Shortcut(NamedTuple):
+    """Better text for a line, to be taken if the sizes, once they are known, keep a rule."""
+
+    line: Line
+    text: str
+    rule: Rule
+
+
 class Program:
     def __init__(
-        self, types: Mapping[str, DType], dimensions: Iterable[str], schedule: str
+        self,
+        types: Mapping[str, DType],
+        dimensions: Iterable[str],
+        sizes: Collection[str],
+        schedule: Mapping[str, object],
     ) -> None:
+        #: The author's.
         self.schedule = schedule
+        #: The dimensions whose sizes are at hand, should the code want to fix them.
+        self.sized = sizes
         #: What each type variable stands for, and those on which the code has come to depend.
         self.types, self.pinned = types, set[str]()
         self.hints: dict[str, str] = {}
@@ -39,6 +55,12 @@ class Program:
         self.fixed: set[str] = set()
         self.tile_sizes: dict[object, TileSize] = {}
         self.rules: dict[SizeLike, Rule] = {}
+        self.shortcuts: list[Shortcut] = []
+        #: The tiles that are as they lie in memory, or a transpose or a part of one.
+        self.loaded: set[str] = set()
+        #: The grid's indices on which the starts of loops depend, and those on which their ends do.
+        self.moves_starts: set[str] = set()
+        self.moves_ends: set[str] = set()
         self.aliases: dict[str, str] = {}
         self.constants = Region()
         self.body = self.region = Region(known=self.constants.known.new_child())
@@ -154,15 +176,27 @@ class Program:
             self.fix(size)
             self.rules.setdefault(size, Rule(size, allowed, why, self.stack))
 
-    def name_type(self, dtype: DType, sizes: Sequence[TileSize]) -> str:
+    def name_type(self, dtype: DType, sizes: Sequence[tuple[TileSize, Fraction | int]]) -> str:
+        """Each size comes with the scale of its axis."""
         if not sizes:
             return str(dtype)
-        for size, other in itertools.permutations(sizes, 2):
+        for (size, _), (other, _) in itertools.permutations(sizes, 2):
             if other not in size.partners:
                 size.partners.append(other)
-        alias = "!" + "_".join([dtype.name, *(size.label for size in sizes)])
-        self.aliases[alias] = f"!tile.of<{dtype}, {', '.join(f'#{size.name}' for size in sizes)}>"
+        labels = (size.label + f".{by}".replace("/", "by") * (by != 1) for size, by in sizes)
+        alias = "!" + "_".join([dtype.name, *labels]).replace(".", "_x")
+        if alias not in self.aliases:
+            self.aliases[alias] = spell_tile(dtype, [size.measure(by) for size, by in sizes])
         return alias
+
+
+def spell_size(size: SizeLike) -> str:
+    """Of parameters alone."""
+    return spell(size, "#{}".format)
+
+
+def spell_tile(dtype: DType, widths: Sequence[SizeLike]) -> str:
+    return f"!tile.of<{dtype}, {', '.join(map(spell_size, widths))}>"
 
 
 def current() -> Program:

@@ -8,7 +8,7 @@ from tilewright.lang._arithmetic import apply, select
 from tilewright.lang._code import Region
 from tilewright.lang._program import current
 from tilewright.lang._sizes import apply as apply_to_sizes
-from tilewright.lang._spans import Span, count_of, fill_padding, is_inside
+from tilewright.lang._spans import Span, count_of, fill_depth, fill_padding, is_inside
 from tilewright.lang._tiles import Use
 from tilewright.lang._types import DType, Refusal, f32, i1, i8, i32, i64
 from tilewright.lang._values import (
@@ -235,12 +235,17 @@ def dot(left: object, right: object, addend: object = None, tf32: bool = False) 
     rows.size.uses |= Use.ROWS
     columns.size.uses |= Use.COLUMNS
     depth.size.uses |= Use.DEPTH
+    for axis in (rows, columns, depth):
+        axis.size.scale_in_dot = axis.scale
+    if b.name not in program.loaded and a.name in program.loaded:
+        rows.size.uses |= Use.SWAPPED
+        columns.size.uses |= Use.SWAPPED
     depth.size.operand = program.types.get(a.dtype.name, a.dtype).name
     dtype, shape = widen(a.dtype), (rows, columns)
     is_carried = isinstance(addend, Value) and (addend.dtype, addend.shape) == (dtype, shape)
     start = fit(addend if is_carried else 0, dtype, shape)
     # Zeros on one side would not hide a NaN on the other.
-    a, b = fill_padding(a, depth, 0), fill_padding(b, depth, 0)
+    a, b = fill_depth(a, depth), fill_depth(b, depth)
     operands = f"{a}, {b}, {start}" + " {tf32 = true}" * tf32
     result = make(f"tile.dot {operands} : {a.type}, {b.type}, {start.type}", dtype, shape)
     return result if is_carried or addend is None else apply("+", result, addend)

@@ -10,15 +10,13 @@ from tilewright.lang._signature import REQUIRED, Signature
 from tilewright.lang._sizes import Size
 from tilewright.lang._types import DType, TensorType, e4m3, e5m2
 
-#: What a tile can hold. Arithmetic here would read the bytes of a ui8 as signed.
-_HELD = [name for name in TYPES if name != "ui8"]
-
 
 def _read_type(what: str, dtype: object) -> DType:
     dtype = {"e4m3": e4m3, "e5m2": e5m2}.get(dtype, dtype) if isinstance(dtype, str) else dtype
-    name = str(dtype) if isinstance(dtype, str | DType) else type_name(dtype)
-    if name not in _HELD:
-        raise ArgumentError(f"{what} {dtype}, but a kernel in Python takes only {', '.join(_HELD)}")
+    dtype = dtype.name if isinstance(dtype, DType) else dtype
+    name = dtype if isinstance(dtype, str) else type_name(dtype)
+    if name not in TYPES:
+        raise ArgumentError(f"{what} {dtype}, but a kernel takes only {', '.join(TYPES)}")
     return DType(name)
 
 

@@ -84,6 +84,14 @@ def apply(operation: str, left: SizeLike, right: SizeLike) -> SizeLike:
     return Size(((Product(operation, left, right), 1),))
 
 
+def count_steps(length: SizeLike, step: int) -> SizeLike:
+    """The quotient, rounded up. `x[::2]` and `x[1::2]` have one axis if x has `2 * N` elements."""
+    if isinstance(length, int) or any(factor % step for _, factor in length.terms):
+        return apply("ceildiv", length, step)
+    terms = tuple((term, factor // step) for term, factor in length.terms)
+    return Size(terms, -(-length.constant // step))
+
+
 def names_in(size: SizeLike) -> set[str]:
     found: set[str] = set()
     for term, _ in () if isinstance(size, int) else size.terms:

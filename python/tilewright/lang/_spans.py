@@ -1,11 +1,14 @@
 """Runs of consecutive positions, which index a tensor as slices do, and their padding."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
 
 from tilewright.lang import _sizes
 from tilewright.lang._arithmetic import apply, compare, select
-from tilewright.lang._program import current
+from tilewright.lang._program import current, spell_size
 from tilewright.lang._sizes import Size, SizeLike
+from tilewright.lang._tiles import Use
 from tilewright.lang._types import Refusal, i32, index
 from tilewright.lang._values import (
     Axis,
@@ -20,6 +23,8 @@ from tilewright.lang._values import (
     make,
     name_type,
 )
+
+_FACTORS = {float(each): each for n in range(1, 65) for each in (Fraction(n), Fraction(1, n))}
 
 
 def as_scalar(thing: object, role: str) -> Scalar:
@@ -45,8 +50,9 @@ def subtract(a: Scalar, b: Scalar) -> Scalar:
 
 
 def size_of(axis: Axis) -> Value:
-    name = current().constant(f"#{axis.size.name}", axis.size.name.lower())
-    return Value(name, index, is_natural=True)
+    width = spell_size(axis.width)
+    attribute = width if axis.scale == 1 else f"#tile.index<{width}>"
+    return Value(current().constant(attribute, axis.size.name.lower()), index, is_natural=True)
 
 
 def count_of(axis: Axis) -> Value:
@@ -92,18 +98,24 @@ class Span(Computable):
         """The number of the group of `size` positions that holds the whole tile."""
         if type(size) is not int or size < 1 or not self._is_aligned():
             raise Refusal("group() takes a constant size, and the index of tiles that start at 0")
-        rest = _sizes.apply("mod", size, _sizes.named(self.axis.size.name))
+        rest = _sizes.apply("mod", size, self.axis.width)
         current().require(rest, (0,), f"the size of {self.axis.name}'s tiles must divide {size}")
         return apply("//", self.start, size)
+
+    def scaled(self, factor: object) -> "Span":
+        """The tile that has `factor` positions for each of this one's."""
+        if not isinstance(factor, int | float) or factor not in _FACTORS:
+            raise Refusal(f"scaled() takes a constant such as 2 or 1 / 2, up to 64, not {factor!r}")
+        if self.shift != 0:
+            raise Refusal("scaled() takes a loop's own index; move its result")
+        return replace(self, axis=scale_axis(self.axis, _FACTORS[factor]))
 
     def divide(self, divisor: int) -> "Span | Value":
         """A small power of two unpacks what a narrower tile holds. Any other needs a gather."""
         given = self.axis.size.given
         if divisor not in (2, 4, 8) or not self._is_aligned() or (given or 0) % divisor:
             return apply("//", self, divisor)
-        rest = _sizes.named(self.axis.size.name) % divisor
-        why = f"the size of {self.axis.name}'s tiles must be a multiple of {divisor}"
-        current().require(rest, (0,), why)
+        scale_axis(self.axis, Fraction(1, divisor))
         return replace(self, divisor=divisor)
 
     def _is_aligned(self) -> bool:
@@ -142,15 +154,164 @@ def whole_axis(length: SizeLike) -> Axis:
     return program.constants.known["axis", length]  # type: ignore[no-any-return]
 
 
+def _scale(position: Scalar, factor: Fraction) -> Scalar:
+    """Rounds up."""
+    times, parts = factor.numerator, factor.denominator
+    if not isinstance(position, Value):
+        return _sizes.count_steps(position * times, parts)
+    wide = apply("*", position, times) if times > 1 else position
+    result = apply("//", apply("+", wide, parts - 1), parts) if parts > 1 else wide
+    return replace(result, is_natural=position.is_natural)
+
+
+def scale_axis(axis: Axis, factor: Fraction) -> Axis:
+    """The axis with `factor` positions for each of this one's. There is one for each factor."""
+    if axis.size.covers is not None:
+        return whole_axis(
+            _sizes.count_steps(axis.size.covers * factor.numerator, factor.denominator)
+        )
+    program, root, scale = current(), axis.parent or axis, Fraction(axis.scale * factor)
+    if scale == 1:
+        return root
+    if (parts := scale.denominator) > 1:
+        if not root.is_aligned:
+            raise Refusal(f"to divide the tiles of {root.name}, their loop has to start at 0")
+        why = f"the size of {root.name}'s tiles must be a multiple of {parts}"
+        program.require(_sizes.apply("mod", root.width, parts), (0,), why)
+    # Its bounds are computed in its loop's body, so that all of that body sees them.
+    with program.inside(region := program.region.known[root]):
+        if (root, scale) not in region.known:
+            root.size.scales.add(scale)
+            start = root.start
+            if scale.numerator > 1:
+                start = _scale(start, Fraction(scale.numerator))
+            start = apply("//", start, parts) if parts > 1 else start
+            name, end = f"{root.name}.scaled({scale})", _scale(root.end, scale)
+            region.known[root, scale] = Axis(
+                name, root.size, start, end, root.is_aligned, root, scale
+            )
+    return region.known[root, scale]  # type: ignore[no-any-return]
+
+
+def read_slice(part: slice, size: SizeLike) -> tuple[SizeLike, SizeLike, int]:
+    """Its start, its count and its step, along an axis of this size."""
+    for each in (part.start, part.stop):
+        if each is not None and not isinstance(each, Size) and type(each) is not int:
+            raise Refusal(
+                "a slice's bounds must be constants or dimensions; for a start that is known only "
+                "at run time, write start + arange(length)"
+            )
+    step = 1 if part.step is None else part.step
+    if type(step) is not int or step < 1:
+        raise Refusal(
+            "a slice's step must be a positive constant; to go back, index with N - 1 - n"
+        )
+    start, stop = (
+        default if each is None else size + each if isinstance(each, int) and each < 0 else each
+        for each, default in ((part.start, 0), (part.stop, size))
+    )
+    # Python would cut the slice short, and so give another shape.
+    for end in {start, stop} - {0, size}:
+        why = f"the slice from {start!r} to {stop!r} does not lie within {size!r} elements"
+        current().require(_sizes.apply("floordiv", end, size + 1), (0,), why)
+    return start, _sizes.count_steps(stop - start, step), step
+
+
+def _find_base(thing: Any) -> tuple[Axis, Scalar] | None:
+    """A span's axis and first position, if that cannot be near the ends of 64 bits."""
+    is_plain = isinstance(thing, Span) and thing.divisor == 1 and not isinstance(thing.shift, Value)
+    return (thing.axis, thing.start) if is_plain else None
+
+
+def compare_positions(symbol: str, a: object, b: object) -> Value:
+    """A span is compared with a span or an integer in 32 bits, by counting from its start."""
+    base = _find_base(a) or _find_base(b)
+    is_simple = all(
+        each.divisor == 1 if isinstance(each, Span) else is_integer(each) for each in (a, b)
+    )
+    if not base or not is_simple:
+        return compare(symbol, a, b)
+    origin, reach = base[1], 2**30
+
+    def count(thing: object) -> Value:
+        first = thing.start if isinstance(thing, Span) else as_scalar(thing, "a position")
+        offset: object = 0
+        if first != origin:
+            near = apply("maximum", as_offset(first), as_offset(subtract(origin, reach)))
+            near = apply("minimum", near, as_offset(add(origin, reach)))
+            offset = convert(as_offset(subtract(near, origin)), i32)
+        if not isinstance(thing, Span):
+            return fit(offset, i32)
+        steps = make(f"tile.iota : {name_type(i32, thing.shape)}", i32, thing.shape)
+        return steps if offset == 0 else apply("+", steps, offset)
+
+    return compare(symbol, count(a), count(b))
+
+
+def is_integer(thing: object) -> bool:
+    """Whether it is one integer."""
+    if isinstance(thing, Value):
+        return not thing.axes and not thing.dtype.is_float
+    return isinstance(thing, Size) or type(thing) is int
+
+
 def is_inside(axis: Axis) -> Value:
     """False where a vector along `axis` is padding."""
     positions = make(f"tile.iota : {name_type(i32, (axis,))}", i32, (axis,))
     return compare("<", positions, convert(count_of(axis), i32))
 
 
+def _is_filled(value: Value, axis: Axis, filler: float) -> bool:
+    is_zero = filler == 0 and axis in value.zeros
+    return axis.size.is_exact or is_zero or value.padding == (axis, filler)
+
+
+def _mask(value: Value, axis: Axis, filler: float) -> Value:
+    filled, fillers = value, literal(filler, value.dtype, value.shape)
+    for i in (i for i, each in enumerate(value.shape) if each is axis):
+        shape = tuple(axis if j == i else None for j in range(len(value.shape)))
+        filled = select(replace(is_inside(axis), shape=shape), filled, fillers)
+    return filled
+
+
+def _mask_if(is_ragged: Value, value: Value, axis: Axis, filler: float) -> str:
+    program = current()
+    ragged, full = program.open_region(), program.open_region()
+    with program.inside(ragged):
+        ragged.end = f"scf.yield {_mask(value, axis, filler)} : {value.type}"
+    full.end = f"scf.yield {value} : {value.type}"
+    result = program.declare("padded", program.sources_of(f"{value} {is_ragged} {ragged.end}"))
+    program.add(f"scf.if {is_ragged} -> {value.type}", [result], [("", ragged), ("else", full)])
+    return result
+
+
+def fill_depth(operand: Value, depth: Axis) -> Value:
+    """An operand of a dot, with zeros in its padding along `depth`.
+
+    One that is computed from loads would leave the registers at a branch. If its depth is the width
+    of a tensor, which seldom changes, that is fixed, and a width of whole tiles needs no mask.
+    """
+    program, end = current(), depth.end
+    is_width = Use.INNER in depth.size.uses and depth.is_aligned and not depth.is_whole
+    is_loaded = operand.name in program.loaded
+    if _is_filled(operand, depth, 0) or is_loaded or not is_width or isinstance(end, Value):
+        return fill_padding(operand, depth, 0)
+    if not _sizes.names_in(end).issubset(program.sized):
+        return _mask(operand, depth, 0)
+    program.fix(end)
+    rest = program.constant(
+        f"#tile.index<{spell_size(_sizes.apply('mod', end, depth.width))}>", "rest"
+    )
+    is_ragged = compare("!=", Value(rest, index), 0)
+    return Value(_mask_if(is_ragged, operand, depth, 0), operand.dtype, operand.shape)
+
+
 def fill_padding(value: Value, axis: Axis, filler: float) -> Value:
-    """`value`, with `filler` in its padding along `axis`. A tile that has none skips the work."""
-    if axis.size.is_exact or (filler == 0 and axis in value.zeros):
+    """`value`, with `filler` in its padding along `axis`. A tile that has none skips the work.
+
+    In a line that is all NaN, the padding may stay NaN.
+    """
+    if _is_filled(value, axis, filler):
         return value
     if filler == 0 and value.source and value.source.dtype.name == "f32":
         # A sum of the wider value may need the same.
@@ -159,17 +320,7 @@ def fill_padding(value: Value, axis: Axis, filler: float) -> Value:
     key = value.name, axis, filler
     if key not in program.region.known:
         is_ragged = compare("<", count_of(axis), size_of(axis))
-        ragged, full = program.open_region(), program.open_region()
-        with program.inside(ragged):
-            filled, fillers = value, literal(filler, value.dtype, value.shape)
-            for i in (i for i, each in enumerate(value.shape) if each is axis):
-                shape = tuple(axis if j == i else None for j in range(len(value.shape)))
-                filled = select(replace(is_inside(axis), shape=shape), filled, fillers)
-        ragged.end = f"scf.yield {filled} : {value.type}"
-        full.end = f"scf.yield {value} : {value.type}"
-        result = program.declare("padded", program.sources_of(f"{value} {is_ragged}"))
-        program.add(f"scf.if {is_ragged} -> {value.type}", [result], [("", ragged), ("else", full)])
-        program.region.known[key] = result
+        program.region.known[key] = _mask_if(is_ragged, value, axis, filler)
     zeros = value.zeros | {axis} if filler == 0 else frozenset()
     return Value(program.region.known[key], value.dtype, value.shape, zeros)
 

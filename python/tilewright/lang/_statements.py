@@ -17,7 +17,7 @@ from tilewright.lang._control import (
 )
 from tilewright.lang._expressions import Evaluator, admit, refuse
 from tilewright.lang._library import Grid, Range, Steps, check
-from tilewright.lang._loops import Walk
+from tilewright.lang._loops import Walk, close_grid
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
 from tilewright.lang._types import Refusal
@@ -237,7 +237,4 @@ class Walker(Evaluator):
                 self._assign(target, walk.enter(counter))
             self._run(node.body)
         self.variables, program.is_past_grid = outside, True
-        bounds = ", ".join(str(walk.bounds[1]) for walk in walks)
-        steps = ", ".join(walk.step for walk in walks)
-        text = f"tile.grid ({', '.join(counters)}) to ({bounds}) step ({steps}){program.schedule}"
-        program.add(text, regions=[("", region)], has_effects=True)
+        close_grid(walks, counters, region)

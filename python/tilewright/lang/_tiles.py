@@ -1,10 +1,12 @@
 """The sizes of tiles: how a kernel uses each, and so which values the compiler may choose."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from fractions import Fraction
 
-from tilewright.lang._sizes import SizeLike, apply, evaluate
+from tilewright.lang._sizes import SizeLike, apply, evaluate, named
 
 #: The elements in a tile of a kernel with no dot.
 _ELEMENTS = 4096
@@ -20,6 +22,12 @@ class Use(Flag):
     INNER = auto()
     #: A loop within the grid walks it.
     LOOP = auto()
+    #: Of the result of a dot that computes only its right operand, and so runs as its transpose.
+    SWAPPED = auto()
+    #: Of an atomic's operand.
+    ATOMIC = auto()
+    #: Of random numbers, whose work leaves no time to start many blocks.
+    RANDOM = auto()
     DOT = ROWS | COLUMNS | DEPTH
 
 
@@ -39,6 +47,13 @@ class TileSize:
     partners: list["TileSize"] = field(default_factory=list)
     #: Of the operands whose depth it is.
     operand: str = ""
+    #: Of the axes that have more or fewer positions than this, and of the one that a dot takes.
+    scales: set[Fraction | int] = field(default_factory=lambda: {1})
+    scale_in_dot: Fraction | int = 1
+
+    def measure(self, scale: Fraction | int) -> SizeLike:
+        size = named(self.name) * scale.numerator
+        return size if scale.denominator == 1 else apply("floordiv", size, scale.denominator)
 
     @property
     def is_exact(self) -> bool:
@@ -64,20 +79,35 @@ class TileSize:
         return [*filter(allows, usual)] or [next(filter(allows, others), usual[0])]
 
     def _list_usual(self, sizes: Mapping[str, int]) -> list[int]:
+        if self.uses & Use.DOT:
+            # Atomics are slow, and only tiles that two teams take in turn can hide them.
+            most = 128 if Use.ATOMIC in self.uses else math.inf
+            usual = (each for each in self._suit_dots(sizes) if each <= most)
+            return [max(each // self.scale_in_dot, 1) for each in usual]
+        size = _floor_power(self._suit_threads(sizes) // max(self.scales))
+        return [each for each in (size, size // 2, size // 4, size * 2, size * 4) if each]
+
+    def _suit_dots(self, sizes: Mapping[str, int]) -> list[int]:
         if self.uses & Use.DOT == Use.DEPTH:
             # A deeper dot of fp8 would be summed less exactly.
             depths = {"f32": [32, 64], "i8": [128, 256], "f8E4M3FN": [128], "f8E5M2": [128]}
-            return depths.get(self.operand, [64, 128])
+            is_packed = min(self.scales) < self.scale_in_dot
+            return depths.get(self.operand, [128, 256] if is_packed else [64, 128])
         if Use.DEPTH in self.uses:
             return [128, 64, 32]
-        if self.uses & Use.DOT and any(each._links_dots() for each in self.partners):
-            return [128, 64, 192] if Use.ROWS in self.uses else [128, 64, 256]
+        if any(each._links_dots() for each in self.partners):
+            if Use.ROWS not in self.uses:
+                return [128, 64, 256]
+            # Three warpgroups have the registers only for narrow sums.
+            sums = [each for each in self.partners if Use.COLUMNS in each.uses]
+            widths = [evaluate(each.pad(sizes), sizes) for each in sums if each.covers is not None]
+            return [192, 128, 64] if widths and max(widths) <= 64 else [128, 64]
+        if Use.SWAPPED in self.uses:
+            # Each warpgroup computes the operand for 64 of the columns.
+            return [128, 16, 64, 256] if Use.ROWS in self.uses else [128, 64]
         if Use.ROWS in self.uses:
             return [128, 16, 32, 64, 192, 256]
-        if Use.COLUMNS in self.uses:
-            return [128, 32, 48, 64, 96, 112, 160, 192, 224, 256]
-        size = self._suit_threads(sizes)
-        return [each for each in (size, size // 2, size // 4, size * 2, size * 4) if each]
+        return [128, 32, 48, 64, 96, 112, 160, 192, 224, 256]
 
     def _links_dots(self) -> bool:
         """Whether one dot's result is summed along it by another, as attention's scores are."""
@@ -85,12 +115,15 @@ class TileSize:
 
     def _suit_threads(self, sizes: Mapping[str, int]) -> int:
         if not self.partners:
-            return _ELEMENTS if Use.LOOP in self.uses else _ELEMENTS // 4
+            return _ELEMENTS if self.uses & (Use.LOOP | Use.RANDOM) else _ELEMENTS // 4
         return min(self._suit_partner(each, sizes) for each in self.partners)
 
     def _suit_partner(self, other: "TileSize", sizes: Mapping[str, int]) -> int:
         if other.covers is not None:
             taken = evaluate(other.pad(sizes), sizes)
+            if Use.LOOP not in self.uses and taken < _ELEMENTS // 16:
+                # Short rows are often few, as heads are, and small tiles give more blocks.
+                return max(_floor_power(_ELEMENTS // 4 // taken), 16)
         elif other.given or other.uses & Use.DOT:
             taken = other.given or 128
         elif (Use.INNER in self.uses) == (Use.INNER in other.uses):

@@ -29,17 +29,28 @@ class DType:
     @property
     def is_float(self) -> bool:
         """A variable that stands for an integer type is replaced before any op sees it."""
-        return self.is_variable or not self.name.startswith("i")
+        return self.is_variable or self.name.startswith(("f", "bf"))
 
     @property
     def bits(self) -> int:
         return 64 if self == index else int(re.findall(r"\d+", self.name)[0])
 
+    @property
+    def is_unsigned(self) -> bool:
+        return self in (i1, ui8)
+
+    @property
+    def span(self) -> range:
+        """An integer type's values."""
+        least = 0 if self.is_unsigned else -(1 << self.bits - 1)
+        return range(least, least + (1 << self.bits))
+
     def __repr__(self) -> str:
         return self.name
 
     def __str__(self) -> str:
-        return f"!{self.name}" if self.is_variable else self.name
+        """As an op spells it. Only a tensor's type says that bytes have no sign."""
+        return f"!{self.name}" if self.is_variable else self.name.removeprefix("u")
 
 
 @dataclass(frozen=True)
@@ -103,7 +114,7 @@ def types(names: str) -> tuple[DType, ...]:
     return tuple(DType(name, is_variable=True) for name in _split(names))
 
 
-i1, i8, i16, i32, i64, index = map(DType, ("i1", "i8", "i16", "i32", "i64", "index"))
+i1, i8, ui8, i16, i32, i64, index = map(DType, ("i1", "i8", "ui8", "i16", "i32", "i64", "index"))
 f16, bf16, f32, e4m3, e5m2 = map(DType, ("f16", "bf16", "f32", "f8E4M3FN", "f8E5M2"))
 #: What Python's own types mean in a signature, and to `.to()`.
 PYTHON_TYPES: dict[object, DType] = {bool: i1, int: index, float: f32}

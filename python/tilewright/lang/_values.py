@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import TypeAlias, cast
 
+from tilewright.lang._bounds import ANY, Bounds, enclose
 from tilewright.lang._program import current
 from tilewright.lang._sizes import Product, Size, SizeLike
 from tilewright.lang._tiles import TileSize
-from tilewright.lang._types import DType, Refusal, f32, i1, i32, i64, index
+from tilewright.lang._types import DType, Refusal, bf16, f16, f32, i1, i32, i64, index
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,14 @@ class Axis:
     end: Scalar
     #: Whether `start` is a multiple of the size.
     is_aligned: bool = True
+    #: The loop's own axis, if this one has `scale` positions for each of that one's.
+    parent: Axis | None = None
+    scale: Fraction | int = 1
+
+    @property
+    def width(self) -> SizeLike:
+        """Of a tile, with its padding."""
+        return self.size.measure(self.scale)
 
     @property
     def is_whole(self) -> bool:
@@ -46,6 +56,21 @@ class Value:
     is_natural: bool = False
     #: The float that it is a conversion of.
     source: Value | None = field(default=None, compare=False)
+    #: What is known of its elements beyond their type. Padding may lie outside.
+    known: Bounds = ANY
+    #: An axis, and the number that its padding holds in each line that is not all NaN.
+    padding: tuple[Axis, float] | None = None
+    #: Computes it in a narrower float type, if that gives what rounding it would.
+    recipe: Callable[[DType], Value | None] | None = field(default=None, compare=False)
+
+    @property
+    def bounds(self) -> Bounds:
+        if self.dtype.is_float:
+            return self.known
+        span = self.dtype.span
+        if span.start <= self.known.low <= self.known.high < span.stop:
+            return self.known
+        return Bounds(0 if self.is_natural else span.start, span.stop - 1, True)
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -83,7 +108,7 @@ def describe(shape: Shape) -> str:
 
 
 def name_type(dtype: DType, shape: Shape) -> str:
-    return current().name_type(dtype, [axis.size for axis in axes_of(shape)])
+    return current().name_type(dtype, [(axis.size, axis.scale) for axis in axes_of(shape)])
 
 
 def make(text: str, dtype: DType, shape: Shape = (), zeros: frozenset[Axis] = frozenset()) -> Value:
@@ -108,7 +133,7 @@ def literal(number: float, dtype: DType, shape: Shape = ()) -> Value:
         text = _spell_float(float(number))
     elif dtype == i1:
         text = "true" if number else "false"
-    elif -(2 ** (dtype.bits - 1)) <= number < 2 ** (dtype.bits - 1):
+    elif dtype.span.start <= number < dtype.span.stop:
         text = str(int(number))
     else:
         raise Refusal(f"{number} does not fit {dtype!r}")
@@ -119,7 +144,11 @@ def literal(number: float, dtype: DType, shape: Shape = ()) -> Value:
         typed = text if dtype == i1 else f"{text} : {dtype}"
         name = current().constant(typed, ("f" if dtype.is_float else "c") + hint)
     zeros = frozenset(axes if number == 0 else ())
-    return Value(name, dtype, shape, zeros, is_natural=not dtype.is_float and number >= 0)
+    if dtype.is_float:
+        known = enclose([number], float(number).is_integer()).round()
+        return Value(name, dtype, shape, zeros, known=known)
+    held = bool(number) if dtype == i1 else int(number)
+    return Value(name, dtype, shape, zeros, is_natural=held >= 0, known=enclose([held], True))
 
 
 def _compute_size(size: SizeLike) -> Value:
@@ -199,27 +228,55 @@ def convert(value: Value, dtype: DType) -> Value:
         compare = "cmpf une" if old.is_float else "cmpi ne"
         zero = literal(0, old, value.shape)
         return make(f"arith.{compare}, {value}, {zero} : {value.type}", i1, value.shape)
+    if value.recipe and _may_be_half(dtype) and (made := value.recipe(dtype)):
+        return replace(made, shape=value.shape, zeros=value.zeros)
     if index in (old, dtype) and (old.is_float or dtype.is_float):
         return convert(convert(value, i64), dtype)
+    if str(old) == str(dtype):
+        return Value(value.name, dtype, value.shape, value.zeros)
+    text = f"{_name_conversion(old, dtype)} {value} : {value.type}"
+    result = make(f"{text} to {name_type(dtype, value.shape)}", dtype, value.shape, value.zeros)
+    bounds = value.bounds
+    if not dtype.is_float:
+        stays = not old.is_float and dtype.span.start <= bounds.low <= bounds.high < dtype.span.stop
+        return replace(result, is_natural=bounds.low >= 0, known=bounds) if stays else result
+    return replace(
+        result,
+        source=value if old.is_float else None,
+        known=bounds.round() if dtype == f32 or _holds(dtype, bounds) else ANY,
+        # fp8 has no room for an infinity.
+        padding=value.padding if value.padding and value.padding[1] == 0 else None,
+    )
+
+
+def _name_conversion(old: DType, new: DType) -> str:
+    sign = "ui" if old.is_unsigned else "si"
     if old.is_float:
-        op = "tile.convert" if dtype.is_float else "arith.fptosi"
-    elif dtype.is_float:
-        op = "arith.uitofp" if old == i1 else "arith.sitofp"
-    elif index in (old, dtype):
-        op = "arith.index_castui" if old == i1 else "arith.index_cast"
-    else:
-        op = (
-            "arith.extui"
-            if old == i1
-            else "arith.extsi"
-            if old.bits < dtype.bits
-            else "arith.trunci"
-        )
-    text = f"{op} {value} : {value.type} to {name_type(dtype, value.shape)}"
-    result = make(text, dtype, value.shape, value.zeros)
-    if dtype.is_float:
-        return replace(result, source=value if old.is_float else None)
-    return replace(result, is_natural=value.is_natural and dtype.bits >= old.bits)
+        return "tile.convert" if new.is_float else f"arith.fpto{'ui' if new.is_unsigned else 'si'}"
+    if new.is_float:
+        return f"arith.{sign}tofp"
+    if index in (old, new):
+        return "arith.index_cast" + "ui" * old.is_unsigned
+    return f"arith.ext{sign}" if old.bits < new.bits else "arith.trunci"
+
+
+def _may_be_half(dtype: DType) -> bool:
+    return dtype.is_variable or dtype in (f16, bf16)
+
+
+def _holds(dtype: DType, bounds: Bounds) -> bool:
+    """`-D` may make a variable any float type, and fp8 has as few as 3 bits."""
+    return bounds.fits(8 if dtype in (f16, bf16) else 3)
+
+
+def convert_exactly(thing: object, dtype: DType) -> Value | None:
+    """None unless this float type is sure to hold it."""
+    value = as_value(thing)
+    if value.source and value.source.dtype == dtype and value.dtype == f32:
+        return replace(value.source, shape=value.shape)
+    if isinstance(thing, int | float):
+        return literal(thing, dtype) if _holds(dtype, value.bounds) else None
+    return convert(value, dtype) if value.dtype == dtype or _holds(dtype, value.bounds) else None
 
 
 def line_up(shape: Shape, beside: Shape) -> Shape:
@@ -263,7 +320,8 @@ def broadcast(value: Value, shape: Shape) -> Value:
     by = "" if not value.axes else " by rows" if line_up(value.shape, shape)[0] else " by columns"
     text = f"tile.broadcast {value}{by} : {value.type} to {name_type(value.dtype, shape)}"
     zeros = value.zeros if len(set(shape)) == len(shape) else frozenset()
-    return replace(make(text, value.dtype, shape, zeros), is_natural=value.is_natural)
+    result = make(text, value.dtype, shape, zeros)
+    return replace(result, is_natural=value.is_natural, known=value.known)
 
 
 def fit(thing: object, dtype: DType, shape: Shape | None = None) -> Value:
@@ -279,7 +337,15 @@ def transpose(value: Value) -> Value:
     if len(value.axes) < 2:
         return turned
     text = f"tile.transpose {value} : {value.type} to {turned.type}"
-    return replace(turned, name=current().compute(text))
+
+    def recipe(dtype: DType) -> Value | None:
+        made = value.recipe and value.recipe(dtype)
+        return made and transpose(made)
+
+    name = current().compute(text)
+    if value.name in current().loaded:
+        current().loaded.add(name)
+    return replace(turned, name=name, recipe=recipe)
 
 
 def read_new_axis(shape: Shape, key: object) -> int:
@@ -288,8 +354,8 @@ def read_new_axis(shape: Shape, key: object) -> int:
     if len(shape) < 2 and key in [(everything, None), (..., None), (None, everything), None]:
         return int(key in [(None, everything), None])
     raise Refusal(
-        f"a tile with the axes {describe(shape)} cannot be indexed so: only a vector can, with "
-        "[:, None] or [None, :]. For part of a tile, load that part from its tensor"
+        f"a tile with the axes {describe(shape)} cannot be indexed so: it takes slices, and a "
+        "vector takes [:, None] or [None, :]. For one position, load that part from its tensor"
     )
 
 
