@@ -15,17 +15,25 @@ SHAPES = {
     "attention_backward": (1, 2, 130, 64),
     "attention_backward_causal": (1, 2, 130, 64),
     "attention_causal": (2, 2, 130, 64),
+    "cross_entropy": (4, 5000),
+    "cumsum": (4, 256),
+    "dropout": (5000,),
     "fp8_block": (40, 256, 384),
     "fp8_rowwise": GEMM,
     # The job fixes its groups' sizes.
     "grouped_gemm": (8192, 16, 16),
+    "layer_norm": (4, 256),
+    "layer_norm_backward": (40, 256),
     "mla_decode": (2, 16, 128),
     "moe_down": (40, 3, 2, 64, 64),
     "moe_up": (40, 3, 2, 64, 64),
     "paged_decode": (2, 48),
     "quantize_transpose": (144, 80),
     "rms_norm": (4, 1000),
+    "rope": (3, 4, 64),
+    "route": (20, 64, 8),
     "softmax": (4, 1000),
+    "top_k": (4, 256, 8),
     **{f"w{bits}a16_{job}": (9, 80, 256) for bits in (4, 8) for job in ("decode", "prefill")},
 }
 
@@ -48,7 +56,8 @@ def run(torch, device):
 def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run, device):
     entrant = runpy.run_path(str(ROOT / "bench" / "entrant.py"))
     entered = [name for name in run.ALL if name in entrant]
-    assert {"gemm_ragged", "gemm_rms", "swiglu", *SHAPES, *run.JOBS, *run.MORE_JOBS} == set(entered)
+    jobs = {"gemm_ragged", "gemm_rms", "swiglu", *SHAPES, *run.JOBS, *run.MORE_JOBS}
+    assert jobs - run.FRONT_END_JOBS.keys() == set(entered)
     for name in entered:
         # cuDNN makes the inputs of a backward pass.
         if device == "cuda" or "backward" not in name:
@@ -58,14 +67,16 @@ def test_the_entrant_passes_the_check_of_each_job_that_it_enters(run, device):
 def test_the_front_ends_entrant_does_too(run):
     entrant = runpy.run_path(str(ROOT / "bench" / "front_end_entrant.py"))
     entered = [name for name in run.ALL if name in entrant]
-    assert len(entered) == 12
+    assert len(entered) == 20
     for name in entered:
         run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, (40, 272, 256)))
 
 
 @pytest.mark.parametrize("device", ["cpu"])
 def test_no_extra_job_replaces_one_of_the_yardsticks(run):
-    assert not run.MORE_JOBS.keys() & {*run.JOBS, *run.LLM_JOBS}
+    assert len(run.ALL) == sum(
+        map(len, [run.JOBS, run.LLM_JOBS, run.MORE_JOBS, run.FRONT_END_JOBS])
+    )
 
 
 def test_the_whole_model_is_timed_against_bf16(tmp_path, monkeypatch):
