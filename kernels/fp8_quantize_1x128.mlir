@@ -6,17 +6,45 @@
 !OUT = f8E4M3FN  // or f8E5M2
 #BM  = 32 : index
 
-!X      = !tile.of<!T, #BM, 128>
-!F      = !tile.of<f32, #BM, 128>
-!Mask   = !tile.of<i1, #BM, 128>
-!Q      = !tile.of<!OUT, #BM, 128>
-!Scales = !tile.of<f32, #BM>
+!X       = !tile.of<!T, #BM, 128>
+!F       = !tile.of<f32, #BM, 128>
+!Mask    = !tile.of<i1, #BM, 128>
+!Q       = !tile.of<!OUT, #BM, 128>
+!Scales  = !tile.of<f32, #BM>
+!RowMask = !tile.of<i1, #BM>
+
+// OUT(x / s) for a scale s in each row, or zeros if s is zero, infinite or NaN. A product with the
+// reciprocal, corrected by its exact excess, rounds as a division does, and has no branch.
+func.func @divide(%x: !F, %s: !Scales) -> !Q {
+  %zero = arith.constant dense<0.0> : !F
+  %infinity = arith.constant dense<0x7F800000> : !F
+  %one = arith.constant dense<1.0> : !Scales
+  // 2^96, so that no reciprocal overflows, and no excess underflows.
+  %large = arith.constant dense<0x6F800000> : !Scales
+  %is_small = arith.cmpf olt, %s, %one : !Scales
+  %boost = arith.select %is_small, %large, %one : !RowMask, !Scales
+  %boosted = arith.mulf %s, %boost : !Scales
+  %reciprocal = arith.divf %one, %boosted : !Scales
+  %divisor = tile.broadcast %boosted by rows : !Scales to !F
+  %inverse = tile.broadcast %reciprocal by rows : !Scales to !F
+  %dividend = tile.scale %x by rows %boost : !F, !Scales
+  %guess = arith.mulf %dividend, %inverse : !F
+  // With the signs this way round, minus zero keeps its own.
+  %minus_dividend = arith.negf %dividend : !F
+  %minus_inverse = arith.negf %inverse : !F
+  %excess = math.fma %guess, %divisor, %minus_dividend : !F
+  %quotient = math.fma %excess, %minus_inverse, %guess : !F
+  %positive = arith.cmpf ogt, %divisor, %zero : !F
+  %finite = arith.cmpf olt, %divisor, %infinity : !F
+  %usable = arith.andi %positive, %finite : !Mask
+  %kept = arith.select %usable, %quotient, %zero : !Mask, !F
+  %bytes = tile.convert %kept : !F to !Q
+  return %bytes : !Q
+}
 
 tile.kernel @fp8_quantize_1x128(%x: !T[M, N], out %q: !OUT[M, N],
                                 out %scale: f32[N ceildiv 128, M]) {
   %c128 = arith.constant 128 : index
-  %zero = arith.constant dense<0.0> : !F
-  %infinity = arith.constant dense<0x7F800000> : !F
   %is_e4m3 = arith.constant #tile.is<!OUT, f8E4M3FN>
   %e4m3_limit = arith.constant dense<448.0> : !Scales
   %e5m2_limit = arith.constant dense<57344.0> : !Scales
@@ -26,13 +54,7 @@ tile.kernel @fp8_quantize_1x128(%x: !T[M, N], out %q: !OUT[M, N],
     %wide = tile.convert %t : !X to !F
     %top = tile.reduce absmax %wide by rows : !F to !Scales
     %s = arith.divf %top, %limit : !Scales
-    %divisor = tile.broadcast %s by rows : !Scales to !F
-    %quotient = arith.divf %wide, %divisor : !F
-    %positive = arith.cmpf ogt, %divisor, %zero : !F
-    %finite = arith.cmpf olt, %divisor, %infinity : !F
-    %usable = arith.andi %positive, %finite : !Mask
-    %kept = arith.select %usable, %quotient, %zero : !Mask, !F
-    %bytes = tile.convert %kept : !F to !Q
+    %bytes = func.call @divide(%wide, %s) : (!F, !Scales) -> !Q
     tile.store %q[%m, %n], %bytes : !Q
     %nb = arith.divui %n, %c128 : index
     tile.store %scale[%nb, %m], %s : !Scales

@@ -7,19 +7,47 @@
 #BM  = 4 : index
 #BN  = 1024 : index
 
-!X      = !tile.of<!T, #BM, #BN>
-!F      = !tile.of<f32, #BM, #BN>
-!Mask   = !tile.of<i1, #BM, #BN>
-!Q      = !tile.of<!OUT, #BM, #BN>
-!Top    = !tile.of<!T, #BM>
-!Scales = !tile.of<f32, #BM>
+!X       = !tile.of<!T, #BM, #BN>
+!F       = !tile.of<f32, #BM, #BN>
+!Mask    = !tile.of<i1, #BM, #BN>
+!Q       = !tile.of<!OUT, #BM, #BN>
+!Top     = !tile.of<!T, #BM>
+!Scales  = !tile.of<f32, #BM>
+!RowMask = !tile.of<i1, #BM>
+
+// OUT(x / s) for a scale s in each row, or zeros if s is zero, infinite or NaN. A product with the
+// reciprocal, corrected by its exact excess, rounds as a division does, and has no branch.
+func.func @divide(%x: !F, %s: !Scales) -> !Q {
+  %zero = arith.constant dense<0.0> : !F
+  %infinity = arith.constant dense<0x7F800000> : !F
+  %one = arith.constant dense<1.0> : !Scales
+  // 2^96, so that no reciprocal overflows, and no excess underflows.
+  %large = arith.constant dense<0x6F800000> : !Scales
+  %is_small = arith.cmpf olt, %s, %one : !Scales
+  %boost = arith.select %is_small, %large, %one : !RowMask, !Scales
+  %boosted = arith.mulf %s, %boost : !Scales
+  %reciprocal = arith.divf %one, %boosted : !Scales
+  %divisor = tile.broadcast %boosted by rows : !Scales to !F
+  %inverse = tile.broadcast %reciprocal by rows : !Scales to !F
+  %dividend = tile.scale %x by rows %boost : !F, !Scales
+  %guess = arith.mulf %dividend, %inverse : !F
+  // With the signs this way round, minus zero keeps its own.
+  %minus_dividend = arith.negf %dividend : !F
+  %minus_inverse = arith.negf %inverse : !F
+  %excess = math.fma %guess, %divisor, %minus_dividend : !F
+  %quotient = math.fma %excess, %minus_inverse, %guess : !F
+  %positive = arith.cmpf ogt, %divisor, %zero : !F
+  %finite = arith.cmpf olt, %divisor, %infinity : !F
+  %usable = arith.andi %positive, %finite : !Mask
+  %kept = arith.select %usable, %quotient, %zero : !Mask, !F
+  %bytes = tile.convert %kept : !F to !Q
+  return %bytes : !Q
+}
 
 tile.kernel @fp8_quantize_rowwise(%x: !T[M, N], out %q: !OUT[M, N], out %scale: f32[M]) {
   %c0 = arith.constant 0 : index
   %bn = arith.constant #BN
   %none = arith.constant dense<0.0> : !Top
-  %zero = arith.constant dense<0.0> : !F
-  %infinity = arith.constant dense<0x7F800000> : !F
   %is_e4m3 = arith.constant #tile.is<!OUT, f8E4M3FN>
   %e4m3_limit = arith.constant dense<448.0> : !Scales
   %e5m2_limit = arith.constant dense<57344.0> : !Scales
@@ -36,13 +64,7 @@ tile.kernel @fp8_quantize_rowwise(%x: !T[M, N], out %q: !OUT[M, N], out %scale: 
     scf.for %n = %c0 to %N step %bn {
       %t = tile.load %x[%m, %n] : !X
       %wide = tile.convert %t : !X to !F
-      %divisor = tile.broadcast %s by rows : !Scales to !F
-      %quotient = arith.divf %wide, %divisor : !F
-      %positive = arith.cmpf ogt, %divisor, %zero : !F
-      %finite = arith.cmpf olt, %divisor, %infinity : !F
-      %usable = arith.andi %positive, %finite : !Mask
-      %kept = arith.select %usable, %quotient, %zero : !Mask, !F
-      %bytes = tile.convert %kept : !F to !Q
+      %bytes = func.call @divide(%wide, %s) : (!F, !Scales) -> !Q
       tile.store %q[%m, %n], %bytes : !Q
     }
     tile.store %scale[%m], %s : !Scales

@@ -116,6 +116,19 @@ def test_ties_go_to_even(check, case, out):
     check(kernel, inputs, expected, defines)
 
 
+@pytest.mark.parametrize("out", FP8)
+@pytest.mark.parametrize("case", [by_row, by_1x128])
+def test_quotients_beside_a_tie(check, rng, case, out):
+    """A product with the scale's reciprocal would put many of these on the wrong side."""
+    values = f32(np.arange(128, dtype=np.uint8).view(DTYPES[out]))
+    values = values[np.isfinite(values)]
+    scale = f32(2 ** rng.uniform(-140, 110, (300, 1)))
+    ties = f32((values[:-1] + values[1:]) / 2 * scale)
+    near = (ties.view(np.int32) + rng.integers(-1, 2, ties.shape, np.int32)).clip(0).view("f4")
+    x = np.hstack([near, values[-1] * scale, 0 * scale])
+    check(*case(x * f32(rng.choice([-1, 1], x.shape)), "f32", out))
+
+
 def operands(rng, m, n, k, defines):
     element = defines.get("T", E4M3)
     return integers(rng, element, m, k), integers(rng, defines.get("W", element), n, k)
