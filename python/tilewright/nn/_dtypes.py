@@ -10,11 +10,13 @@ from tilewright.ops._library import FLOATS, check_dtype
 
 def result_dtype(x: Tensor) -> torch.dtype:
     """The type of `Linear`'s result for this input."""
-    check_dtype("x", x.dtype, FLOATS)
-    kind = "cuda" if x.is_cuda else x.device.type
-    if kind != "meta" and torch.is_autocast_enabled(kind):
-        return torch.get_autocast_dtype(kind)
-    return x.dtype
+    dtype = x.dtype
+    check_dtype("x", dtype, FLOATS)
+    if torch._C._is_any_autocast_enabled():
+        kind = x.device.type
+        if kind != "meta" and torch.is_autocast_enabled(kind):
+            return torch.get_autocast_dtype(kind)
+    return dtype
 
 
 def sparing(convert: Callable[[Tensor], Tensor], *kept: Tensor) -> Callable[[Tensor], Tensor]:

@@ -8,11 +8,10 @@ from torch.nn import Module, Parameter
 
 from tilewright._errors import ArgumentError
 from tilewright.nn import _checkpoint
-from tilewright.nn._dtypes import result_dtype, sparing
+from tilewright.nn._dtypes import sparing
 from tilewright.nn._float_layers import is_conv1d, is_plain_linear
 from tilewright.nn._parallel import DISTRIBUTED, Split, gathered, is_distributed
 from tilewright.nn._product import multiply
-from tilewright.nn._rows import as_rows
 from tilewright.nn._schemes import SCHEMES, Quantized, Scheme, as_scheme
 from tilewright.nn._weight import Form, QuantizedWeight, as_floats, quantize
 
@@ -78,7 +77,6 @@ class QuantizedLinear(Module):
             self.register_buffer(name, tensor, persistent=False)
 
     def _quantized(self) -> Quantized:
-        # Module's way to its attributes would take longer than a launch.
         held: Any = self._buffers
         return Quantized(held["weight_quantized"], held["weight_scale"], held["weight_zero_point"])
 
@@ -99,16 +97,17 @@ class QuantizedLinear(Module):
         return made.train(layer.training)
 
     def forward(self, input: Tensor) -> Tensor:
+        # Module's way to its attributes would take a good part of the call.
+        parameters = self._parameters
+        bias = parameters["bias"] if "bias" in parameters else self.bias
         if self._split:
-            return self._split.run(self._multiply, input, self.bias)
-        return self._multiply(input, self.bias)
+            return self._split.run(self._multiply, input, bias)
+        return self._multiply(input, bias)
 
     def _multiply(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        form = self._form
-        y = multiply(
-            form.scheme, as_rows(x, form.columns), self._quantized(), bias, result_dtype(x)
-        )
-        return y if x.dim() == 2 else y.view(*x.shape[:-1], y.shape[1])
+        held: Any = self._buffers
+        scale, zero = held["weight_scale"], held["weight_zero_point"]
+        return multiply(x, held["weight_quantized"], scale, zero, bias, self._form)
 
     @property
     def weight(self) -> Tensor:

@@ -13,15 +13,12 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._fp8 import BLOCK, run_fp8_matmul, run_fp8_quantize
-from tilewright.ops._int8 import run_w8a8_linear
-from tilewright.ops._quantize import run_quantize_with_scales
-from tilewright.ops._weights import (
-    GROUP_SIZES,
-    check_group_size,
-    run_w4a16_linear,
-    run_w8a16_linear,
-)
+from tilewright.ops._fp8 import BLOCK
+from tilewright.ops._quantize import row_tile
+from tilewright.ops._weights import GROUP_SIZES, check_group_size
+
+#: A shipped kernel's name, and its parameters.
+Program = tuple[str, dict[str, object]]
 
 E4M3 = torch.float8_e4m3fn
 
@@ -58,8 +55,8 @@ def _divide(top: Tensor, limit: float) -> Tensor:
     return top / top.new_full((1,), limit)
 
 
-def _in_16_bits(x: Tensor) -> Tensor:
-    return x.bfloat16() if x.dtype == torch.float32 else x
+def in_16_bits(dtype: torch.dtype) -> torch.dtype:
+    return torch.bfloat16 if dtype == torch.float32 else dtype
 
 
 class Scheme(ABC):
@@ -80,8 +77,12 @@ class Scheme(ABC):
         """From (down, rows, across, columns): numbers of that shape, and grids that broadcast."""
 
     @abstractmethod
-    def multiply(self, x: Tensor, w: Quantized, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        """x @ w.T + bias."""
+    def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
+        """The kernel of a layer whose input, scales and result have these types."""
+
+    def quantizer(self, x: torch.dtype, columns: int) -> Program | None:
+        """The kernel that gives an input's values and scales, if the product takes those."""
+        return None
 
     def grid_shape(self, rows: int, columns: int) -> tuple[int, int]:
         across = -(-columns // self.group_size) if self.group_size else 1
@@ -134,7 +135,7 @@ def _round_to_int8(blocks: Tensor) -> Quantized:
 
 def _group_scale(span: Tensor, steps: float, dtype: torch.dtype) -> Tensor:
     """In the weight's type, and already rounded as the kernel will round it."""
-    return _in_16_bits(_divide(span, steps).to(dtype)).to(dtype)
+    return _divide(span, steps).to(dtype).to(in_16_bits(dtype)).to(dtype)
 
 
 def _steps(blocks: Tensor, scale: Tensor) -> Tensor:
@@ -150,9 +151,11 @@ class W8A8(Scheme):
     def _round(self, blocks: Tensor) -> Quantized:
         return _round_to_int8(blocks)
 
-    def multiply(self, x: Tensor, w: Quantized, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        values, scale = run_quantize_with_scales(x)
-        return run_w8a8_linear(values, w.values, scale, w.scale, bias, dtype)
+    def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
+        return "w8a8_linear", {"T": out, "SCALE": scale}
+
+    def quantizer(self, x: torch.dtype, columns: int) -> Program:
+        return "quantize_rowwise", {"T": x, "AS_SCALE": True, **row_tile(columns)}
 
 
 @dataclass(frozen=True)
@@ -173,8 +176,9 @@ class W8A16(Scheme):
         scale = _group_scale(_largest(blocks.abs()), 127, blocks.dtype)
         return Quantized(_steps(blocks, scale).clamp_(-128, 127), scale)
 
-    def multiply(self, x: Tensor, w: Quantized, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        return run_w8a16_linear(_in_16_bits(x), w.values, w.scale, bias, self.group_size, dtype)
+    def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
+        types = {"T": in_16_bits(x), "SCALE": scale, "OUT": out}
+        return "w8a16_linear", {"GROUP": self.group_size or 0, **types}
 
 
 @dataclass(frozen=True)
@@ -202,8 +206,9 @@ class W4A16(Scheme):
         numbers = _steps(blocks, scale).add_(zero).clamp_(0, 15)
         return Quantized(numbers, scale, zero.to(scale.dtype))
 
-    def multiply(self, x: Tensor, w: Quantized, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        return run_w4a16_linear(_in_16_bits(x), *w, None, bias, self.group_size, dtype)
+    def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
+        types = {"T": in_16_bits(x), "SCALE": scale, "OUT": out}
+        return "w4a16_linear", {"GROUP": self.group_size, "HAS_ZERO": self.zeros, **types}
 
 
 class _Fp8(Scheme):
@@ -215,10 +220,13 @@ class _Fp8(Scheme):
         scale = _divide(_largest(blocks.abs()), limit)
         return Quantized((blocks / scale).nan_to_num_(0, 0, 0).clamp_(-limit, limit), scale)
 
-    def multiply(self, x: Tensor, w: Quantized, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-        block, scaled_by = ("1x128", "block") if self.group_size else ("rowwise", "row")
-        values, scale = run_fp8_quantize(block, x, E4M3)
-        return run_fp8_matmul(scaled_by, values, w.values.view(E4M3), scale, w.scale, bias, dtype)
+    def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
+        return f"fp8_{'block' if self.group_size else 'row'}_scaled_matmul", {"OUT": out}
+
+    def quantizer(self, x: torch.dtype, columns: int) -> Program:
+        if self.group_size:
+            return "fp8_quantize_1x128", {"T": x}
+        return "fp8_quantize_rowwise", {"T": x, **row_tile(columns)}
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,22 @@ from tilewright.nn._checkpoint import read_floats, read_int8
 from tilewright.nn._dtypes import result_dtype, sparing
 from tilewright.nn._rows import as_rows
 from tilewright.ops._int8 import int8_matmul_dequantize_to
-from tilewright.ops._quantize import dequantize_rowwise_to, quantize_with_absmax
+from tilewright.ops._quantize import (
+    dequantize_rowwise_to,
+    quantize_transpose_by,
+    quantize_with_absmax,
+)
 
-#: A matrix in int8, and its absmaxes in float32.
+#: A matrix in int8, and its absmaxes.
 Quantized = tuple[Tensor, Tensor]
 
 
-def _quantize_weight(weight: Tensor, vector_wise: bool, transpose: bool = False) -> Quantized:
-    if vector_wise:
-        return quantize_with_absmax(weight, transpose)
-    values, absmax = (ops.quantize_global_transpose if transpose else ops.quantize_global)(weight)
+def _quantize_weight(weight: Tensor, vector_wise: bool) -> Quantized:
+    return quantize_with_absmax(weight) if vector_wise else ops.quantize_global(weight)
+
+
+def _quantize_to_keep(weight: Tensor, vector_wise: bool) -> Quantized:
+    values, absmax = _quantize_weight(weight, vector_wise)
     return values, absmax.float()
 
 
@@ -37,7 +43,8 @@ class _SwitchBack(torch.autograd.Function):
         ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, vector_wise: bool, compact: bool
     ) -> Tensor:
         quantized_x, quantized_w = quantize_with_absmax(x), _quantize_weight(weight, vector_wise)
-        ctx.save_for_backward(*((*quantized_x, *quantized_w) if compact else (x, weight)))
+        saved = (*quantized_x, *quantized_w) if compact else (x, weight, quantized_w[1])
+        ctx.save_for_backward(*saved)
         ctx.vector_wise, ctx.compact = vector_wise, compact
         return _multiply(quantized_x, quantized_w, bias, vector_wise, x.dtype)
 
@@ -49,8 +56,10 @@ class _SwitchBack(torch.autograd.Function):
         if ctx.needs_input_grad[0]:
             if ctx.compact:
                 turned = saved[2].T.contiguous(), saved[3]
+            elif ctx.vector_wise:
+                turned = quantize_with_absmax(saved[1], True)
             else:
-                turned = _quantize_weight(saved[1], ctx.vector_wise, transpose=True)
+                turned = quantize_transpose_by(saved[1], saved[2]), saved[2]
             grad_x = _multiply(
                 quantize_with_absmax(grad), turned, None, ctx.vector_wise, grad.dtype
             )
@@ -94,7 +103,7 @@ class SwitchBackLinear(torch.nn.Linear):
         """Replaces `weight` with the buffers `W_int8` and `state_W`. Training then ends."""
         if self._is_prepared():
             return
-        values, absmax = _quantize_weight(self.weight.detach(), self.vector_wise_quantization)
+        values, absmax = _quantize_to_keep(self.weight.detach(), self.vector_wise_quantization)
         self.register_buffer("W_int8", values)
         self.register_buffer("state_W", absmax)
         del self.weight
@@ -104,13 +113,14 @@ class SwitchBackLinear(torch.nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         rows, vector_wise = as_rows(input, self.in_features), self.vector_wise_quantization
-        rows = rows.to(result_dtype(rows))
+        if (dtype := result_dtype(rows)) != rows.dtype:
+            rows = rows.to(dtype)
         if self._is_prepared():
             weight = self.W_int8, self.state_W
             y = _multiply(quantize_with_absmax(rows), weight, self.bias, vector_wise, rows.dtype)
         else:
             y = _SwitchBack.apply(rows, self.weight, self.bias, vector_wise, self.mem_efficient)  # type: ignore[no-untyped-call]
-        return y.reshape(*input.shape[:-1], self.out_features)
+        return y if input.dim() == 2 else y.reshape(*input.shape[:-1], self.out_features)
 
     def _apply(self, fn: Any, recurse: bool = True) -> Self:
         kept = (self.W_int8, self.state_W) if self._is_prepared() else ()
@@ -133,6 +143,6 @@ class SwitchBackLinear(torch.nn.Linear):
             floats = read_floats(state, key, shape)
             if not metadata.get("assign_to_params_buffers", False):
                 floats = floats.to(self.W_int8.device)
-            state[values_key], state[absmax_key] = _quantize_weight(floats, vector_wise)
+            state[values_key], state[absmax_key] = _quantize_to_keep(floats, vector_wise)
             del state[key]
         super()._load_from_state_dict(state, prefix, metadata, *rest)

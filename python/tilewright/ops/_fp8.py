@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tilewright.ops._library import F32, FLOATS, FP8, Sizes, check_dtype, launch, operator, optional
-from tilewright.ops._quantize import check_matrix
+from tilewright.ops._quantize import check_matrix, row_tile
 
 BLOCK = 128
 _E4M3 = torch.float8_e4m3fn
@@ -14,25 +14,26 @@ def _blocks(size: int) -> int:
     return (size + BLOCK - 1) // BLOCK
 
 
-def run_fp8_quantize(block: str, x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """`block` is the end of the kernel's name."""
-    m, n = x.shape
-    if block == "rowwise":
-        scale = x.new_empty(m, dtype=torch.float32)
-    elif block == "1x128":
-        # With rows a multiple of 16 bytes apart, every count of tokens has the same layout.
-        scale = x.new_empty_strided((_blocks(n), m), (m // 4 * 4 + 4, 1), dtype=torch.float32)
-    else:
-        scale = x.new_empty(_blocks(m), _blocks(n), dtype=torch.float32)
-    q = x.new_empty(m, n, dtype=dtype)
-    launch(f"fp8_quantize_{block}", {"T": x.dtype, "OUT": dtype}, x, q, scale)
-    return q, scale
+def padded_count(rows: int) -> int:
+    """With rows of scales a multiple of 16 bytes apart, every count of tokens has one layout."""
+    return rows // 4 * 4 + 4
 
 
 def _quantize(block: str, x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    check_matrix("x", x)
+    """`block` is the end of the kernel's name."""
+    m, n = check_matrix("x", x)
     check_dtype("out_dtype", dtype, FP8)
-    return run_fp8_quantize(block, x, dtype)
+    parameters: dict[str, object] = {"T": x.dtype, "OUT": dtype}
+    if block == "rowwise":
+        scale = x.new_empty(m, dtype=torch.float32)
+        parameters |= row_tile(n)
+    elif block == "1x128":
+        scale = x.new_empty_strided((_blocks(n), m), (padded_count(m), 1), dtype=torch.float32)
+    else:
+        scale = x.new_empty(_blocks(m), _blocks(n), dtype=torch.float32)
+    q = x.new_empty(m, n, dtype=dtype)
+    launch(f"fp8_quantize_{block}", parameters, x, q, scale)
+    return q, scale
 
 
 @operator()
@@ -53,7 +54,7 @@ def fp8_quantize_128x128(x: Tensor, out_dtype: torch.dtype = _E4M3) -> tuple[Ten
     return _quantize("128x128", x, out_dtype)
 
 
-def run_fp8_matmul(
+def _multiply(
     scaled_by: str,
     x: Tensor,
     w: Tensor,
@@ -91,7 +92,7 @@ def fp8_row_scaled_matmul(
     sizes = _check(x, w, bias, out_dtype)
     sizes.check("x_scale", x_scale, "M", F32)
     sizes.check("w_scale", w_scale, "N", F32)
-    return run_fp8_matmul("row", x, w, x_scale, w_scale, bias, out_dtype)
+    return _multiply("row", x, w, x_scale, w_scale, bias, out_dtype)
 
 
 @operator()
@@ -109,4 +110,4 @@ def fp8_block_scaled_matmul(
     sizes.divide("B", "N", BLOCK)
     sizes.check("x_scale", x_scale, "GM", F32)
     sizes.check("w_scale", w_scale, "BG", F32)
-    return run_fp8_matmul("block", x, w, x_scale, w_scale, bias, out_dtype)
+    return _multiply("block", x, w, x_scale, w_scale, bias, out_dtype)

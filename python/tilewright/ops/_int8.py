@@ -4,7 +4,16 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import FLOATS, I8, Sizes, check_dtype, launch, operator, optional
+from tilewright.ops._library import (
+    FLOATS,
+    I8,
+    Sizes,
+    check_dtype,
+    check_layer_device,
+    launch,
+    operator,
+    optional,
+)
 
 
 def _check_operands(a: Tensor, b: Tensor, names: tuple[str, str] = ("a", "b")) -> Sizes:
@@ -46,25 +55,31 @@ def int_scaled_matmul(a: Tensor, b: Tensor, scales1: Tensor) -> Tensor:
     return c
 
 
-def _dequantized_product(
+def _multiply(
     a: Tensor,
     b: Tensor,
     state_x: Tensor,
     state_w: Tensor,
     bias: Tensor | None,
     mixed: bool,
-    dtype: torch.dtype = torch.float16,
+    dtype: torch.dtype,
+) -> Tensor:
+    y = a.new_empty(a.shape[0], b.shape[1], dtype=dtype)
+    parameters = {"STATE": state_x.dtype, "STATE_W": state_w.dtype, "OUT": dtype, "MIXED": mixed}
+    parameters |= optional("HAS_BIAS", "BIAS", bias)
+    launch("int8_matmul_dequantize", parameters, a, b, state_x, state_w, bias, y)
+    return y
+
+
+def _dequantized_product(
+    a: Tensor, b: Tensor, state_x: Tensor, state_w: Tensor, bias: Tensor | None, mixed: bool
 ) -> Tensor:
     sizes = _check_operands(a, b)
     sizes.define("1", 1, "the single absmax")
     sizes.check("state_x", state_x, "M", FLOATS)
     sizes.check("state_w", state_w, "1" if mixed else "N", FLOATS)
     sizes.check_optional("bias", bias, "N", FLOATS)
-    y = a.new_empty(sizes.of("MN"), dtype=dtype)
-    parameters = {"STATE": state_x.dtype, "STATE_W": state_w.dtype, "OUT": dtype, "MIXED": mixed}
-    parameters |= optional("HAS_BIAS", "BIAS", bias)
-    launch("int8_matmul_dequantize", parameters, a, b, state_x, state_w, bias, y)
-    return y
+    return _multiply(a, b, state_x, state_w, bias, mixed, torch.float16)
 
 
 @operator()
@@ -93,17 +108,11 @@ def int8_matmul_dequantize_to(
     mixed: bool,
     dtype: torch.dtype,
 ) -> Tensor:
-    """Either of those two in any float type, for `SwitchBackLinear`."""
-    return _dequantized_product(a, b, state_x, state_w, bias, mixed, dtype)
-
-
-def run_w8a8_linear(
-    x: Tensor, w: Tensor, x_scale: Tensor, w_scale: Tensor, bias: Tensor | None, dtype: torch.dtype
-) -> Tensor:
-    y = x.new_empty(x.shape[0], w.shape[0], dtype=dtype)
-    parameters = {"T": dtype, "SCALE": x_scale.dtype} | optional("HAS_BIAS", "BIAS", bias)
-    launch("w8a8_linear", parameters, x, w, x_scale, w_scale, bias, y)
-    return y
+    """Either of those two in any float type, for `SwitchBackLinear`. The launch checks sizes."""
+    check_layer_device(a, b, bias)
+    if bias is not None:
+        check_dtype("bias", bias.dtype, FLOATS)
+    return _multiply(a, b, state_x, state_w, bias, mixed, dtype)
 
 
 @operator()
@@ -123,4 +132,7 @@ def w8a8_linear(
     sizes.check("w_scale", w_scale, "N", [x_scale.dtype])
     sizes.check_optional("bias", bias, "N", FLOATS)
     check_dtype("out_dtype", out_dtype, FLOATS)
-    return run_w8a8_linear(x, w, x_scale, w_scale, bias, out_dtype)
+    y = x.new_empty(sizes.of("MN"), dtype=out_dtype)
+    parameters = {"T": out_dtype, "SCALE": x_scale.dtype} | optional("HAS_BIAS", "BIAS", bias)
+    launch("w8a8_linear", parameters, x, w, x_scale, w_scale, bias, y)
+    return y

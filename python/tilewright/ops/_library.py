@@ -1,8 +1,4 @@
-"""What all the operators share: registering, checking arguments and launching.
-
-A function named `run_NAME` is the operator NAME without its checks or PyTorch's dispatcher, for a
-layer whose own tensors are known to be right. The launch still refuses what does not fit.
-"""
+"""What all the operators share: registering, checking arguments and launching."""
 
 import contextvars
 import functools
@@ -12,7 +8,14 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_torch_function_mode_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch.autograd import forward_ad, profiler
+from torch.compiler import is_compiling
 
 from tilewright._errors import ArgumentError
 from tilewright._kernel import Kernel, load
@@ -29,31 +32,32 @@ FLOATS = (*HALVES, torch.float32)
 FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_HOLDERS = (Tensor, list, tuple)
 
 shapes_only = contextvars.ContextVar("shapes_only", default=False)
 
 
-def is_plain_call(args: Iterable[object]) -> bool:
-    """Whether PyTorch's dispatcher would only run the function, in several times as long."""
-    if torch.compiler.is_compiling() or (
-        torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-        or torch.autograd.profiler._is_profiler_enabled
+def is_plain_call(args: Iterable[object], may_track: bool = False) -> bool:
+    """Whether PyTorch's dispatcher would only run the function, in several times as long.
+
+    With `may_track`, it might also record the call for a backward pass.
+    """
+    if is_compiling() or (
+        _len_torch_dispatch_stack()
+        or _is_torch_function_mode_enabled()
+        or _are_functorch_transforms_active()
+        or _is_tracing()
+        or profiler._is_profiler_enabled
         or forward_ad._current_level >= 0
     ):
         return False
+    is_tracking = not may_track and torch.is_grad_enabled()
+    arg: Any
     for arg in args:
         if type(arg) in _PLAIN:
-            tensor: Any = arg
-            if (
-                tensor.is_meta
-                or tensor.is_neg()
-                or (tensor.requires_grad and torch.is_grad_enabled())
-            ):
+            if arg.is_meta or arg.is_neg() or (is_tracking and arg.requires_grad):
                 return False
-        elif isinstance(arg, Tensor | list | tuple):
+        elif arg is not None and isinstance(arg, _HOLDERS):
             return False
     return True
 
@@ -115,15 +119,21 @@ def _load(name: str, parameters: tuple[tuple[str, Any], ...]) -> Kernel:
     return load(KERNELS / f"{file}.mlir", kernel, **dict(parameters))
 
 
+def shipped(name: str, parameters: Mapping[str, object]) -> Kernel:
+    return _load(name, tuple(parameters.items()))
+
+
 def launch(
     name: str, parameters: Mapping[str, object], *args: Any, sm_budget: int | None = None
 ) -> None:
     """Runs a shipped kernel on its first argument's rows. An argument that is None is left out."""
     if not shapes_only.get():
-        kernel = _load(name, tuple(parameters.items()))
+        kernel, shape = shipped(name, parameters), args[0].shape
         # An empty tensor counts as aligned, which may be a layout to compile for.
-        if args[0].shape[-2:][0]:
-            kernel(*[arg for arg in args if arg is not None], sm_budget=sm_budget)
+        if shape[-2] if len(shape) > 1 else shape[0]:
+            given = [arg for arg in args if arg is not None]
+            # Any keyword takes the call through Python.
+            kernel(*given) if sm_budget is None else kernel(*given, sm_budget=sm_budget)
 
 
 def check_apart(operands: Mapping[str, Tensor], **outputs: Tensor | None) -> None:
@@ -134,6 +144,13 @@ def check_apart(operands: Mapping[str, Tensor], **outputs: Tensor | None) -> Non
         for other, operand in operands.items():
             if output is not None and output.numel() and output.data_ptr() == operand.data_ptr():
                 raise ArgumentError(f"{name} is written, but overlaps {other}")
+
+
+def check_layer_device(x: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    """A meta tensor selects the fake version, which would return memory that nothing wrote."""
+    for name, tensor in ("weight", weight), ("bias", bias):
+        if tensor is not None and tensor.device != x.device:
+            raise ArgumentError(f"x is on {x.device}, but the layer's {name} is on {tensor.device}")
 
 
 def check_dtype(name: str, dtype: torch.dtype, allowed: Sequence[torch.dtype]) -> None:

@@ -1,38 +1,51 @@
 """To int8 and back, as in bitsandbytes.triton."""
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator, shapes_only
 
-
-def check_matrix(name: str, x: Tensor) -> list[int]:
-    sizes = Sizes()
-    sizes.check(name, x, "MN", FLOATS)
-    return sizes.of("MN")
+#: The most of a row that one block holds in its registers.
+_WIDEST_TILE = 16384
 
 
-@contextlib.contextmanager
-def _padded(x: Tensor, q: Tensor, transpose: bool) -> Iterator[tuple[Tensor, Tensor]]:
-    """Adds rows of zeros to x until those of its transpose, q, have one layout for any count."""
-    if not transpose or shapes_only.get() or (len(x) and len(x) % 16 == 0):
-        yield x, q
-        return
-    longer = torch.constant_pad_nd(x, (0, 0, 0, 16 - len(x) % 16))
-    yield longer, (wider := q.new_empty(len(q), len(longer)))
-    q.copy_(wider[:, : len(x)])
+def check_matrix(name: str, x: Tensor) -> torch.Size:
+    if not (isinstance(x, Tensor) and x.dtype in FLOATS and x.dim() == 2):
+        Sizes().check(name, x, "MN", FLOATS)
+    return x.shape
+
+
+def row_tile(columns: int) -> dict[str, object]:
+    """The tile for a quantiser of rows. Each trip along a row waits for memory, and a few rows
+    have no other work to hide that, so a long row takes as few trips as it can."""
+    if shapes_only.get() or columns <= 1024:
+        return {}
+    trips = -(-columns // _WIDEST_TILE)
+    return {"BM": 1, "BN": -(-columns // (trips * 2048)) * 2048}
+
+
+def _transposed(x: Tensor, run: Callable[[Tensor, Tensor], None]) -> Tensor:
+    """What `run` writes of x's transpose. Rows of zeros give any count of them the same layout."""
+    m, n = x.shape
+    q = x.new_empty(n, m, dtype=torch.int8)
+    if shapes_only.get() or (m and m % 16 == 0):
+        run(x, q)
+        return q
+    longer = torch.constant_pad_nd(x, (0, 0, 0, 16 - m % 16))
+    run(longer, wider := q.new_empty(n, len(longer)))
+    return q.copy_(wider[:, :m])
 
 
 def _quantize_lines(x: Tensor, transpose: bool, state: torch.dtype) -> tuple[Tensor, Tensor]:
     m, n = check_matrix("x", x)
-    q = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8)
-    absmax = x.new_empty(q.shape[0], dtype=state)
-    kernel = "quantize_transpose" if transpose else "quantize_rowwise"
-    with _padded(x, q, transpose) as matrices:
-        launch(kernel, {"T": x.dtype, "STATE": state}, *matrices, absmax)
+    absmax, types = x.new_empty(n if transpose else m, dtype=state), {"T": x.dtype, "STATE": state}
+    if transpose:
+        q = _transposed(x, lambda *both: launch("quantize_transpose", types, *both, absmax))
+    else:
+        q = x.new_empty(m, n, dtype=torch.int8)
+        launch("quantize_rowwise", types | row_tile(n), x, q, absmax)
     return q, absmax
 
 
@@ -54,33 +67,38 @@ def quantize_with_absmax(x: Tensor, transpose: bool = False) -> tuple[Tensor, Te
     return _quantize_lines(x, transpose, torch.float32)
 
 
-def run_quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
-    m, n = x.shape
-    q, scale = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float32)
-    launch("quantize_rowwise", {"T": x.dtype, "AS_SCALE": True}, x, q, scale)
-    return q, scale
-
-
 @operator()
 def quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
     """x in int8, and each row's absmax / 127 in float32, which is what `w8a8_linear` takes."""
-    check_matrix("x", x)
-    return run_quantize_with_scales(x)
+    m, n = check_matrix("x", x)
+    q, scale = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float32)
+    launch("quantize_rowwise", {"T": x.dtype, "AS_SCALE": True, **row_tile(n)}, x, q, scale)
+    return q, scale
+
+
+def _quantize_by(x: Tensor, absmax: Tensor, transpose: bool) -> Tensor:
+    def run(source: Tensor, q: Tensor) -> None:
+        launch("quantize_global", {"T": x.dtype, "TRANSPOSE": transpose}, source, absmax, q)
+
+    if transpose:
+        return _transposed(x, run)
+    run(x, q := x.new_empty(x.shape, dtype=torch.int8))
+    return q
 
 
 def _quantize_global(name: str, x: Tensor, transpose: bool) -> tuple[Tensor, Tensor]:
-    m, n = check_matrix(name, x)
-    q, absmax = x.new_empty((n, m) if transpose else (m, n), dtype=torch.int8), x.new_zeros(1)
+    check_matrix(name, x)
+    absmax = x.new_zeros(1)
     launch("absmax", {"T": x.dtype}, x, absmax)
-    with _padded(x, q, transpose) as (source, result):
-        launch("quantize_global", {"T": x.dtype, "TRANSPOSE": transpose}, source, absmax, result)
-    return q, absmax
+    return _quantize_by(x, absmax, transpose), absmax
 
 
 @operator()
 def quantize_global(x: Tensor) -> tuple[Tensor, Tensor]:
     """x in int8, and its one absmax, in the type of x."""
-    matrix = x if x.dim() == 2 else x.reshape(1, -1) if x.dim() < 2 else x.flatten(0, -2)
+    if x.dim() == 2:
+        return _quantize_global("x", x, transpose=False)
+    matrix = x.reshape(1, -1) if x.dim() < 2 else x.flatten(0, -2)
     q, absmax = _quantize_global("x", matrix, transpose=False)
     return q.view(x.shape), absmax
 
@@ -89,6 +107,12 @@ def quantize_global(x: Tensor) -> tuple[Tensor, Tensor]:
 def quantize_global_transpose(input: Tensor) -> tuple[Tensor, Tensor]:
     """The transpose of a matrix in int8, and its one absmax."""
     return _quantize_global("input", input, transpose=True)
+
+
+@operator()
+def quantize_transpose_by(x: Tensor, absmax: Tensor) -> Tensor:
+    """The same with an absmax that is known, for `SwitchBackLinear`."""
+    return _quantize_by(x, absmax, transpose=True)
 
 
 def _dequantize(x: Tensor, state_x: Tensor, dtype: torch.dtype) -> Tensor:

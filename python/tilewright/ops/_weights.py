@@ -51,25 +51,6 @@ def _run(
     return y
 
 
-def run_w4a16_linear(
-    x: Tensor,
-    w: Tensor,
-    scale: Tensor,
-    zero: Tensor | None,
-    offset: Tensor | None,
-    bias: Tensor | None,
-    group_size: int,
-    dtype: torch.dtype | None,
-) -> Tensor:
-    parameters: dict[str, object] = {
-        "SCALE": scale.dtype,
-        "GROUP": group_size,
-        "HAS_ZERO": zero is not None,
-        "HAS_OFFSET": offset is not None,
-    }
-    return _run("w4a16_linear", parameters, x, w, (scale, zero, offset), bias, dtype)
-
-
 @operator()
 def w4a16_linear(
     x: Tensor,
@@ -92,19 +73,13 @@ def w4a16_linear(
     sizes.check("scale", scale, "GN", FLOATS)
     sizes.check_optional("zero", zero, "GN", [scale.dtype])
     sizes.check_optional("offset", offset, "GN", [scale.dtype])
-    return run_w4a16_linear(x, w, scale, zero, offset, bias, group_size, out_dtype)
-
-
-def run_w8a16_linear(
-    x: Tensor,
-    w: Tensor,
-    scale: Tensor,
-    bias: Tensor | None,
-    group_size: int | None,
-    dtype: torch.dtype | None,
-) -> Tensor:
-    parameters: dict[str, object] = {"SCALE": scale.dtype, "GROUP": group_size or 0}
-    return _run("w8a16_linear", parameters, x, w, (scale,), bias, dtype)
+    parameters: dict[str, object] = {
+        "SCALE": scale.dtype,
+        "GROUP": group_size,
+        "HAS_ZERO": zero is not None,
+        "HAS_OFFSET": offset is not None,
+    }
+    return _run("w4a16_linear", parameters, x, w, (scale, zero, offset), bias, out_dtype)
 
 
 @operator()
@@ -122,7 +97,8 @@ def w8a16_linear(
         check_group_size(group_size)
         sizes.divide("G", "K", group_size)
     sizes.check("scale", scale, "GN" if group_size else "N", FLOATS)
-    return run_w8a16_linear(x, w, scale, bias, group_size, out_dtype)
+    parameters: dict[str, object] = {"SCALE": scale.dtype, "GROUP": group_size or 0}
+    return _run("w8a16_linear", parameters, x, w, (scale,), bias, out_dtype)
 
 
 @operator()
