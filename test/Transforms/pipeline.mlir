@@ -46,6 +46,12 @@
 // REDEFINE: %{kernel} = moe_down
 // RUN: %{check}
 
+// REDEFINE: %{kernel} = moe_scaled
+// RUN: %{check}
+
+// REDEFINE: %{kernel} = moe_weight_only
+// RUN: %{check}
+
 // REDEFINE: %{kernel} = rms_norm
 // RUN: %{check}
 

@@ -18,6 +18,7 @@ from values import DTYPES
 # To keep the suite short, these are assembled in one 16-bit type, and for one other target.
 SAMPLED = {"moe_down", "moe_sort", "moe_up", "rms_norm_backward", "rope"}
 SAMPLED |= {"mxfp4_linear", "w4a16_linear", "w8a16_linear"}
+SAMPLED |= {"moe_scaled", "moe_weight_only"}
 
 
 def settings():

@@ -12,7 +12,7 @@ from torch.nn import Linear, Module, ModuleDict, Parameter
 from torch.nn.utils import parametrize
 
 from tilewright._errors import ArgumentError
-from tilewright.nn._experts import is_stacked, unstack
+from tilewright.nn._experts import SeparateExperts, is_stacked, unstack
 from tilewright.nn._float_layers import is_conv1d, is_plain_linear
 from tilewright.nn._in_place import convert_in_place, separate_in_place, split_of
 from tilewright.nn._linear import QuantizedLinear, form_of
@@ -147,8 +147,11 @@ def quantize_(
 
     for layer, held in quantized.items():
         convert_in_place(layer, *held)
+    # Stacking copies the experts' weights, and these would keep the originals alive.
+    converted = set(quantized)
+    quantized.clear()
     for module, experts in mixtures.items():
-        if any(layer in quantized for layer in _layers_of(experts, "").values()):
+        if any(layer in converted for layer in _layers_of(experts, "").values()):
             separate_in_place(module, experts)
         else:
             reasons[module] = _PASSED_OVER
@@ -178,6 +181,9 @@ def layers_of_interest(model: Module) -> dict[str, Module]:
 
 def finish(model: Module, reasons: dict[Module, str]) -> None:
     """Reports on a model whose layers were converted, and guards its `load_state_dict`."""
+    for module in model.modules():
+        if isinstance(module, SeparateExperts):
+            module.restack()
     named = layers_of_interest(model)
     report = QuantizationReport(
         converted=tuple(name for name, layer in named.items() if layer not in reasons),

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch.nn import Linear, Module, Parameter
 
-from tilewright.nn._experts import STACKS, SeparateExperts
+from tilewright.nn._experts import STACKS, SeparateExperts, restack_after_loading
 from tilewright.nn._linear import QuantizedLinear
 from tilewright.nn._parallel import DISTRIBUTED, Split, is_distributed
 from tilewright.nn._schemes import SCHEMES, W8A8, Quantized
+from tilewright.nn._stacks import Stacks
 from tilewright.nn._w8a8 import W8A8Linear
 from tilewright.nn._weight import Form
 
@@ -67,6 +68,8 @@ def separate_in_place(module: Module, experts: Mapping[str, Module]) -> None:
     for name in STACKS:
         del module._parameters[name]
     _change_class(module, SeparateExperts)
+    vars(module)["_stacks"] = Stacks()
+    module.register_load_state_dict_post_hook(restack_after_loading)  # type: ignore[no-untyped-call]
     for name, expert in experts.items():
         module.add_module(name, expert)
         # A view that is left in floats would keep its whole stack alive.

@@ -13,9 +13,8 @@ from tilewright.nn._float_layers import is_conv1d, is_plain_linear
 from tilewright.nn._parallel import DISTRIBUTED, Split, gathered, is_distributed
 from tilewright.nn._product import multiply
 from tilewright.nn._schemes import SCHEMES, Quantized, Scheme, as_scheme
+from tilewright.nn._stacks import Stacks
 from tilewright.nn._weight import Form, QuantizedWeight, as_floats, quantize
-
-_BUFFERS = ("weight_quantized", "weight_scale", "weight_zero_point")
 
 
 def form_of(layer: Any, scheme: Scheme) -> Form:
@@ -40,7 +39,10 @@ class QuantizedLinear(Module):
     _form: Form
     #: Under tensor parallelism, which part of the weight the buffers hold.
     _split: Split | None = None
+    #: In an expert of a mixture, where the buffers lie.
+    _stacks: Stacks | None = None
     _only_scheme: ClassVar[Scheme | None] = None
+    _BUFFERS = ("weight_quantized", "weight_scale", "weight_zero_point")
 
     def __init__(
         self,
@@ -73,7 +75,7 @@ class QuantizedLinear(Module):
         self.out_features, self.in_features, self._form = len(weight.values), form.columns, form
         if self._split:
             weight, self._form = self._split.take(weight, form)
-        for name, tensor in zip(_BUFFERS, weight, strict=True):
+        for name, tensor in zip(self._BUFFERS, weight, strict=True):
             self.register_buffer(name, tensor, persistent=False)
 
     def _quantized(self) -> Quantized:
@@ -99,7 +101,7 @@ class QuantizedLinear(Module):
     def forward(self, input: Tensor) -> Tensor:
         # Module's way to its attributes would take a good part of the call.
         parameters = self._parameters
-        bias = parameters["bias"] if "bias" in parameters else self.bias
+        bias = parameters["bias"] if "bias" in parameters else self.bias  # noqa: SIM401
         if self._split:
             return self._split.run(self._multiply, input, bias)
         return self._multiply(input, bias)
@@ -130,6 +132,9 @@ class QuantizedLinear(Module):
             self._replace_weight(value)
             return
         super().__setattr__(name, value)
+        # Whatever replaces or moves the weight also sets the form.
+        if self._stacks and name in ("_form", "bias", *self._BUFFERS):
+            self._stacks.device = None
         if name == DISTRIBUTED and value:
             self._keep_own_part()
 
@@ -201,7 +206,7 @@ class QuantizedLinear(Module):
         if assign:
             return
         # A CUDA graph may have the old addresses. Scales of another type have to move, though.
-        for name, kept, new in zip(_BUFFERS, old, self._quantized(), strict=True):
+        for name, kept, new in zip(self._BUFFERS, old, self._quantized(), strict=True):
             if kept is not None and new is not None:
                 fits = kept.dtype == new.dtype
                 self._buffers[name] = kept.copy_(new) if fits else new.to(kept.device)

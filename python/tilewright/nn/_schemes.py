@@ -43,7 +43,7 @@ def pack_nibbles(numbers: Tensor) -> Tensor:
 
 
 def unpack_nibbles(packed: Tensor, columns: int) -> Tensor:
-    return torch.stack([packed & 15, packed >> 4], -1).flatten(1)[:, :columns]
+    return torch.stack([packed & 15, packed >> 4], -1).flatten(-2)[..., :columns]
 
 
 def _largest(blocks: Tensor) -> Tensor:
@@ -91,8 +91,8 @@ class Scheme(ABC):
     def to_grid(self, table: Tensor) -> Tensor:
         """From the kernel's arrangement of scales or zeros, to that of the blocks."""
         if self.group_size is None:
-            return table[:, None]
-        return table.T if self.block_rows == 1 else table
+            return table[..., None]
+        return table.mT if self.block_rows == 1 else table
 
     def from_grid(self, grid: Tensor) -> Tensor:
         """A new tensor, which the kernel can take."""
@@ -102,12 +102,12 @@ class Scheme(ABC):
         return table.to(dtype, copy=True, memory_format=torch.contiguous_format)
 
     def _to_blocks(self, matrix: Tensor) -> Tensor:
-        rows, columns = matrix.shape
+        *leading, rows, columns = matrix.shape
         down, across = self.grid_shape(rows, columns)
         height, width = self.block_rows, self.group_size or max(columns, 1)
         if (down * height, across * width) != (rows, columns):
             matrix = pad(matrix, (0, across * width - columns, 0, down * height - rows))
-        return matrix.reshape(down, height, across, width)
+        return matrix.reshape(*leading, down, height, across, width)
 
     def quantize(self, weight: Tensor) -> Quantized:
         rows, columns = weight.shape
@@ -118,13 +118,13 @@ class Scheme(ABC):
         return Quantized(as_held(values.contiguous()), *tables)
 
     def dequantize(self, w: Quantized, columns: int, dtype: torch.dtype) -> Tensor:
+        """The tensors may be stacks, with further axes in front."""
         numbers = unpack_nibbles(w.values, columns) if self.bits == 4 else w.values
-        numbers = numbers.view(self.storage)
-        blocks = self._to_blocks(numbers.float())
+        blocks = self._to_blocks(numbers.view(self.storage).float())
         if self.bits == 4:
-            blocks = blocks - (8 if w.zero is None else self.to_grid(w.zero)[:, None, :, None])
-        floats = (blocks * self.to_grid(w.scale)[:, None, :, None]).to(dtype)
-        return floats.flatten(2).flatten(0, 1)[: numbers.shape[0], :columns].contiguous()
+            blocks = blocks - (8 if w.zero is None else self.to_grid(w.zero)[..., None, :, None])
+        floats = (blocks * self.to_grid(w.scale)[..., None, :, None]).to(dtype)
+        return floats.flatten(-2).flatten(-3, -2)[..., : numbers.shape[-2], :columns].contiguous()
 
 
 def _round_to_int8(blocks: Tensor) -> Quantized:

@@ -16,7 +16,7 @@ from tilewright.ops._library import (
     shapes_only,
 )
 
-_IDS = (torch.int32, torch.int64)
+IDS = (torch.int32, torch.int64)
 #: The rows that share an expert: BM in moe_sort, moe_up and moe_down.
 _BLOCK = 128
 # Some blocks are only padding and take no time, so a fixed share for each SM would be uneven.
@@ -31,7 +31,7 @@ def grouped_gemm(
     known = Sizes()
     known.check("a", a, "MK", FLOATS + FP8)
     known.check("b", b, "GNK", [a.dtype])
-    known.check("sizes", sizes, "G", _IDS)
+    known.check("sizes", sizes, "G", IDS)
     c = a.new_zeros(known.of("MN"), dtype=output_dtype("out_dtype", out_dtype, a))
     if sizes.dtype != torch.int32:
         sizes = sizes.clamp(0, torch.iinfo(torch.int32).max).int()
@@ -40,13 +40,17 @@ def grouped_gemm(
     return c
 
 
-def _sort(ids: Tensor, weights: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def sort_choices(
+    ids: Tensor, weights: Tensor, count: int, block: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The results of moe_sort, with room for any routing among `count` experts."""
-    blocks = ids.numel() // _BLOCK + min(count + 1, ids.numel())
-    rows = blocks * _BLOCK
+    if not shapes_only.get() and ids.numel() + (count + 1) * block >= 2**31:
+        raise ArgumentError(f"topk_ids has {ids.numel()} elements, too many to number in int32")
+    blocks = ids.numel() // block + torch.sym_min(count + 1, ids.numel())  # type: ignore[no-untyped-call]
+    rows = blocks * block
     slots, tokens, experts = (ids.new_empty(n, dtype=torch.int32) for n in (rows, rows, blocks))
     results = slots, tokens, weights.new_empty(rows, dtype=torch.float32), experts
-    parameters = {"ID": ids.dtype, "WEIGHT": weights.dtype, "BM": _BLOCK}
+    parameters = {"ID": ids.dtype, "WEIGHT": weights.dtype, "BM": block}
     choices = ids.contiguous().view(-1), weights.contiguous().view(-1)
     launch("moe_sort", parameters, *choices, ids.shape[1], count, *results)
     return results
@@ -67,13 +71,11 @@ def fused_experts(
     sizes.define("R", 2 * sizes["N"], "twice the last axis of w2")
     sizes.check("w1", w1, "ERK", [hidden_states.dtype])
     sizes.check("topk_weights", topk_weights, "MT", FLOATS)
-    sizes.check("topk_ids", topk_ids, "MT", _IDS)
+    sizes.check("topk_ids", topk_ids, "MT", IDS)
     m, top, k, n, count = sizes.of("MTKNE")
     if shapes_only.get() or not m * top:
         return hidden_states.new_zeros(m, k)
-    if m * top + (count + 1) * _BLOCK >= 2**31:
-        raise ArgumentError(f"topk_ids has {m * top} elements, too many to number in int32")
-    slots, tokens, weights, experts = _sort(topk_ids, topk_weights, count)
+    slots, tokens, weights, experts = sort_choices(topk_ids, topk_weights, count, _BLOCK)
     h, parts = hidden_states.new_empty(len(slots), n), hidden_states.new_empty(m * top, k)
     parameters = {"T": h.dtype, **_UNEVEN}
     launch("moe_up", parameters, hidden_states, w1, tokens, experts, h)
