@@ -3,6 +3,7 @@
 
 Compiled cases are replayed as CUDA graphs, by timing.py. Eager ones go by the wall clock, since
 the host's time is part of what they measure. Either way the two sides take turns.
+A compiled case compiles one decoder layer, and runs that code for them all, on both sides.
 It needs about 40 GB on the GPU. With --tiny it runs anywhere, and its times mean nothing.
 """
 
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
-from tilewright.nn import SwitchBackLinear, quantize_
+from tilewright.nn import QuantizedLinear, SwitchBackLinear, quantize_
 from timing import race
 from torch import Tensor
 
@@ -37,29 +38,67 @@ LLAMA_3_8B: dict[str, Any] = {
     "max_position_embeddings": 8192,
 }
 TINY = LLAMA_3_8B | {"vocab_size": 96, "hidden_size": 64, "intermediate_size": 128}
-TINY |= {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2}
+TINY |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
 
 
-def decode(model: Any, prompt: Tensor) -> Call:
-    """The step after the prompt. It takes its token back, so that every call does the same."""
+class OneLayersCache:
+    """Ignores the number of the layer that updates it, so that all layers can share their code."""
+
+    def __init__(self, held: Any) -> None:
+        self.held = held
+
+    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> Any:
+        both = self.held.update(keys, values)
+        # Every call then does the same.
+        self.held.crop(-keys.shape[2])
+        return both
+
+
+def run_layer(layer: Any, hidden: Tensor, cache: Any, shared: dict[str, Any]) -> Any:
+    return layer(hidden, cache=cache, **shared)
+
+
+def by_layer(model: Any, tokens: Tensor, cache: Any, backend: str) -> Call:
+    """The last token's logits. The mask and the rotary tables are those of one eager call."""
+    layers, shared = model.model.layers, {}
+    with layers[0].register_forward_pre_hook(
+        lambda *call: shared.update(call[2]), with_kwargs=True
+    ):
+        model(tokens, cache=cache, use_cache=cache is not None, logits_to_keep=1)
+    del shared["cache"]
+    caches: list[Any] = [None] * len(layers)
+    if cache is not None:
+        cache.crop(-tokens.shape[1])
+        caches = [OneLayersCache(each) for each in cache.layers]
+    compiled = torch.compile(run_layer, fullgraph=True, dynamic=False, backend=backend)
+
+    def call() -> Any:
+        hidden = model.model.embed_tokens(tokens)
+        for layer, own in zip(layers, caches, strict=True):
+            hidden = compiled(layer, hidden, own, shared)
+        return model.lm_head(model.model.norm(hidden[:, -1:]))
+
+    return call
+
+
+def compiled_decode(model: Any, prompt: Tensor, backend: str) -> Call:
+    """The step after the prompt."""
     cache = transformers.StaticCache(model.config, max_cache_len=2 * prompt.shape[1])
     model(prompt, cache=cache, logits_to_keep=1)
-
-    def step(token: Tensor) -> Tensor:
-        logits: Tensor = model(token, cache=cache).logits
-        cache.crop(-1)
-        return logits
-
-    return partial(step, prompt[:, :1].clone())
+    return by_layer(model, prompt[:, :1].clone(), cache, backend)
 
 
-def prefill(model: Any, prompt: Tensor) -> Call:
+def compiled_prefill(model: Any, prompt: Tensor, backend: str) -> Call:
+    return by_layer(model, prompt, None, backend)
+
+
+def eager_prefill(model: Any, prompt: Tensor) -> Call:
     return lambda: model(prompt, logits_to_keep=1).logits
 
 
-def generate(model: Any, prompt: Tensor) -> Call:
-    """As many tokens again. Only the first's logits compare, since the texts soon differ."""
-    count = prompt.shape[1]
+def eager_generate(model: Any, prompt: Tensor) -> Call:
+    """A quarter as many tokens again. Only the first's logits compare, as the texts soon differ."""
+    count = max(prompt.shape[1] // 4, 2)
     options = {"min_new_tokens": count, "max_new_tokens": count, "do_sample": False}
     options |= {"return_dict_in_generate": True, "output_logits": True, "pad_token_id": 0}
     mask = torch.ones_like(prompt)
@@ -67,17 +106,17 @@ def generate(model: Any, prompt: Tensor) -> Call:
 
 
 class Case(NamedTuple):
-    prepare: Callable[[Any, Tensor], Call]
+    prepare: Callable[..., Call]
     tokens: int
     is_compiled: bool
     schemes: list[str]
 
 
 CASES = {
-    "compiled_decode": Case(decode, 128, True, ["w4a16", "w8a8"]),
-    "compiled_prefill": Case(prefill, 4096, True, ["w8a8", "fp8_rows", "fp8_blocks"]),
-    "eager_generate": Case(generate, 32, False, SCHEMES),
-    "eager_prefill": Case(prefill, 512, False, SCHEMES),
+    "compiled_decode": Case(compiled_decode, 128, True, ["w4a16", "w8a8"]),
+    "compiled_prefill": Case(compiled_prefill, 4096, True, ["w8a8", "fp8_rows", "fp8_blocks"]),
+    "eager_generate": Case(eager_generate, 32, False, SCHEMES),
+    "eager_prefill": Case(eager_prefill, 512, False, SCHEMES),
 }
 
 
@@ -126,10 +165,8 @@ def time_models(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, fl
         tokens = max(case.tokens // 128, 2) if options.tiny else case.tokens
         seeded = torch.Generator().manual_seed(0)
         prompt = torch.randint(config.vocab_size, (1, tokens), generator=seeded)
-        call = case.prepare(model, prompt.to(options.device))
-        if not case.is_compiled:
-            return call
-        return torch.compile(call, fullgraph=True, dynamic=False, backend=options.backend)
+        backend = [options.backend] if case.is_compiled else []
+        return case.prepare(model, prompt.to(options.device), *backend)
 
     baselines = {name: prepare(exact, case) for name, case in cases.items()}
     for scheme in options.schemes:
@@ -155,9 +192,19 @@ def time_switchback(options: argparse.Namespace) -> dict[str, float]:
     return compare(partial(step, ours), partial(step, exact), options.rounds, calls=10)
 
 
+@torch.no_grad()
+def time_layer(options: argparse.Namespace, scheme: str) -> dict[str, float]:
+    """The model's smallest layer on one token, where the GPU always waits for the host."""
+    sizes, calls = ((64, 32), 1) if options.tiny else ((4096, 1024), 500)
+    exact = torch.nn.Linear(*sizes, False, options.device, torch.bfloat16)
+    ours = QuantizedLinear.from_float(exact, scheme=scheme)
+    x = torch.randn(1, 1, sizes[0], device=options.device, dtype=torch.bfloat16)
+    return compare(partial(ours, x), partial(exact, x), options.rounds, calls=calls)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    every_case = [*CASES, "switchback"]
+    every_case = [*CASES, "switchback", "layer_call"]
     parser.add_argument("--cases", nargs="+", choices=every_case, default=every_case)
     parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
     parser.add_argument(
@@ -165,7 +212,7 @@ def main() -> None:
     )
     parser.add_argument("--tiny", action="store_true", help="tiny sizes, to try the script")
     parser.add_argument("--backend", default="inductor", help="for torch.compile")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
     options.device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -180,7 +227,7 @@ def main() -> None:
 
     def report(name: str, row: dict[str, float]) -> None:
         rows[name] = row
-        times = f"{row['ours']:.0f} us, bf16 {row['bf16']:.0f} us: {row['bf16'] / row['ours']:.3f}x"
+        times = f"{row['ours']:.1f} us, bf16 {row['bf16']:.1f} us: {row['bf16'] / row['ours']:.3f}x"
         print(f"{name} {times}, error {row['error']:.3f}", flush=True)
         if options.json:
             results = {
@@ -193,8 +240,10 @@ def main() -> None:
 
     if "switchback" in options.cases:
         report("switchback", time_switchback(options))
+    for scheme in options.schemes if "layer_call" in options.cases else ():
+        report(f"layer_call/{scheme}", time_layer(options, scheme))
     if CASES.keys() & options.cases:
-        # The models share their code, and each is compiled anew.
+        # The models share their code, and each is compiled anew for each case.
         with torch.no_grad(), torch._dynamo.config.patch(recompile_limit=64):
             for name, row in time_models(options):
                 report(name, row)

@@ -81,13 +81,18 @@ def test_no_extra_job_replaces_one_of_the_yardsticks(run):
 
 def test_the_whole_model_is_timed_against_bf16(tmp_path, monkeypatch):
     import model
+    import torch
 
-    cases = ["switchback", "compiled_decode", "eager_generate", "eager_prefill"]
+    torch.compiler.reset()
+    (compiles := torch._dynamo.utils.counters["stats"]).clear()
+    cases = ["switchback", "layer_call", *model.CASES]
     words = ["--tiny", "--rounds=1", "--backend=eager", f"--json={tmp_path / 'times.json'}"]
     monkeypatch.setattr("sys.argv", ["model.py", *words, "--schemes=w8a8", "--cases", *cases])
     model.main()
     rows = json.loads((tmp_path / "times.json").read_text())["cases"]
     assert [name.removesuffix("/w8a8") for name in rows] == cases
+    # One layer, for each of two cases and two sides.
+    assert compiles["unique_graphs"] == 4
     # With no error at all, nothing would have been quantised.
     assert all(0 < row["error"] < 0.03 and row["ours"] * row["bf16"] > 0 for row in rows.values())
 
