@@ -97,6 +97,20 @@ def test_the_whole_model_is_timed_against_bf16(tmp_path, monkeypatch):
     assert all(0 < row["error"] < 0.03 and row["ours"] * row["bf16"] > 0 for row in rows.values())
 
 
+def test_a_model_that_runs_by_layer_gives_its_own_logits():
+    import model
+    import torch
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    llama, prompt = LlamaForCausalLM(LlamaConfig(**model.TINY)).eval(), torch.arange(5)[None]
+    longer = torch.cat([prompt, prompt[:, :1]], 1)
+    with torch.no_grad():
+        for prepare, whole in (model.compiled_decode, longer), (model.compiled_prefill, prompt):
+            call = prepare(llama, prompt, "eager")
+            for _ in range(2):
+                torch.testing.assert_close(call(), llama(whole).logits[:, -1:])
+
+
 def test_the_plot_takes_the_best_peer_and_no_floor(tmp_path):
     import plot
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch as pt
 import transformers
-from tilewright import ArgumentError, ops
+from tilewright import ArgumentError, Kernel, ops
 from tilewright.nn import (
     W4A16,
     W8A8,
@@ -115,7 +115,31 @@ def test_an_eager_call_goes_round_the_dispatcher_unless_it_is_watched(monkeypatc
         layer(x)
     assert "tilewright::quantized_linear" in {event.name for event in profile.function_events}
     monkeypatch.setattr(pt._ops.OpOverload, "__call__", None)
-    assert not layer(x).any()
+    # Nor does a launch go through Python.
+    monkeypatch.setattr(Kernel, "_call", None)
+    assert not layer(x).any() and layer(x.requires_grad_()).requires_grad
+
+
+@pytest.mark.parametrize("scheme", [W8A8(), W4A16(), Fp8Blocks()], ids=str)
+def test_an_input_of_any_rank_and_strides(device, randn, scheme):
+    layer = QuantizedLinear.from_float(nn.Linear(64, 8, device=device), scheme=scheme)
+    x = randn(3, 4, 128)
+    for each in x[1:, :, :64], x[..., 64:].transpose(0, 1), x[2, 3, 64:], x.view(2, 3, 4, 64)[1:]:
+        y = layer(each)
+        assert y.is_contiguous() and y.shape == (*each.shape[:-1], 8)
+        assert_close(y.view(-1, 8), layer(each.reshape(-1, 64).clone()))
+    with pytest.raises(ArgumentError, match=r"shape \(3, 4, 128\), but must end in 64"):
+        layer(x)
+
+
+@pytest.mark.parametrize("columns", [1025, 14336, 18944])
+@pytest.mark.parametrize("scheme", [W8A8(), Fp8Rows()], ids=str)
+def test_a_long_row_is_quantised_as_a_weight_is(randn, scheme, columns):
+    x = randn(3, columns, dtype=pt.bfloat16)
+    x[0, -1] = 9
+    values, scale = (ops.quantize_with_scales if scheme == W8A8() else ops.fp8_quantize_rowwise)(x)
+    wanted = scheme.quantize(x)
+    assert_same((values.view(wanted.values.dtype), scale), wanted[:2])
 
 
 @pytest.mark.parametrize(

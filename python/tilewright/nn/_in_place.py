@@ -69,7 +69,7 @@ def separate_in_place(module: Module, experts: Mapping[str, Module]) -> None:
         del module._parameters[name]
     _change_class(module, SeparateExperts)
     vars(module)["_stacks"] = Stacks()
-    module.register_load_state_dict_post_hook(restack_after_loading)  # type: ignore[no-untyped-call]
+    module.register_load_state_dict_post_hook(restack_after_loading)
     for name, expert in experts.items():
         module.add_module(name, expert)
         # A view that is left in floats would keep its whole stack alive.

@@ -22,19 +22,18 @@ Shape = tuple[int, ...]
 Allocator = Callable[[Shape, Shape, torch.dtype], Tensor]
 
 _inductors: Any = torch._C._dynamo.guards
+_empty_on_current_gpu: Allocator = _inductors._empty_strided_cuda
+_empty_on_host: Allocator = _inductors._empty_strided_cpu
 #: Takes a tensor, a shape, strides and a further offset. Autograd knows nothing of the result.
 _reinterpret = _inductors._reinterpret_tensor
 
 
 def allocator_for(x: Tensor) -> Allocator:
-    found: Allocator
     if x.is_cuda and x.get_device() == torch._C._cuda_getDevice():
-        found = _inductors._empty_strided_cuda
-    elif x.is_cpu:
-        found = _inductors._empty_strided_cpu
-    else:
-        return lambda shape, strides, dtype: x.new_empty_strided(shape, strides, dtype=dtype)
-    return found
+        return _empty_on_current_gpu
+    if x.is_cpu:
+        return _empty_on_host
+    return lambda shape, strides, dtype: x.new_empty_strided(shape, strides, dtype=dtype)
 
 
 def _strides(shape: Shape) -> Shape:
@@ -55,8 +54,10 @@ def prepare_input(
     if scheme.group_size:
         scales, steps = (-(-columns // scheme.group_size), rows), (padded_count(rows), 1)
 
-    def quantize(x: Tensor, empty: Allocator) -> Any:
-        return kernel(x, empty(shape, strides, storage), empty(scales, steps, torch.float32))
+    def quantize(x: Tensor, empty: Allocator) -> tuple[Tensor, Tensor]:
+        q, scale = empty(shape, strides, storage), empty(scales, steps, torch.float32)
+        kernel(x, q, scale)
+        return q, scale
 
     return quantize
 

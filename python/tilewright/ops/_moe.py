@@ -46,7 +46,7 @@ def sort_choices(
     """The results of moe_sort, with room for any routing among `count` experts."""
     if not shapes_only.get() and ids.numel() + (count + 1) * block >= 2**31:
         raise ArgumentError(f"topk_ids has {ids.numel()} elements, too many to number in int32")
-    blocks = ids.numel() // block + torch.sym_min(count + 1, ids.numel())  # type: ignore[no-untyped-call]
+    blocks = ids.numel() // block + torch.sym_min(count + 1, ids.numel())
     rows = blocks * block
     slots, tokens, experts = (ids.new_empty(n, dtype=torch.int32) for n in (rows, rows, blocks))
     results = slots, tokens, weights.new_empty(rows, dtype=torch.float32), experts
