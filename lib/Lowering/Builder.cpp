@@ -3,6 +3,7 @@
 #include "Builder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using tilewright::lowering::Int;
@@ -22,6 +23,14 @@ Int Int::apply(Operand other, std::optional<int64_t> identity) const {
   Value right = resolve(other);
   if (identity && getConstantIntValue(right) == identity)
     return *this;
+  // A shift by an iota is then one by a constant, which BitField can see.
+  if (std::optional a = getConstantIntValue(*this),
+      b = getConstantIntValue(right);
+      a && b && llvm::is_one_of<Op, LLVM::AddOp, LLVM::MulOp>::value)
+    return builder->integer(int64_t(std::is_same_v<Op, LLVM::AddOp>
+                                        ? uint64_t(*a) + *b
+                                        : uint64_t(*a) * *b),
+                            getType());
   return builder->wrap(Op::create(*builder, Value(*this), right));
 }
 
@@ -64,6 +73,10 @@ Int Int::atLeast(Operand other) const {
   return compare(LLVM::ICmpPredicate::sge, other);
 }
 Int Int::below(Operand other) const {
+  if (std::optional a = getConstantIntValue(*this),
+      b = getConstantIntValue(resolve(other));
+      a && b)
+    return builder->truth(uint64_t(*a) < uint64_t(*b));
   return compare(LLVM::ICmpPredicate::ult, other);
 }
 
@@ -75,6 +88,8 @@ Int Int::toWidth(unsigned bits) const {
   Type type = builder->getIntegerType(bits);
   if (type == getType())
     return *this;
+  if (APInt known; matchPattern(Value(*this), m_ConstantInt(&known)))
+    return builder->integer(int64_t(known.getZExtValue()), type);
   if (bits < getType().getIntOrFloatBitWidth())
     return builder->wrap(LLVM::TruncOp::create(*builder, type, *this));
   return builder->wrap(LLVM::ZExtOp::create(*builder, type, *this));
@@ -120,6 +135,8 @@ Int lowering::Builder::toAddress(Value pointer) {
 
 Value lowering::Builder::select(Value condition, Value chosen,
                                 Value otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return *known ? chosen : otherwise;
   return LLVM::SelectOp::create(*this, condition, chosen, otherwise);
 }
 

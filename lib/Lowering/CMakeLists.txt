@@ -1,6 +1,7 @@
 tilewright_add_library(TilewrightLowering
   AsyncCopy.cpp
   Banks.cpp
+  BitField.cpp
   Builder.cpp
   ControlFlow.cpp
   Elementwise.cpp

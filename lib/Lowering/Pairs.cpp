@@ -6,15 +6,20 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "BitField.h"
 #include "Emitter.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
+using Pair = std::array<int64_t, 2>;
+
 /// The registers of neighbours along some axis, or none if they do not pair up.
-static SmallVector<std::array<int64_t, 2>> findPairs(const Layout &layout) {
-  SmallVector<std::array<int64_t, 2>> pairs;
+static SmallVector<Pair> findPairs(const Layout &layout) {
+  SmallVector<Pair> pairs;
   for (unsigned axis : llvm::reverse(llvm::seq(layout.getRank()))) {
     if (!pairs.empty() || layout.getRun(axis) % 2 != 0)
       continue;
@@ -25,35 +30,64 @@ static SmallVector<std::array<int64_t, 2>> findPairs(const Layout &layout) {
   return pairs;
 }
 
-/// A byte in the fraction of the right power of two is that much more than it.
-/// bf16 has room for seven bits, so the eighth decides what is taken away.
-static Value convertBytes(Emitter &e, Value first, Value second, Type element,
-                          bool isSigned) {
-  auto twice = [](int64_t half) { return half << 16 | half; };
-  Int bytes = e.wrap(first).toWidth(32) | e.wrap(second).toWidth(32) << 16;
-  Int more, excess;
-  if (element.isF16()) {
-    Int bias = e.i32(twice(isSigned ? 0x6480 : 0x6400));
-    std::tie(more, excess) = std::pair(bytes ^ bias, bias);
-  } else {
-    constexpr int64_t bias = 0x4300, top = 0x80;
-    more = (bytes & twice(top - 1)) | twice(bias);
-    excess = isSigned ? (bytes & twice(top)) | twice(bias)
-                      : ((bytes ^ -1) & twice(top)) * (bias / top);
-  }
-  auto type = VectorType::get(2, element);
-  return LLVM::FSubOp::create(e, e.bitcast(more, type),
-                              e.bitcast(excess, type));
+static bool convertsIntegers(Operation *op) {
+  if (!isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op))
+    return false;
+  Type type = getElementTypeOrSelf(op->getOperand(0));
+  return type.isInteger(8) || type.isInteger(16) || type.isInteger(32);
 }
 
-/// `operands` has the two halves of each.
-static Value emitPair(Emitter &e, Operation *op, Type element,
-                      ArrayRef<SmallVector<Value, 2>> operands) {
-  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
-    return convertBytes(e, operands[0][0], operands[0][1], element,
-                        isa<arith::SIToFPOp>(op));
-  auto x = llvm::map_to_vector(
-      operands, [&](ArrayRef<Value> halves) { return e.toVector(halves); });
+/// Two results of the conversion `op`, less `offset`. Null unless they are
+/// bytes or narrower, and that takes one subtraction.
+///
+/// An integer in the fraction of the right power of two is that much more than
+/// it. bf16 has room for seven bits, so an eighth decides what is taken away.
+static Value convertPair(Emitter &e, Operation *op, Pair pair, double offset) {
+  constexpr uint32_t top = 0x80, byte = 0xff;
+  Value source = op->getOperand(0);
+  BitField low = BitField::of(e.lookup(source, pair[0])),
+           high = BitField::of(e.lookup(source, pair[1]));
+  uint32_t reach = low.getReach() | high.getReach();
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  bool isSigned = isa<arith::SIToFPOp>(op) && reach >= top &&
+                  getElementTypeOrSelf(source).isInteger(8);
+  bool fits = element.isF16() || reach < top;
+  uint32_t unit = element.isF16() ? 0x6400 : 0x4300, sign = isSigned * top;
+  double taken = (element.isF16() ? 1024 : 128) + sign + offset;
+  FloatAttr rounded = e.getFloatAttr(element, taken);
+  if (reach > byte || offset != std::round(offset) ||
+      (fits ? rounded.getValueAsDouble() != taken : offset != 0))
+    return {};
+
+  FieldPair fields(e, low, high);
+  auto type = VectorType::get(2, element);
+  Value excess;
+  if (fits)
+    excess = e.toVector({e.constant(rounded), e.constant(rounded)});
+  else
+    excess = e.bitcast(isSigned ? fields.take(top, unit)
+                                : fields.take(top, top) * (unit / top),
+                       type);
+  Int more = fits ? fields.take(byte, unit | sign) : fields.take(top - 1, unit);
+  return LLVM::FSubOp::create(e, e.bitcast(more, type), excess);
+}
+
+/// Null if `op` has no form for this pair.
+static Value emitPair(Emitter &e, Operation *op, Pair pair) {
+  if (convertsIntegers(op))
+    return convertPair(e, op, pair, /*offset=*/0);
+  Operation *before = op->getOperand(0).getDefiningOp();
+  if (APFloat constant(0.0);
+      isa<arith::AddFOp, arith::SubFOp>(op) && convertsIntegers(before) &&
+      matchPattern(op->getOperand(1), m_ConstantFloat(&constant))) {
+    double offset = constant.convertToDouble();
+    if (Value joined = convertPair(e, before, pair,
+                                   isa<arith::SubFOp>(op) ? offset : -offset))
+      return joined;
+  }
+  auto x = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return e.toVector({e.lookup(operand, pair[0]), e.lookup(operand, pair[1])});
+  });
   if (isa<arith::AddFOp>(op))
     return LLVM::FAddOp::create(e, x[0], x[1]);
   if (isa<arith::SubFOp>(op))
@@ -65,24 +99,20 @@ static Value emitPair(Emitter &e, Operation *op, Type element,
 
 bool lowering::emitInPairs(Emitter &e, Operation *op) {
   Value result = op->getResult(0);
-  Type element = getElementTypeOrSelf(result);
-  bool convertsBytes = isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
-                       getElementTypeOrSelf(op->getOperand(0)).isInteger(8);
   if (!tile::isTile(result.getType()) ||
-      !isa<Float16Type, BFloat16Type>(element) ||
-      (!convertsBytes &&
+      !isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(result)) ||
+      (!convertsIntegers(op) &&
        !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op)))
     return false;
   auto pairs = findPairs(cta::getLayout(result.getType()));
   if (pairs.empty())
     return false;
   SmallVector<Value> parts(2 * pairs.size());
-  for (std::array<int64_t, 2> pair : pairs) {
-    auto operands = llvm::map_to_vector<3>(op->getOperands(), [&](Value v) {
-      return SmallVector<Value, 2>{e.lookup(v, pair[0]), e.lookup(v, pair[1])};
-    });
-    for (auto [i, half] :
-         llvm::zip(pair, e.fromVector(emitPair(e, op, element, operands))))
+  for (Pair pair : pairs) {
+    Value both = emitPair(e, op, pair);
+    if (!both)
+      return false;
+    for (auto [i, half] : llvm::zip(pair, e.fromVector(both)))
       parts[i] = half;
   }
   e.bind(result, parts);

@@ -398,7 +398,27 @@ static void read(Emitter &e, TypedValue<cta::SmemType> buffer,
   e.bind(result, plan.read(tile.getElementType()));
 }
 
+/// A read of the same elements just before `op`, with only arithmetic between.
+static cta::ReadOp findTwin(cta::ReadOp op) {
+  constexpr int reach = 32;
+  Operation *other = op->getPrevNode();
+  for (int i = 0; other && i < reach; ++i, other = other->getPrevNode()) {
+    auto read = dyn_cast<cta::ReadOp>(other);
+    if (!read && (other->getNumRegions() != 0 || !isMemoryEffectFree(other)))
+      break;
+    if (read && read.getBuffer() == op.getBuffer() &&
+        read.getType() == op.getType() &&
+        read.getOffsets() == op.getOffsets() &&
+        read.getSteps() == op.getSteps())
+      return read;
+  }
+  return {};
+}
+
 void lowering::emit(Emitter &e, cta::ReadOp op) {
+  // Fields that are cut from one word have to be seen to share it.
+  if (cta::ReadOp twin = findTwin(op))
+    return e.bind(op, e.lookup(twin));
   read(e, op.getBuffer(), op.getResult(), op.getOffsets(), op.getSteps());
 }
 
