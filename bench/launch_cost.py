@@ -59,6 +59,9 @@ def main() -> None:
         "Triton": repeated(lambda: triton_peers.gemm(tile, "plain", a, w, c)),
         "torch.mm": repeated(lambda: torch.mm(a, b, out=c)),
     }
+    for batch in routes.values():
+        batch()
+    tilewright.finish_compiling()
     samples: dict[str, list[float]] = {name: [] for name in routes}
     for _ in range(ROUNDS):
         for name, batch in routes.items():

@@ -8,9 +8,11 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/ThreadPool.h"
 
 #include <atomic>
+#include <mutex>
 
 using namespace mlir;
 using namespace tilewright;
@@ -78,27 +80,46 @@ static LogicalResult lowerToCta(Variant &variant, Concession concession) {
   return toCta.run(*variant.cta);
 }
 
-static LogicalResult lowerToPtx(Variant &variant, bool keepNvvm) {
+/// Null after an error.
+static OwningOpRef<ModuleOp> lowerToNvvm(Variant &variant) {
   const Target &target = *variant.recipe.target;
   PassManager toNvvm(variant.cta->getContext());
   toNvvm.addPass(createLowerToNvvmPass());
   OwningOpRef<ModuleOp> nvvm = variant.cta->clone();
   if (failed(toNvvm.run(*nvvm)))
-    return failure();
-  if (keepNvvm)
-    variant.nvvm = print(*nvvm);
+    return nullptr;
   Operation *module = &nvvm->getBody()->front();
   variant.launch = module->getAttrOfType<DictionaryAttr>(launchAttrName);
   if (failed(checkParameters(variant)))
-    return failure();
-  int version = findPtxVersion(module, target);
+    return nullptr;
+  variant.ptxVersion = findPtxVersion(module, target);
   if (contains<tile::PtxOp>(*variant.cta))
-    version = std::max(version, target.inlinePtxVersion);
-  FailureOr<std::string> ptx = emitPtx(module, target, version);
+    variant.ptxVersion = std::max(variant.ptxVersion, target.inlinePtxVersion);
+  return nvvm;
+}
+
+static LogicalResult lowerToPtx(Variant &variant, bool keepNvvm) {
+  OwningOpRef<ModuleOp> nvvm = lowerToNvvm(variant);
+  if (!nvvm)
+    return failure();
+  if (keepNvvm)
+    variant.nvvm = print(*nvvm);
+  FailureOr<std::string> ptx = emitPtx(
+      &nvvm->getBody()->front(), *variant.recipe.target, variant.ptxVersion);
   if (failed(ptx))
     return failure();
   variant.ptx = std::move(*ptx);
   return success();
+}
+
+/// An empty kernel that ptxas and the driver take only if they would take the
+/// variant's own.
+static std::string writeStandIn(const Variant &variant) {
+  return llvm::formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n"
+                       ".visible .entry {3}()\n{{\n\tret;\n}\n",
+                       variant.ptxVersion / 10, variant.ptxVersion % 10,
+                       variant.recipe.target->name,
+                       variant.launch.getAs<StringAttr>("entry").getValue());
 }
 
 /// Only inline PTX should cause an error from ptxas, so the suspect is the op
@@ -172,10 +193,7 @@ static std::unique_ptr<Variant> planSomehow(const KernelSource &source,
   return std::move(plain->isValid ? plain : variant);
 }
 
-static void finishOne(Variant &variant, bool keepNvvm) {
-  variant.isValid = succeeded(lowerToPtx(variant, keepNvvm));
-  if (!variant.isValid)
-    return;
+static void assembleOne(Variant &variant) {
   tile::KernelOp kernel = variant.source->getKernel();
   Verdict verdict = assemble(
       variant.ptx, *variant.recipe.target,
@@ -217,12 +235,14 @@ std::unique_ptr<Variant> tilewright::adopt(const KernelSource &source) {
   return variant;
 }
 
-void tilewright::finish(ArrayRef<Variant *> variants, bool keepNvvm) {
+/// Runs `step` on each valid variant, side by side, until one is aborted.
+static void advance(ArrayRef<Variant *> variants,
+                    function_ref<void(Variant &)> step) {
   std::atomic<const Variant *> aborted = nullptr;
   runSideBySide(variants.size(), [&](size_t i) {
     if (aborted || !variants[i]->isValid)
       return;
-    finishOne(*variants[i], keepNvvm);
+    step(*variants[i]);
     if (variants[i]->isAborted)
       aborted = variants[i];
   });
@@ -235,4 +255,40 @@ void tilewright::finish(ArrayRef<Variant *> variants, bool keepNvvm) {
     variant->isValid = false;
     variant->isAborted = true;
   }
+}
+
+void tilewright::finish(ArrayRef<Variant *> variants, bool keepNvvm) {
+  advance(variants, [&](Variant &variant) {
+    variant.isValid = succeeded(lowerToPtx(variant, keepNvvm));
+    if (variant.isValid)
+      assembleOne(variant);
+  });
+}
+
+void tilewright::outline(ArrayRef<Variant *> variants) {
+  // The first variant with each stand-in assembles it, while others go on.
+  std::mutex lock;
+  std::map<std::string, const Variant *> assembled;
+  advance(variants, [&](Variant &variant) {
+    variant.isValid = bool(lowerToNvvm(variant));
+    if (!variant.isValid)
+      return;
+    variant.isPending = true;
+    variant.ptx = writeStandIn(variant);
+    std::unique_lock guard(lock);
+    bool isFirst = assembled.emplace(variant.ptx, &variant).second;
+    guard.unlock();
+    if (isFirst)
+      assembleOne(variant);
+  });
+  for (Variant *variant : variants)
+    if (variant->isValid)
+      variant->assembly = assembled[variant->ptx]->assembly;
+}
+
+void tilewright::reportComplaints(tile::KernelOp kernel, const Variant &variant,
+                                  size_t number) {
+  for (const std::string &complaint : variant.assembly.complaints)
+    kernel.emitWarning() << "variant " << number
+                         << " will be slow; ptxas says: " << complaint;
 }

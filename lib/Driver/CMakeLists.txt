@@ -9,6 +9,7 @@ tilewright_add_library(TilewrightCompile
   Cliffs.cpp
   Compile.cpp
   Explain.cpp
+  Pending.cpp
   WriteModule.cpp
   LINK TilewrightChecker TilewrightLowering TilewrightPtx TilewrightSource
        TilewrightTransforms TilewrightTuning tilewright_runtime_static)

@@ -141,10 +141,7 @@ static LogicalResult appendIfValid(const KernelSource &source,
   source.getDiagnostics() << variant->diagnostics;
   if (!variant->isValid)
     return failure();
-  for (const std::string &complaint : variant->assembly.complaints)
-    source.getKernel().emitWarning()
-        << "variant " << variants.size()
-        << " will be slow; ptxas says: " << complaint;
+  reportComplaints(source.getKernel(), *variant, variants.size());
   variants.push_back(std::move(variant));
   return success();
 }
@@ -203,6 +200,8 @@ SmallVector<Recipe, 0> TargetCompiler::choose() {
                             /*expectsOthers=*/options.sizes.empty()))
     recipes.push_back({&target, defaults.facts, candidates[i].choice, false,
                        /*sizes=*/{}, candidates[i].cost});
+  if (options.isOutline)
+    return recipes;
   if (!options.dims) {
     reasons =
         explainChoice(source.getKernel(), candidates.size(), recipes, problems);
@@ -270,10 +269,13 @@ LogicalResult TargetCompiler::compile(Variants &variants,
            << "and the tuning results alone ask for " << tuned << " on "
            << defaults.target->name;
   Variants others = plan(source, fixed), chosen = planChoices();
-  finish(llvm::map_to_vector(
-             llvm::concat<std::unique_ptr<Variant>>(others, chosen),
-             std::mem_fn(&std::unique_ptr<Variant>::get)),
-         options.output == OutputKind::Nvvm);
+  auto all = llvm::map_to_vector(
+      llvm::concat<std::unique_ptr<Variant>>(others, chosen),
+      std::mem_fn(&std::unique_ptr<Variant>::get));
+  if (options.isOutline && all.size() > 1)
+    outline(all);
+  else
+    finish(all, options.output == OutputKind::Nvvm);
   if (chosen.size() == 1)
     chosen[0]->recipe.cost.reset();
   explanation += reasons;
@@ -400,7 +402,8 @@ FailureOr<Compilation> tilewright::compile(const KernelSource &source,
            "its first size. Compile the original file to choose among them, or "
            "ask for one variant";
 
-  result.explanation += explain(variants);
+  if (!options.isOutline)
+    result.explanation += explain(variants);
   switch (options.output) {
   case OutputKind::Module:
     result.output = writeModule(source, variants);
@@ -419,6 +422,8 @@ FailureOr<Compilation> tilewright::compile(const KernelSource &source,
     result.output = variants[0]->nvvm;
     break;
   }
+  // Ending a context takes half a millisecond.
+  runSideBySide(variants.size(), [&](size_t i) { variants[i].reset(); });
   return result;
 }
 

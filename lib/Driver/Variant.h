@@ -33,7 +33,11 @@ struct Variant {
   mlir::DictionaryAttr launch;
   /// The NVVM code is kept only when it is the output.
   std::string nvvm, ptx;
+  /// 83 for 8.3.
+  int ptxVersion = 0;
   Assembly assembly;
+  /// Its PTX and its cubin are only a stand-in's.
+  bool isPending = false;
   bool isValid = false;
   /// Valid, and its tiles fit the registers.
   bool fits = false;
@@ -71,6 +75,17 @@ std::unique_ptr<Variant> adopt(const KernelSource &source);
 /// Takes each valid variant on to PTX and a cubin, side by side. If one is
 /// aborted, all are.
 void finish(llvm::ArrayRef<Variant *> variants, bool keepNvvm = false);
+
+/// Takes each valid variant only as far as its `launch`, side by side, and
+/// leaves it pending. If one is aborted, all are.
+void outline(llvm::ArrayRef<Variant *> variants);
+
+/// Warns at `kernel` of what ptxas found slow in the variant with that number.
+void reportComplaints(tile::KernelOp kernel, const Variant &variant,
+                      size_t number);
+
+/// What `compilePending` needs of a recipe, beyond a variant's other fields.
+llvm::json::Value describePending(const Recipe &recipe);
 
 std::string print(mlir::Operation *op, bool withLocations = false);
 

@@ -95,26 +95,39 @@ static Races findRaces(tile::KernelOp kernel) {
   return findInPlaceRaces(expanded);
 }
 
-/// What holds for any of `choices`, which are one kernel with other settings.
+/// What holds for any of `choices`, which are one kernel with other settings,
+/// each in a context of its own.
 static json::Array describeArguments(ArrayRef<tile::KernelOp> choices) {
   tile::KernelOp first = choices[0];
   json::Array arguments;
   for (unsigned i : llvm::seq(first.getNumArguments()))
     arguments.push_back(describeArgument(choices, i));
+  std::vector<Races> found(choices.size());
+  runSideBySide(choices.size(),
+                [&](size_t i) { found[i] = findRaces(choices[i]); });
   Races races;
-  for (tile::KernelOp kernel : choices)
-    for (auto &[written, others] : findRaces(kernel))
+  for (Races &own : found)
+    for (auto &[written, others] : own)
       races[written].merge(others);
   for (const auto &[written, others] : races)
     (*arguments[written].getAsObject())["apart_from"] = json::Array(others);
   return arguments;
 }
 
-static json::Value addBlob(std::string &payload, StringRef bytes) {
-  json::Object blob{{"offset", payload.size()}, {"size", bytes.size()}};
-  payload += bytes;
-  return blob;
-}
+namespace {
+/// Holds equal blobs once. They must outlive it.
+struct Payload {
+  json::Value add(StringRef blob) {
+    auto [place, isNew] = offsets.try_emplace(blob, bytes.size());
+    if (isNew)
+      bytes += blob;
+    return json::Object{{"offset", place->second}, {"size", blob.size()}};
+  }
+
+  std::string bytes;
+  std::map<StringRef, size_t> offsets;
+};
+} // namespace
 
 static json::Value describeCost(const Cost &cost, tile::KernelOp kernel) {
   const Count &trips = cost.trips;
@@ -144,8 +157,7 @@ static json::Value describeSizes(const SizeRanges &sizes,
   return ranges;
 }
 
-static json::Value describeVariant(const Variant &variant,
-                                   std::string &payload) {
+static json::Value describeVariant(const Variant &variant, Payload &payload) {
   tile::KernelOp kernel = variant.getKernel();
   json::Object object = *toJson(variant.launch).getAsObject();
   object["target"] = Target::of(kernel).name;
@@ -170,9 +182,11 @@ static json::Value describeVariant(const Variant &variant,
     object["or_sizes"] = json::Array(llvm::drop_begin(sizes));
   if (recipe.cost)
     object["cost"] = describeCost(*recipe.cost, kernel);
-  object["ptx"] = addBlob(payload, variant.ptx);
+  if (variant.isPending)
+    object["pending"] = describePending(recipe);
+  object["ptx"] = payload.add(variant.ptx);
   if (!variant.assembly.cubin.empty()) {
-    object["cubin"] = addBlob(payload, variant.assembly.cubin);
+    object["cubin"] = payload.add(variant.assembly.cubin);
     object["registers"] = variant.assembly.registers;
   }
   return object;
@@ -182,16 +196,16 @@ std::string
 tilewright::writeModule(const KernelSource &source,
                         ArrayRef<std::unique_ptr<Variant>> variants) {
   tile::KernelOp kernel = source.getKernel();
-  std::string payload;
+  Payload payload;
   json::Object manifest{{"kernel", kernel.getSymName()},
-                        {"source", addBlob(payload, source.getText())},
+                        {"source", payload.add(source.getText())},
                         {"parameters", toObject(source.getSettings())},
                         {"dims", toJson(kernel.getDims())}};
   json::Array described;
   SmallVector<tile::KernelOp> choices = {kernel};
   for (const std::unique_ptr<Variant> &variant : variants) {
     described.push_back(describeVariant(*variant, payload));
-    if (!variant->recipe.choice.empty())
+    if (!variant->recipe.choice.empty() && variant->source.get() != &source)
       choices.push_back(variant->source->getKernel());
   }
   manifest["arguments"] = describeArguments(choices);
@@ -202,8 +216,8 @@ tilewright::writeModule(const KernelSource &source,
   std::string text, checked, file = "TWMODULE";
   llvm::raw_string_ostream(text) << json::Value(std::move(manifest));
   llvm::raw_string_ostream body(checked), out(file);
-  write<uint64_t>(body, {text.size(), payload.size()}, little);
-  body << text << payload;
+  write<uint64_t>(body, {text.size(), payload.bytes.size()}, little);
+  body << text << payload.bytes;
   write<uint32_t>(
       out, {formatVersion, llvm::crc32(llvm::arrayRefFromStringRef(checked))},
       little);

@@ -1,6 +1,7 @@
 # Objects, since the compiler's library exports from these, and hides what archives hold.
 tilewright_add_library(TilewrightJit OBJECT
   Arguments.cpp
+  Background.cpp
   Bytecode.cpp
   Cache.cpp
   Facade.cpp
@@ -8,6 +9,7 @@ tilewright_add_library(TilewrightJit OBJECT
   Kernel.cpp
   Launch.cpp
   Module.cpp
+  Outline.cpp
   Testbed.cpp
   Tune.cpp
   LINK TilewrightCompile TilewrightGpu TilewrightInterpreter TilewrightSource

@@ -5,13 +5,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Jit/Kernel.h"
+#include "Cache.h"
 #include "tilewright/Support/ReplaceFile.h"
 #include "tilewright/Target/Ptx.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Regex.h"
 #include "llvm/Support/SHA256.h"
 
 #include <link.h>
@@ -49,8 +48,8 @@ static std::string identifyPtxas() {
                  status.getLastModificationTime().time_since_epoch().count());
 }
 
-static std::string nameEntry(const KernelSource &source,
-                             const CompileOptions &options) {
+static std::string hashInputs(const KernelSource &source,
+                              const CompileOptions &options) {
   llvm::SHA256 hash;
   auto add = [&](const std::string &part) {
     hash.update(std::to_string(part.size()) + ":" + part);
@@ -78,19 +77,30 @@ static std::string nameEntry(const KernelSource &source,
     addFacts(tuned.facts);
     addSizes(tuned.sizes);
   }
-  return formatv("{0}-{1}.twm", source.getKernel().getSymName().take_front(64),
-                 llvm::toHex(hash.final(), /*LowerCase=*/true));
+  return llvm::toHex(hash.final(), /*LowerCase=*/true);
+}
+
+/// Whether `path` ends in -HASH.twm, or in the name of a draft of such a file.
+static bool isOurs(StringRef path) {
+  auto consumeHex = [&](StringRef before, size_t digits) {
+    StringRef rest = path.drop_back(std::min(digits, path.size()));
+    bool isThere = rest.consume_back(before) &&
+                   llvm::all_of(path.take_back(digits), llvm::isHexDigit);
+    path = isThere ? rest : path;
+    return isThere;
+  };
+  consumeHex(".", 12);
+  return path.consume_back(".twm") && consumeHex("-", 64);
 }
 
 /// Removes the entries that have gone unused the longest, and what killed
 /// processes left of them. The folder may hold other files too.
 static void prune(StringRef folder) {
-  llvm::Regex ours(R"(-[0-9a-f]{64}\.twm(\.[0-9a-f]{12})?$)");
   std::vector<std::tuple<llvm::sys::TimePoint<>, uint64_t, std::string>> files;
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; !error && file != end;
        file.increment(error))
-    if (auto status = file->status(); status && ours.match(file->path()))
+    if (auto status = file->status(); status && isOurs(file->path()))
       files.emplace_back(status->getLastModificationTime(), status->getSize(),
                          file->path());
   llvm::sort(files, std::greater<>());
@@ -100,12 +110,23 @@ static void prune(StringRef folder) {
       std::ignore = fs::remove(path);
 }
 
-Expected<Module> Kernel::compileOrRecall(const CompileOptions &how,
-                                         Report &report) {
-  const std::string &folder = options.cacheFolder;
-  std::string path = folder + "/" + nameEntry(*source, how);
-  if (folder.empty() || how.dims)
-    return Module::open(path, TAKE(compile(how, report)));
+CacheEntry::CacheEntry(const std::string &folder, const KernelSource &source,
+                       const CompileOptions &options,
+                       std::optional<size_t> part)
+    : folder(options.dims ? "" : folder),
+      path(formatv("{0}/{1}{2}-{3}.twm", folder,
+                   source.getKernel().getSymName().take_front(64),
+                   part ? "." + std::to_string(*part) : "",
+                   hashInputs(source, options))),
+      isPart(part) {}
+
+bool CacheEntry::exists() const { return !folder.empty() && fs::exists(path); }
+
+Expected<Module>
+CacheEntry::recall(function_ref<Expected<std::string>()> compile,
+                   std::string &warnings) const {
+  if (folder.empty())
+    return Module::open(path, TAKE(compile()));
   if (auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                               /*RequiresNullTerminator=*/false,
                                               /*IsVolatile=*/true))
@@ -115,11 +136,12 @@ Expected<Module> Kernel::compileOrRecall(const CompileOptions &how,
       utime(path.c_str(), nullptr);
       return std::move(*cached);
     }
-  std::string bytes = TAKE(compile(how, report));
+  std::string bytes = TAKE(compile());
   std::error_code error = fs::create_directories(folder);
   if (error || (error = replaceFile(path, bytes)))
-    report.warnings += formatv("cannot write to the cache in {0}: {1}\n",
-                               folder, error.message());
-  prune(folder);
+    warnings += formatv("cannot write to the cache in {0}: {1}\n", folder,
+                        error.message());
+  if (!isPart)
+    prune(folder);
   return Module::open(path, bytes);
 }

@@ -1,5 +1,6 @@
 //===- Facade.cpp - A kernel, for callers that cannot link LLVM -----------===//
 
+#include "Background.h"
 #include "tilewright/Jit/Kernel.h"
 #include "tilewright/Target/Ptx.h"
 
@@ -102,3 +103,7 @@ bool Facade::pass(uintptr_t mark) { return GpuScope::pass(CUevent(mark)); }
 void Facade::setPackageFolders(const std::vector<std::string> &folders) {
   tilewright::setPackageFolders(folders);
 }
+
+bool Facade::isCompiling() { return background::isBusy(); }
+
+void Facade::stopCompiling() { background::stop(); }

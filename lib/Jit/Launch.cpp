@@ -1,7 +1,13 @@
 //===- Launch.cpp - From a call's tensors to code, and to a launch --------===//
 
+#include "Cache.h"
+#include "Outline.h"
 #include "tilewright/Jit/Kernel.h"
 #include "tilewright/Support/Locks.h"
+
+extern "C" {
+#include "runtime/src/internal.h"
+}
 
 using namespace mlir;
 using namespace tilewright;
@@ -29,6 +35,41 @@ static bool shareABase(Args args) {
   return false;
 }
 
+Expected<Kernel::CodeRef> Kernel::load(Gpu &gpu, uint64_t space,
+                                       std::optional<Args> args,
+                                       const Placement &placement,
+                                       Report &report) {
+  CompileOptions how;
+  std::optional<Module> made;
+  if (!compiled) {
+    how =
+        TAKE(specialize(&gpu, args, placement.smBudget, options.isForOneCall));
+    how.isOutline = !options.isForOneCall;
+    made = TAKE(
+        CacheEntry(options.cacheFolder, *source, how)
+            .recall([&] { return compile(how, report); }, report.warnings));
+  }
+  const Module &module = compiled ? *compiled : *made;
+  auto scope = TAKE(GpuScope::enter(gpu, placement.stream));
+  LoadedKernel kernel = TAKE(module.load(
+      space == 0 ? gpu.getOrdinal() : TW_CURRENT_CONTEXT, report.explanation));
+  bool mayNeedWorkspace =
+      llvm::any_of(module.getVariants(), [](const auto &variant) {
+        return variant.getAsObject()->get("workspace");
+      });
+  std::shared_ptr<Outline> outline;
+  if (made && Outline::isOne(*made)) {
+    // The background may still be at work when this kernel ends.
+    std::shared_ptr<SourceCopy> own = borrowSource();
+    outline = std::make_shared<Outline>(
+        std::move(*made),
+        std::shared_ptr<const KernelSource>(own, own->source.get()),
+        std::move(how), options.cacheFolder);
+  }
+  return CodeRef(new Code{&gpu, space == 0, mayNeedWorkspace, std::move(kernel),
+                          std::move(outline)});
+}
+
 Expected<Kernel::CodeRef> Kernel::getCode(Args args, const Placement &placement,
                                           Report &report) {
   Gpu *gpu = TAKE(Gpu::get(placement.device));
@@ -48,33 +89,18 @@ Expected<Kernel::CodeRef> Kernel::getCode(Args args, const Placement &placement,
   std::lock_guard alone(loading);
   if (CodeRef code = find(key))
     return code;
-  auto load = [&](std::optional<Args> only) -> Expected<CodeRef> {
-    std::optional<Module> made;
-    if (!compiled)
-      made = TAKE(compileOrRecall(
-          TAKE(specialize(gpu, only, placement.smBudget, options.isForOneCall)),
-          report));
-    const Module &module = compiled ? *compiled : *made;
-    auto scope = TAKE(GpuScope::enter(*gpu, placement.stream));
-    LoadedKernel kernel =
-        TAKE(module.load(space == 0 ? gpu->getOrdinal() : TW_CURRENT_CONTEXT,
-                         report.explanation));
-    bool mayNeedWorkspace =
-        llvm::any_of(module.getVariants(), [](const auto &variant) {
-          return variant.getAsObject()->get("workspace");
-        });
-    CodeRef code(
-        new Code{gpu, space == 0, mayNeedWorkspace, std::move(kernel)});
+  auto keep = [&](std::optional<Args> only) -> Expected<CodeRef> {
+    CodeRef code = TAKE(load(*gpu, space, only, placement, report));
     auto guard = lockTables();
     return loaded[key] = code;
   };
   // A module for any tensors ends in a variant that needs only the oldest
   // driver.
-  Expected<CodeRef> code = load(args);
+  Expected<CodeRef> code = keep(args);
   if (code || compiled)
     return code;
   return llvm::handleExpected(
-      std::move(code), [&] { return load(std::nullopt); },
+      std::move(code), [&] { return keep(std::nullopt); },
       [](std::unique_ptr<llvm::StringError> error) {
         return error->convertToErrorCode() == noVariant
                    ? Error::success()
@@ -87,12 +113,40 @@ static tw_launch_options getOptions(const Placement &placement) {
           nullptr, 0};
 }
 
+Error Kernel::call(const Code &code, Args args, const tw_launch_options &how,
+                   Report &report, function_ref<tw_status()> runtime) const {
+  tw_status status = runtime();
+  if (status != TW_UNSUPPORTED || !code.outline)
+    return toError(status);
+  int variant = -1;
+  TRY(twi_find_pending(code.kernel.get(), args.data(), args.size(), &how,
+                       &variant));
+  if (variant >= 0) {
+    auto delay = delayFork();
+    const Module *part = TAKE(code.outline->getPart(variant, report.warnings));
+    TRY(twi_supply(code.kernel.get(), variant, part->get()));
+    code.outline->compileRest(options.backgroundThreads);
+  }
+  return toError(runtime());
+}
+
+Expected<tw_launch_plan> Kernel::plan(const Code &code, Args args,
+                                      const tw_launch_options &how,
+                                      Report &report) const {
+  tw_launch_plan made = {sizeof made, 0, 0, 0, 0};
+  TRY(call(code, args, how, report, [&] {
+    return tw_kernel_plan(code.kernel.get(), args.data(), args.size(), &how,
+                          &made);
+  }));
+  return made;
+}
+
 Expected<tw_launch_plan> Kernel::plan(Args args, const Placement &placement,
                                       Report &report) {
   if (placement.device < 0)
     return fail("a plan needs tensors on a GPU", badArgument);
   CodeRef code = TAKE(getCode(args, placement, report));
-  return makePlan(code->kernel.get(), args, getOptions(placement));
+  return plan(*code, args, getOptions(placement), report);
 }
 
 Error Kernel::run(Args args, const Placement &placement, Report &report) {
@@ -103,12 +157,13 @@ Error Kernel::run(Args args, const Placement &placement, Report &report) {
     TRY(Gpu::attach(graph, code));
   tw_launch_options how = getOptions(placement);
   if (code->mayNeedWorkspace)
-    how.workspace_bytes =
-        TAKE(makePlan(code->kernel.get(), args, how)).workspace_bytes;
+    how.workspace_bytes = TAKE(plan(*code, args, how, report)).workspace_bytes;
   auto launch = [&](void *workspace) {
     how.workspace = workspace;
-    return toError(
-        tw_kernel_launch(code->kernel.get(), args.data(), args.size(), &how));
+    return call(*code, args, how, report, [&] {
+      return tw_kernel_launch(code->kernel.get(), args.data(), args.size(),
+                              &how);
+    });
   };
   if (how.workspace_bytes == 0)
     return launch(nullptr);

@@ -24,14 +24,15 @@ static void openKernel(Kernel *self, const std::string &name,
                        const std::string &target,
                        const std::string &cacheFolder,
                        const std::string &tuningPath, unsigned variants,
-                       const Sizes &sizes, const std::string &chosen) {
+                       const Sizes &sizes, const std::string &chosen,
+                       unsigned backgroundThreads) {
   std::string bytes(content.c_str(), content.size());
   Kernel kernel;
   deliver(unlocked([&](jit::Report &said) {
-    kernel.facade.open(
-        name, bytes,
-        {definitions, target, cacheFolder, tuningPath, variants, sizes, chosen},
-        said);
+    kernel.facade.open(name, bytes,
+                       {definitions, target, cacheFolder, tuningPath, variants,
+                        sizes, chosen, backgroundThreads},
+                       said);
   }));
   nb::object arguments = getManifest(kernel)["arguments"];
   for (nb::handle each : arguments) {
@@ -84,6 +85,9 @@ NB_MODULE(_native, module) {
   module.attr("TYPES") = types;
   module.def("enable_pytorch", &PyTorch::enable);
   module.def("set_package_folders", &Facade::setPackageFolders);
+  module.def("is_compiling", &Facade::isCompiling);
+  module.def("stop_compiling",
+             [] { unlocked([](jit::Report &) { Facade::stopCompiling(); }); });
   module.def("order", [](int device, uintptr_t first, uintptr_t second) {
     deliver(unlocked([&](jit::Report &said) {
       Facade::order(device, first, second, said);

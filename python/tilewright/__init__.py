@@ -9,6 +9,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tilewright._background import finish_compiling
 from tilewright._errors import ArgumentError, CompileError, CompileWarning, Error, RunError
 from tilewright._kernel import Kernel, Plan, load
 from tilewright._locations import KERNELS, PREFIX
@@ -35,6 +36,7 @@ __all__ = [
     "Plan",
     "RunError",
     "Trial",
+    "finish_compiling",
     "kernel",
     "load",
 ]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from tilewright import _arrays, _native
+from tilewright import _arrays, _background, _native
 from tilewright._call import Call
 from tilewright._errors import ArgumentError, CompileError, CompileWarning
 from tilewright._locations import cache_folder, package_folders, tuning_path
@@ -47,8 +47,18 @@ class Kernel(_native.Kernel):
         _native.set_package_folders(package_folders())
         target, cache, results, variants, sizes, chosen = options
         definitions = ["=".join(each) for each in settings]
+        threads = _background.count_threads()
         super().__init__(
-            name, content, definitions, target, cache, results, variants, dict(sizes), chosen
+            name,
+            content,
+            definitions,
+            target,
+            cache,
+            results,
+            variants,
+            dict(sizes),
+            chosen,
+            threads,
         )
         self._manifest = self._read_manifest()
         self._formals: list[dict[str, Any]] = self._manifest["arguments"]

@@ -10,6 +10,8 @@ _Trial = tuple[dict[str, str], float, float, str]
 # nanobind's functions are callable objects. A device comes before its streams.
 enable_pytorch: Callable[[ModuleType], None]
 set_package_folders: Callable[[list[str]], None]
+is_compiling: Callable[[], bool]
+stop_compiling: Callable[[], None]
 order: Callable[[int, int, int], None]
 synchronize: Callable[[int, int], None]
 mark: Callable[[int, int], int]
@@ -27,6 +29,7 @@ class Kernel:
         variants: int,
         sizes: dict[str, tuple[int, int]],
         kernel: str,
+        background_threads: int,
         /,
     ) -> None: ...
     def __call__(self, /, *args: Any, **named: Any) -> Any: ...

@@ -70,11 +70,27 @@ static tw_status try_blob(const tw_module *module, Blob blob, CUmodule *out) {
   return result == CUDA_ERROR_OUT_OF_MEMORY ? TW_DRIVER_ERROR : TW_OK;
 }
 
-static tw_status measure_residency(const Variant *variant, CUfunction function,
-                                   Place place, int *out) {
+/// A stand-in takes no registers, so shared memory has to keep out the blocks
+/// that the variant's cost does not count on.
+static int count_shared_bytes(const tw_kernel *kernel, int index,
+                              const LoadedVariant *code) {
+  const Variant *variant = &kernel->module->manifest.variants[index];
+  if (!variant->is_pending || !variant->cost ||
+      code != &kernel->variants[index])
+    return variant->shared_bytes;
+  int least =
+      kernel->device.max_shared_bytes / (variant->cost->occupancy + 1) + 1;
+  return variant->shared_bytes < least ? least : variant->shared_bytes;
+}
+
+static tw_status measure_residency(const tw_kernel *kernel, int index,
+                                   const LoadedVariant *code, Place place,
+                                   int *out) {
+  const Variant *variant = &kernel->module->manifest.variants[index];
+  int shared_bytes = count_shared_bytes(kernel, index, code);
   if (variant->cluster == 1) {
-    TWI_TRY(TWI_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, out, function,
-                     variant->threads, variant->shared_bytes));
+    TWI_TRY(TWI_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, out,
+                     code->function, variant->threads, shared_bytes));
     *out *= place.sm_count;
     return TW_OK;
   }
@@ -82,50 +98,78 @@ static tw_status measure_residency(const Variant *variant, CUfunction function,
   CUlaunchAttribute shape = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                              .value.clusterDim = {variant->cluster, 1, 1}};
   CUlaunchConfig config = twi_launch_config(variant, place.sm_count);
+  config.sharedMemBytes = shared_bytes;
   config.attrs = &shape;
   config.numAttrs = 1;
-  return TWI_CUDA(cuOccupancyMaxActiveClusters, out, function, &config);
+  return TWI_CUDA(cuOccupancyMaxActiveClusters, out, code->function, &config);
 }
 
-int twi_resident_clusters(const tw_kernel *kernel, int index, Place place) {
-  const Variant *variant = &kernel->module->manifest.variants[index];
-  int clusters = kernel->variants[index].resident_clusters;
+int twi_resident_clusters(const tw_kernel *kernel, int index,
+                          const LoadedVariant *code, Place place) {
+  int clusters = code->resident_clusters;
   if (clusters == 0 || place.context == kernel->device.home.context)
     return clusters;
-  if (variant->cluster == 1)
+  if (kernel->module->manifest.variants[index].cluster == 1)
     return clusters / kernel->device.home.sm_count * place.sm_count;
   // The driver refuses the question if no group of the SMs is large enough.
-  return measure_residency(variant, kernel->variants[index].function, place,
-                           &clusters) == TW_OK
+  return measure_residency(kernel, index, code, place, &clusters) == TW_OK
              ? clusters
              : 0;
 }
 
-static tw_status load_variant(const tw_kernel *kernel, const Variant *variant,
-                              LoadedVariant *out) {
-  if (!runs_target(&kernel->device, &variant->target) ||
-      variant->shared_bytes > kernel->device.max_shared_bytes)
-    return TW_OK;
+/// Gives `out` a function that may take `shared_bytes`, or else a refusal.
+static tw_status load_code(const Device *device, const tw_module *module,
+                           const Variant *variant, int shared_bytes,
+                           LoadedVariant *out) {
   // A cubin runs only within its own generation.
   if (variant->cubin.size &&
-      variant->target.capability / 10 == kernel->device.capability / 10)
-    TWI_TRY(try_blob(kernel->module, variant->cubin, &out->code));
+      variant->target.capability / 10 == device->capability / 10)
+    TWI_TRY(try_blob(module, variant->cubin, &out->code));
   if ((out->from_ptx = !out->code))
-    TWI_TRY(try_blob(kernel->module, variant->ptx, &out->code));
+    TWI_TRY(try_blob(module, variant->ptx, &out->code));
   // The PTX may be too new for this driver, while another variant's is not.
   if (!out->code)
     return (out->refusal = strdup(tw_last_error())) ? TW_OK
                                                     : TWI_OUT_OF_MEMORY();
   TWI_TRY(
       TWI_CUDA(cuModuleGetFunction, &out->function, out->code, variant->entry));
-  TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
-                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                   variant->shared_bytes));
-  if (variant->cluster > MAX_PORTABLE_CLUSTER)
-    TWI_TRY(TWI_CUDA(cuFuncSetAttribute, out->function,
+  return TWI_CUDA(cuFuncSetAttribute, out->function,
+                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                  shared_bytes);
+}
+
+static tw_status make_room(const tw_kernel *kernel, int index,
+                           LoadedVariant *code) {
+  if (kernel->module->manifest.variants[index].cluster > MAX_PORTABLE_CLUSTER)
+    TWI_TRY(TWI_CUDA(cuFuncSetAttribute, code->function,
                      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-  return measure_residency(variant, out->function, kernel->device.home,
-                           &out->resident_clusters);
+  return measure_residency(kernel, index, code, kernel->device.home,
+                           &code->resident_clusters);
+}
+
+static tw_status load_variant(tw_kernel *kernel, int index) {
+  const Device *device = &kernel->device;
+  const Variant *all = kernel->module->manifest.variants;
+  const Variant *variant = &all[index];
+  LoadedVariant *out = &kernel->variants[index];
+  if (!runs_target(device, &variant->target) ||
+      variant->shared_bytes > device->max_shared_bytes)
+    return TW_OK;
+  for (int i = 0; i < index && variant->is_pending && !out->function; ++i)
+    if (all[i].is_pending && all[i].ptx.offset == variant->ptx.offset)
+      out->function = kernel->variants[i].function;
+  if (!out->function)
+    TWI_TRY(load_code(device, kernel->module, variant,
+                      variant->is_pending ? device->max_shared_bytes
+                                          : variant->shared_bytes,
+                      out));
+  return out->refusal ? TW_OK : make_room(kernel, index, out);
+}
+
+static void unload(LoadedVariant *variant) {
+  if (variant->code)
+    twi_driver.cuModuleUnload(variant->code);
+  free(variant->refusal);
 }
 
 static bool takes_everything(const Variant *variant) {
@@ -155,8 +199,8 @@ static tw_status load_variants(tw_kernel *kernel) {
   bool any_runs = false;
   bool any_refused = false;
   for (int i = 0; i < m->variant_count; ++i) {
-    TWI_TRY_IN(load_variant(kernel, &m->variants[i], &kernel->variants[i]),
-               "cannot load variant %d of %s: ", i, m->kernel);
+    TWI_TRY_IN(load_variant(kernel, i), "cannot load variant %d of %s: ", i,
+               m->kernel);
     any_refused |= kernel->variants[i].refusal != NULL;
     if (kernel->variants[i].resident_clusters == 0)
       continue;
@@ -202,6 +246,42 @@ tw_status tw_kernel_load(tw_module *module, int device, tw_kernel **out) {
   return status;
 }
 
+static tw_status load_part(const tw_kernel *kernel, int index,
+                           const tw_module *part, LoadedVariant *out) {
+  const Variant *variant = part->manifest.variants;
+  TWI_TRY(
+      load_code(&kernel->device, part, variant, variant->shared_bytes, out));
+  if (out->refusal)
+    return TWI_FAIL(TW_DRIVER_ERROR, "%s", out->refusal);
+  return make_room(kernel, index, out);
+}
+
+static tw_status supply(tw_kernel *kernel, int index, const tw_module *part) {
+  LoadedVariant *code = calloc(1, sizeof *code);
+  if (!code)
+    return TWI_OUT_OF_MEMORY();
+  tw_status status = load_part(kernel, index, part, code);
+  // Another thread may have been quicker.
+  LoadedVariant *none = NULL;
+  if (status != TW_OK || !atomic_compare_exchange_strong(
+                             &kernel->variants[index].supplied, &none, code)) {
+    unload(code);
+    free(code);
+  }
+  return status;
+}
+
+tw_status twi_supply(tw_kernel *kernel, int index, const tw_module *part) {
+  if (kernel->variants[index].supplied)
+    return TW_OK;
+  bool pushed;
+  TWI_TRY(twi_context_enter(kernel->device.home.context, &pushed));
+  TWI_TRY_IN(twi_context_leave(pushed, supply(kernel, index, part)),
+             "cannot load variant %d of %s: ", index,
+             kernel->module->manifest.kernel);
+  return TW_OK;
+}
+
 /// Ignores the driver's results. Nothing can be done about a failure here, as
 /// at exit, and the message of a failed load must survive its clean-up.
 void tw_kernel_release(tw_kernel *kernel) {
@@ -211,9 +291,11 @@ void tw_kernel_release(tw_kernel *kernel) {
                 twi_driver.cuCtxPushCurrent_v2(kernel->device.home.context) ==
                     CUDA_SUCCESS;
   for (int i = 0; i < kernel->module->manifest.variant_count; ++i) {
-    if (kernel->variants[i].code)
-      twi_driver.cuModuleUnload(kernel->variants[i].code);
-    free(kernel->variants[i].refusal);
+    LoadedVariant *supplied = kernel->variants[i].supplied;
+    if (supplied)
+      unload(supplied);
+    free(supplied);
+    unload(&kernel->variants[i]);
   }
   CUcontext popped;
   if (pushed)

@@ -7,7 +7,7 @@
 #include "module.h"
 
 typedef struct LoadedVariant {
-  /// Null if the variant was not loaded.
+  /// Null if the variant was not loaded, or shares another's stand-in.
   CUmodule code;
   CUfunction function;
   bool from_ptx;
@@ -16,11 +16,14 @@ typedef struct LoadedVariant {
   int resident_clusters;
   /// What the driver said, if it would not take the code.
   char *refusal;
+  /// For a pending variant: its own code, once that has been supplied.
+  struct LoadedVariant *_Atomic supplied;
 } LoadedVariant;
 
 enum { REMEMBERED_CHOICES = 256 };
 
-/// Only `choices` changes between load and release, so launches need no lock.
+/// Only what is atomic changes between load and release, so launches need no
+/// lock.
 struct tw_kernel {
   tw_module *module;
   Device device;
@@ -30,9 +33,10 @@ struct tw_kernel {
   LoadedVariant variants[];
 };
 
-/// How many clusters of a variant `place` holds at once. Its context is
-/// current.
-int twi_resident_clusters(const tw_kernel *kernel, int variant, Place place);
+/// How many clusters of a variant `place` holds at once, given its `code`. The
+/// context of `place` is current.
+int twi_resident_clusters(const tw_kernel *kernel, int variant,
+                          const LoadedVariant *code, Place place);
 
 /// Appends to the error message why that is none.
 void twi_error_append_misfit(const tw_kernel *kernel, int variant);

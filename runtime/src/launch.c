@@ -1,5 +1,6 @@
 //===- launch.c - Plan and enqueue a launch -------------------------------===//
 
+#include "internal.h"
 #include "overlap.h"
 #include "select.h"
 #include "tensor_map.h"
@@ -168,8 +169,7 @@ static tw_status enqueue(const tw_kernel *kernel, Launch *launch) {
     config.attrs = &early;
     config.numAttrs = 1;
   }
-  return TWI_CUDA(cuLaunchKernelEx, &config,
-                  kernel->variants[launch->selection.variant].function,
+  return TWI_CUDA(cuLaunchKernelEx, &config, launch->selection.code->function,
                   (void **)values, NULL);
 }
 
@@ -195,12 +195,22 @@ tw_status tw_kernel_plan(const tw_kernel *kernel, const tw_arg *args,
   Launch launch;
   TWI_TRY(begin(kernel, args, count, options, &launch));
   TWI_TRY(twi_context_leave(launch.pushed, decide(kernel, &launch)));
-  int variant = launch.selection.variant;
   memset(plan, 0, size);
   plan->struct_size = size;
-  plan->variant = variant;
+  plan->variant = launch.selection.variant;
   plan->blocks = launch.blocks;
   plan->workspace_bytes = launch.workspace_bytes;
-  plan->from_ptx = kernel->variants[variant].from_ptx;
+  plan->from_ptx = launch.selection.code->from_ptx;
+  return TW_OK;
+}
+
+tw_status twi_find_pending(const tw_kernel *kernel, const tw_arg *args,
+                           size_t count, const tw_launch_options *options,
+                           int *variant) {
+  Launch launch;
+  TWI_TRY(begin(kernel, args, count, options, &launch));
+  TWI_TRY(twi_context_leave(launch.pushed, twi_pick(&launch.request, variant)));
+  if (!kernel->module->manifest.variants[*variant].is_pending)
+    *variant = -1;
   return TW_OK;
 }

@@ -283,7 +283,7 @@ static tw_status read_variant(Reader *r, const Json *json, void *item) {
   Variant *out = r->variant = item;
   struct {
     const Json *work, *workspace, *facts, *params, *distinct, *sizes, *or_sizes,
-        *cost, *ptx, *cubin;
+        *cost, *pending, *ptx, *cubin;
   } in = {0};
   out->persistent = true;
   TWI_TRY(TWI_READ(json, {NAME("target", &out->target.name)},
@@ -301,12 +301,14 @@ static tw_status read_variant(Reader *r, const Json *json, void *item) {
                    {ARRAY("sizes", 0, MAX_DIMS, &in.sizes), OPTIONAL},
                    {ARRAY("or_sizes", 0, INT_MAX, &in.or_sizes), OPTIONAL},
                    {VALUE("cost", JSON_NULL, &in.cost), OPTIONAL},
+                   {VALUE("pending", JSON_OBJECT, &in.pending), OPTIONAL},
                    {VALUE("schedule", JSON_OBJECT, NULL), OPTIONAL},
                    {VALUE("choice", JSON_OBJECT, NULL), OPTIONAL},
                    {VALUE("registers", JSON_INTEGER, NULL), OPTIONAL},
                    {VALUE("ptx", JSON_OBJECT, &in.ptx)},
                    {VALUE("cubin", JSON_OBJECT, &in.cubin), OPTIONAL}));
   TWI_TRY(parse_target(&out->target));
+  out->is_pending = in.pending;
   if ((out->has_work = in.work))
     TWI_TRY_IN(twi_expr_read(r->arena, in.work, &r->manifest->dims, &out->work),
                "work: ");

@@ -109,6 +109,8 @@ typedef struct Variant {
   int cluster;
   bool early_launch;
   bool persistent;
+  /// Its code is only a stand-in, which the driver can be asked about.
+  bool is_pending;
   bool has_work;
   Expr work;
   Workspace workspace;

@@ -75,11 +75,18 @@ static bool contains(const SizeBox *box, const Request *r, bool explain) {
   return true;
 }
 
+/// A pending variant is judged by its stand-in even once it has its own code,
+/// so that no launch's variant depends on what has been compiled.
+static int count_resident(const Request *r, int index) {
+  return twi_resident_clusters(r->kernel, index, &r->kernel->variants[index],
+                               r->place);
+}
+
 static bool applies(const Request *r, int index, bool explain) {
   const Manifest *m = &r->kernel->module->manifest;
   const Variant *variant = &m->variants[index];
   const Binding *binding = &r->binding;
-  if (twi_resident_clusters(r->kernel, index, r->place) == 0) {
+  if (count_resident(r, index) == 0) {
     if (explain)
       twi_error_append_misfit(r->kernel, index);
     return false;
@@ -114,9 +121,16 @@ static tw_status size_grid(const Request *r, Selection *out) {
   const Manifest *m = &r->kernel->module->manifest;
   const Variant *variant = &m->variants[out->variant];
   // The driver takes up to 2^31 - 1 blocks; the code loops over any more work.
-  out->clusters = variant->persistent
-                      ? twi_resident_clusters(r->kernel, out->variant, r->place)
-                      : INT32_MAX / variant->cluster;
+  out->clusters =
+      variant->persistent
+          ? twi_resident_clusters(r->kernel, out->variant, out->code, r->place)
+          : INT32_MAX / variant->cluster;
+  // Only supplied code can fail here, where its stand-in did not.
+  if (out->clusters == 0) {
+    twi_error_set("variant %d of %s does not run: ", out->variant, m->kernel);
+    twi_error_append_misfit(r->kernel, out->variant);
+    return TW_UNSUPPORTED;
+  }
   if (r->sm_budget && r->sm_budget / variant->cluster < out->clusters)
     out->clusters = r->sm_budget / variant->cluster;
   if (!variant->has_work)
@@ -159,7 +173,7 @@ static int find_cheapest(const Request *r, int first, bool must_apply) {
     if (variant->target.capability != m->variants[first].target.capability)
       break;
     load.blocks = variant->cluster;
-    load.clusters = twi_resident_clusters(r->kernel, i, r->place);
+    load.clusters = count_resident(r, i);
     // More blocks than were priced have to share an SM, so they do not count.
     if (sms / variant->cluster * variant->cost->occupancy < load.clusters)
       load.clusters = sms / variant->cluster * variant->cost->occupancy;
@@ -209,13 +223,13 @@ static int choose(const Request *r, int first) {
   return applies(r, cheapest, false) ? cheapest : find_cheapest(r, first, true);
 }
 
-tw_status twi_select(const Request *r, Selection *out) {
+tw_status twi_pick(const Request *r, int *variant) {
   const Manifest *m = &r->kernel->module->manifest;
   for (int i = 0; i < m->variant_count; ++i) {
     if (!applies(r, i, false))
       continue;
-    out->variant = choose(r, i);
-    return size_grid(r, out);
+    *variant = choose(r, i);
+    return TW_OK;
   }
   twi_error_set("no variant of %s takes this launch", m->kernel);
   for (int i = 0; i < m->variant_count; ++i) {
@@ -223,4 +237,18 @@ tw_status twi_select(const Request *r, Selection *out) {
     applies(r, i, true);
   }
   return TW_UNSUPPORTED;
+}
+
+tw_status twi_select(const Request *r, Selection *out) {
+  const Manifest *m = &r->kernel->module->manifest;
+  TWI_TRY(twi_pick(r, &out->variant));
+  out->code = &r->kernel->variants[out->variant];
+  if (m->variants[out->variant].is_pending)
+    out->code = out->code->supplied;
+  if (!out->code)
+    return TWI_FAIL(TW_UNSUPPORTED,
+                    "variant %d of %s has no code: this module is an outline "
+                    "from a cache, not the output of `tilewright compile`",
+                    out->variant, m->kernel);
+  return size_grid(r, out);
 }

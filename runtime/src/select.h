@@ -18,12 +18,16 @@ typedef struct Request {
 
 typedef struct Selection {
   int variant;
+  const LoadedVariant *code;
   /// Zero if there is no work.
   unsigned clusters;
 } Selection;
 
 /// Takes the first variant that applies, or a cheaper one that follows it. If
 /// there is none, it says why each does not apply.
+tw_status twi_pick(const Request *request, int *variant);
+
+/// Picks the variant, and finds its code and its grid.
 tw_status twi_select(const Request *request, Selection *out);
 
 #endif // TILEWRIGHT_RUNTIME_SELECT_H

@@ -10,8 +10,12 @@ LAUNCH = "copy(matrix(8, 64), matrix(8, 64)); assert len(log('entry')) == 1"
 
 @pytest.fixture
 def entries(tmp_path):
-    """The cache's files. Each write makes a new inode."""
-    return lambda: {path.name: path.stat().st_ino for path in (tmp_path / "cache").glob("*")}
+    """The cache's files, but for the parts of outlines. Each write makes a new inode."""
+    return lambda: {
+        path.name: path.stat().st_ino
+        for path in (tmp_path / "cache").glob("*")
+        if not path.match("*.*-*")
+    }
 
 
 def test_shapes_share_code_and_facts_do_not(on_fake_gpu, entries):
@@ -86,7 +90,8 @@ def test_block_scales_in_padded_rows_compile_nothing(on_fake_gpu, entries):
 
 
 def test_no_operator_or_layer_compiles_for_another_count_of_tokens(on_fake_gpu):
-    on_fake_gpu("import token_counts; token_counts.main()", TILEWRIGHT_PTXAS="")
+    script = "import token_counts; token_counts.main()"
+    on_fake_gpu(script, TILEWRIGHT_PTXAS="", TILEWRIGHT_BACKGROUND_THREADS=4)
 
 
 def test_a_second_process_compiles_nothing(on_fake_gpu, entries):

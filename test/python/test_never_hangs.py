@@ -72,10 +72,10 @@ def test_a_fork_while_another_thread_compiles(on_fake_gpu):
         compiling.start()
         time.sleep(0.05)
         assert compiling.is_alive()
-        if not os.fork():
+        if not (child := os.fork()):
             signal.alarm(120)
             # The fake driver has a lock of its own, so the child keeps away from it.
             os._exit(not gemm.compile())
-        assert os.wait()[1] == 0
+        assert os.waitpid(child, 0)[1] == 0
         """
     )

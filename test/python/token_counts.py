@@ -1,4 +1,5 @@
-"""Calls each operator and layer with many counts of tokens. Only the first may compile.
+"""Calls each operator and layer with many counts of tokens. Only the first may compile, be that
+at once or in the background.
 
 This runs on the fake driver, to which PyTorch's host tensors are shown as the GPU's.
 """
@@ -120,6 +121,7 @@ def main():
         for name, args in operator_calls(1, n, k).items():
             if name.startswith("flash_"):
                 getattr(ops, name)(*args)
+        tilewright.finish_compiling()
         compiled = set(os.listdir(cache))
         for m in 1, 2, 3, 4, 17, 48, 0:
             launches = len(log("entry"))

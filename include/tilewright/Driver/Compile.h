@@ -6,6 +6,8 @@
 #include "tilewright/Source/KernelSource.h"
 #include "tilewright/Target/Target.h"
 
+#include "llvm/Support/JSON.h"
+
 namespace tilewright {
 
 /// What holds for one tensor of a launch; docs/module-format.md defines each.
@@ -54,6 +56,9 @@ struct CompileOptions {
   /// Chooses variants for these sizes only. They still take any others.
   SizeRanges sizes;
   std::vector<TunedChoice> tuned;
+  /// Where a module has several variants, leaves them pending: described in
+  /// full, but with a stand-in for their code. See `compilePending`.
+  bool isOutline = false;
 };
 
 struct Compilation {
@@ -77,6 +82,12 @@ llvm::SmallVector<const Target *> findTargets(const KernelSource &source,
 /// Errors and warnings go to the source's diagnostics. It uses all the cores.
 mlir::FailureOr<Compilation> compile(const KernelSource &source,
                                      const CompileOptions &options);
+
+/// A module with only the variant at `index` among an outline's `variants`.
+/// It only reads `source`, so threads may share that.
+llvm::Expected<std::string> compilePending(const KernelSource &source,
+                                           const llvm::json::Array &variants,
+                                           size_t index, std::string &warnings);
 
 /// A module for each choice, with that one variant, or else the error.
 /// `withReference` puts one in front for the defaults with no cluster, which

@@ -44,6 +44,8 @@ struct KernelOptions {
   std::map<std::string, std::pair<int64_t, int64_t>> sizes = {};
   /// Which of a file's kernels; empty if it has only one.
   std::string kernel = {};
+  /// How many variants to compile at a time, before any call needs them.
+  unsigned backgroundThreads = 0;
   /// Every call will have the sizes of the first, so one variant is enough.
   bool isForOneCall = false;
   /// As for ParseOptions.
@@ -113,6 +115,10 @@ public:
   static uintptr_t mark(int device, uintptr_t stream, Report &report);
   static bool pass(uintptr_t mark);
   static void setPackageFolders(const std::vector<std::string> &folders);
+  /// Whether variants are being compiled in the background.
+  static bool isCompiling();
+  /// Ends that for good, once the variants in hand are done.
+  static void stopCompiling();
 
   /// The signature, in the form of a module's manifest.
   std::string manifest;

@@ -11,6 +11,8 @@
 
 namespace tilewright::jit {
 
+class Outline;
+
 using Args = llvm::ArrayRef<tw_arg>;
 
 /// The one way from tensors to a launch. Any thread may call any method. No
@@ -31,7 +33,8 @@ public:
   const std::optional<Module> &getModule() const { return compiled; }
 
   /// Runs the interpreter, or enqueues a launch. The first launch with a new
-  /// set of facts about its tensors compiles, unless the cache has the result.
+  /// set of facts about its tensors plans all the variants, and the first to
+  /// take a variant compiles that one, unless the cache has the result.
   Error run(Args args, const Placement &placement, Report &report);
   /// What `run` would launch.
   Expected<tw_launch_plan> plan(Args args, const Placement &placement,
@@ -63,6 +66,8 @@ private:
     Gpu *gpu;
     bool isInPrimaryContext, mayNeedWorkspace;
     LoadedKernel kernel;
+    /// Null if no variant is pending.
+    std::shared_ptr<Outline> outline;
   };
   using CodeRef = std::shared_ptr<const Code>;
   /// A device, a space of code, and then each tensor's facts.
@@ -76,10 +81,19 @@ private:
   Expected<std::string> compile(const CompileOptions &how, Report &report);
   Error interpret(Args args, const Placement &placement, Report &report);
 
-  Expected<Module> compileOrRecall(const CompileOptions &how, Report &report);
   CodeRef find(const Key &key) const;
+  /// With no `args`, the code is for any tensors.
+  Expected<CodeRef> load(Gpu &gpu, uint64_t space, std::optional<Args> args,
+                         const Placement &placement, Report &report);
   Expected<CodeRef> getCode(Args args, const Placement &placement,
                             Report &report);
+  /// Has the `runtime` plan or launch. If the variant that it picks is pending,
+  /// this supplies the code, and has it try again.
+  Error call(const Code &code, Args args, const tw_launch_options &how,
+             Report &report, llvm::function_ref<tw_status()> runtime) const;
+  Expected<tw_launch_plan> plan(const Code &code, Args args,
+                                const tw_launch_options &how,
+                                Report &report) const;
 
   KernelOptions options;
   /// It is only ever read.

@@ -10,14 +10,6 @@
 
 namespace tilewright::jit {
 
-inline Expected<tw_launch_plan> makePlan(const tw_kernel *kernel,
-                                         llvm::ArrayRef<tw_arg> args,
-                                         const tw_launch_options &options) {
-  tw_launch_plan plan = {sizeof plan, 0, 0, 0, 0};
-  TRY(tw_kernel_plan(kernel, args.data(), args.size(), &options, &plan));
-  return plan;
-}
-
 /// The code of a load's error, if the device or the driver takes no variant.
 constexpr std::errc noVariant = std::errc::not_supported;
 
