@@ -31,6 +31,8 @@ Value MmaOp::getHeld() {
   return tile::isTile(left.getType()) ? left : Value();
 }
 
+Type MmaOp::getOperandElement() { return getTileOf(getLhs()).getElementType(); }
+
 Position MmaOp::getCorner(unsigned side) {
   ArrayRef<int64_t> corner = side == 0 ? getLhsCorner() : getRhsCorner();
   return corner.empty() ? Position(2) : Position(corner);

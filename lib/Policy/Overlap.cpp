@@ -78,6 +78,35 @@ bool policy::keepsLeftInRegisters(tile::DotOp dot) {
          dot.getLhs().getType().getDimSize(1) >= leastDepth;
 }
 
+/// A step starts on a panel of the other operand. More than two gain nothing,
+/// and nor does running on into the next trip, which ptxas before 13.3 may
+/// mishandle.
+int64_t policy::countSteps(tile::DotOp dot, const tile::Schedule &schedule) {
+  constexpr int64_t steps = 2, panel = 64;
+  return cta::getHeldSide(dot) && overlaps(schedule, Target::of(dot)) &&
+                 dot.getLhs().getType().getDimSize(1) % (steps * panel) == 0
+             ? steps
+             : 1;
+}
+
+/// A whole tile combines soonest, but four stages of operands matter more.
+int64_t policy::chooseCombiningBytes(tile::GridOp grid, int64_t whole) {
+  constexpr int64_t least = 16 << 10, stages = 4, otherUses = 17 << 10;
+  tile::Schedule schedule =
+      cta::getSchedule(grid->getParentOfType<tile::KernelOp>());
+  int64_t room =
+      Target::of(grid).getSharedBytes(schedule.occupancy) - otherUses;
+  grid.walk([&](tile::LoadOp load) {
+    if (load->getParentOfType<scf::ForOp>())
+      room -= (schedule.stages ? schedule.stages : stages) *
+              load.getType().getNumElements() *
+              tile::getElementBytes(load.getType().getElementType());
+  });
+  return whole <= std::max(room, least)
+             ? whole
+             : std::max(room / least, int64_t(1)) * least;
+}
+
 Value policy::findScaledSum(tile::DotOp dot) {
   if (!isa<scf::ForOp>(dot->getParentOp()) || !startsFromZero(dot))
     return {};

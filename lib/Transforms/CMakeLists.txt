@@ -12,6 +12,7 @@ tilewright_add_library(TilewrightTransforms
   Gathers.cpp
   Inline.cpp
   IssueMma.cpp
+  MmaOrder.cpp
   MmaWaits.cpp
   NamedOps.cpp
   Pipeline.cpp

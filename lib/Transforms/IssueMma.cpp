@@ -6,9 +6,11 @@
 // be reading it. Warpgroups take turns where that pays.
 //===----------------------------------------------------------------------===//
 
+#include "MmaOrder.h"
 #include "Rewrite.h"
 #include "Slots.h"
 #include "WindowBuilder.h"
+#include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Dots.h"
@@ -73,6 +75,11 @@ static Value writeToBuffer(const Operand &operand) {
   // A tile from outside a loop is written once, out there.
   OpBuilder builder(tile.getContext());
   builder.setInsertionPointAfterValue(tile);
+  // An MMA that takes it from registers can run meanwhile.
+  for (Operation *user : tile.getUsers())
+    if (isa<cta::MmaOp>(user) && user->getBlock() == tile.getParentBlock() &&
+        precedes(user, operand.dot))
+      builder.setInsertionPointAfter(user);
   Location location = operand.dot->getLoc();
   Value buffer =
       createBuffer(tile, location, tile.getType().getShape(), contiguous);
@@ -113,10 +120,11 @@ static cta::Precision choosePrecision(tile::DotOp dot) {
                                                  : cta::Precision::Round;
 }
 
-/// Starts one window of the product. Until the waits are placed, a cast keeps
-/// the types right.
+/// Starts one window of the product, over all of K unless a `depth` is given.
+/// Until the waits are placed, a cast keeps the types right.
 static Value startMma(OpBuilder &builder, tile::DotOp dot, Placed lhs,
-                      Placed rhs, const Window &window, Value acc) {
+                      Placed rhs, const Window &window, Value acc,
+                      int64_t depth = 0) {
   Type type = getWindowType(dot, window);
   auto mma = cta::MmaOp::create(
       builder, dot.getLoc(), cta::PendingType::get(type), lhs.value, rhs.value,
@@ -128,7 +136,7 @@ static Value startMma(OpBuilder &builder, tile::DotOp dot, Placed lhs,
     mma.setLhsCorner(lhs.corner);
   if (rhs.corner != Position(2))
     mma.setRhsCorner(rhs.corner);
-  int64_t depth = dot.getLhs().getType().getDimSize(1);
+  depth = depth ? depth : dot.getLhs().getType().getDimSize(1);
   for (unsigned side : {0, 1})
     if (auto buffer = dyn_cast<cta::SmemType>(mma.getOperand(side).getType());
         buffer && buffer.getShape()[1 - side] != depth)
@@ -174,6 +182,44 @@ static void issueWhole(tile::DotOp dot, Value left) {
                              startsFromZero(dot) ? Value() : dot.getAcc()));
 }
 
+static bool canTakeSteps(tile::DotOp dot, int64_t steps) {
+  Operand held(dot, *cta::getHeldSide(dot));
+  Window window = {{0, 0}, Position(held.source.getType().getShape())};
+  window.sizes[held.getDepthAxis()] /= steps;
+  return held.canStayInRegisters() && getWindowType(held.source, window);
+}
+
+/// Each step takes its part of K, and computes its own part of the operand that
+/// is held in registers.
+static void issueInSteps(tile::DotOp dot, int64_t steps) {
+  Operand held(dot, *cta::getHeldSide(dot));
+  Placed whole = placeInBuffer(Operand(dot, 1 - held.side));
+  auto isArithmetic = [](Operation *op, const Window *) {
+    return !isa<tile::AccessOpInterface>(op) && op->getNumRegions() == 0;
+  };
+  WindowBuilder windows(dot, isArithmetic);
+  IRRewriter builder(dot);
+  Value sum = startsFromZero(dot) ? Value() : dot.getAcc();
+  Window window = {{0, 0}, Position(held.source.getType().getShape())};
+  int64_t depth = window.sizes[held.getDepthAxis()] /= steps;
+  for (int64_t k = 0; k < steps * depth; k += depth) {
+    window.offsets[held.getDepthAxis()] = k;
+    std::array<Placed, 2> placed = {whole, whole};
+    placed[1 - held.side].corner[held.side] += k;
+    placed[held.side] = {windows.get(held.source, window)};
+    if (held.isTransposed) {
+      Value &part = placed[held.side].value;
+      Type type = cta::withLayout(
+          held.source.getType().clone({window.sizes[1], window.sizes[0]}),
+          cta::getLayout(part.getType()).transpose());
+      part = tile::TransposeOp::create(builder, dot.getLoc(), type, part);
+    }
+    sum = startMma(builder, dot, placed[0], placed[1],
+                   {{0, 0}, Position(dot.getType().getShape())}, sum, depth);
+  }
+  builder.replaceOp(dot, sum);
+}
+
 /// Each part of the product is added to its part of the sum before the next one
 /// starts.
 static void issueInParts(tile::DotOp dot, const Position &part) {
@@ -206,29 +252,6 @@ static void issueInParts(tile::DotOp dot, const Position &part) {
     bands.push_back(join(parts, 1, {{row, 0}, {part[0], whole[1]}}));
   }
   sum.replaceAllUsesWith(join(bands, 0, {{0, 0}, whole}));
-}
-
-/// Moves behind `mma` the work on vectors and scalars just before it that it
-/// does not need.
-static void startEarly(cta::MmaOp mma) {
-  auto isSmall = [](Type type) {
-    type = cta::getSettledType(type);
-    return !tile::isTile(type) || cast<ShapedType>(type).getRank() == 1;
-  };
-  Operation *op = mma->getPrevNode();
-  while (op &&
-         (isMemoryEffectFree(op) || isa<cta::ReadOp, tile::LoadScalarOp>(op))) {
-    Operation *own = std::exchange(op, op->getPrevNode());
-    if (own->getNumRegions() == 0 &&
-        llvm::all_of(own->getOperandTypes(), isSmall) &&
-        (llvm::all_of(own->getResultTypes(), isSmall) ||
-         isa<tile::BroadcastOp>(own)) &&
-        llvm::all_of(own->getUsers(), [&](Operation *user) {
-          return mma->isBeforeInBlock(
-              mma->getBlock()->findAncestorOpInBlock(*user));
-        }))
-      own->moveAfter(mma);
-  }
 }
 
 /// Each run of MMAs that ends within its trip is one turn.
@@ -268,11 +291,14 @@ static LogicalResult issueDots(tile::GridOp grid,
   int64_t spare = policy::getTileRegisters(schedule, Target::of(grid)) -
                   registers.countMost();
   for (auto [dot, part] : llvm::zip(dots, parts))
-    if (ArrayRef(part) == dot.getType().getShape() ||
-        !policy::findScaledSum(dot))
-      issueWhole(dot, readBeforeLoop(dot, schedule, registers, spare));
-    else
+    if (ArrayRef(part) != dot.getType().getShape() &&
+        policy::findScaledSum(dot))
       issueInParts(dot, part);
+    else if (int64_t steps = policy::countSteps(dot, schedule);
+             steps > 1 && canTakeSteps(dot, steps))
+      issueInSteps(dot, steps);
+    else
+      issueWhole(dot, readBeforeLoop(dot, schedule, registers, spare));
   return success();
 }
 
@@ -292,10 +318,7 @@ void IssueMmaPass::runOnOperation() {
   for (auto cast : collect<UnrealizedConversionCastOp>(grid))
     IRRewriter(cast).replaceOp(cast, cast.getInputs());
 
-  grid.walk([&](scf::ForOp loop) {
-    for (cta::MmaOp mma : llvm::to_vector(loop.getOps<cta::MmaOp>()))
-      startEarly(mma);
-  });
+  startMmasEarly(grid, schedule);
   Completions completions = placeWaits(grid, schedule);
   releaseSlots(grid, completions, schedule);
   grid.walk([&](scf::ForOp loop) {

@@ -32,6 +32,13 @@ bool takesTurns(mlir::scf::ForOp loop, const tile::Schedule &schedule);
 /// registers, if there is room.
 bool keepsLeftInRegisters(tile::DotOp dot);
 
+/// In how many steps along K `dot` runs, so that each step's operand is
+/// converted while the step before it multiplies.
+int64_t countSteps(tile::DotOp dot, const tile::Schedule &schedule);
+
+/// How much of a tile of `whole` bytes the blocks of a split combine at a time.
+int64_t chooseCombiningBytes(tile::GridOp grid, int64_t whole);
+
 /// If `dot` starts from zero on each trip of a loop, and only elementwise ops
 /// lead from it to a value that the loop carries, that value. Otherwise null.
 mlir::Value findScaledSum(tile::DotOp dot);
