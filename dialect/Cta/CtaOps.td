@@ -6,6 +6,7 @@
 include "Cta/CtaDialect.td"
 include "Tile/TileDialect.td"
 include "Tile/TileEnums.td"
+include "Tile/TileInterfaces.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -73,6 +74,19 @@ def Cta_DispatchOp : Cta_Op<"dispatch", [HasParent<"RoleOp">]> {
 def Cta_RankOp : Cta_Op<"rank", [Pure]> {
   let summary = "This block's number within its cluster";
   let description = [{ The last grid axis varies fastest. }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Cta_ClustersOp : Cta_Op<"clusters", [Pure]> {
+  let summary = "How many clusters the launch has";
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Cta_SharersOp : Cta_Op<"sharers", [Replaced, Pure]> {
+  let summary = "How many blocks share this grid point: `split`, or 1";
+  let description = [{ It lasts until the grid becomes a loop over tiles. }];
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
 }
@@ -263,8 +277,9 @@ def Cta_CombineOp : Cta_Op<"combine", [AllTypesMatch<["input", "result"]>]> {
   let description = [{
     Every block gets the same result, combined in the order of their ranks; with
     `for_leader`, only the first does. The tiles pass through `ring`, which serves
-    nothing else and has one slot. With `orders_global`, which is slow, all blocks'
-    accesses to global memory before this op precede all after it.
+    nothing else and has one slot. If that is too small for them, they pass in
+    parts. With `orders_global`, which is slow, all blocks' accesses to global
+    memory before this op precede all after it.
   }];
   let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Cta_RingType:$ring,
                        UnitAttr:$for_leader, UnitAttr:$orders_global);
@@ -272,6 +287,8 @@ def Cta_CombineOp : Cta_Op<"combine", [AllTypesMatch<["input", "result"]>]> {
   let assemblyFormat = "$kind $input `via` $ring attr-dict `:` type($input)";
   let hasVerifier = 1;
   let extraClassDeclaration = [{
+    /// A slot that takes parts has 16 bytes for each thread of the largest team.
+    static constexpr int64_t leastPartBytes = 8 << 10;
     /// How a tile lies in the ring's slot.
     static SmemType getBufferType(::mlir::RankedTensorType tile) {
       return SmemType::get(tile.getShape(), tile.getElementType(),
@@ -342,11 +359,14 @@ def Cta_TmaStoreOp : Cta_Op<"tma_store"> {
   let summary = "Store a tile through shared memory";
   let description = [{
     Each warp stores its own part, one `piece` at a time, so that no warp waits
-    for another. The data reaches the tensor by the end of the kernel.
+    for another. The data reaches the tensor by the end of the kernel. With `adds`,
+    each element is added to the tensor's atomically, and has to be a float of 16
+    or 32 bits.
   }];
   let arguments = (ins Arg<Tile_RefType, "", [MemWrite]>:$tensor,
                        Variadic<Index>:$offsets, Tile_Tile:$value,
-                       Cta_StagingType:$staging, TypeAttrOf<Cta_SmemType>:$piece);
+                       Cta_StagingType:$staging, TypeAttrOf<Cta_SmemType>:$piece,
+                       UnitAttr:$adds);
   let assemblyFormat = [{
     $tensor `[` $offsets `]` `,` $value `via` $staging attr-dict `:` type($value)
     `in` $piece
@@ -393,6 +413,7 @@ def Cta_MmaOp : Cta_Op<"mma"> {
     Division getDivision();
     /// The operand that is in registers, or null.
     ::mlir::Value getHeld();
+    ::mlir::Type getOperandElement();
     /// Where the block of an operand starts, and its size along K.
     Position getCorner(unsigned side);
     int64_t getBlockDepth();

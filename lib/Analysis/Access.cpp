@@ -232,3 +232,10 @@ bool Access::conflictsWith(const Access &later) const {
 bool Access::conflictsRoundLoop(const Access &later, Operation *only) const {
   return mayShareMemory(*this, later) && meetRoundLoop(*this, later, only);
 }
+
+bool Access::commutesWith(const Access &other) const {
+  auto a = dyn_cast<tile::AtomicOp>(op), b = dyn_cast<tile::AtomicOp>(other.op);
+  return a && b && a->use_empty() && b->use_empty() &&
+         a.getKind() == b.getKind() && a.getKind() != tile::Update::Exchange &&
+         a.getKind() != tile::Update::Cas;
+}

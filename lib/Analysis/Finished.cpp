@@ -22,7 +22,8 @@ static bool isPlaced(Operation *op) {
 
 static bool needsTeam(Operation *op) {
   if (isa<cta::CtaDialect>(op->getDialect()))
-    return !isa<cta::RoleOp, cta::RingOp, cta::StagingOp, cta::AllocOp>(op);
+    return !isa<cta::RoleOp, cta::RingOp, cta::StagingOp, cta::AllocOp,
+                cta::ClustersOp>(op);
   return tile::isObservable(op) ||
          (isa<tile::TileDialect>(op->getDialect()) && tile::findTileType(op));
 }

@@ -35,8 +35,8 @@ private:
 };
 } // namespace
 
-/// No run has more elements.
-static constexpr int64_t maxFactor = 16;
+/// No run has more elements, and no side of a TMA box.
+static constexpr int64_t maxFactor = 256;
 
 /// Whether `tile` is so small that no type of 32 bits or more wraps it.
 static bool isPosition(Value tile) {
@@ -170,4 +170,74 @@ IndexRun IndexRun::of(const Access &access) {
         run.length > 1 || !run.obstacle.empty())
       return run;
   return {0, 1, "each element has indices of its own"};
+}
+
+std::optional<Position> tilewright::findBlockAlignment(const Access &access) {
+  OperandRange indices = access.getOffsets();
+  if (access.getType().getRank() != 2 || indices.size() < 2 ||
+      getMask(access.getOperation()))
+    return std::nullopt;
+  Position factors(2);
+  Tracer tracer;
+  for (auto [fromEnd, index] : llvm::enumerate(llvm::reverse(indices)))
+    for (unsigned axis : {0, 1}) {
+      std::optional<Progression> found = tracer.trace(index, axis);
+      bool counts = fromEnd == 1 - axis;
+      // A narrower index could wrap round within the block.
+      if (!found || found->step != int64_t(counts) ||
+          tile::getElementBytes(getElementTypeOrSelf(index)) < 4)
+        return std::nullopt;
+      if (counts)
+        factors[axis] = found->factor;
+    }
+  return factors;
+}
+
+/// One element of a tile that Tracer has followed along both axes.
+static Value createElement(OpBuilder &builder, Value value, Position at) {
+  if (!tile::isTile(value.getType()))
+    return value;
+  Operation *op = value.getDefiningOp();
+  Type element = getElementTypeOrSelf(value);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return arith::ConstantOp::create(
+        builder, op->getLoc(),
+        cast<SplatElementsAttr>(constant.getValue())
+            .getSplatValue<TypedAttr>());
+  if (auto iota = dyn_cast<tile::IotaOp>(op))
+    return arith::ConstantOp::create(
+        builder, op->getLoc(),
+        builder.getIntegerAttr(element, int64_t(iota.getStart()) + at[0]));
+  auto cut = [&](auto part) {
+    for (auto [own, offset, step] :
+         llvm::zip(at, part.getOffsets(), part.getSteps()))
+      own = offset + own * step;
+  };
+  TypeSwitch<Operation *>(op)
+      .Case([&](tile::BroadcastOp broadcast) {
+        if (std::optional<tile::Axis> axis = broadcast.getAxis())
+          at = {at[unsigned(*axis)]};
+      })
+      .Case([&](tile::TransposeOp) { std::swap(at[0], at[1]); })
+      .Case<tile::SliceOp, cta::ConvertOp>(cut);
+  if (!tile::isElementwise(op))
+    return createElement(builder, op->getOperand(0), at);
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return createElement(builder, operand, at);
+  });
+  Operation *scalar = builder.clone(*op);
+  scalar->setOperands(operands);
+  scalar->getResult(0).setType(element);
+  return scalar->getResult(0);
+}
+
+SmallVector<Value> tilewright::createBlockOffsets(OpBuilder &builder,
+                                                  const Access &access) {
+  return llvm::map_to_vector(access.getOffsets(), [&](Value index) -> Value {
+    Value first = createElement(builder, index, {0, 0});
+    return first.getType().isIndex()
+               ? first
+               : arith::IndexCastOp::create(builder, first.getLoc(),
+                                            builder.getIndexType(), first);
+  });
 }

@@ -158,7 +158,7 @@ bool Prover::checkFits(Value value, int bits) {
     if (isa<arith::MulIOp>(op))
       if (int64_t k = getConstantIntValue(operands[side]).value_or(0); k > 0)
         return fits(operands[1 - side], bits - int(llvm::Log2_64_Ceil(k)));
-  return isa<cta::TileLoopOp, cta::RankOp>(op)
+  return isa<cta::TileLoopOp, cta::RankOp, cta::SharersOp>(op)
              ? bits >= tripBits
              : isa<tile::DimOp>(op) && bits == indexBits;
 }

@@ -43,6 +43,9 @@ int64_t Registers::count(Type type) const {
   if (!tile::isElementType(element) || element.isInteger(1))
     return 0;
   auto tile = dyn_cast<RankedTensorType>(type);
+  // An index that was loaded mostly has 32 bits, and LLVM sees that.
+  if (type.isIndex())
+    return 1;
   if (!tile)
     return llvm::divideCeilSigned(int64_t(tile::getElementBytes(type)), 4);
   int64_t elements = cta::hasLayout(tile)

@@ -211,11 +211,14 @@ Step Team::run(cta::TmaStoreOp op) {
   if (failed(checkAligned(op, to, op.getPiece())))
     return Step::Failed;
   const Tile &tile = values.getTile(op.getValue());
-  Event event = createEvent(op, Event::Write);
+  Event event = createEvent(op, op.getAdds() ? Event::Atomic : Event::Write);
   event.isAsync = true;
   event.agent = unawaited;
   touchTensor(event, op.getTensor(), to, tile.shape);
-  to.view.store(to.offsets, tile);
+  if (op.getAdds())
+    interp::Environment::add(to, tile);
+  else
+    to.view.store(to.offsets, tile);
   return toStep(launch.history.getStatus());
 }
 

@@ -62,6 +62,9 @@ private:
   Step run(cta::BarrierOp op);
   Step run(cta::FenceOp op);
   Step run(cta::RankOp op) { return define(op, rank); }
+  Step run(cta::ClustersOp op) { return define(op, launch.clusters); }
+  /// No finished kernel has one.
+  static Step run(cta::SharersOp) { return Step::Failed; }
   Step run(cta::TransposeOp op) { return passOn(op); }
   Step run(cta::PinOp op) { return passOn(op); }
   /// The verifier has seen that no turn can wait for another warpgroup.

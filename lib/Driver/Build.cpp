@@ -70,6 +70,7 @@ static LogicalResult lowerToCta(Variant &variant, Concession concession) {
     if (variant.recipe.singleBlocks) {
       schedule.cluster.assign(grid.getSteps().size(), 1);
       schedule.split = 0;
+      schedule.tail.reset();
     }
     if (concession)
       schedule.*concession = 1;

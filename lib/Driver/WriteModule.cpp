@@ -140,6 +140,8 @@ static json::Value describeCost(const Cost &cost, tile::KernelOp kernel) {
 #define WRITE(name) object[#name] = cost.terms.name;
   TWI_COST_TERMS(WRITE)
 #undef WRITE
+  if (cost.terms.crowding != 0)
+    object["crowding"] = cost.terms.crowding;
   if (int64_t occupancy = cta::getSchedule(kernel).occupancy; occupancy > 1)
     object["occupancy"] = occupancy;
   return object;

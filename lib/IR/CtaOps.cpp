@@ -94,9 +94,11 @@ LogicalResult CombineOp::verify() {
   auto ring = getRing().getDefiningOp<RingOp>();
   if (!ring || !ring->hasOneUse() || !ring.getMulticast() ||
       ring.getDepth() != 1 ||
-      getBufferType(getType()).getBytes() > int64_t(ring.getSlotBytes()))
+      int64_t(ring.getSlotBytes()) <
+          std::min(getBufferType(getType()).getBytes(), leastPartBytes))
     return emitError("a combination needs a multicast ring of its own, with "
-                     "one slot that holds the tile");
+                     "one slot that holds the tile or ")
+           << leastPartBytes << " bytes";
   return success();
 }
 
@@ -241,5 +243,8 @@ LogicalResult TmaStoreOp::verify() {
       getPiece().isVector())
     return emitError(
         "the tile must have a layout and, like its pieces, two axes");
+  if (getAdds() && !isa<Float32Type, Float16Type, BFloat16Type>(
+                       getValue().getType().getElementType()))
+    return emitError("TMA adds only f32, f16 and bf16");
   return verifyTma(*this, getTensor(), getOffsets(), getPiece());
 }

@@ -32,6 +32,7 @@ static constexpr Switch switches[] = {
     {"pingpong", &Schedule::pingpong},
     {"persistent", &Schedule::persistent},
     {"dynamic", &Schedule::dynamic},
+    {"tail", &Schedule::tail},
 };
 static constexpr StringLiteral clusterName = "cluster";
 static constexpr int64_t maxClusterExtent = 16;

@@ -72,6 +72,14 @@ Tile interp::update(tile::AtomicOp op, const View &view, TileLookup lookup,
   return before;
 }
 
+void Environment::add(const Address &to, const Tile &tile) {
+  HostTensor &tensor = to.view.getTensor();
+  to.view.forEachElement(to.offsets, tile.shape, [&](int64_t i, int64_t at) {
+    tensor.set(
+        at, apply(Update::Add, *tile.type, tensor.get(at), tile.elements[i]));
+  });
+}
+
 void interp::print(tile::PrintOp op, raw_ostream &out, TileLookup lookup) {
   RankedTensorType type = tile::findTileType(op);
   for (int64_t i : llvm::seq(type ? type.getNumElements() : 1)) {

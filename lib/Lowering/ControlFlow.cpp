@@ -180,6 +180,10 @@ static void emit(Emitter &e, cta::RankOp op) {
   e.bind(op, e.getRank().toWidth(64));
 }
 
+static void emit(Emitter &e, cta::ClustersOp op) {
+  e.bind(op, e.countClusters());
+}
+
 static void emit(Emitter &e, cta::TransposeOp op) {
   e.bind(op, e.lookup(op.getBuffer()));
 }

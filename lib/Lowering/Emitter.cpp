@@ -172,6 +172,11 @@ Int Emitter::getCluster() {
   return (block / schedule.getClusterSize()).toWidth(64);
 }
 
+Int Emitter::countClusters() {
+  Int blocks = wrap(NVVM::GridDimXOp::create(*this, getI32Type()));
+  return (blocks / schedule.getClusterSize()).toWidth(64);
+}
+
 void Emitter::inLeader(function_ref<void()> body) {
   if (team.role.getElected())
     return body();

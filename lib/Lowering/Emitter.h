@@ -91,6 +91,7 @@ public:
   /// The cluster's number in the grid, which is also that of its first work
   /// item.
   Int getCluster();
+  Int countClusters();
 
   /// Runs `body` in one thread of the team.
   void inLeader(llvm::function_ref<void()> body);

@@ -162,8 +162,8 @@ void Prefetcher::follow(Operation *op) {
       })
       .Default([&](Operation *) {
         if ((tile::isElementwise(op) ||
-             isa<arith::ConstantOp, cta::RankOp, tile::ViewOp, tile::DimOp>(
-                 op)) &&
+             isa<arith::ConstantOp, cta::RankOp, cta::ClustersOp, tile::ViewOp,
+                 tile::DimOp>(op)) &&
             !tile::findTileType(op) && knows(op->getOperands())) {
           emitOp(e, op);
           known.insert_range(op->getResults());

@@ -65,13 +65,15 @@ int64_t Signature::reserveDescriptors(int64_t count) {
 
 Value Signature::getTensorMap(unsigned argument, ArrayRef<int64_t> axes,
                               ArrayRef<int64_t> box, int64_t swizzle,
-                              bool rounds, bool remainder) {
+                              Elements elements, bool remainder) {
   relyOn(argument, Reliance::Aligned);
   NamedAttrList shape;
   shape.set("axes", builder.getI64ArrayAttr(axes));
   shape.set("box", builder.getI64ArrayAttr(box));
-  if (rounds)
+  if (elements == Elements::Rounded)
     shape.set("tf32", builder.getBoolAttr(true));
+  if (elements == Elements::Added)
+    shape.set("adds", builder.getBoolAttr(true));
   if (remainder)
     shape.set("remainder", builder.getBoolAttr(true));
   Value map = get("tensor_map", builder.getType<LLVM::LLVMPointerType>(),

@@ -27,11 +27,12 @@ public:
   mlir::Value getStride(unsigned argument, unsigned axis);
   mlir::Value getDim(unsigned dim);
   mlir::Value getScalar(unsigned argument);
+  /// What TMA does with them. f32 is rounded to TF32.
+  enum class Elements : uint8_t { Moved, Rounded, Added };
   /// With `remainder`, the box has only the lines that are left at the edge.
-  /// With `rounds`, f32 arrives as TF32.
   mlir::Value getTensorMap(unsigned argument, llvm::ArrayRef<int64_t> axes,
                            llvm::ArrayRef<int64_t> box, int64_t swizzle,
-                           bool rounds, bool remainder = false);
+                           Elements elements, bool remainder = false);
   llvm::ArrayRef<mlir::Value> getTensorMaps() const { return tensorMaps; }
 
   /// The workspace is in units of a descriptor's size. The first holds the tile

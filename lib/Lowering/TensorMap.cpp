@@ -8,10 +8,10 @@ using namespace tilewright::lowering;
 
 TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
                      cta::SmemType buffer, int64_t length, int64_t lines,
-                     bool rounds)
+                     Signature::Elements elements)
     : e(e), address(address),
       swizzle(buffer.getSwizzle() > 16 ? buffer.getSwizzle() : 0),
-      rounds(rounds) {
+      elements(elements) {
   auto tensor = tile::TensorArgument::of(address);
   auto rank = int64_t(offsets.size());
   axes = {tensor.getFacts().getContiguous()};
@@ -22,7 +22,8 @@ TensorMap::TensorMap(Emitter &e, Value address, ValueRange offsets,
   box[0] = length;
   if (!buffer.isVector())
     box[1] = lines;
-  encoded = e.signature.getTensorMap(tensor.index, axes, box, swizzle, rounds);
+  encoded =
+      e.signature.getTensorMap(tensor.index, axes, box, swizzle, elements);
   SmallVector<Extent> extents = e.getExtents(address);
   for (int64_t axis : axes) {
     origin.push_back(e.lookupInt(offsets[axis]));
@@ -133,5 +134,5 @@ Value TensorMap::getForStores() {
 
 Value TensorMap::getForRemainder() {
   return e.signature.getTensorMap(tile::TensorArgument::of(address).index, axes,
-                                  box, swizzle, rounds, /*remainder=*/true);
+                                  box, swizzle, elements, /*remainder=*/true);
 }

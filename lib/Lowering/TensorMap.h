@@ -16,7 +16,7 @@ namespace tilewright::lowering {
 class TensorMap {
 public:
   TensorMap(Emitter &e, Value address, ValueRange offsets, cta::SmemType buffer,
-            int64_t length, int64_t lines, bool rounds = false);
+            int64_t length, int64_t lines, Signature::Elements elements);
 
   /// The descriptor for `load`, whose last `inFlight` runs may still be using
   /// theirs. Call these two in the one thread that starts the copy.
@@ -38,7 +38,7 @@ private:
   Value address, encoded;
   SmallVector<int64_t> axes, box;
   int64_t swizzle;
-  bool rounds;
+  Signature::Elements elements;
 };
 
 } // namespace tilewright::lowering

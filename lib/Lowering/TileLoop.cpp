@@ -8,12 +8,6 @@ using namespace tilewright::lowering;
 
 static constexpr int64_t itemBytes = 8;
 
-static Int countClusters(Emitter &e) {
-  return (e.wrap(NVVM::GridDimXOp::create(e, e.getI32Type())) /
-          e.schedule.getClusterSize())
-      .toWidth(64);
-}
-
 /// Runs `body` on what `next` gives, until that is no longer below `count`.
 static void whileBelow(Emitter &e, Int count, function_ref<Int()> next,
                        function_ref<void(Int)> body) {
@@ -44,7 +38,7 @@ void lowering::emit(Emitter &e, cta::TileLoopOp op) {
   Int count = e.lookupInt(op.getCount());
   auto teams = int64_t(e.team.role.getTeams());
   if (!op.getQueue()) {
-    Int clusters = countClusters(e);
+    Int clusters = e.countClusters();
     return e.loop(e.team.number.toWidth(64) * clusters + e.getCluster(), count,
                   clusters * teams, body);
   }
@@ -96,7 +90,7 @@ void lowering::emit(Emitter &e, cta::DispatchOp op) {
                         e.i64(-1), {draws, counter})[0]);
     e.update("@$0 st.relaxed.gpu.global.u64 [$1], 0;", {},
              {draws & drawn.equals(count - 1), counter});
-    Int item = (drawn + countClusters(e)).onlyIf(draws, e.getCluster());
+    Int item = (drawn + e.countClusters()).onlyIf(draws, e.getCluster());
     publish(e, item, e.getSharedPointer(slot), barrier);
     return item;
   };

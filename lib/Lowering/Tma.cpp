@@ -126,7 +126,9 @@ void lowering::fillByTma(Emitter &e, cta::FillOp op) {
   cta::TmaBox box = cta::getTmaBox(buffer, sharers.count);
   TensorMap tensor(e, op.getTensor(), op.getOffsets(), buffer, box.length,
                    box.lines,
-                   op.getBuffer().getDefiningOp<cta::BufferOp>().getRounded());
+                   op.getBuffer().getDefiningOp<cta::BufferOp>().getRounded()
+                       ? Signature::Elements::Rounded
+                       : Signature::Elements::Moved);
   int64_t share = buffer.getLineCount() / sharers.count;
   Type remote = e.getType<LLVM::LLVMPointerType>(
       unsigned(NVVM::NVVMMemorySpace::SharedCluster));
@@ -139,7 +141,9 @@ void lowering::fillByTma(Emitter &e, cta::FillOp op) {
                  along / box.length *
                      (buffer.isVector() ? box.length * buffer.getElementBytes()
                                         : buffer.getPanelBytes());
-    return LLVM::AddrSpaceCastOp::create(e, remote, e.getSharedPointer(offset));
+    // A block's own address serves in its cluster. A cast would go through 64
+    // bits.
+    return LLVM::IntToPtrOp::create(e, remote, e.getSharedAddress(offset));
   };
   auto copyBoxes = [&](Value map) {
     for (int64_t along = 0; along < buffer.getLineLength(); along += box.length)
@@ -201,7 +205,9 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
   Layout pieceLayout = getPieceLayout(layout, piece.getShape());
   SmallVector<Value> parts = e.lookup(op.getValue());
   TensorMap tensor(e, op.getTensor(), op.getOffsets(), piece,
-                   piece.getLineLength(), piece.getLineCount());
+                   piece.getLineLength(), piece.getLineCount(),
+                   op.getAdds() ? Signature::Elements::Added
+                                : Signature::Elements::Moved);
   e.signature.relyOn(tile::TensorArgument::of(op.getTensor()).index,
                      Signature::Reliance::WholeRows);
   Value next = e.getCursor(staging).next;
@@ -246,9 +252,15 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
       coordinates.push_back(at.toWidth(32));
     }
     e.when(issues, [&] {
-      NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-          e, tensor.getForStores(), e.getSharedPointer(base), coordinates,
-          Value(), NVVM::TMAStoreMode::TILE, Value());
+      if (op.getAdds())
+        NVVM::CpAsyncBulkTensorReduceOp::create(
+            e, tensor.getForStores(), e.getSharedPointer(base),
+            NVVM::TMAReduxKind::ADD, NVVM::TMAStoreMode::TILE, coordinates,
+            Value());
+      else
+        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+            e, tensor.getForStores(), e.getSharedPointer(base), coordinates,
+            Value(), NVVM::TMAStoreMode::TILE, Value());
     });
     // An empty group keeps the count of groups in step with the rotation.
     NVVM::CpAsyncBulkCommitGroupOp::create(e);

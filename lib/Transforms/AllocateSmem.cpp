@@ -92,7 +92,12 @@ static SmallVector<Area, 4> findAreas(tile::KernelOp kernel, int64_t stages) {
                        given ? given : int64_t(ring.getHeld()), given != 0});
     } else if (auto staging = dyn_cast<cta::StagingOp>(op); staging && role) {
       auto slot = int64_t(staging.getSlotBytes());
-      areas.push_back({staging, Use::Staging, slot * int64_t(role.getWarps()),
+      bool streams = llvm::any_of(staging->getUsers(), [](Operation *store) {
+        auto loop = store->getParentOfType<scf::ForOp>();
+        return loop && contains<cta::MmaOp>(loop);
+      });
+      areas.push_back({staging, streams ? Use::Streaming : Use::Staging,
+                       slot * int64_t(role.getWarps()),
                        cta::getNaturalAlignment(slot)});
     } else if (auto alloc = dyn_cast<cta::AllocOp>(op); alloc && role) {
       addBuffer(alloc, int64_t(role.getTeams()), areas);
@@ -133,7 +138,8 @@ static void reportOverflow(tile::KernelOp kernel, MutableArrayRef<Area> areas,
                                      "output staging",
                                      "buffer",
                                      "buffer for 'split' to combine",
-                                     "padding of a dot"};
+                                     "padding of a dot",
+                                     "output staging"};
   for (const Area &area : areas)
     error.attachNote(area.op->getLoc())
         << names[unsigned(area.use)] << ": " << area.depth << " x " << area.unit

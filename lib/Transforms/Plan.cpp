@@ -56,6 +56,8 @@ static LogicalResult checkSchedule(tile::GridOp grid,
            << "'split' gives a whole cluster one tile at a time, so it cannot "
            << "go with '" << (schedule.getTeams() > 1 ? "pingpong" : "cluster")
            << "'";
+  if (schedule.tail == true && schedule.split <= 1)
+    return grid.emitError("'tail' needs a 'split' of 2 or more");
   if (schedule.getClusterSize() > 1 && target.maxClusterSize == 1)
     return grid.emitError() << "'" << (schedule.split > 1 ? "split" : "cluster")
                             << "' needs a cluster of blocks, and code for "

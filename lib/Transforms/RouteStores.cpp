@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
-#include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Indices.h"
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
@@ -53,6 +53,8 @@ static Order findOrder(const Access &store, ArrayRef<Access> accesses,
                        Operation *barrier, int64_t warps) {
   Order order;
   for (const Access &other : accesses) {
+    if (store.commutesWith(other))
+      continue;
     order.barrierAfter |= store.conflictsWith(other);
     // A load through a ring has finished by the time that it is waited for.
     if (cta::getRoute(other.getOperation()) || !other.conflictsWith(store))
@@ -118,6 +120,27 @@ static cta::SmemType choosePiece(const Access &store, unsigned contiguous,
   return buffer;
 }
 
+/// For an atomic sum of a whole block, the box in which TMA can make it. Direct
+/// sums keep their registers until L2 has taken them. Null if there is none.
+static cta::SmemType choosePieceToAdd(const Access &access, int64_t warps) {
+  auto atomic = dyn_cast<tile::AtomicOp>(access.getOperation());
+  if (!atomic || atomic.getKind() != tile::Update::Add ||
+      !atomic->use_empty() ||
+      !isa<FloatType>(access.getType().getElementType()) ||
+      !Target::of(atomic).hasTma)
+    return {};
+  std::optional<Position> factors = findBlockAlignment(access);
+  IndexRun run = IndexRun::of(access);
+  if (!factors || !run.obstacle.empty())
+    return {};
+  // TMA takes no negative offset, so each piece must be all on one side of 0.
+  cta::SmemType piece = choosePiece(access, run.axis, warps);
+  return piece && (*factors)[0] % piece.getShape()[0] == 0 &&
+                 (*factors)[1] % piece.getShape()[1] == 0
+             ? piece
+             : cta::SmemType();
+}
+
 void RouteStoresPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   tile::GridOp grid = findGridWithLayouts(kernel);
@@ -129,7 +152,7 @@ void RouteStoresPass::runOnOperation() {
                      llvm::any_of(accesses, [](const Access &load) {
                        return cta::getRoute(load.getOperation());
                      });
-  SmallVector<std::pair<tile::StoreOp, cta::SmemType>> staged;
+  SmallVector<std::pair<Access, cta::SmemType>, 2> staged;
 
   bool canStage = policy::hasRoomToStage(grid, warps * maxPieceBytes);
 
@@ -147,6 +170,11 @@ void RouteStoresPass::runOnOperation() {
     if (order.barrierAfter)
       barrier = cta::BarrierOp::create(builder, store->getLoc());
 
+    if (cta::SmemType piece = choosePieceToAdd(access, warps);
+        piece && isPipelined && canStage && !order.staysDirect) {
+      staged.push_back({access, piece});
+      continue;
+    }
     std::optional<std::string> obstacle = access.findAsyncObstacle();
     if (!obstacle && order.staysDirect)
       obstacle = "it has to stay in order with another access";
@@ -156,7 +184,7 @@ void RouteStoresPass::runOnOperation() {
       unsigned contiguous = access.getContiguousAxis().value_or(0);
       if (cta::SmemType piece = choosePiece(access, contiguous, warps);
           piece && !isGoodDirect(access, contiguous, isPipelined)) {
-        staged.push_back({cast<tile::StoreOp>(store), piece});
+        staged.push_back({access, piece});
         continue;
       }
       obstacle = "staging the tile would gain nothing in its layout";
@@ -167,18 +195,21 @@ void RouteStoresPass::runOnOperation() {
     return;
 
   int64_t slotBytes = 0;
-  for (auto [store, piece] : staged)
+  for (cta::SmemType piece : llvm::make_second_range(staged))
     slotBytes = std::max(slotBytes, piece.getBytes());
   auto builder = OpBuilder::atBlockBegin(kernel.getBody());
-  Value staging = cta::StagingOp::create(builder, staged[0].first.getLoc(),
-                                         slotBytes, {}, {});
-  for (auto [store, piece] : staged) {
+  Value staging = cta::StagingOp::create(
+      builder, staged[0].first.getOperation()->getLoc(), slotBytes, {}, {});
+  for (const auto &[access, piece] : staged) {
+    Operation *store = access.getOperation();
     builder.setInsertionPoint(store);
-    cta::TmaStoreOp::create(builder, store.getLoc(), store.getAddress(),
-                            store.getOffsets(), store.getValue(), staging,
-                            piece)
+    bool adds = access.isIndexed();
+    SmallVector<Value> offsets = adds ? createBlockOffsets(builder, access)
+                                      : SmallVector<Value>(access.getOffsets());
+    cta::TmaStoreOp::create(builder, store->getLoc(), access.getAddress(),
+                            offsets, access.getValue(), staging, piece, adds)
         ->setAttr(cta::attr::reason,
                   builder.getStringAttr("aligned, in whole 16-byte units"));
-    store.erase();
+    store->erase();
   }
 }

@@ -103,6 +103,28 @@ static SmallVector<Value> rasterize(Counter &c, Value item,
   return position;
 }
 
+namespace {
+/// With `tail`, the blocks of a cluster each take a tile of their own, for
+/// `whole` work items. Each later item is one tile, which they share.
+struct Tail {
+  Tail(Counter &c, Value tiles, int64_t blocks);
+
+  Value whole, items;
+};
+} // namespace
+
+/// Sharing pays if the last wave then takes fewer rounds than there are blocks.
+Tail::Tail(Counter &c, Value tiles, int64_t blocks) {
+  using namespace arith;
+  Value clusters = cta::ClustersOp::create(c);
+  auto [waves, rest] = c.divide(tiles, c.apply<MulIOp>(clusters, blocks));
+  Value shares = CmpIOp::create(c, CmpIPredicate::ule, rest,
+                                c.apply<MulIOp>(clusters, blocks - 1));
+  whole = SelectOp::create(c, shares, c.apply<MulIOp>(waves, clusters),
+                           c.divideUp(tiles, blocks));
+  items = SelectOp::create(c, shares, c.apply<AddIOp>(whole, rest), whole);
+}
+
 /// A cluster at the grid's edge has spare blocks. If there are multicasts to
 /// join, they repeat the last tile with no effects. Otherwise they sit out.
 static void guardSpareBlocks(tile::GridOp grid, Value isReal) {
@@ -160,11 +182,27 @@ void ScheduleGridPass::runOnOperation() {
         /*held=*/1,
         c.getI64IntegerAttr(policy::chooseQueueDepth(grid, schedule)),
         IntegerAttr(), IntegerAttr());
-  auto loop = cta::TileLoopOp::create(c, total, queue);
+  std::optional<Tail> tail;
+  if (schedule.tail == true)
+    tail.emplace(c, total, schedule.getClusterSize());
+  auto loop = cta::TileLoopOp::create(c, tail ? tail->items : total, queue);
   Block *body = c.createBlock(&loop.getRegion(), {}, index, grid.getLoc());
-  SmallVector<Value> position = rasterize(
-      c, c.convert(body->getArgument(0), narrow), counts, schedule.swizzle);
-  Value rest = cta::RankOp::create(c), isReal;
+  Value item = body->getArgument(0), rest = cta::RankOp::create(c), isReal;
+  if (tail) {
+    Value sharers = c.constant(schedule.getClusterSize(), index);
+    Value isOwn = CmpIOp::create(c, CmpIPredicate::ult, item, tail->whole);
+    item = SelectOp::create(
+        c, isOwn, c.apply<AddIOp>(c.apply<MulIOp>(item, sharers), rest),
+        c.apply<AddIOp>(
+            c.apply<MulIOp>(tail->whole, schedule.getClusterSize() - 1), item));
+    isReal = CmpIOp::create(c, CmpIPredicate::ult, item, total);
+    item = c.apply<MinUIOp>(item, c.apply<SubIOp>(total, 1));
+    sharers = SelectOp::create(c, isOwn, c.constant(1, index), sharers);
+    for (cta::SharersOp op : collect<cta::SharersOp>(grid))
+      IRRewriter(op).replaceOp(op, sharers);
+  }
+  SmallVector<Value> position =
+      rasterize(c, c.convert(item, narrow), counts, schedule.swizzle);
   for (size_t axis : llvm::reverse(llvm::seq(rank))) {
     Value number = c.convert(position[axis], index);
     if (int64_t blocks = schedule.cluster[axis]; blocks > 1) {

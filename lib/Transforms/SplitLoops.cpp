@@ -6,13 +6,17 @@
 //
 // Trip i goes to block i mod `split`. A later loop over the same range thus
 // takes the same tiles. If it carries nothing it runs backwards, and so starts
-// on those that are the most likely to be still in L2.
+// on those that are the most likely to be still in L2. With `tail`, only some
+// grid points are shared, so each block takes a range of trips instead, which
+// keeps the step a constant.
 //===----------------------------------------------------------------------===//
 
 #include "NamedOps.h"
 #include "Reductions.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -119,14 +123,6 @@ static void deriveCounters(scf::ForOp loop) {
   }
 }
 
-static bool commute(const Access &first, const Access &second) {
-  auto a = dyn_cast<tile::AtomicOp>(first.getOperation());
-  auto b = dyn_cast<tile::AtomicOp>(second.getOperation());
-  return a && b && a->use_empty() && b->use_empty() &&
-         a.getKind() == b.getKind() && a.getKind() != tile::Update::Exchange &&
-         a.getKind() != tile::Update::Cas;
-}
-
 /// Blocks wait for each other only where they combine a value. Returns whether
 /// any two accesses rely on that. If two tensors would race as one view, such a
 /// launch is left to another variant.
@@ -136,6 +132,7 @@ static FailureOr<bool> checkOrder(tile::GridOp grid,
     return grid.getBody()->findAncestorOpInBlock(*access.getOperation());
   };
   bool relies = false;
+  Operands operands(grid);
   auto isOrdered = [&](const Access &first, const Access &second) {
     Operation *from = getTop(first), *to = getTop(second);
     auto isLeaders = [&](const Access &access, Operation *top) {
@@ -147,12 +144,14 @@ static FailureOr<bool> checkOrder(tile::GridOp grid,
     if (from == to)
       return llvm::is_contained(loops, from) &&
              (!first.conflictsRoundLoop(second, from) ||
-              commute(first, second));
+              first.commutesWith(second));
     bool meet = llvm::any_of(loops, [&](scf::ForOp loop) {
       return loop.getNumResults() != 0 && !loop->isBeforeInBlock(from) &&
              loop->isBeforeInBlock(to);
     });
-    relies |= meet;
+    // A dot has its operands before blocks meet, so those reads need no fence.
+    relies |= meet && (first.getTensor().index == second.getTensor().index ||
+                       first.isStore() || !operands.feedsDot(first.getValue()));
     return meet;
   };
   Builder b(grid);
@@ -190,7 +189,11 @@ static Value createCombine(ImplicitLocOpBuilder &b, Reduction kind,
   auto top = OpBuilder::atBlockBegin(
       value.getParentRegion()->getParentOfType<tile::KernelOp>().getBody());
   auto ring = cta::RingOp::create(
-      top, b.getLoc(), buffer.getBytes(), /*operands=*/false,
+      top, b.getLoc(),
+      policy::chooseCombiningBytes(
+          value.getParentRegion()->getParentOfType<tile::GridOp>(),
+          buffer.getBytes()),
+      /*operands=*/false,
       /*multicast=*/true, /*held=*/1, b.getI64IntegerAttr(1), {}, {});
   return cta::CombineOp::create(b, kind, value, ring);
 }
@@ -203,8 +206,8 @@ static Value createNothing(ImplicitLocOpBuilder &b, Type type) {
              : zero;
 }
 
-static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
-                           int64_t blocks) {
+/// Gives the block `rank` every `blocks`-th trip.
+static void takeTurns(scf::ForOp loop, Value rank, int64_t blocks) {
   using namespace arith;
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   Value lower = loop.getLowerBound();
@@ -218,7 +221,36 @@ static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
   loop.setLowerBound(start);
   loop.setStep(ConstantIndexOp::create(
       b, loop.getConstantStep()->getSExtValue() * blocks));
+}
 
+/// Gives the block `rank` its range of the trips, if it is one of several
+/// `sharers`, which are then `blocks`.
+static void takeRange(scf::ForOp loop, Value rank, Value sharers,
+                      int64_t blocks) {
+  using namespace arith;
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  Value lower = loop.getLowerBound(), step = loop.getStep();
+  Value trips = DivUIOp::create(b, createSpan(b, loop), step);
+  Value count = ConstantIndexOp::create(b, blocks),
+        one = ConstantIndexOp::create(b, 1);
+  auto createStart = [&](Value own) -> Value {
+    Value before = DivUIOp::create(b, MulIOp::create(b, trips, own), count);
+    return b.createOrFold<AddIOp>(MulIOp::create(b, before, step).getResult(),
+                                  lower);
+  };
+  Value next = AddIOp::create(b, rank, one);
+  loop.setUpperBound(
+      SelectOp::create(b, CmpIOp::create(b, CmpIPredicate::eq, next, sharers),
+                       loop.getUpperBound(), createStart(next)));
+  // The maximum changes nothing, but shows that the start is not negative.
+  loop.setLowerBound(MaxSIOp::create(b, createStart(rank), lower));
+}
+
+/// `isShared` is null if every grid point is.
+static LogicalResult combineResults(scf::ForOp loop, Value isLeader,
+                                    Value isShared) {
+  using namespace arith;
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
   for (auto [carried, init, result] :
        llvm::zip(loop.getRegionIterArgs(), loop.getInitArgsMutable(),
                  loop.getResults())) {
@@ -236,7 +268,17 @@ static LogicalResult split(scf::ForOp loop, Value rank, Value isLeader,
                                 createNothing(b, carried.getType())));
     b.setInsertionPointAfter(loop);
     Value own = result;
-    wrapUses(own, [&] { return createCombine(b, *kind, own); });
+    wrapUses(own, [&]() -> Value {
+      if (!isShared)
+        return createCombine(b, *kind, own);
+      auto branch = scf::IfOp::create(b, own.getType(), isShared,
+                                      /*withElseRegion=*/true);
+      b.setInsertionPointToEnd(branch.thenBlock());
+      scf::YieldOp::create(b, createCombine(b, *kind, own));
+      b.setInsertionPointToEnd(branch.elseBlock());
+      scf::YieldOp::create(b, own);
+      return branch.getResult(0);
+    });
   }
   return success();
 }
@@ -285,19 +327,31 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
     return failure();
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(grid.getLoc(), grid.getBody());
-  Value rank = cta::RankOp::create(b);
+  Value rank = cta::RankOp::create(b), sharers, isShared;
+  if (cta::getSchedule(kernel).tail == true) {
+    sharers = cta::SharersOp::create(b);
+    isShared = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, sharers,
+                                     arith::ConstantIndexOp::create(b, 1));
+    rank = arith::SelectOp::create(b, isShared, rank,
+                                   arith::ConstantIndexOp::create(b, 0));
+  }
   Value isLeader = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, rank,
                                          arith::ConstantIndexOp::create(b, 0));
   Operation *rest = loops.back()->getNextNode();
-  for (scf::ForOp loop : loops)
-    if (failed(split(loop, rank, isLeader, blocks)))
+  for (scf::ForOp loop : loops) {
+    if (sharers)
+      takeRange(loop, rank, sharers, blocks);
+    else
+      takeTurns(loop, rank, blocks);
+    if (failed(combineResults(loop, isLeader, isShared)))
       return failure();
+  }
   for (scf::ForOp loop : llvm::drop_begin(loops))
     if (loop.getNumResults() == 0)
       loop->setAttr(cta::attr::backwards, b.getUnitAttr());
   grid.walk([&](cta::CombineOp combine) {
     combine.setOrdersGlobal(*needsOrder);
-    combine.setForLeader(loops.back()->isBeforeInBlock(combine));
+    combine.setForLeader(precedes(loops.back(), combine));
   });
   return keepToLeader(grid, loops, rest, isLeader);
 }

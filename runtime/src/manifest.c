@@ -174,7 +174,8 @@ static tw_status read_tensor_map(const Reader *r, const Json *json, int rank,
       {ARRAY("axes", rank, rank, &axes)}, {ARRAY("box", rank, rank, &box)},
       {NUMBER("swizzle", 0, 128, &out->swizzle)},
       {FLAG("remainder", &out->remainder), OPTIONAL},
-      {FLAG("tf32", &out->tf32), OPTIONAL}));
+      {FLAG("tf32", &out->tf32), OPTIONAL},
+      {FLAG("adds", &out->adds), OPTIONAL}));
   TWI_TRY(twi_read_ints(axes, 0, rank - 1, out->axes));
   TWI_TRY(twi_read_ints(box, 1, 256, out->box));
   for (int i = 0; i < rank; ++i)
@@ -186,6 +187,8 @@ static tw_status read_tensor_map(const Reader *r, const Json *json, int rank,
   tw_dtype dtype = r->manifest->arguments[out->argument].dtype;
   if (out->tf32 && dtype != TW_F32)
     return TWI_MALFORMED("'tf32' needs a tensor of f32");
+  if (out->adds && dtype != TW_F32 && dtype != TW_F16 && dtype != TW_BF16)
+    return TWI_MALFORMED("'adds' needs a tensor of f32, f16 or bf16");
   int row_bytes = out->box[0] * twi_dtype(dtype)->bytes;
   if (row_bytes % 16 != 0 || (out->swizzle && row_bytes > out->swizzle))
     return TWI_MALFORMED("the box's rows are %d bytes, but must be a multiple "
@@ -273,9 +276,10 @@ static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
     return TWI_OUT_OF_MEMORY();
   out->cost->occupancy = 1;
 #define TERM(name) {NUMBER(#name, 0, INT_MAX, &out->cost->terms.name)},
-  TWI_TRY(
-      TWI_READ(json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)},
-               {NUMBER("occupancy", 1, 16, &out->cost->occupancy), OPTIONAL}));
+  TWI_TRY(TWI_READ(
+      json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)},
+      {NUMBER("occupancy", 1, 16, &out->cost->occupancy), OPTIONAL},
+      {NUMBER("crowding", 0, INT_MAX, &out->cost->terms.crowding), OPTIONAL}));
   return twi_expr_read(r->arena, trips, &r->manifest->dims, &out->cost->trips);
 }
 

@@ -85,6 +85,7 @@ typedef struct Param {
   int swizzle;
   bool remainder;
   bool tf32;
+  bool adds;
 } Param;
 
 typedef struct Target {

@@ -14,13 +14,19 @@ void *twi_find_stand_in(const tw_arg *args, size_t count) {
   return NULL;
 }
 
-/// By width. Unless it rounds, TMA only moves bits and pads with zero, so that
-/// is all that matters.
+/// By width. Unless it rounds or adds, TMA only moves bits and pads with zero,
+/// so that is all that matters.
 static const CUtensorMapDataType types[] = {
     [1] = CU_TENSOR_MAP_DATA_TYPE_UINT8,
     [2] = CU_TENSOR_MAP_DATA_TYPE_UINT16,
     [4] = CU_TENSOR_MAP_DATA_TYPE_UINT32,
     [8] = CU_TENSOR_MAP_DATA_TYPE_UINT64};
+
+/// An atomic sum of f32 flushes denormals.
+static const CUtensorMapDataType sum_types[] = {
+    [TW_F16] = CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
+    [TW_BF16] = CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
+    [TW_F32] = CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ};
 
 /// By 32 bytes.
 static const CUtensorMapSwizzle swizzles[] = {[0] = CU_TENSOR_MAP_SWIZZLE_NONE,
@@ -59,8 +65,9 @@ tw_status twi_encode_tensor_map(const Param *param, const tw_tensor *tensor,
   CUtensorMapL2promotion promotion = param->box[0] * bytes < 128
                                          ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
                                          : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
-  CUtensorMapDataType type =
-      param->tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : types[bytes];
+  CUtensorMapDataType type = param->adds   ? sum_types[tensor->dtype]
+                             : param->tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                           : types[bytes];
   // The driver takes no stride for the first axis.
   return TWI_CUDA(cuTensorMapEncodeTiled, out, type, tensor->rank,
                   empty ? stand_in : tensor->data, sizes, strides + 1, box,

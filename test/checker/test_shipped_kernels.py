@@ -24,6 +24,7 @@ SCHEDULES = {
     "dynamic cluster": "-D schedule.dynamic=true -D schedule.cluster=CLUSTER",
     "plain grid": "-D schedule.persistent=false",
     "split": "-D schedule.split=2",
+    "tail": "-D schedule.split=2 -D schedule.tail=true",
     "ampere": "--target sm_80",
 }
 # The schedules that a kernel cannot use. Those that need a dot are left out where there is none.
@@ -43,6 +44,7 @@ REFUSALS = {
     "two teams": {"the tile does not fit": ["two_dots"]},
     "plain grid": {"must be persistent": ["grouped_gemm", "moe_sort"]},
 }
+REFUSALS["tail"] = REFUSALS["split"]
 
 
 def suits(kernel, schedule):
@@ -72,7 +74,7 @@ def test_no_race(tool, kernel, schedule):
     words += [*given, "--random", random_sizes(kernel, sizes)]
     # With room for so few blocks, each takes several tiles. Given them all, few rows get a split.
     words += ["--runs", "1", *([] if schedule == "few rows" else ["--sms", "2"])]
-    if "#SPLIT" in text and schedule != "split":
+    if "#SPLIT" in text and "split" not in flags:
         words += ["-D", "SPLIT=2" if schedule in {"one stage", "two stages"} else "SPLIT=1"]
     for reason, kernels in REFUSALS.get(schedule, {}).items():
         if kernel.stem in kernels:

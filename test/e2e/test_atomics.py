@@ -336,3 +336,39 @@ def test_an_epilogue_that_uses_the_old_values(check, kernel, rng):
     expected = {"c": rounded(matmul(a, b) + wide(c), "f32"), "before": c}
     for sms in (0, 4):
         check(path, {"a": a, "b": b, "c": c}, expected, sms=sms, runs=3)
+
+
+BLOCKS = """
+    !T = f32
+    !X = !tile.of<!T, 64, 64>
+    !Acc = tensor<64x64xf32>
+    tile.kernel @blocks(%a: bf16[M, K], %b: bf16[K, N], %y: !T[M, N]) {
+      %zero = arith.constant dense<0.0> : !Acc
+      tile.grid (%m, %n, %k) to (%M, %N, %K) step (64, 64, 64) {
+        %x = tile.load %a[%m, %k] : tensor<64x64xbf16>
+        %w = tile.load %b[%k, %n] : tensor<64x64xbf16>
+        %own = tile.dot %x, %w, %zero : tensor<64x64xbf16>, tensor<64x64xbf16>, !Acc
+        %out = tile.convert %own : !Acc to !X
+        tile.atomic add %y[%m:, %n:], %out : !X at index, index
+      }
+    }"""
+
+
+@pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
+@pytest.mark.parametrize("n", [136, 135])
+def test_a_whole_block_is_added_at_once(check, kernel_file, rng, element, n):
+    path = kernel_file(BLOCKS)
+    ptx = tilewright("compile", path, f"-DT={element}", "--emit", "ptx", "-o", "-")
+    assert "cp.reduce.async.bulk.tensor" in ptx
+    a, b = integers(rng, "bf16", 100, 200, limit=1), integers(rng, "bf16", 200, n, limit=1)
+    y = integers(rng, element, 100, n)
+    expected = rounded(wide(y) + matmul(a, b), element)
+    check(path, {"a": a, "b": b, "y": y}, {"y": expected}, {"T": element})
+
+
+@pytest.mark.parametrize(("element", "tiny"), [("f32", 2.0**-130), ("f16", 2.0**-20)])
+def test_a_block_of_subnormals_is_added_as_single_elements_are(check, kernel_file, element, tiny):
+    a, b = rounded(np.eye(64) * tiny**0.5, "bf16"), rounded(np.eye(64) * tiny**0.5, "bf16")
+    y = rounded(np.full((64, 64), tiny), element)
+    expected = rounded((wide(y) + np.eye(64) * tiny) * (element != "f32"), element)
+    check(kernel_file(BLOCKS), {"a": a, "b": b, "y": y}, {"y": expected}, {"T": element})

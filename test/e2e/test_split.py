@@ -38,6 +38,21 @@ def test_split_k(check, rng, case, depth, split):
     check(*several, sms=split - 1)
 
 
+@pytest.mark.parametrize("split", [2, 3])
+@pytest.mark.parametrize("case", [gemm, int_matmul])
+def test_only_the_last_wave_is_split(check, rng, case, split):
+    defines = schedule(split=split, tail="true")
+    # Nine tiles. The last wave is shared, or is too full for that, or there is no other.
+    for k in (912, 16, 0):
+        for clusters in (1, 2, 3, 4, 12):
+            check(*case(rng, 300, 264, k, **defines), sms=clusters * split, runs=2)
+
+
+def test_a_sum_too_large_to_combine_at_once(check, rng):
+    for setting in {}, {"tail": "true"}:
+        check(*gemm(rng, 300, 520, 400, BN=256, **schedule(split=2, **setting)), sms=4)
+
+
 @pytest.mark.parametrize("layouts", [{"c": "odd_rows"}, {"a": "off_by_one"}], ids=["c", "a"])
 def test_unexpected_layouts(check, rng, layouts):
     check(*gemm(rng, 200, 136, 500, **schedule(split=3)), layouts=layouts, sms=6)

@@ -157,6 +157,7 @@ class Kernel(Overlap):
 
         if self.splits and self.has_top_loop(body):
             settings["split"] = self.one_of(2, 2, 3, 4, 8)
+            maybe("tail", "true")
         groups = [1, 2, 3, 4]
         if has_dots and math.prod(self.shape) > 16384:
             groups = groups[1:]

@@ -65,6 +65,8 @@ public:
   /// The same, where a loop goes round in between: `only`, or else any.
   bool conflictsRoundLoop(const Access &later,
                           mlir::Operation *only = nullptr) const;
+  /// Whether both are atomics whose order shows only in the rounding of sums.
+  bool commutesWith(const Access &other) const;
 
 private:
   explicit Access(mlir::Operation *op);

@@ -10,6 +10,7 @@
 #define TILEWRIGHT_ANALYSIS_INDICES_H
 
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Layout/Layout.h"
 
 namespace tilewright {
 
@@ -25,6 +26,14 @@ struct IndexRun {
 
   static IndexRun of(const Access &access);
 };
+
+/// If an indexed access with no mask covers a block of its tensor's last two
+/// axes, as a store would: for each, a power of two that divides its start.
+std::optional<Position> findBlockAlignment(const Access &access);
+
+/// The index of the first element of such an access, along each axis.
+llvm::SmallVector<mlir::Value> createBlockOffsets(mlir::OpBuilder &builder,
+                                                  const Access &access);
 
 /// The mask of a gather, a scatter or an atomic, or null.
 mlir::Value getMask(mlir::Operation *indexed);

@@ -32,6 +32,8 @@ struct Schedule {
   std::optional<bool> persistent;
   /// Blocks take their next tile from a counter, rather than at a fixed stride.
   std::optional<bool> dynamic;
+  /// With `split`, blocks share only the grid points of a ragged last wave.
+  std::optional<bool> tail;
 
   /// Reads `settings`, which may be null, and reports any that is unknown or
   /// out of range for a grid with `gridRank` axes.

@@ -39,6 +39,9 @@ public:
   /// Visits what a load, a store, a gather, a scatter or an atomic would touch.
   void forEachElement(mlir::Operation *access, ElementVisitor visit);
 
+  /// Adds a tile of floats to a block of a tensor, as an atomic does.
+  static void add(const Address &to, const Tile &tile);
+
   Datum &operator[](mlir::Value value) { return data[value]; }
   const Tile &getTile(mlir::Value value) {
     return std::get<Tile>(*data[value]);
