@@ -12,6 +12,8 @@ using namespace tilewright;
 
 /// Addresses, counters and cursors.
 static constexpr int64_t scalarRegisters = 24;
+/// The least that a warp can keep.
+static constexpr int64_t fewestRegisters = 24;
 /// With mma.sync, the operands of one step.
 static constexpr int64_t fragmentRegisters = 16;
 /// Where it splits f32, all their parts, and the products of those.
@@ -46,11 +48,12 @@ static Registers countRegisters(cta::RoleOp role) {
 
 /// Copies by threads set the kernel's pace, and need registers for their loads,
 /// so consumers give up more for them. TMA needs only a few more, for a grid
-/// with many axes.
+/// with many axes, and does with fewer where the consumers would spill.
 RegisterSplit policy::shareRegisters(cta::RoleOp producers,
                                      cta::RoleOp consumers, int64_t blocks) {
   bool copies = cta::fillsBy(producers, cta::Path::Threads);
-  int64_t wanted = copies ? 88 : 56;
+  int64_t wanted =
+      copies || cta::fillsBy(producers, cta::Path::Async) ? 88 : 56;
   int64_t kept = countRegisters(consumers).countAtDots() +
                  (copies ? 64 : epilogueRegisters);
   const Target &target = Target::of(consumers);
@@ -60,6 +63,12 @@ RegisterSplit policy::shareRegisters(cta::RoleOp producers,
     if (RegisterSplit other = target.splitRegisters(groups, blocks, count);
         other.consumer >= kept)
       split = other;
+  if (!copies &&
+      countRegisters(consumers).countMost() + scalarRegisters > split.consumer)
+    if (RegisterSplit other =
+            target.splitRegisters(groups, blocks, fewestRegisters);
+        other.consumer > split.consumer)
+      return other;
   return split;
 }
 

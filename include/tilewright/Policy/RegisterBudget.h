@@ -55,7 +55,7 @@ struct Budget {
 
   static Budget of(tile::KernelOp kernel);
   bool fits() const { return needed <= available; }
-  bool isTight() const { return needed >= available; }
+  bool isTight() const { return needed + 8 > available; }
 };
 
 } // namespace tilewright::policy
