@@ -1,8 +1,8 @@
 //===- FitRates.cpp - Fit the cost model's rates to timings ---------------===//
 //
 // Prints the rates that best rank the settings that survey.py timed, and what
-// choosing by the old and the new rates loses. Given no timings, it lists the
-// settings to time. It needs no GPU.
+// choosing by the old and the new rates loses. With --list, it prints a
+// kernel's settings to time. It needs no GPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,30 +12,25 @@
 #include "llvm/Support/LineIterator.h"
 
 #include <cmath>
+#include <random>
+#include <set>
 
 using namespace llvm;
 using namespace tilewright;
 
+#define RATE(name) {#name, &Rates::name}
 static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
-    {"mmaClock", &Rates::mmaClock},
-    {"mmaStart", &Rates::mmaStart},
-    {"sharedLine", &Rates::sharedLine},
-    {"elementOp", &Rates::elementOp},
-    {"epilogueByte", &Rates::epilogueByte},
-    {"latency", &Rates::latency},
-    {"launch", &Rates::launch},
-    {"secondTeam", &Rates::secondTeam},
-    {"splitProduct", &Rates::splitProduct},
-    {"multicast", &Rates::multicast},
-    {"item", &Rates::item},
-    {"combine", &Rates::combine},
-    {"combinedByte", &Rates::combinedByte},
-    {"sharedClock", &Rates::sharedClock},
-    {"loadedByte", &Rates::loadedByte},
-    {"streamedByte", &Rates::streamedByte},
-    {"memoryByte", &Rates::memoryByte},
-    {"cacheBytes", &Rates::cacheBytes},
-    {"unevenness", &Rates::unevenness}};
+    RATE(mmaClock),     RATE(mmaStart),       RATE(sharedLine),
+    RATE(elementOp),    RATE(epilogueByte),   RATE(besideCores),
+    RATE(alone),        RATE(heldStart),      RATE(wait),
+    RATE(swapped),      RATE(hiddenEpilogue), RATE(box),
+    RATE(arrivingByte), RATE(latency),        RATE(launch),
+    RATE(secondTeam),   RATE(split),          RATE(multicast),
+    RATE(item),         RATE(combine),        RATE(combinedByte),
+    RATE(sharedClock),  RATE(sharedRead),     RATE(loadedByte),
+    RATE(streamedByte), RATE(memoryByte),     RATE(cacheBytes),
+    RATE(unevenness)};
+#undef RATE
 
 /// Settings whose estimates differ by this share are nearly as likely a pick.
 static constexpr double softness = 0.02;
@@ -46,17 +41,36 @@ static constexpr double errorWeight = 4, moveWeight = 2e-4;
 /// best.
 static constexpr double relevance = 0.3;
 
+/// A setting is worth timing if it is this close to the best at some size.
+static constexpr double margin = 1.12;
+static constexpr size_t mostListed = 240;
+
 namespace {
 struct Trial {
   Settings choice;
   double microseconds = 0;
 };
 
+/// A kernel's candidates, priced by rates that can change.
+struct Model {
+  static Expected<Model> read(StringRef path, const Settings &defines,
+                              const Target &target);
+  void printSettings(StringRef name, const Settings &defines,
+                     const Target &target) const;
+
+  std::unique_ptr<KernelSource> source;
+  std::vector<Candidate> candidates;
+  std::set<size_t> timed = {};
+};
+
 /// One line of a survey.
 struct Shape {
+  std::string kernel;
+  Settings defines;
   std::map<std::string, int64_t> sizes;
   std::vector<Trial> trials;
 
+  Model *model = nullptr;
   Problem problem;
   /// The logarithm of the time of each candidate that has one, and the least.
   std::map<size_t, double> times;
@@ -75,73 +89,122 @@ bool fromJSON(const json::Value &value, Trial &trial, json::Path path) {
 
 bool fromJSON(const json::Value &value, Shape &shape, json::Path path) {
   json::ObjectMapper object(value, path);
-  return object && object.map("sizes", shape.sizes) &&
-         object.map("trials", shape.trials);
+  return object && object.map("kernel", shape.kernel) &&
+         object.mapOptional("defines", shape.defines) &&
+         object.map("sizes", shape.sizes) && object.map("trials", shape.trials);
 }
 
-/// A kernel's candidates, priced by rates that can change.
-class Model {
+class Fitter {
 public:
-  Model(const KernelSource &source, const Target &target)
-      : kernel(source.getKernel()), target(target),
-        candidates(listCandidates(source, {}, target)) {
-    erase_if(candidates, [](const Candidate &each) { return !each.cost; });
-  }
+  Fitter(StringRef folder, const Target &target)
+      : folder(folder), target(target) {}
 
-  void printSettings() const;
-  Expected<std::vector<Shape>> readSurvey(StringRef path) const;
+  Expected<std::vector<Shape>> readSurvey(StringRef path);
   /// Searches outwards from the target's rates.
   Rates fit(ArrayRef<Shape> shapes);
+  /// One line for each kernel.
   std::string describeLoss(ArrayRef<Shape> shapes, const Rates &rates);
 
 private:
-  Error bind(Shape &shape) const;
-  void setRates(const Rates &rates);
+  Error bind(Shape &shape);
   double measureMisfit(const Shape &shape) const;
   /// A logarithm, as the times are.
   double estimate(size_t candidate, const Shape &shape) const {
-    return std::log(
-        candidates[candidate].cost->estimate(shape.problem, target));
+    return std::log(shape.model->candidates[candidate].cost->estimate(
+        shape.problem, target));
   }
 
-  tile::KernelOp kernel;
+  std::string folder;
   Target target;
-  std::vector<Candidate> candidates;
+  std::map<std::pair<std::string, Settings>, Model> models;
 };
 } // namespace
 
-void Model::printSettings() const {
-  for (const Candidate &each : candidates) {
-    json::Object choice;
-    for (const auto &[name, value] : each.choice)
-      choice[name] = value;
-    outs() << json::Value(std::move(choice)) << "\n";
-  }
+Expected<Model> Model::read(StringRef path, const Settings &defines,
+                            const Target &target) {
+  auto file = MemoryBuffer::getFile(path);
+  if (!file)
+    return createFileError(path, file.getError());
+  auto source =
+      KernelSource::parse(path, (*file)->getBuffer(), defines, errs());
+  if (!source)
+    return createStringError("cannot read " + path);
+  std::vector<Candidate> candidates = listCandidates(*source, {}, target);
+  erase_if(candidates, [](const Candidate &each) { return !each.cost; });
+  if (candidates.empty())
+    return createStringError("the model has no estimate for " + path);
+  return Model{std::move(source), std::move(candidates)};
 }
 
-Error Model::bind(Shape &shape) const {
+static json::Object toJsonObject(const Settings &settings) {
+  json::Object object;
+  for (const auto &[name, value] : settings)
+    object[name] = value;
+  return object;
+}
+
+void Model::printSettings(StringRef name, const Settings &defines,
+                          const Target &target) const {
+  std::vector<Problem> problems = sampleProblems(source->getKernel());
+  std::vector<size_t> wins(candidates.size());
+  for (const Problem &problem : problems) {
+    auto times = map_to_vector(candidates, [&](const Candidate &each) {
+      return each.cost->estimate(problem, target);
+    });
+    double least = *min_element(times);
+    for (auto [count, time] : zip(wins, times))
+      count += time < least * margin;
+  }
+  // What modules would hold, and a draw that favours those often close.
+  auto kept = chooseFew(candidates, problems, target, mostListed / 4);
+  std::set<size_t> listed(kept.begin(), kept.end());
+  std::mt19937 random;
+  std::discrete_distribution<size_t> draw(wins.begin(), wins.end());
+  for (size_t tries = 0; listed.size() < mostListed && tries < 4096; ++tries)
+    listed.insert(draw(random));
+  for (size_t i : listed)
+    outs() << json::Value(
+                  json::Object{{"kernel", name},
+                               {"defines", toJsonObject(defines)},
+                               {"choice", toJsonObject(candidates[i].choice)}})
+           << "\n";
+}
+
+Error Fitter::bind(Shape &shape) {
+  std::pair key(shape.kernel, shape.defines);
+  if (!models.count(key)) {
+    Expected<Model> model = Model::read(folder + "/" + shape.kernel + ".mlir",
+                                        shape.defines, target);
+    if (!model)
+      return model.takeError();
+    models.emplace(key, std::move(*model));
+  }
+  Model &model = *(shape.model = &models.at(key));
+  tile::KernelOp kernel = model.source->getKernel();
   SmallVector<int64_t> dims;
-  for (StringRef name :
-       tile::KernelOp(kernel).getDims().getAsValueRange<mlir::StringAttr>())
+  for (StringRef name : kernel.getDims().getAsValueRange<mlir::StringAttr>())
     if (dims.emplace_back(shape.sizes[name.str()]) <= 0)
       return createStringError("there is no size for " + name);
   shape.problem = Problem::of(kernel, dims);
+  // A setting that the kernel no longer offers still counts for the best time.
   for (const Trial &trial : shape.trials) {
-    auto found = find_if(candidates, [&](const Candidate &each) {
+    double time = std::log(trial.microseconds);
+    shape.best = std::min(shape.best, time);
+    auto found = find_if(model.candidates, [&](const Candidate &each) {
       return each.choice == trial.choice;
     });
-    if (found == candidates.end())
-      return createStringError("the model has no estimate for " +
-                               spellChoice(trial.choice));
-    double time = std::log(trial.microseconds);
-    shape.times[found - candidates.begin()] = time;
-    shape.best = std::min(shape.best, time);
+    if (found == model.candidates.end())
+      continue;
+    shape.times[found - model.candidates.begin()] = time;
+    model.timed.insert(found - model.candidates.begin());
   }
-  return shape.times.empty() ? createStringError("there are no trials")
-                             : Error::success();
+  return shape.times.empty()
+             ? createStringError(
+                   "no trial is of a setting that has an estimate")
+             : Error::success();
 }
 
-Expected<std::vector<Shape>> Model::readSurvey(StringRef path) const {
+Expected<std::vector<Shape>> Fitter::readSurvey(StringRef path) {
   auto file = MemoryBuffer::getFile(path);
   if (!file)
     return createFileError(path, file.getError());
@@ -157,13 +220,7 @@ Expected<std::vector<Shape>> Model::readSurvey(StringRef path) const {
   return shapes;
 }
 
-void Model::setRates(const Rates &rates) {
-  target.rates = rates;
-  for (Candidate &each : candidates)
-    each.cost->price(rates);
-}
-
-double Model::measureMisfit(const Shape &shape) const {
+double Fitter::measureMisfit(const Shape &shape) const {
   SmallVector<double> estimates;
   for (size_t candidate : make_first_range(shape.times))
     estimates.push_back(estimate(candidate, shape));
@@ -180,10 +237,13 @@ double Model::measureMisfit(const Shape &shape) const {
   return lost / odds + errorWeight * errors / weights;
 }
 
-Rates Model::fit(ArrayRef<Shape> shapes) {
+Rates Fitter::fit(ArrayRef<Shape> shapes) {
   const Rates start = target.rates;
   auto measure = [&](const Rates &rates) {
-    setRates(rates);
+    target.rates = rates;
+    for (Model &model : make_second_range(models))
+      for (size_t i : model.timed)
+        model.candidates[i].cost->price(target);
     double misfit = 0;
     for (const Shape &shape : shapes)
       misfit += measureMisfit(shape) / double(shapes.size());
@@ -209,43 +269,62 @@ Rates Model::fit(ArrayRef<Shape> shapes) {
   return best;
 }
 
-std::string Model::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
-  setRates(rates);
-  SmallVector<size_t> kept = chooseFew(candidates, sampleProblems(kernel),
-                                       target, CompileOptions().variants);
-  auto describe = [&](bool inModule) {
-    double sum = 0, worst = 0;
-    size_t timed = 0;
-    for (const Shape &shape : shapes) {
-      auto field = inModule ? kept : to_vector(make_first_range(shape.times));
-      auto pick = shape.times.find(*min_element(field, [&](size_t a, size_t b) {
-        return estimate(a, shape) < estimate(b, shape);
-      }));
-      if (pick == shape.times.end())
-        continue;
-      ++timed;
-      sum += pick->second - shape.best;
-      worst = std::max(worst, pick->second - shape.best);
-    }
-    if (timed == 0)
-      return std::string("unknown, since none of the picks was timed");
-    return formatv("mean {0:p1}, worst {1:p1}, on {2} of {3} shapes",
-                   std::expm1(sum / double(timed)), std::expm1(worst), timed,
-                   shapes.size())
-        .str();
-  };
-  return formatv("    among all that were timed: {0}\n"
-                 "    among a module's variants: {1}\n",
-                 describe(false), describe(true));
+std::string Fitter::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
+  target.rates = rates;
+  std::string text;
+  for (auto &[key, model] : models) {
+    for (Candidate &each : model.candidates)
+      each.cost->price(target);
+    SmallVector<size_t> kept =
+        chooseFew(model.candidates, sampleProblems(model.source->getKernel()),
+                  target, CompileOptions().variants);
+    auto describe = [&, own = &model](bool inModule) -> std::string {
+      double sum = 0, worst = 0;
+      size_t count = 0, timed = 0;
+      for (const Shape &shape : shapes) {
+        if (shape.model != own)
+          continue;
+        ++count;
+        auto field = inModule ? kept : to_vector(make_first_range(shape.times));
+        auto pick =
+            shape.times.find(*min_element(field, [&](size_t a, size_t b) {
+              return estimate(a, shape) < estimate(b, shape);
+            }));
+        if (pick == shape.times.end())
+          continue;
+        ++timed;
+        sum += pick->second - shape.best;
+        worst = std::max(worst, pick->second - shape.best);
+      }
+      return formatv("mean {0:p1}, worst {1:p1}, on {2} of {3} shapes",
+                     std::expm1(sum / double(std::max<size_t>(timed, 1))),
+                     std::expm1(worst), timed, count);
+    };
+    if (any_of(shapes,
+               [own = &model](const Shape &s) { return s.model == own; }))
+      text +=
+          formatv("    {0} {1}\n      among all that were timed: {2}\n"
+                  "      among a module's variants: {3}\n",
+                  key.first, key.second.empty() ? "" : spellChoice(key.second),
+                  describe(false), describe(true));
+  }
+  return text;
 }
 
 int main(int argc, char **argv) {
   cl::OptionCategory own("Options");
-  cl::opt<std::string> kernelPath(cl::Positional, cl::Required, cl::cat(own),
-                                  cl::desc("K.mlir"));
   cl::list<std::string> surveyPaths(
       cl::Positional, cl::cat(own),
       cl::desc("[TO-FIT.jsonl [TO-CHECK.jsonl]]"));
+  cl::opt<std::string> folder("kernels", cl::cat(own), cl::init("kernels"),
+                              cl::desc("The folder that holds the kernels"));
+  cl::opt<std::string> listed("list", cl::cat(own),
+                              cl::desc("Print this kernel's settings"));
+  cl::list<std::string> given("D", cl::Prefix, cl::cat(own),
+                              cl::desc("NAME=VALUE, for the listed kernel"));
+  cl::opt<bool> keepsRates(
+      "keep", cl::cat(own),
+      cl::desc("Judge the old rates, and fit no new ones"));
   cl::opt<std::string> targetName("target", cl::cat(own),
                                   cl::init(CompileOptions().target),
                                   cl::desc("The target that was timed"));
@@ -255,34 +334,38 @@ int main(int argc, char **argv) {
   cl::ParseCommandLineOptions(argc, argv);
   ExitOnError orExit("fit-rates: error: ");
 
-  auto file = MemoryBuffer::getFile(kernelPath);
-  if (!file)
-    orExit(createFileError(kernelPath, file.getError()));
-  auto source =
-      KernelSource::parse(kernelPath, (*file)->getBuffer(), {}, errs());
-  if (!source)
-    return 1;
   const Target *known = Target::find(targetName);
   if (!known)
     orExit(createStringError("there is no target " + targetName));
   Target target = *known;
   if (sms)
     target.rates.sms = sms;
-
-  Model model(*source, target);
-  if (surveyPaths.empty()) {
-    model.printSettings();
+  if (listed.empty() == surveyPaths.empty())
+    orExit(createStringError("give either --list or a survey"));
+  if (!listed.empty()) {
+    Settings defines;
+    for (StringRef each : given)
+      defines[each.split('=').first.str()] = each.split('=').second;
+    orExit(Model::read(folder + "/" + listed + ".mlir", defines, target))
+        .printSettings(listed, defines, target);
     return 0;
   }
+
+  Fitter fitter(folder, target);
   std::vector<std::vector<Shape>> surveys;
   for (StringRef path : surveyPaths)
-    surveys.push_back(orExit(model.readSurvey(path)));
-  Rates fitted = model.fit(surveys[0]);
-  for (auto [name, rate] : fittedRates)
-    outs() << format("    /*%s=*/%.3g,\n", name.data(), fitted.*rate);
-  for (auto [path, shapes] : zip(surveyPaths, surveys))
+    surveys.push_back(orExit(fitter.readSurvey(path)));
+  std::optional<Rates> fitted;
+  if (!keepsRates) {
+    fitted = fitter.fit(surveys[0]);
+    for (auto [name, rate] : fittedRates)
+      outs() << format("    /*%s=*/%.3g,\n", name.data(), *fitted.*rate);
+  }
+  for (auto [path, shapes] : zip(surveyPaths, surveys)) {
     outs() << path << "\n  The old rates lose\n"
-           << model.describeLoss(shapes, target.rates)
-           << "  The new rates lose\n"
-           << model.describeLoss(shapes, fitted);
+           << fitter.describeLoss(shapes, target.rates);
+    if (fitted)
+      outs() << "  The new rates lose\n"
+             << fitter.describeLoss(shapes, *fitted);
+  }
 }

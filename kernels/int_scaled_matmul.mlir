@@ -1,8 +1,8 @@
 // c = T(f32(a @ b) * f32(scale[m])), with a @ b exact in i32.
 
 !T  = bf16  // or f16, f32
-#BM = #tile.any_of<128, 16, 32, 64, 192, 256>
-#BN = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 224, 256>
+#BM = #tile.any_of<128, 16, 32, 64, 112, 160, 192, 208, 256>
+#BN = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 208, 224, 256>
 #BK = #tile.any_of<128, 256>
 
 !C   = !tile.of<!T, #BM, #BN>

@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace tilewright;
 
-static constexpr size_t maxCombinations = 1024, sampleCount = 1500;
+static constexpr size_t maxCombinations = 1024, sampleCount = 1000;
 /// A further variant has to make the mean launch this much quicker.
 static constexpr double leastGain = 0.0005;
 
@@ -31,9 +31,11 @@ public:
   std::vector<Candidate> candidates;
 
 private:
+  /// Adds the candidates that have the teams of `open`, and gives the plan.
   /// Leaves `expanded` as it is.
-  bool add(tile::KernelOp expanded, const tile::Schedule &schedule,
-           const Settings &choice);
+  std::optional<tile::Schedule> add(tile::KernelOp expanded,
+                                    const tile::Schedule &open,
+                                    const Settings &choice, bool hasGrid);
 
   const KernelSource &source;
   const Facts &facts;
@@ -52,18 +54,53 @@ static tile::GridOp getGrid(tile::KernelOp expanded) {
   return *expanded.getBody()->getOps<tile::GridOp>().begin();
 }
 
-bool Planner::add(tile::KernelOp expanded, const tile::Schedule &schedule,
-                  const Settings &choice) {
+Settings tilewright::applyChange(Settings choice,
+                                 const policy::Change &change) {
+  for (const auto &[key, value] : change.settings)
+    choice[(schedulePrefix + key).str()] = value;
+  return choice;
+}
+
+static bool canSplit(tile::KernelOp planned, const tile::Schedule &schedule) {
+  OwningOpRef<tile::KernelOp> kernel = planned.clone();
+  cta::setSchedule(*kernel, schedule);
+  return succeeded(run(createSplitLoopsPass(), *kernel));
+}
+
+std::optional<tile::Schedule> Planner::add(tile::KernelOp expanded,
+                                           const tile::Schedule &open,
+                                           const Settings &choice,
+                                           bool hasGrid) {
   OwningOpRef<tile::KernelOp> kernel = expanded.clone();
-  getGrid(*kernel).setScheduleAttr(schedule.toAttribute(kernel->getContext()));
+  tile::GridOp grid = getGrid(*kernel);
+  grid.setScheduleAttr(open.toAttribute(kernel->getContext()));
   if (failed(run(createPlanPass(), *kernel)) ||
-      (!choice.empty() && policy::padsEveryDot(getGrid(*kernel))))
-    return false;
-  Candidate candidate = {choice, Cost::of(*kernel), cta::getSchedule(*kernel)};
-  if (schedule.split > 1 && failed(run(createSplitLoopsPass(), *kernel)))
-    return false;
-  candidates.push_back(std::move(candidate));
-  return true;
+      (!choice.empty() && policy::padsEveryDot(grid)))
+    return std::nullopt;
+  tile::Schedule planned = cta::getSchedule(*kernel);
+  if (planned.split > 1 && !canSplit(*kernel, planned))
+    return std::nullopt;
+  Candidate plain = {choice, Cost::of(*kernel), planned};
+  if (hasGrid)
+    plain.changes = policy::listUnpriced(grid, open, planned);
+  candidates.push_back(plain);
+  if (!hasGrid)
+    return planned;
+
+  std::optional<bool> splits;
+  for (const policy::Change &change :
+       policy::listClusters(grid, open, planned)) {
+    if (change.schedule.split > 1 && !splits)
+      splits = canSplit(*kernel, change.schedule);
+    if (change.schedule.split > 1 && splits == false)
+      continue;
+    Candidate &next = candidates.emplace_back(
+        Candidate{applyChange(choice, change), std::nullopt, change.schedule,
+                  plain.changes});
+    if (plain.cost)
+      next.cost.emplace(plain.cost->work, change.schedule, target);
+  }
+  return planned;
 }
 
 void Planner::addCandidates(const Settings &values) {
@@ -80,25 +117,11 @@ void Planner::addCandidates(const Settings &values) {
   if (failed(run(createExpandPass(), kernel)))
     return;
   auto open = tile::Schedule::of(getGrid(kernel).getScheduleAttr());
-  if (!add(kernel, open, values) || !hasGrid)
-    return;
-
-  size_t first = candidates.size() - 1;
-  std::vector<policy::Change> changes =
-      policy::listChanges(getGrid(kernel), candidates.back().schedule);
-  for (const policy::Change &change : changes)
-    if (change.isPriced) {
-      Settings choice = values;
-      choice[(schedulePrefix + change.key).str()] = change.value;
-      add(kernel, change.schedule, choice);
-    }
-  for (Candidate &candidate : llvm::drop_begin(candidates, first))
-    llvm::copy_if(changes, std::back_inserter(candidate.changes),
-                  [&](const policy::Change &change) {
-                    return change.key == "cluster"
-                               ? candidate.schedule.split <= 1
-                               : !change.isPriced;
-                  });
+  std::optional<tile::Schedule> planned = add(kernel, open, values, hasGrid);
+  if (planned && hasGrid)
+    for (const policy::Change &change :
+         policy::listTeams(getGrid(kernel), open, *planned))
+      add(kernel, change.schedule, applyChange(values, change), hasGrid);
 }
 
 /// The defaults first. Past the limit, combinations are drawn at random.
@@ -272,36 +295,48 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
                                           ArrayRef<Problem> problems,
                                           const Target &target, size_t count,
                                           bool expectsOthers) {
-  auto times = llvm::map_to_vector(candidates, [&](const Candidate &each) {
-    return llvm::map_to_vector<0>(problems, [&](const Problem &problem) {
-      return each.cost
-                 ? float(std::log(each.cost->estimate(problem, target) + 1e-9))
-                 : INFINITY;
-    });
+  // Logarithms, in a row for each problem. As whole numbers, their sums can be
+  // kept up to date with no drift.
+  constexpr double unit = 1 << 20, longest = 256;
+  std::vector<std::vector<int32_t>> times(problems.size());
+  constexpr size_t batch = 32;
+  runSideBySide(llvm::divideCeil(problems.size(), batch), [&](size_t b) {
+    for (size_t p = b * batch; p < std::min((b + 1) * batch, times.size()); ++p)
+      for (const Candidate &each : candidates) {
+        double time =
+            each.cost ? each.cost->estimate(problems[p], target) : INFINITY;
+        times[p].push_back(
+            int32_t(unit * std::min(std::log(time + 1e-9), longest)));
+      }
   });
   // The first pick has to run on any budget and driver that the defaults do.
   size_t first = 0;
-  auto total = [&](size_t i) { return llvm::sum_of(times[i], 0.0); };
-  for (auto [i, each] : llvm::enumerate(candidates))
-    if (!expectsOthers && each.cost &&
-        each.cost->blocks <= candidates[0].cost->blocks &&
-        total(i) < total(first))
-      first = i;
+  if (!expectsOthers) {
+    std::vector<int64_t> totals(candidates.size());
+    for (const std::vector<int32_t> &row : times)
+      for (auto [total, time] : llvm::zip(totals, row))
+        total += time;
+    for (auto [i, each] : llvm::enumerate(candidates))
+      if (each.cost && each.cost->blocks <= candidates[0].cost->blocks &&
+          totals[i] < totals[first])
+        first = i;
+  }
+  // Each candidate's gain over `least`. Few problems change between picks.
+  std::vector<int64_t> gains(candidates.size());
+  std::vector<int32_t> least(problems.size(), int32_t(-unit * longest));
   // The candidate that gains the most beside `others`, and its mean gain.
   auto findBest = [&](ArrayRef<size_t> others) {
-    SmallVector<float, 0> least = times[first];
-    for (size_t other : others)
-      for (auto [sofar, time] : llvm::zip(least, times[other]))
-        sofar = std::min(sofar, time);
-    std::pair<size_t, double> best = {0, 0};
-    for (auto [i, own] : llvm::enumerate(times)) {
-      double gain = 0;
-      for (auto [sofar, time] : llvm::zip(least, own))
-        gain += time < sofar ? (sofar - time) / double(problems.size()) : 0;
-      if (gain > best.second)
-        best = {i, gain};
+    for (auto [row, kept] : llvm::zip(times, least)) {
+      int32_t now = row[first];
+      for (size_t other : others)
+        now = std::min(now, row[other]);
+      if (int32_t old = std::exchange(kept, now); old != now)
+        for (size_t i = 0; i < row.size(); ++i)
+          gains[i] += std::max(now - row[i], 0) - std::max(old - row[i], 0);
     }
-    return best;
+    auto best = llvm::max_element(gains);
+    return std::pair(size_t(best - gains.begin()),
+                     double(*best) / unit / double(problems.size()));
   };
   SmallVector<size_t> chosen = {first};
   while (chosen.size() < count) {

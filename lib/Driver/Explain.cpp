@@ -87,15 +87,16 @@ static void explainAccesses(raw_ostream &out, const Variant &variant) {
     StringRef path = describePath(op);
     bool onDevice = path.starts_with("TMA") &&
                     op->getOperand(0).getDefiningOp<tile::ViewOp>();
-    ++lines[{getLine(op),
-             formatv("{0}, {1} {2}: {3}{4} ({5})", describeLine(variant, op),
-                     tile::isPerElement(op) ? op->getName().stripDialect()
-                     : isa<tile::StoreOp, cta::TmaStoreOp>(op) ? "store"
-                                                               : "load",
-                     tile::TensorArgument::of(op->getOperand(0)).getName(),
-                     path,
-                     onDevice ? ", by a descriptor made on the device" : "",
-                     reason.getValue())}];
+    ++lines[{
+        getLine(op),
+        formatv("{0}, {1} {2}: {3}{4} ({5})", describeLine(variant, op),
+                tile::isPerElement(op) ? op->getName().stripDialect()
+                : isa<cta::TmaStoreOp>(op) && op->hasAttr("adds") ? "atomic"
+                : isa<tile::StoreOp, cta::TmaStoreOp>(op)         ? "store"
+                                                                  : "load",
+                tile::TensorArgument::of(op->getOperand(0)).getName(), path,
+                onDevice ? ", by a descriptor made on the device" : "",
+                reason.getValue())}];
   });
   for (const auto &[line, count] : lines) {
     out << "  " << line.second;

@@ -95,9 +95,9 @@ void Tuner::enterVariations() {
   for (size_t i : llvm::seq(std::min(varied, entrants.size())))
     for (const policy::Change &change :
          std::exchange(entrants[i].changes, {})) {
-      std::string key = (schedulePrefix + change.key).str();
       Entrant next = {{entrants[i].trial.choice, 0, 0, ""}, entrants[i].values};
-      next.values[key] = next.trial.choice[key] = change.value;
+      next.values = applyChange(std::move(next.values), change);
+      next.trial.choice = applyChange(std::move(next.trial.choice), change);
       bool isNew = llvm::none_of(entrants, [&](const Entrant &other) {
         return other.values == next.values;
       });

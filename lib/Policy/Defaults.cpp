@@ -56,19 +56,23 @@ static bool hasOp(tile::GridOp grid, function_ref<bool(Operation *)> matches) {
   return grid.walk(visit).wasInterrupted();
 }
 
+bool policy::onlyMultipliesLoads(tile::GridOp grid) {
+  return !hasOp(grid, [](Operation *op) {
+    auto dot = dyn_cast<tile::DotOp>(op);
+    return needsLargeScratch(op) || isHeavy(op) ||
+           (dot && (!Operand(dot, 0).getLoad() || !Operand(dot, 1).getLoad() ||
+                    needsFullF32(dot)));
+  });
+}
+
 /// Two teams hide each other's epilogues. That pays whenever one warpgroup can
 /// hold the accumulators, and has nothing to do between or within its dots.
 static bool choosePingpong(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
                            const tile::Schedule &schedule,
                            const Target &target) {
   return !dots.empty() && !schedule.warpgroups && schedule.split <= 1 &&
-         schedule.occupancy <= 1 && !hasOp(grid, needsLargeScratch) &&
-         !hasOp(grid, isHeavy) && schedule.persistent.value_or(true) &&
-         llvm::all_of(dots,
-                      [&](tile::DotOp dot) {
-                        return Operand(dot, 0).getLoad() &&
-                               Operand(dot, 1).getLoad() && !needsFullF32(dot);
-                      }) &&
+         schedule.occupancy <= 1 && schedule.persistent.value_or(true) &&
+         policy::onlyMultipliesLoads(grid) &&
          Registers(grid, threadsPerGroup, /*withScalars=*/false)
                  .countAtDots() <= policy::getRoomyAccumulator(target);
 }

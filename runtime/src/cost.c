@@ -14,6 +14,14 @@ static double overlapped(double a, double b) {
   return __builtin_sqrt(__builtin_sqrt(fourth_power(a) + fourth_power(b)));
 }
 
+/// With `others` more blocks on the same SM.
+static double time_item(const struct CostTerms *terms, double trips,
+                        int64_t others) {
+  return larger(terms->item +
+                    trips * (terms->trip + (double)others * terms->crowding),
+                terms->least);
+}
+
 double twi_estimate(const struct CostTerms *terms,
                     const struct Workload *load) {
   if (load->items <= 0)
@@ -24,8 +32,12 @@ double twi_estimate(const struct CostTerms *terms,
   double clusters = (double)load->clusters;
   double last = items - (double)full_waves * clusters;
 
-  // For one item: the time of its SMs, and that of memory.
-  double own = larger(terms->item + trips * terms->trip, terms->least);
+  // For one item: the time of its SMs, in a full wave and in the last, and that
+  // of memory.
+  int64_t last_crowd =
+      ((load->items - 1) % load->clusters) * load->occupancy / load->clusters;
+  double full = time_item(terms, trips, load->occupancy - 1);
+  double own = time_item(terms, trips, last_crowd);
   double reread =
       larger(trips * terms->held - terms->cache / smaller(items, clusters), 0);
   double memory = (load->bytes / items + reread) * terms->kib / 1024;
@@ -36,6 +48,6 @@ double twi_estimate(const struct CostTerms *terms,
                       (1 - last / clusters) * smaller(own, last * memory) *
                       fourth_power(last * memory / last_wave);
   return terms->start + items * trips * terms->shared +
-         (double)full_waves * overlapped(own, clusters * memory) + last_wave +
+         (double)full_waves * overlapped(full, clusters * memory) + last_wave +
          stragglers;
 }

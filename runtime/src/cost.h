@@ -19,6 +19,8 @@ struct CostTerms {
 #define TWI_DECLARE(name) int name;
   TWI_COST_TERMS(TWI_DECLARE)
 #undef TWI_DECLARE
+  /// Optional.
+  int crowding;
 };
 
 struct Workload {

@@ -151,7 +151,8 @@ def test_bad_sizes(tool, sizes, message):
 
 def test_what_is_set_is_never_chosen(choices):
     chosen = choices("-D", "BM=64", "-D", "schedule.split=1", "-D", "schedule.cluster=[1,1]")
-    assert {name for choice in chosen for name in choice} <= {"BN", "schedule.pingpong"}
+    names = {name for choice in chosen for name in choice}
+    assert names <= {"BN", "schedule.pingpong", "schedule.occupancy"}
     assert len(chosen) > 1
 
 

@@ -25,6 +25,8 @@ struct Candidate {
   std::vector<policy::Change> changes = {};
 };
 
+Settings applyChange(Settings choice, const policy::Change &change);
+
 /// Each combination of declared values and open schedule settings that passes
 /// planning and keeps the signature. The defaults come first, if they pass.
 std::vector<Candidate> listCandidates(const KernelSource &source,

@@ -19,6 +19,10 @@ bool hasPrefetch(tile::GridOp grid);
 /// producer, `persistent`.
 tile::Schedule chooseWarps(tile::GridOp grid);
 
+/// Whether the dots take their operands straight from loads, and nothing else
+/// needs much shared memory or many registers. Two teams then suit them.
+bool onlyMultipliesLoads(tile::GridOp grid);
+
 /// The columns in one chunk of an epilogue. Each of the `roots` is a store or a
 /// reduction of `tile`, among `neighbours` in all.
 struct EpilogueRoot {
@@ -42,15 +46,19 @@ enum class Use : uint8_t {
   Staging,
   Scratch,
   Combining,
-  Overreach
+  Overreach,
+  /// Staging for a store in a loop.
+  Streaming
 };
 
-/// In this order, areas grow to these depths while they fit. Four stages hide
-/// the latency of memory; after that, a second buffer lets an epilogue overlap
-/// its own stores and loads; more stages only absorb jitter.
+/// In this order, areas grow to these depths while they fit. A loop must not
+/// wait for its own stores, and four stages hide the latency of memory; after
+/// that, a second buffer lets an epilogue overlap its own stores and loads;
+/// more stages only absorb jitter.
 constexpr std::pair<Use, int64_t> growth[] = {
-    {Use::Operands, 4}, {Use::Staging, 2},  {Use::Prefetch, 2},
-    {Use::Operands, 8}, {Use::Prefetch, 4}, {Use::Staging, 4}};
+    {Use::Operands, 2}, {Use::Streaming, 2}, {Use::Operands, 4},
+    {Use::Staging, 2},  {Use::Prefetch, 2},  {Use::Operands, 8},
+    {Use::Prefetch, 4}, {Use::Staging, 4},   {Use::Streaming, 4}};
 
 /// TMA pads this many lines as quickly as it takes one more instruction.
 constexpr int64_t fewPaddedLines = 8;

@@ -7,20 +7,27 @@
 
 namespace tilewright::policy {
 
-/// Another value for one setting of a schedule.
+/// Other values for some settings of a schedule.
 struct Change {
-  /// As `-D schedule.KEY=VALUE` takes them.
-  std::string key, value;
-  /// The schedule to plan from.
+  /// Keys and values, as `-D schedule.KEY=VALUE` takes them.
+  llvm::SmallVector<std::pair<std::string, std::string>, 1> settings;
   tile::Schedule schedule;
-  /// Whether the cost model can tell what it gains. The tuner tries the others.
-  bool isPriced;
 };
 
-/// The changes to settings that the grid of an expanded kernel leaves open.
-/// `planned` is what planning made of it.
-std::vector<Change> listChanges(tile::GridOp grid,
-                                const tile::Schedule &planned);
+/// Each function takes the settings that a kernel has, and what planning made
+/// of them. It changes only those that are open.
+///
+/// Other teams for a dot, and more blocks on an SM. Each is planned anew.
+std::vector<Change> listTeams(tile::GridOp grid, const tile::Schedule &open,
+                              const tile::Schedule &planned);
+
+/// Clusters and splits, which change nothing else of `planned`.
+std::vector<Change> listClusters(tile::GridOp grid, const tile::Schedule &open,
+                                 const tile::Schedule &planned);
+
+/// What the cost model knows nothing about, for the tuner to try.
+std::vector<Change> listUnpriced(tile::GridOp grid, const tile::Schedule &open,
+                                 const tile::Schedule &planned);
 
 /// As `-D schedule.cluster` takes it.
 std::string spellCluster(llvm::ArrayRef<int64_t> blocks);

@@ -21,17 +21,26 @@ struct Rates {
   /// there, 128 bytes of shared memory, an op on one element, and a byte of an
   /// epilogue's accesses.
   double mmaClock, mmaStart, sharedLine, elementOp, epilogueByte;
-  /// From freeing a slot until it is full again.
-  double latency;
-  /// For a launch, more for one with a second team, a split product or
+  /// What a warpgroup's arithmetic takes beside a running wgmma, and with no
+  /// other warps to fill its gaps, as multiples of that. An instruction with an
+  /// operand in registers, and a trip's wait for its dots.
+  double besideCores, alone, heldStart, wait;
+  /// An epilogue of a transposed result, and the least time of an item whose
+  /// epilogue another team hides, as multiples of a plain one.
+  double swapped, hiddenEpilogue;
+  /// The start of a copy, a byte that an SM takes in, and the time from freeing
+  /// a slot until it is full again.
+  double box, arrivingByte, latency;
+  /// For a launch, more for one with a second team, a split or
   /// multicasts, and for each work item.
-  double launch, secondTeam, splitProduct, multicast, item;
+  double launch, secondTeam, split, multicast, item;
   /// Combining across a cluster: once, and for each byte.
   double combine, combinedByte;
   /// What every SM's work takes from all the others, in power and in L2: for a
-  /// clock of the tensor cores, for a byte loaded, and more for a byte that
-  /// varies along the grid's last axis, which is seldom in L2 already.
-  double sharedClock, loadedByte, streamedByte;
+  /// clock of the tensor cores, for a line that they read, for a byte loaded,
+  /// and more for a byte that varies along the grid's last axis, which is
+  /// seldom in L2 already.
+  double sharedClock, sharedRead, loadedByte, streamedByte;
   /// A byte from memory, and how many bytes a second loop finds still in L2.
   double memoryByte, cacheBytes;
   /// How far the slowest blocks lag when some SMs have idle neighbours.
