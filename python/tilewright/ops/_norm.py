@@ -20,7 +20,7 @@ from tilewright.ops._library import (
 _PLAIN = (None, "relu", "relu_sq", "silu", "gelu_tanh_approx")
 _GATED = ("swiglu", "swiglu_oai", "reglu", "geglu", "glu")
 # How many columns gemm_rms gives each partial sum.
-_RMS_TILE_N = 128
+_RMS_WIDTH = 64
 _DYNAMIC: dict[str, object] = {"schedule.dynamic": True}
 
 
@@ -152,13 +152,13 @@ def _gemm_rms(
 ) -> Tensor:
     check_apart({"A": A, "B": B}, out=out, premult_out=premult_out)
     n = B.shape[-1]
-    count = (n + _RMS_TILE_N - 1) // _RMS_TILE_N
+    count = (n + _RMS_WIDTH - 1) // _RMS_WIDTH
     # With rows 16 bytes apart, even a single column has one layout for any count of rows.
     partials = A.new_empty(*A.shape[:-1], (count + 3) // 4 * 4, dtype=torch.float32)[..., :count]
     rstd = A.new_empty(A.shape[:-1], dtype=torch.float32)
     parameters = _sq_reduce_parameters(A, out, C, norm_weight)
     parameters |= optional("HAS_PREMULT", "PREMULT", premult_out)
-    parameters |= {"BN": _RMS_TILE_N} | (_DYNAMIC if dynamic else {})
+    parameters |= {"WIDTH": _RMS_WIDTH} | (_DYNAMIC if dynamic else {})
     launch(
         "gemm_sq_reduce", parameters, *_batched(A, B.mT, C, norm_weight, out, partials, premult_out)
     )
