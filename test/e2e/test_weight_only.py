@@ -26,6 +26,11 @@ def w4a16(rng, n, k, element, defines):
     group, kind = defines.get("GROUP", 128), defines.get("SCALE", element)
     inputs, zero, offset = {}, 8, 0
     inputs["w"], q = nibbles(rng, n, k)
+    if "REPACKED" in defines:
+        del inputs["w"]
+        fields = np.pad(q, [(0, 0), (0, -k % 64)], constant_values=9).reshape(n, -(-k // 64), 4, 16)
+        words = sum(fields[:, :, i].astype(np.uint16) << 4 * i for i in range(4))
+        inputs["repacked"] = words.reshape(n, 16 * words.shape[1]).view(np.int16)
     inputs["scale"], scale = tables(rng, n, k, group, -127, 128, 1 / 64, kind)
     if "HAS_ZERO" in defines:
         inputs["zero"], zero = tables(rng, n, k, group, 0, 16, 1, kind)
@@ -74,6 +79,8 @@ WIDE = {"HAS_BIAS": "true", "BIAS": "f32", "OUT": "f32"}
         (w4a16, {"GROUP": 32, "HAS_ZERO": "true", "OUT": "f32", "BK": 128}),
         (w4a16, {"GROUP": 64, "HAS_ZERO": "true", "HAS_OFFSET": "true", "SCALE": "f32", **WIDE}),
         (w4a16, {"HAS_OFFSET": "true", "BM": 16}),
+        (w4a16, {"REPACKED": "true", "HAS_OFFSET": "true", "BM": 16, "BK": 256}),
+        (w4a16, {"REPACKED": "true", "T": "f16", "GROUP": 32, "HAS_ZERO": "true"}),
         (w8a16, {"SCALE": "f32", **WIDE}),
         (w8a16, {"GROUP": 32, "OUT": "f32", "BK": 128}),
         (w8a16, {"GROUP": 128, "T": "f16", "BM": 16}),

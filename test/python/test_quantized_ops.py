@@ -42,6 +42,8 @@ def test_quantised_weights(randn, device):
     weight = (q - by_group(zero, 64)) * by_group(scale, 64) + by_group(offset, 64)
     y = run(ops.w4a16_linear, x, packed, scale, zero, offset, bias, 64, F32)
     assert error(y, x, weight.float().half(), bias) < 1e-6
+    y = run(ops.w4a16_linear, x, ops.w4a16_repack(packed), scale, zero, offset, bias, 64, F32)
+    assert error(y, x, weight.float().half(), bias) < 1e-6
 
     exponents = pt.randint(125, 130, (6, N), dtype=U8, device=device)
     e2m1 = pt.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], device=device)[q % 8] * (1 - q // 8 * 2)

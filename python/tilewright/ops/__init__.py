@@ -45,7 +45,7 @@ from tilewright.ops._quantize import (
 )
 from tilewright.ops._rmsnorm import add_rmsnorm, fused_add_rmsnorm, rmsnorm
 from tilewright.ops._rope import apply_rotary_pos_emb
-from tilewright.ops._weights import mxfp4_linear, w4a16_linear, w8a16_linear
+from tilewright.ops._weights import mxfp4_linear, w4a16_linear, w4a16_repack, w8a16_linear
 
 __all__ = [
     "add_rmsnorm",
@@ -84,6 +84,7 @@ __all__ = [
     "rmsnorm",
     "safe_int_mm",
     "w4a16_linear",
+    "w4a16_repack",
     "w8a8_linear",
     "w8a16_linear",
 ]

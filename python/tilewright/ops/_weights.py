@@ -1,5 +1,7 @@
 """Linear layers whose weights are quantised, and whose inputs are 16-bit floats."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -25,12 +27,20 @@ def check_group_size(group_size: object) -> None:
 
 
 def _check(
-    x: Tensor, w: Tensor, packed: bool, bias: Tensor | None, out_dtype: torch.dtype | None
+    x: Tensor,
+    w: Tensor,
+    kinds: Sequence[torch.dtype],
+    bias: Tensor | None,
+    out_dtype: torch.dtype | None,
 ) -> Sizes:
+    """`kinds` are the types that w may have."""
     sizes = Sizes()
     sizes.check("x", x, "MK", HALVES)
-    sizes.divide("P", "K", 2)
-    sizes.check("w", w, "NP" if packed else "NK", _U8 if packed else I8)
+    if getattr(w, "dtype", None) == torch.int16:
+        sizes.define("P", (sizes["K"] + 63) // 64 * 16, "16 for each 64 of K")
+    else:
+        sizes.divide("P", "K", 2)
+    sizes.check("w", w, "NK" if kinds == I8 else "NP", kinds)
     sizes.check_optional("bias", bias, "N", FLOATS)
     check_dtype("out_dtype", out_dtype or x.dtype, FLOATS)
     return sizes
@@ -51,6 +61,16 @@ def _run(
     return y
 
 
+def w4a16_repack(w: Tensor) -> Tensor:
+    """The weights of `w4a16_linear` as int16, in an order that takes it fewer instructions."""
+    Sizes().check("w", w, "NP", _U8)
+    whole = torch.nn.functional.pad(w, (0, -w.shape[1] % 32))
+    blocks = whole.shape[1] // 32
+    q = torch.stack([whole & 15, whole >> 4], -1).view(len(w), blocks, 2, 2, 16)
+    halves = q[:, :, :, 0] | q[:, :, :, 1] << 4
+    return halves.mT.flatten().view(torch.int16).view(len(w), blocks * 16)
+
+
 @operator()
 def w4a16_linear(
     x: Tensor,
@@ -64,10 +84,11 @@ def w4a16_linear(
 ) -> Tensor:
     """x @ weight.T + bias, where a weight is (q - zero) * scale + offset, and zero defaults to 8.
 
-    Each byte of w holds two q, the first in its low half. The three tables have a row for each
-    group of a weight's columns, and a column for each of its rows.
+    Each byte of w holds two q, the first in its low half; or w is what `w4a16_repack` made of that.
+    The three tables have a row for each group of a weight's columns, and a column for each of its
+    rows.
     """
-    sizes = _check(x, w, True, bias, out_dtype)
+    sizes = _check(x, w, (torch.uint8, torch.int16), bias, out_dtype)
     check_group_size(group_size)
     sizes.divide("G", "K", group_size)
     sizes.check("scale", scale, "GN", FLOATS)
@@ -78,6 +99,7 @@ def w4a16_linear(
         "GROUP": group_size,
         "HAS_ZERO": zero is not None,
         "HAS_OFFSET": offset is not None,
+        "REPACKED": w.dtype == torch.int16,
     }
     return _run("w4a16_linear", parameters, x, w, (scale, zero, offset), bias, out_dtype)
 
@@ -92,7 +114,7 @@ def w8a16_linear(
     out_dtype: torch.dtype | None = None,
 ) -> Tensor:
     """x @ (w * scale).T + bias. The scale is (N,), or with a group size, as in `w4a16_linear`."""
-    sizes = _check(x, w, False, bias, out_dtype)
+    sizes = _check(x, w, I8, bias, out_dtype)
     if group_size is not None:
         check_group_size(group_size)
         sizes.divide("G", "K", group_size)
@@ -110,7 +132,7 @@ def mxfp4_linear(
     out_dtype: torch.dtype | None = None,
 ) -> Tensor:
     """`w4a16_linear` for e2m1 weights, whose scales are the bytes of e8m0, for groups of 32."""
-    sizes = _check(x, w, True, bias, out_dtype)
+    sizes = _check(x, w, _U8, bias, out_dtype)
     sizes.divide("G", "K", 32)
     sizes.check("scale", scale, "GN", _U8)
     return _run("mxfp4_linear", {}, x, w, (scale,), bias, out_dtype)
