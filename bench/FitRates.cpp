@@ -43,7 +43,7 @@ static constexpr double relevance = 0.3;
 
 /// A setting is worth timing if it is this close to the best at some size.
 static constexpr double margin = 1.12;
-static constexpr size_t mostListed = 240;
+static constexpr size_t mostListed = 180;
 
 namespace {
 struct Trial {
@@ -72,9 +72,16 @@ struct Shape {
 
   Model *model = nullptr;
   Problem problem;
-  /// The logarithm of the time of each candidate that has one, and the least.
+  /// The logarithm of the time of each candidate that has one.
   std::map<size_t, double> times;
-  double best = INFINITY;
+  double best = INFINITY, slowest = 0;
+
+  /// A setting that has a time only at other shapes was no finalist here, so it
+  /// is at least as slow as any.
+  double getLoss(size_t candidate) const {
+    auto found = times.find(candidate);
+    return (found == times.end() ? slowest : found->second) - best;
+  }
 };
 
 bool fromJSON(const json::Value &value, Trial &trial, json::Path path) {
@@ -190,6 +197,7 @@ Error Fitter::bind(Shape &shape) {
   for (const Trial &trial : shape.trials) {
     double time = std::log(trial.microseconds);
     shape.best = std::min(shape.best, time);
+    shape.slowest = std::max(shape.slowest, time);
     auto found = find_if(model.candidates, [&](const Candidate &each) {
       return each.choice == trial.choice;
     });
@@ -221,18 +229,21 @@ Expected<std::vector<Shape>> Fitter::readSurvey(StringRef path) {
 }
 
 double Fitter::measureMisfit(const Shape &shape) const {
-  SmallVector<double> estimates;
-  for (size_t candidate : make_first_range(shape.times))
-    estimates.push_back(estimate(candidate, shape));
+  const std::set<size_t> &timed = shape.model->timed;
+  auto estimates = map_to_vector(
+      timed, [&](size_t candidate) { return estimate(candidate, shape); });
   double least = *min_element(estimates), odds = 0, lost = 0;
   double weights = 0, errors = 0;
-  for (auto [guess, time] : zip(estimates, make_second_range(shape.times))) {
+  for (auto [candidate, guess] : zip(timed, estimates)) {
+    double loss = shape.getLoss(candidate), error = guess - shape.best - loss;
     double chance = std::exp((least - guess) / softness);
     odds += chance;
-    lost += chance * (time - shape.best);
-    double weight = std::exp((shape.best - time) / relevance);
+    lost += chance * loss;
+    if (error > 0 && !shape.times.count(candidate))
+      continue;
+    double weight = std::exp(-loss / relevance);
     weights += weight;
-    errors += weight * (guess - time) * (guess - time);
+    errors += weight * error * error;
   }
   return lost / odds + errorWeight * errors / weights;
 }
@@ -285,16 +296,15 @@ std::string Fitter::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
         if (shape.model != own)
           continue;
         ++count;
-        auto field = inModule ? kept : to_vector(make_first_range(shape.times));
-        auto pick =
-            shape.times.find(*min_element(field, [&](size_t a, size_t b) {
-              return estimate(a, shape) < estimate(b, shape);
-            }));
-        if (pick == shape.times.end())
+        auto field = inModule ? kept : to_vector(own->timed);
+        size_t pick = *min_element(field, [&](size_t a, size_t b) {
+          return estimate(a, shape) < estimate(b, shape);
+        });
+        if (!own->timed.count(pick))
           continue;
         ++timed;
-        sum += pick->second - shape.best;
-        worst = std::max(worst, pick->second - shape.best);
+        sum += shape.getLoss(pick);
+        worst = std::max(worst, shape.getLoss(pick));
       }
       return formatv("mean {0:p1}, worst {1:p1}, on {2} of {3} shapes",
                      std::expm1(sum / double(std::max<size_t>(timed, 1))),

@@ -35,7 +35,8 @@ def draw_shape(draws: random.Random) -> Sizes:
     """A layer of a model. Unlike the benchmark's, these mostly leave a ragged last wave."""
     while True:
         m = int(2 ** draws.uniform(*draws.choice([(0, 13), (7, 13.3)])))
-        n, k = (128 * int(2 ** draws.uniform(3.5, 8)) for _ in "nk")
+        # With finer sizes, tables of scales have other layouts, and each setting compiles again.
+        n, k = (512 * int(2 ** draws.uniform(1.5, 6)) for _ in "nk")
         if m * n * k <= MOST_PRODUCTS:
             return {"L": 1, "M": m, "N": n, "K": k}
 
@@ -154,7 +155,7 @@ def main() -> None:
     compiled = []
     for key, listed in choices.items():
         name, defines = json.loads(key)
-        small = make_arguments(name, defines, dict.fromkeys("MNK", 1024))
+        small = make_arguments(name, defines, dict.fromkeys("MNK", 2048))
         kernels = compile_all(name, listed, small, target=options.target, **defines)
         print(f"{name}: {len(kernels)} of {len(listed)} settings compile", flush=True)
         compiled.append((name, defines, kernels))

@@ -4,8 +4,8 @@
 !W    = !T
 !OUT  = bf16      // or f16, f32
 #FAST = false     // true leaves the sums in the tensor cores
-#BM   = #tile.any_of<128, 16, 32, 64, 192, 256>
-#BN   = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 224, 256>
+#BM   = #tile.any_of<128, 16, 32, 64, 112, 160, 192, 256>
+#BN   = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 208, 224, 256>
 // Each dot is summed with 13 bits, so only FAST lets it be deeper.
 #BK   = #tile.any_of<128, 128 + 128 * #FAST>
 

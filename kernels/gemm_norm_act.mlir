@@ -13,7 +13,7 @@
 #HAS_C      = false
 #HAS_PREACT = false
 #FAST       = false  // true leaves fp8 sums in the tensor cores
-#BM         = #tile.any_of<128, 16, 32, 64, 112, 160, 192, 208, 256>
+#BM         = #tile.any_of<128, 16, 32, 64, 192, 256>
 #BN         = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 208, 224, 256>
 // Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
 #Fp8        = #tile.is<!T, f8E4M3FN, f8E5M2>

@@ -15,7 +15,7 @@
 #HAS_ROWVEC  = true
 #HAS_PREMULT = false  // also write r, which the next residual needs
 #FAST        = false  // true leaves fp8 sums in the tensor cores
-#BM          = #tile.any_of<128, 8, 16, 32, 64, 80, 104, 112, 144, 160, 192, 208, 224, 256>
+#BM          = #tile.any_of<128, 8, 16, 32, 64, 112, 144, 160, 192, 256>
 #BN          = #tile.any_of<128, 64, 192, 256>
 #WIDTH       = #tile.index<#BN>
 // Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
@@ -32,7 +32,8 @@
 !Column = !tile.of<f32, #BM, 1>
 // WIDTH has to divide BN.
 #Left   = #tile.one_of<#tile.index<#BN mod #WIDTH>, 0 : index>
-#Slots  = #tile.index<#BN floordiv #WIDTH + #Left>
+#Alone  = #tile.is<#tile.index<#BN - #WIDTH>, 0 : index>
+!Others = !tile.of<f32, #BM, #BN floordiv #WIDTH - 1 + #Alone + #Left>
 
 tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
                             %c: !RESIDUAL[L, M, N] if #HAS_C,
@@ -43,9 +44,8 @@ tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
   %has_c = arith.constant #HAS_C
   %has_rowvec = arith.constant #HAS_ROWVEC
   %has_premult = arith.constant #HAS_PREMULT
-  %c1 = arith.constant 1 : index
-  %slots = arith.constant #Slots
-  %zeros = arith.constant dense<0.0> : !Column
+  %alone = arith.constant #Alone
+  %zeros = arith.constant dense<0.0> : !Others
   tile.grid (%l, %m, %n) to (%L, %M, %N) step (1, #BM, #BN) {
     %acc = tile.matmul %a[%l, %m, *], %b[%l, %n, *] step #BK {fast = #FAST} : !R
     %r = scf.if %has_c -> !R {
@@ -62,8 +62,9 @@ tile.kernel @gemm_sq_reduce(%a: !T[L, M, K], %b: !T[L, N, K],
     %column = tile.reshape %squares : !Sums to !Column
     tile.store %partials[%l, %m, %n floordiv #WIDTH], %column : !Column
     // One wider store would need the rows of `partials` to be whole 16 bytes.
-    scf.for %slot = %c1 to %slots step %c1 {
-      tile.store %partials[%l, %m, %n floordiv #WIDTH + %slot], %zeros : !Column
+    scf.if %alone {
+    } else {
+      tile.store %partials[%l, %m, %n floordiv #WIDTH + 1], %zeros : !Others
     }
 
     scf.if %has_premult {

@@ -8,7 +8,7 @@
 #FAST = false  // true leaves fp8 sums in the tensor cores
 #TF32 = false  // true rounds f32 operands to TF32
 #BM   = 128 : index
-#BN   = #tile.any_of<256, 128>
+#BN   = #tile.any_of<128, 256>
 #BK   = #tile.index<128 floordiv bytes(!T)>
 
 !Acc = !tile.of<f32, #BM, #BN>
@@ -35,7 +35,7 @@ tile.kernel @grouped_gemm(%a: !T[M, K], %b: !T[G, N, K], %sizes: i32[G],
     scf.yield %next_padded, %next_start : index, index
   }
 
-  tile.grid (%position, %n) to (%padded_rows, %N) step (#BM, #BN) {
+  tile.grid (%position, %n) to (%padded_rows, %N) step (#BM, #BN) schedule {swizzle = 4} {
     // Step over the groups that end at or before this position.
     %group, %first, %m = scf.for %g = %c0 to %G step %c1
         iter_args(%at = %c0, %start = %c0, %rest = %position) -> (index, index, index) {

@@ -8,8 +8,8 @@
 !OUT      = f16    // or bf16, f32
 #MIXED    = false  // true takes one state_w for all of b
 #HAS_BIAS = true
-#BM       = #tile.any_of<128, 16, 32, 64, 192, 256>
-#BN       = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 224, 256>
+#BM       = #tile.any_of<128, 16, 32, 64, 112, 160, 192, 256>
+#BN       = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 192, 208, 224, 256>
 #BK       = #tile.any_of<128, 256>
 
 !Acc     = !tile.of<i32, #BM, #BN>

@@ -6,9 +6,9 @@
 !BIAS     = !T
 !OUT      = !T
 #HAS_BIAS = false
-#BM       = #tile.any_of<128, 16, 64, 256>
-#BN       = #tile.any_of<128, 64>
-#BK       = #tile.any_of<64, 128>
+#BM       = #tile.any_of<128, 16, 32, 64, 192, 256>
+#BN       = #tile.any_of<128, 64, 192>
+#BK       = #tile.any_of<64, 128, 256>
 
 #Groups = #tile.index<#BK floordiv 32>
 

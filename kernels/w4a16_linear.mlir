@@ -15,13 +15,13 @@
 #HAS_BIAS   = false
 #REPACKED   = false
 #AsBytes    = #tile.is<#REPACKED, false>
-#BM         = #tile.any_of<128, 8, 16, 32, 64, 192, 256>
+#BM         = #tile.any_of<128, 16, 32, 64, 192, 256>
 #BN         = #tile.any_of<128, 64, 192>
-#BK         = #tile.any_of<64, 128, 256, 512>
+#BK         = #tile.any_of<64, 128, 256>
 
 // A dot's depth holds whole groups, or a part of one.
 #Group  = #tile.one_of<#GROUP, 32 : index, 64 : index, 128 : index>
-#Depth  = #tile.one_of<#BK, 32 : index, 64 : index, 128 : index, 256 : index, 512 : index>
+#Depth  = #tile.one_of<#BK, 32 : index, 64 : index, 128 : index, 256 : index>
 #Groups = #tile.index<#Depth ceildiv #Group>
 
 !X      = !tile.of<!T, #BM, #BK>

@@ -8,16 +8,16 @@
 !OUT      = !T
 #GROUP    = 0 : index
 #HAS_BIAS = false
-#BM       = #tile.any_of<128, 8, 16, 32, 64, 192, 256>
+#BM       = #tile.any_of<128, 16, 32, 64, 192, 256>
 #BN       = #tile.any_of<128, 64, 192>
-#BK       = #tile.any_of<64, 128, 256, 512>
+#BK       = #tile.any_of<64, 128, 256>
 
 #Given     = #tile.one_of<#GROUP, 0 : index, 32 : index, 64 : index, 128 : index>
 #ByChannel = #tile.is<#Given, 0 : index>
 #ByGroup   = #tile.is<#ByChannel, false>
 #Group     = #tile.index<#GROUP + #ByChannel>  // never 0, so that it can divide
 // A dot's depth holds whole groups, or a part of one.
-#Depth     = #tile.one_of<#BK, 32 : index, 64 : index, 128 : index, 256 : index, 512 : index>
+#Depth     = #tile.one_of<#BK, 32 : index, 64 : index, 128 : index, 256 : index>
 #Groups    = #tile.index<#Depth ceildiv #Group>
 // A scale is a 127th of its weights, so f16 could lose one that it was not given in.
 !Product   = !tile.if<#tile.is<!SCALE, f16>, !T, !tile.if<#tile.is<!T, f16>, f32, !T>>

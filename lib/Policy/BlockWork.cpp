@@ -227,6 +227,10 @@ std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
         (cta::getHeldSide(dot) ||
          !llvm::all_of(dot->getUsers(),
                        llvm::IsaPred<scf::YieldOp, tile::DotOp>));
+    for (const Operand &operand : Operand::of(dot))
+      work.meetsEachTrip |= counter.operands.isComputed(operand) &&
+                            isa<scf::ForOp>(dot->getParentOp()) &&
+                            cta::getHeldSide(dot) != operand.side;
   });
   for (scf::ForOp loop : loops)
     for (Type type : loop.getResultTypes())

@@ -70,8 +70,9 @@ static std::pair<double, StringRef> findPace(const Cost &cost, double crowd,
   double arithmetic = rates.elementOp * trip.elementOps;
   double beside =
       rates.besideCores * arithmetic + rates.heldStart * trip.heldStarts;
-  double busy = multiplies && target.hasWgmma ? std::hypot(cores, beside)
-                                              : cores + arithmetic;
+  double busy = work.meetsEachTrip             ? cores + arithmetic + rates.wait
+                : multiplies && target.hasWgmma ? std::hypot(cores, beside)
+                                                : cores + arithmetic;
   double inTurn =
       work.waitsEachTrip
           ? (cores + rates.alone * arithmetic) / warpgroups + rates.wait

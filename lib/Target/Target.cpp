@@ -7,34 +7,34 @@ using namespace tilewright;
 
 static constexpr Rates hopperRates = {
     /*sms=*/132,
-    /*mmaClock=*/0.527,
-    /*mmaStart=*/4.92,
-    /*sharedLine=*/0.416,
-    /*elementOp=*/0.0056,
-    /*epilogueByte=*/0.033,
-    /*besideCores=*/2,
-    /*alone=*/2.5,
-    /*heldStart=*/8,
-    /*wait=*/100,
-    /*swapped=*/2,
+    /*mmaClock=*/0.396,
+    /*mmaStart=*/6.72,
+    /*sharedLine=*/0.387,
+    /*elementOp=*/0.00722,
+    /*epilogueByte=*/0.0139,
+    /*besideCores=*/0.582,
+    /*alone=*/0.538,
+    /*heldStart=*/1.04,
+    /*wait=*/145,
+    /*swapped=*/1.72,
     /*hiddenEpilogue=*/0.5,
-    /*box=*/30,
-    /*arrivingByte=*/0.0055,
-    /*latency=*/821,
-    /*launch=*/1500,
-    /*secondTeam=*/454,
-    /*split=*/500,
-    /*multicast=*/300,
-    /*item=*/128,
-    /*combine=*/475,
-    /*combinedByte=*/0.0242,
-    /*sharedClock=*/1.63e-4,
-    /*sharedRead=*/5e-5,
-    /*loadedByte=*/3.8e-6,
-    /*streamedByte=*/1.5e-5,
-    /*memoryByte=*/2.17e-4,
-    /*cacheBytes=*/1e7,
-    /*unevenness=*/1.17,
+    /*box=*/36.5,
+    /*arrivingByte=*/0.00656,
+    /*latency=*/942,
+    /*launch=*/2180,
+    /*secondTeam=*/187,
+    /*split=*/470,
+    /*multicast=*/896,
+    /*item=*/204,
+    /*combine=*/540,
+    /*combinedByte=*/0.0465,
+    /*sharedClock=*/0.00108,
+    /*sharedRead=*/0.000114,
+    /*loadedByte=*/7.4e-7,
+    /*streamedByte=*/6.15e-6,
+    /*memoryByte=*/0.000224,
+    /*cacheBytes=*/1.18e7,
+    /*unevenness=*/0.947,
 };
 
 static constexpr Target hopper = {
@@ -74,8 +74,9 @@ static constexpr Rates scaleRates(Device device) {
   double slower = fitted.gigahertz / device.gigahertz;
   Rates rates = hopperRates;
   rates.sms = device.sms;
-  rates.mmaClock *= slower * fitted.multiplies / device.multiplies;
-  rates.mmaStart = rates.heldStart = rates.box = rates.sharedRead = 0;
+  rates.mmaClock = fitted.multiplies / device.multiplies / device.gigahertz;
+  rates.mmaStart = rates.heldStart = rates.box = 0;
+  rates.sharedClock = rates.sharedRead = 0;
   rates.sharedLine = 1 / device.gigahertz;
   rates.elementOp *= slower;
   rates.epilogueByte *= 2 * slower;

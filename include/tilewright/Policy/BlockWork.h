@@ -52,6 +52,8 @@ struct BlockWork {
   bool isSwapped = false;
   /// Whether a warpgroup's dots and its arithmetic wait for each other.
   bool waitsEachTrip = false;
+  /// Whether all warpgroups do so at once, to put an operand in shared memory.
+  bool meetsEachTrip = false;
 
   /// For a planned kernel. None unless a ring feeds its loops, and the host can
   /// count its grid points and their trips.
