@@ -3,6 +3,8 @@
 #include "tilewright/Jit/Facts.h"
 #include "tilewright/Jit/Arguments.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 using namespace tilewright;
 using jit::FactFinder;
@@ -63,9 +65,15 @@ static DenseSet<unsigned> findMatrices(tile::KernelOp kernel) {
 
 FactFinder::FactFinder(tile::KernelOp kernel)
     : argumentCount(kernel.getNumArguments()) {
-  DenseSet<unsigned> matrices = findMatrices(kernel), described;
+  DenseSet<unsigned> matrices = findMatrices(kernel), fetched;
   kernel.walk([&](tile::DescriptorOp op) {
-    described.insert(tile::TensorArgument::of(op.getTensor()).index);
+    fetched.insert(tile::TensorArgument::of(op.getTensor()).index);
+  });
+  // Between dots, a load that nothing fetches ahead would hold up each trip.
+  kernel.walk([&](tile::DotOp dot) {
+    if (auto loop = dyn_cast<scf::ForOp>(dot->getParentOp()))
+      for (tile::LoadOp load : loop.getOps<tile::LoadOp>())
+        fetched.insert(tile::TensorArgument::of(load->getOperand(0)).index);
   });
   // These are masks of the kernel's dimensions.
   auto getDims = [](tile::ArgumentAttr tensor, int axis) {
@@ -91,7 +99,7 @@ FactFinder::FactFinder(tile::KernelOp kernel)
       continue;
     uint64_t own = getDims(tensor, tensor.getExpectedAxis()) & ~rowLengths;
     bool isPerRow = (own & rowCounts) != 0 && tensor.getRank() < leastRank &&
-                    !described.contains(i);
+                    !fetched.contains(i);
     tensors.push_back({i, tensor.getName().str(), int(tensor.getRank()),
                        tensor.getExpectedAxis(),
                        own == 0   ? Assume::All
