@@ -149,6 +149,18 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   return chunk;
 }
 
+/// Whether the grid's axis before the last is a batch, whose grid points have
+/// no operands in common. Bands would then only keep apart those that do.
+static bool sharesOnlyAlongLastAxis(tile::GridOp grid) {
+  Value batch = grid.getBody()->getArguments().take_back(2)[0];
+  bool fills = false, shares = false;
+  grid.walk([&](cta::FillOp fill) {
+    fills = true;
+    shares |= !llvm::is_contained(fill->getOperands(), batch);
+  });
+  return fills && !shares && grid.getSteps().take_back(2)[0] == 1;
+}
+
 void policy::chooseOrder(tile::GridOp grid, bool hostKnowsWork,
                          tile::Schedule &schedule) {
   // Blocks that start as others end share the memory's bandwidth best. But each
@@ -161,8 +173,10 @@ void policy::chooseOrder(tile::GridOp grid, bool hostKnowsWork,
   schedule.persistent =
       schedule.persistent.value_or(!hostKnowsWork || makesDescriptors);
   if (size_t rank = grid.getSteps().size(); !schedule.swizzle && rank > 1)
-    schedule.swizzle =
-        llvm::divideCeilSigned(defaultBandTiles, schedule.cluster[rank - 2]);
+    schedule.swizzle = sharesOnlyAlongLastAxis(grid)
+                           ? 1
+                           : llvm::divideCeilSigned(defaultBandTiles,
+                                                    schedule.cluster[rank - 2]);
 }
 
 /// The later a block claims a tile, the more even the load. A loop of dots is
