@@ -12,14 +12,15 @@ import time
 from typing import Any
 
 import tilewright
+from llm_jobs import kept
 from paths import ROOT
 from tilewright import ops
 from tilewright.ops._attention import attention_ranges, write_gradients
 from torch import Tensor, uint8
 
 _TUNES = os.environ.get("BENCH_TUNE") == "1"
-# The width of a tile, which decides how many partial sums a row has.
-_SQ_REDUCE_BN = 128
+# A row has a partial sum for each so many columns.
+_WIDTH = 64
 # The most of a row that rms_norm and softmax keep in registers.
 _MAX_ROW_BN = 16384
 
@@ -101,7 +102,8 @@ def int_scaled_matmul(a: Tensor, b: Tensor, s: Tensor, d: Tensor) -> None:
 
 
 def w4a16_decode(x: Tensor, w: Tensor, scale: Tensor, offset: Tensor, y: Tensor) -> None:
-    _call(load("w4a16_linear", HAS_OFFSET=True), x, w.view(uint8), scale, offset, y)
+    repacked = kept(w, "repacked", lambda: ops.w4a16_repack(w.view(uint8)))
+    _call(load("w4a16_linear", HAS_OFFSET=True, REPACKED=True), x, repacked, scale, offset, y)
 
 
 def w8a16_decode(x: Tensor, w: Tensor, scale: Tensor, y: Tensor) -> None:
@@ -112,9 +114,9 @@ w4a16_prefill, w8a16_prefill = w4a16_decode, w8a16_decode
 
 
 def _partials(a: Tensor, b: Tensor, c: Tensor, vec: Tensor, d: Tensor, like: Tensor) -> Tensor:
-    partials = like.new_empty(len(a), -(-len(b) // _SQ_REDUCE_BN))
+    partials = like.new_empty(len(a), -(-len(b) // _WIDTH))
     batch_of_one = (x[None] for x in (a, b, c, vec, d, partials))
-    _call(load("gemm_sq_reduce", BN=_SQ_REDUCE_BN), *batch_of_one)
+    _call(load("gemm_sq_reduce", WIDTH=_WIDTH), *batch_of_one)
     return partials
 
 
@@ -170,7 +172,7 @@ def _attention_backward(causal: bool, *tensors: Tensor) -> None:
     q, k, v, o, do, lse, *gradients = tensors
     width, right = q.shape[3], 0 if causal else -1
     ranges = attention_ranges(q.transpose(1, 2), None, None, None, k.shape[2], -1, right, False)
-    write_gradients({"D": width}, [q, k, v, o, do, *gradients], lse, ranges, width**-0.5, 0.0)
+    write_gradients({"D": width}, [q, k, v, o, do, *gradients], lse, ranges, (width**-0.5, 0.0))
 
 
 attention_backward = functools.partial(_attention_backward, False)

@@ -5,7 +5,7 @@
 // bound may fall as m rises. Masks, windows, padding and sequences all come down to that.
 //
 // The forward pass is @forward, then @finish_forward. The backward pass is
-// @start_backward, @backward_q and @backward_kv, then @finish_backward.
+// @start_backward, @backward_q unless ADDS_DQ, and @backward_kv, then @finish_backward.
 //
 // A loop of dots can fail where the true result is finite: a score or a sum may
 // overflow, and a weight of zero does not hide a NaN. To guard against that would
@@ -22,6 +22,8 @@
 #GATHER  = false  // with PAGED: pages are small, so a trip takes its rows from several
 #V_IN_K  = false  // a value is the start of its key, as in MLA
 #PARTS   = false  // several grid points share a query's keys
+#BLOCKS  = 0 : index  // on each SM, in @forward; 0 leaves it to the compiler
+#ADDS_DQ = false  // @backward_kv adds up dq too: that saves two dots of seven, but sums in any order
 
 // A grid point holds BM queries and takes BN keys a trip. In the backward pass it
 // holds BM of either, and takes BT of the other. A kernel with no dots takes R rows.
@@ -456,7 +458,7 @@ tile.kernel @forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, G, N, #
   %points = arith.muli %tiles, %shares : index
 
   tile.grid (%s, %h, %i) to (%sequences, %H, %points) step (1, 1, 1)
-      schedule {dynamic = true, swizzle = 1} {
+      schedule {dynamic = true, swizzle = 1, occupancy = #BLOCKS} {
     // Late queries may have the most keys, so they go first.
     %left = arith.subi %points, %i : index
     %back = arith.subi %left, %c1 : index
@@ -774,7 +776,9 @@ tile.kernel @finish_forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, 
 tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
                             %o: !T[B, H, M, #DV], %do: !T[B, H, M, #DV], %lse: f32[B, H, M],
                             %ranges: i32[B, 2, M], %scale: f32, %softcap: f32,
-                            out %stats: f32[4, B, H, M]) {
+                            out %stats: f32[4, B, H, M], out %sums: f32[B, H, M, #D] if #ADDS_DQ) {
+  %adds_dq = arith.constant #ADDS_DQ
+  %no_sums = arith.constant dense<0.0> : !X
   %c1 = arith.constant 1 : index
   %r = arith.constant #R
   %top_at = arith.constant #Top
@@ -792,6 +796,9 @@ tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
     %outputs = func.call @rows_y(%o, %b, %h, %m) : (!tile.ref, index, index, index) -> !Y
     %grads = func.call @rows_y(%do, %b, %h, %m) : (!tile.ref, index, index, index) -> !Y
     %natural = tile.load %lse[%b, %h, %m] : !Each
+    scf.if %adds_dq {
+      tile.store %sums[%b, %h, %m, 0], %no_sums : !X
+    }
     %products = arith.mulf %outputs, %grads : !Y
     %delta = tile.reduce sum %products by rows : !Y to !Each
     %binary = tile.scale %natural by %log2e : !Each, f32
@@ -850,24 +857,27 @@ tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
 !ZI  = !tile.of<i32, #BM, #BT>
 !ZT  = !tile.of<!T, #BM, #BT>
 !Col = !tile.of<f32, #BT>
+!Added = !tile.of<f32, #BT, #W>
 
-// The weights of a grid point's rows with the trip's, which start at n, and the
-// gradients of their dots, less the scale. `plain_first` and `plain_end` bound what needs no mask.
-func.func @step_back(%own_a: !Q, %own_b: !V, %a: !A, %b: !B, %shifts: !Z, %deltas: !Z,
-                     %firsts: !RowI, %ends: !RowI, %n: index, %plain_first: index,
-                     %plain_end: index,
-                     %scale: f32, %softcap: f32) -> (!ZT, !ZT) {
-  %capped = arith.constant #SOFTCAP
-  %bt = arith.constant #BT
+// The dots of a grid point's rows with the trip's, for the scores and for their gradients.
+func.func @multiply(%own_a: !Q, %own_b: !V, %a: !A, %b: !B) -> (!Z, !Z) {
   %zeros = arith.constant dense<0.0> : !Z
-  %ones = arith.constant dense<1.0> : !Z
-  %steepness, %factor = func.call @factors(%scale, %softcap) : (f32, f32) -> (f32, f32)
-  %factors = tile.broadcast %factor : f32 to !Z
   %at = tile.transpose %a : !A to !At
   %raw = tile.dot %own_a, %at, %zeros : !Q, !At, !Z
   %turned = tile.transpose %b : !B to !Bt
   %dp = tile.dot %own_b, %turned, %zeros : !V, !Bt, !Z
+  return %raw, %dp : !Z, !Z
+}
 
+// The weights of a trip whose rows start at n, and its scores. `plain_first` and `plain_end`
+// bound what needs no mask.
+func.func @weigh(%raw: !Z, %shifts: !Z, %firsts: !RowI, %ends: !RowI, %n: index,
+                 %plain_first: index, %plain_end: index, %scale: f32, %softcap: f32) -> (!Z, !Z) {
+  %capped = arith.constant #SOFTCAP
+  %bt = arith.constant #BT
+  %zeros = arith.constant dense<0.0> : !Z
+  %steepness, %factor = func.call @factors(%scale, %softcap) : (f32, f32) -> (f32, f32)
+  %factors = tile.broadcast %factor : f32 to !Z
   %scores = scf.if %capped -> !Z {
     %angle = tile.scale %raw by %steepness : !Z, f32
     %bent = math.tanh %angle : !Z
@@ -894,7 +904,13 @@ func.func @step_back(%own_a: !Q, %own_b: !V, %a: !A, %b: !B, %shifts: !Z, %delta
   } else {
     scf.yield %unmasked : !Z
   }
+  return %weights, %scores : !Z, !Z
+}
 
+// The gradients of a trip's dots, less the scale.
+func.func @step_back(%weights: !Z, %scores: !Z, %dp: !Z, %deltas: !Z) -> !ZT {
+  %capped = arith.constant #SOFTCAP
+  %ones = arith.constant dense<1.0> : !Z
   %excess = arith.subf %dp, %deltas : !Z
   %uncapped = arith.mulf %weights, %excess : !Z
   %ds = scf.if %capped -> !Z {
@@ -905,13 +921,10 @@ func.func @step_back(%own_a: !Q, %own_b: !V, %a: !A, %b: !B, %shifts: !Z, %delta
   } else {
     scf.yield %uncapped : !Z
   }
-  %p = tile.convert %weights : !Z to !ZT
   %narrow_ds = tile.convert %ds : !Z to !ZT
-  return %p, %narrow_ds : !ZT, !ZT
+  return %narrow_ds : !ZT
 }
 
-// This and @backward_kv each make the weights. One kernel would save two dots of seven, but
-// it would need atomics, which sum in any order, and more registers than there are.
 tile.kernel @backward_q(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N, #DV],
                         %do: !T[B, H, M, #DV], %stats: f32[4, B, H, M], %ranges: i32[B, 2, M],
                         %scale: f32, %softcap: f32, out %dq: !T[B, H, M, #D]) {
@@ -942,11 +955,13 @@ tile.kernel @backward_q(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N
     %total = scf.for %n = %any_first to %any_end step %bt iter_args(%sum = %no_dq) -> !DQ {
       %keys = tile.load %k[%b, %g, %n, 0] : !A
       %values = tile.load %v[%b, %g, %n, 0] : !B
+      %raw, %dp = func.call @multiply(%queries, %grads, %keys, %values) : (!Q, !V, !A, !B) -> (!Z, !Z)
       %shifts = tile.broadcast %shift by rows : !Rows to !Z
+      %weights, %scores = func.call @weigh(%raw, %shifts, %firsts, %ends, %n, %all_first, %all_end,
+                                           %scale, %softcap)
+          : (!Z, !Z, !RowI, !RowI, index, index, index, f32, f32) -> (!Z, !Z)
       %deltas = tile.broadcast %delta by rows : !Rows to !Z
-      %p, %ds = func.call @step_back(%queries, %grads, %keys, %values, %shifts, %deltas,
-                                     %firsts, %ends, %n, %all_first, %all_end, %scale, %softcap)
-          : (!Q, !V, !A, !B, !Z, !Z, !RowI, !RowI, index, index, index, f32, f32) -> (!ZT, !ZT)
+      %ds = func.call @step_back(%weights, %scores, %dp, %deltas) : (!Z, !Z, !Z, !Z) -> !ZT
       %next = tile.dot %ds, %keys, %sum : !ZT, !A, !DQ
       scf.yield %next : !DQ
     }
@@ -956,30 +971,35 @@ tile.kernel @backward_q(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N
   }
 }
 
-// `key_ranges` has the queries that see each key.
+// `key_ranges` has the queries that see each key. `sums` gets dq, less the scale.
 tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N, #DV],
                          %do: !T[B, H, M, #DV], %stats: f32[4, B, H, M], %key_ranges: i32[B, 2, N],
                          %scale: f32, %softcap: f32, out %dk: !T[B, G, N, #D],
-                         out %dv: !T[B, G, N, #DV]) {
+                         out %dv: !T[B, G, N, #DV], %sums: f32[B, H, M, #D] if #ADDS_DQ) {
+  %adds_dq = arith.constant #ADDS_DQ
+  %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  %c4 = arith.constant 4 : index
+  %c16 = arith.constant 16 : index
+  %no_dq = arith.constant dense<0.0> : !Added
   %bt = arith.constant #BT
   %no_dk = arith.constant dense<0.0> : !DQ
   %no_dv = arith.constant dense<0.0> : !O
+  // These wait in shared memory, since no register is free.
+  %fetched = tile.descriptor %key_ranges : !RowI
   %group = func.call @divide(%H, %G) : (index, index) -> index
 
-  tile.grid (%b, %g, %n) to (%B, %G, %N) step (1, 1, #BM) schedule {dynamic = true, swizzle = 4} {
+  tile.grid (%b, %g, %n) to (%B, %G, %N) step (1, 1, #BM) schedule {dynamic = true, swizzle = 1} {
     %any_first, %any_end, %all_first, %all_end = func.call @range_of_tile(%key_ranges, %b, %n, %N)
         : (!tile.ref, index, index, index) -> (index, index, index, index)
-    // TMA fetches the stats only from a multiple of 16 bytes.
-    %quads = arith.divui %any_first, %c4 : index
-    %from = arith.muli %quads, %c4 : index
+    // TMA fetches the stats, and adds to the sums, only from such a multiple.
+    %whole = arith.divui %any_first, %c16 : index
+    %from = arith.muli %whole, %c16 : index
     %first_head = arith.muli %g, %group : index
     %end_head = arith.addi %first_head, %group : index
     %keys = tile.load %k[%b, %g, %n, 0] : !Q
     %values = tile.load %v[%b, %g, %n, 0] : !V
-    %firsts = tile.load %key_ranges[%b, 0, %n] : !RowI
-    %ends = tile.load %key_ranges[%b, 1, %n] : !RowI
+    %firsts = tile.load %fetched[%b, 0, %n] : !RowI
+    %ends = tile.load %fetched[%b, 1, %n] : !RowI
 
     %all:2 = scf.for %h = %first_head to %end_head step %c1
         iter_args(%head_dk = %no_dk, %head_dv = %no_dv) -> (!DQ, !O) {
@@ -989,13 +1009,28 @@ tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, 
         %grads = tile.load %do[%b, %h, %m, 0] : !B
         %shift = tile.load %stats[#Shift, %b, %h, %m] : !Col
         %delta = tile.load %stats[#Delta, %b, %h, %m] : !Col
+        %raw, %dp = func.call @multiply(%keys, %values, %queries, %grads)
+            : (!Q, !V, !A, !B) -> (!Z, !Z)
         %shifts = tile.broadcast %shift by columns : !Col to !Z
-        %deltas = tile.broadcast %delta by columns : !Col to !Z
-        %p, %ds = func.call @step_back(%keys, %values, %queries, %grads, %shifts, %deltas,
-                                       %firsts, %ends, %m, %all_first, %all_end, %scale, %softcap)
-            : (!Q, !V, !A, !B, !Z, !Z, !RowI, !RowI, index, index, index, f32, f32) -> (!ZT, !ZT)
+        %weights, %scores = func.call @weigh(%raw, %shifts, %firsts, %ends, %m, %all_first, %all_end,
+                                             %scale, %softcap)
+            : (!Z, !Z, !RowI, !RowI, index, index, index, f32, f32) -> (!Z, !Z)
+        %p = tile.convert %weights : !Z to !ZT
         %next_dv = tile.dot %p, %grads, %sum_dv : !ZT, !B, !O
+        %deltas = tile.broadcast %delta by columns : !Col to !Z
+        %ds = func.call @step_back(%weights, %scores, %dp, %deltas) : (!Z, !Z, !Z, !Z) -> !ZT
+        // dq comes first, so that it leaves while dk's dot runs.
+        %own = scf.if %adds_dq -> !Added {
+          %turned = tile.transpose %ds : !ZT to !tile.of<!T, #BT, #BM>
+          %product = tile.dot %turned, %keys, %no_dq : !tile.of<!T, #BT, #BM>, !Q, !Added
+          scf.yield %product : !Added
+        } else {
+          scf.yield %no_dq : !Added
+        }
         %next_dk = tile.dot %ds, %queries, %sum_dk : !ZT, !A, !DQ
+        scf.if %adds_dq {
+          tile.atomic add %sums[%b, %h, %m:, %c0:], %own : !Added at index, index, index, index
+        }
         scf.yield %next_dk, %next_dv : !DQ, !O
       }
       scf.yield %head#0, %head#1 : !DQ, !O
@@ -1043,8 +1078,9 @@ func.func @differentiate(%queries: !X, %keys: !X, %values: !Y, %outputs: !Y, %gr
 tile.kernel @finish_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N, #DV],
                              %o: !T[B, H, M, #DV], %do: !T[B, H, M, #DV], %stats: f32[4, B, H, M],
                              %ranges: i32[B, 2, M], %key_ranges: i32[B, 2, N], %scale: f32,
-                             %softcap: f32,
+                             %softcap: f32, %sums: f32[B, H, M, #D] if #ADDS_DQ,
                              %dq: !T[B, H, M, #D], %dk: !T[B, G, N, #D], %dv: !T[B, G, N, #DV]) {
+  %adds_dq = arith.constant #ADDS_DQ
   %c1 = arith.constant 1 : index
   %r = arith.constant #R
   %infinity = arith.constant 0x7F800000 : f32
@@ -1055,10 +1091,20 @@ tile.kernel @finish_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B,
 
   tile.grid (%b, %h, %m) to (%B, %H, %longer) step (1, 1, #R) {
     %below = arith.addi %m, %r : index
-    %dqs = func.call @rows_x(%dq, %b, %h, %m) : (!tile.ref, index, index, index) -> !X
     // Past the heads of keys, these loads give zeros.
     %dks = func.call @rows_x(%dk, %b, %h, %m) : (!tile.ref, index, index, index) -> !X
     %dvs = func.call @rows_y(%dv, %b, %h, %m) : (!tile.ref, index, index, index) -> !Y
+    %dqs = scf.if %adds_dq -> !X {
+      %added = tile.load %sums[%b, %h, %m, 0] : !X
+      %scaled = tile.scale %added by %scale : !X, f32
+      %rounded = tile.convert %scaled : !X to !XT
+      tile.store %dq[%b, %h, %m, 0], %rounded : !XT
+      %wide = tile.convert %rounded : !XT to !X
+      scf.yield %wide : !X
+    } else {
+      %stored = func.call @rows_x(%dq, %b, %h, %m) : (!tile.ref, index, index, index) -> !X
+      scf.yield %stored : !X
+    }
 
     %largest_dq = tile.reduce absmax %dqs by rows : !X to !Each
     %queries_sound = func.call @are_within(%largest_dq, %infinity) : (!Each, f32) -> i1

@@ -47,9 +47,11 @@ def assert_right(got, sequences, **options):
         assert not o[want_lse.T.isneginf()].any()
 
 
-def check_both_passes(q, k, v, grad, **options):
+def check_both_passes(q, k, v, grad, deterministic=False, **options):
     tensors = [x.requires_grad_() for x in (q, k, v)]
-    o, lse = ops.flash_attn_func(*tensors, **options, return_softmax_lse=True)
+    o, lse = ops.flash_attn_func(
+        *tensors, **options, deterministic=deterministic, return_softmax_lse=True
+    )
     assert_right((o, lse), zip(*tensors, strict=True), **options)
     exact = [x.detach().double().requires_grad_() for x in tensors]
     want = pt.stack([formula(*each, **options)[0] for each in zip(*exact, strict=True)])
@@ -66,7 +68,8 @@ def no_row_fails(monkeypatch):
         if name.endswith(":finish_forward"):
             assert not arguments[-3 if parameters["PARTS"] else -1].isnan().any()
         if name.endswith(":finish_backward"):
-            assert all(x.isfinite().all() for x in arguments[-3:])
+            sums, dq, dk, dv = arguments[-4:]
+            assert all(x.isfinite().all() for x in (dq if sums is None else sums, dk, dv))
         _library.launch(name, parameters, *arguments)
 
     monkeypatch.setattr(_attention, "launch", launch)
@@ -81,6 +84,8 @@ def ints(like, *values):
     [
         (130, 140, (2, 1), (32, 32), BF16, {}),
         (140, 140, (1, 1), (128, 128), BF16, {"causal": True}),
+        (140, 140, (1, 1), (128, 128), BF16, {"causal": True, "deterministic": True}),
+        (75, 270, (4, 2), (112, 112), F16, {"window_size": (100, 9)}),
         (140, 200, (1, 1), (24, 24), F16, {"causal": True, "softmax_scale": 0.3}),
         (270, 100, (1, 1), (16, 16), F16, {"causal": True}),
         (130, 300, (1, 1), (16, 16), BF16, {"causal": True, "corner": "top_left"}),
@@ -99,6 +104,22 @@ def test_both_passes(randn, m, n, heads, widths, dtype, options):
     k, v = (randn(2, n, heads[1], width, dtype=dtype) for width in widths)
     assert ops.flash_attn_func(q[:0], k[:0], v[:0]).shape == grad[:0].shape
     check_both_passes(q, k, v, grad, **options)
+
+
+@pytest.mark.parametrize("asked_of", ["the call", "torch"])
+def test_deterministic_gradients_take_no_atomics(randn, monkeypatch, request, asked_of):
+    adds = set()
+
+    def launch(name, parameters, *arguments):
+        adds.add(parameters.get("ADDS_DQ", False))
+        _library.launch(name, parameters, *arguments)
+
+    monkeypatch.setattr(_attention, "launch", launch)
+    request.addfinalizer(lambda: pt.use_deterministic_algorithms(False))
+    pt.use_deterministic_algorithms(asked_of == "torch")
+    tensors = [randn(1, 20, 1, 128, dtype=BF16) for _ in range(4)]
+    check_both_passes(*tensors, deterministic=asked_of == "the call")
+    assert adds == {False}
 
 
 @pytest.mark.parametrize("options", [{}, {"causal": True, "window_size": (40, 0)}], ids=str)

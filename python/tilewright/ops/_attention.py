@@ -14,6 +14,8 @@ I32 = (torch.int32,)
 _WIDEST = 256
 # The keys and the values of MLA, whose tiles share their memory.
 _WIDEST_LATENT = 576, 512
+# Narrower heads' dq does not divide between warpgroups, and for wider ones the registers lack room.
+_WIDTHS_TO_ADD = range(104, 129, 8)
 # In a tile. If their rows fit, the heads that share keys share a tile too.
 _MOST_ROWS = 128
 _LEAST_KEYS_IN_A_SPLIT = 512
@@ -115,10 +117,12 @@ def _choose_tiles(rows: int, page: int | None, widths: int, latent: bool) -> dic
     rows, keys = _tile_for(rows), 128 if widths <= 256 else 64
     if page is not None and page < 64 and not latent:
         # Beside larger tiles, the producer lacks the registers for its rows' addresses.
-        return {"ROWS": min(rows, 64), "KEYS": keys // 2, "GATHER": True}
-    if latent and rows > 16:
-        # Shared memory then has room to fetch ahead.
-        keys = 32
+        # One producer cannot gather as fast as memory gives, so small tiles go two to an SM.
+        blocks = 2 if rows == 16 and widths <= 256 else 0
+        return {"ROWS": min(rows, 64), "KEYS": keys // 2, "GATHER": True, "BLOCKS": blocks}
+    if latent:
+        # The registers hold no more rows of so wide a result.
+        rows = min(rows, 64)
     return {"ROWS": rows, "KEYS": keys if page is None else min(keys, _tile_for(page))}
 
 
@@ -201,7 +205,14 @@ def _check_ranges(sizes: Sizes, ranges: Tensor) -> None:
 
 @operator()
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, ranges: Tensor, scale: float, softcap: float, splits: int
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    ranges: Tensor,
+    scale: float,
+    softcap: float,
+    splits: int,
+    deterministic: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """The output, and the log of each query's sum. Neither bound in `ranges` may ever fall."""
     _check_ranges(check_heads(q, k, v), ranges)
@@ -249,6 +260,7 @@ def attention_backward(
     ranges: Tensor,
     scale: float,
     softcap: float,
+    deterministic: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of `attention`'s q, k and v, from that of its output."""
     sizes = check_heads(q, k, v)
@@ -260,8 +272,19 @@ def attention_backward(
     dq, dk, dv = (x.new_empty(x.shape) for x in (q, k, v))
     if shapes_only.get() or not q.numel() or not k.numel():
         return dq.zero_(), dk.zero_(), dv.zero_()
-    write_gradients(parameters, _by_head(q, k, v, o, grad, dq, dk, dv), lse, ranges, scale, softcap)
+    tensors = _by_head(q, k, v, o, grad, dq, dk, dv)
+    write_gradients(parameters, tensors, lse, ranges, (scale, softcap), deterministic)
     return dq, dk, dv
+
+
+def _adding_pays(q: Tensor, v: Tensor, softcap: float) -> bool:
+    """Whether one kernel should make all three gradients. Only Hopper adds whole tiles at once."""
+    return (
+        not torch.are_deterministic_algorithms_enabled()
+        and q.shape[3] == v.shape[3] in _WIDTHS_TO_ADD
+        and not softcap
+        and (not q.is_cuda or torch.cuda.get_device_capability(q.device) == (9, 0))
+    )
 
 
 def write_gradients(
@@ -269,7 +292,8 @@ def write_gradients(
     tensors: list[Tensor],
     lse: Tensor,
     ranges: Tensor,
-    *scalars: float,
+    scalars: tuple[float, float],
+    deterministic: bool = False,
 ) -> None:
     """`tensors` are the kernels' q, k, v, o, do, dq, dk and dv."""
     q, k, v, o, do, dq, dk, dv = tensors
@@ -277,25 +301,31 @@ def write_gradients(
     do = do if do.stride(3) == 1 else do.contiguous()
     stats = new_rows(lse, (4, *lse.shape), torch.float32)
     turned = _turn(ranges, k.shape[2])
-    for kernel, arguments in [
-        ("start_backward", (q, k, o, do, lse, ranges, *scalars, stats)),
-        ("backward_q", (q, k, v, do, stats, ranges, *scalars, dq)),
-        ("backward_kv", (q, k, v, do, stats, turned, *scalars, dk, dv)),
-        ("finish_backward", (q, k, v, o, do, stats, ranges, turned, *scalars, dq, dk, dv)),
-    ]:
-        launch(f"flash_attention:{kernel}", parameters, *arguments)
+    sums = None
+    if not deterministic and _adding_pays(q, v, scalars[1]):
+        sums = new_rows(q, q.shape, torch.float32)
+
+    def run(kernel: str, *arguments: object) -> None:
+        settings = parameters | {"ADDS_DQ": sums is not None}
+        launch(f"flash_attention:{kernel}", settings, *arguments)
+
+    run("start_backward", q, k, o, do, lse, ranges, *scalars, stats, sums)
+    if sums is None:
+        run("backward_q", q, k, v, do, stats, ranges, *scalars, dq)
+    run("backward_kv", q, k, v, do, stats, turned, *scalars, dk, dv, sums)
+    run("finish_backward", q, k, v, o, do, stats, ranges, turned, *scalars, sums, dq, dk, dv)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    q, k, v, ranges, ctx.scale, ctx.softcap, _ = inputs
+    q, k, v, ranges, ctx.scale, ctx.softcap, _, ctx.deterministic = inputs
     ctx.save_for_backward(q, k, v, *output, ranges)
     ctx.mark_non_differentiable(output[1])
 
 
 def _differentiate(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
     q, k, v, o, lse, ranges = ctx.saved_tensors
-    gradients = attention_backward(grad, q, k, v, o, lse, ranges, ctx.scale, ctx.softcap)
-    return *gradients, None, None, None, None
+    settings = ctx.scale, ctx.softcap, ctx.deterministic
+    return *attention_backward(grad, q, k, v, o, lse, ranges, *settings), *[None] * 5
 
 
 torch.library.register_autograd("tilewright::attention", _differentiate, setup_context=_save)

@@ -63,7 +63,7 @@ def flash_attn_func(
     sizes = check_heads(q, k, v)
     band = _band(causal, window_size, corner)
     ranges = attention_ranges(q.detach(), None, None, None, sizes["N"], *band)
-    o, lse = attention(q, k, v, ranges, *scale_and_cap(q, softmax_scale, softcap), 0)
+    o, lse = attention(q, k, v, ranges, *scale_and_cap(q, softmax_scale, softcap), 0, deterministic)
     return (o, lse) if return_softmax_lse else o
 
 
@@ -102,7 +102,7 @@ def flash_attn_varlen_func(
     if block_table is None:
         spans = cu_seqlens_q, cu_seqlens_k[:-1], cu_seqlens_k[1:]
         ranges = attention_ranges(q.detach(), *spans, sizes["N"], *band)
-        o, lse = attention(q, k[None], v[None], ranges, *scalars)
+        o, lse = attention(q, k[None], v[None], ranges, *scalars, deterministic)
     else:
         sizes.define("S", sizes["C"] - 1, "cu_seqlens_q")
         sizes.check("block_table", block_table, "SL", I32)
