@@ -222,14 +222,15 @@ std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
     counter.add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op);
   grid.walk([&](tile::DotOp dot) {
     work.isSwapped |= policy::divide(dot).isSwapped;
-    work.waitsEachTrip |=
-        Target::of(dot).hasWgmma && isa<scf::ForOp>(dot->getParentOp()) &&
-        (cta::getHeldSide(dot) ||
-         !llvm::all_of(dot->getUsers(),
-                       llvm::IsaPred<scf::YieldOp, tile::DotOp>));
+    if (!isa<scf::ForOp>(dot->getParentOp()))
+      return;
+    if (Target::of(dot).hasWgmma) {
+      work.usesResults |= !llvm::all_of(
+          dot->getUsers(), llvm::IsaPred<scf::YieldOp, tile::DotOp>);
+      work.waitsEachTrip |= work.usesResults || cta::getHeldSide(dot);
+    }
     for (const Operand &operand : Operand::of(dot))
       work.meetsEachTrip |= counter.operands.isComputed(operand) &&
-                            isa<scf::ForOp>(dot->getParentOp()) &&
                             cta::getHeldSide(dot) != operand.side;
   });
   for (scf::ForOp loop : loops)

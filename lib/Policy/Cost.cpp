@@ -73,6 +73,8 @@ static std::pair<double, StringRef> findPace(const Cost &cost, double crowd,
   double busy = work.meetsEachTrip             ? cores + arithmetic + rates.wait
                 : multiplies && target.hasWgmma ? std::hypot(cores, beside)
                                                 : cores + arithmetic;
+  // Two warpgroups never quite fill each other's gaps.
+  busy += work.usesResults && warpgroups * crowd < 3 ? rates.wait : 0;
   double inTurn =
       work.waitsEachTrip
           ? (cores + rates.alone * arithmetic) / warpgroups + rates.wait

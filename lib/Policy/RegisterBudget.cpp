@@ -64,7 +64,7 @@ RegisterSplit policy::shareRegisters(cta::RoleOp producers,
         other.consumer >= kept)
       split = other;
   if (!copies &&
-      countRegisters(consumers).countMost() + scalarRegisters > split.consumer)
+      countRegisters(consumers).countMost() + scalarRegisters >= split.consumer)
     if (RegisterSplit other =
             target.splitRegisters(groups, blocks, fewestRegisters);
         other.consumer > split.consumer)
@@ -122,6 +122,7 @@ policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
   cta::RoleOp consumers = getConsumers(kernel);
   int64_t blocks = std::max<int64_t>(cta::getSchedule(kernel).occupancy, 1);
+  auto first = *kernel.getBody()->getOps<cta::RoleOp>().begin();
   int64_t operands = 0;
   consumers.walk([&](cta::MmaOp mma) {
     int64_t byPrecision[] = {getOperandRegisters(target), fragmentRegisters,
@@ -130,7 +131,8 @@ policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   });
   return {countRegisters(consumers).countMost() + scalarRegisters + operands,
           int64_t(consumers.getRegisters().value_or(
-              target.getRegistersAtLaunch(countThreads(kernel) * blocks)))};
+              target.getRegistersAtLaunch(countThreads(kernel) * blocks))),
+          first.getRegisters() == uint64_t(fewestRegisters)};
 }
 
 /// Each element of an unaligned access may need an address of its own.

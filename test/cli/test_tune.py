@@ -175,7 +175,7 @@ def test_a_device_is_never_replaced(tool, tune):
 )
 def test_clusters_past_the_budget_are_passed_over(tool, tune, kernel, sizes):
     words = [ROOT / "kernels" / f"{kernel}.mlir", "--random", sizes, "--tuning", "t.json"]
-    said = tool.ok("tune", *words, *QUICK, "--sms", "1", "--candidates", "3")
+    said = tool.ok("tune", *words, *QUICK, "--sms", "1", "--candidates", "12")
     assert "exceed the SM budget of 1" in said and "best: " in said
 
 

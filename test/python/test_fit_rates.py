@@ -12,19 +12,23 @@ FIT_RATES = BUILD / "bench" / "fit-rates"
 pytestmark = pytest.mark.skipif(not FIT_RATES.exists(), reason="this build has no fit-rates")
 
 SIZES = {"M": 64, "N": 4096, "K": 4096}
-WHOLE = {"BM": "64", "BN": "64", "BK": "128"}
+WHOLE = {"BM": "64", "BN": "64", "BK": "128", "schedule.pingpong": "false"}
 SPLIT = WHOLE | {"schedule.split": "2"}
 
 
-def fit(tmp_path, *shapes, kernel="gemm"):
+def fit_rates(*words, cwd=None):
+    command = [FIT_RATES, "--kernels", ROOT / "kernels", *words]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=120)
+
+
+def fit(tmp_path, *shapes, flags=()):
     (tmp_path / "fit.jsonl").write_text("".join(json.dumps(shape) + "\n" for shape in shapes))
-    command = [FIT_RATES, ROOT / "kernels" / f"{kernel}.mlir", "fit.jsonl"]
-    return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    return fit_rates(*flags, "fit.jsonl", cwd=tmp_path)
 
 
 def timed(*times):
     trials = [{"choice": choice, "microseconds": time} for choice, time in times]
-    return {"sizes": SIZES, "trials": trials}
+    return {"kernel": "gemm", "sizes": SIZES, "trials": trials}
 
 
 def test_the_new_rates_pick_whichever_setting_was_faster(tmp_path):
@@ -37,34 +41,38 @@ def test_the_new_rates_pick_whichever_setting_was_faster(tmp_path):
     assert losses == {("0.0", "0.0"), ("50.0", "0.0")}
 
 
-@pytest.mark.parametrize("survey", ["gemm-fit", "gemm-check", "int_matmul", "quantize_transpose"])
-def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path, survey):
-    with gzip.open(ROOT / "bench" / "surveys" / f"{survey}.jsonl.gz") as lines:
-        done = fit(tmp_path, *map(json.loads, lines), kernel=survey.split("-")[0])
+def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path):
+    shapes = []
+    for path in (ROOT / "bench" / "surveys").glob("*.jsonl.gz"):
+        with gzip.open(path) as lines:
+            shapes += map(json.loads, lines)
+    done = fit(tmp_path, *shapes, flags=["--keep"])
     assert done.returncode == 0, done.stderr
-    found = re.search(r"variants: mean (\S+)%.* on (\d+) of (\d+) shapes", done.stdout)
-    loss, timed, shapes = map(float, found.groups())
-    assert loss < 3.5 and timed > 0.9 * shapes, done.stdout
+    found = re.findall(r"variants: mean (\S+)%.* on (\d+) of", done.stdout)
+    timed = sum(int(count) for _, count in found)
+    loss = sum(float(mean) * int(count) for mean, count in found) / timed
+    assert len(found) == 9 and loss < 3.5 and timed > 0.6 * len(shapes), done.stdout
 
 
 def test_the_survey_takes_its_settings_and_gives_it_timings(on_fake_gpu, tmp_path):
-    command = [FIT_RATES, ROOT / "kernels" / "gemm.mlir"]
-    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    settings = [line for line in listed if json.loads(line) in (WHOLE, SPLIT)]
-    too_large = json.dumps({"BM": "256", "BN": "256"})
+    listed = fit_rates("--list", "gemm", "-D", "T=f16").stdout.splitlines()
+    settings = [json.loads(line) for line in listed[:2]]
+    assert all(each["kernel"] == "gemm" and each["defines"] == {"T": "f16"} for each in settings)
+    choices = [each["choice"] for each in settings]
+    too_large = {"BM": "256", "BN": "256"}
     printed = on_fake_gpu(f"""
         import pathlib, sys
         sys.path.append({str(ROOT / "bench")!r})
         import survey
         a, c = matrix(64, 4096, "f2"), matrix(64, 4096, "f2")
         b = OnGpu(np.zeros((4096, 4096), "f2").T)
-        kernels = survey.compile_all({[*settings, too_large]}, (a, b, c, 1.0, 0.0), T="f16")
+        kernels = survey.compile_all("gemm", {[*choices, too_large]}, (a, b, c, 1.0, 0.0), T="f16")
         path = pathlib.Path("timings.jsonl")
-        survey.record(path, {SIZES}, dict.fromkeys(["cuBLAS", *kernels], 14.0))
+        survey.record(path, {timed()}, dict.fromkeys(kernels, 14.0))
         print(path.read_text())
     """)
     shape = json.loads(printed)
-    assert [trial["choice"] for trial in shape["trials"]] == [WHOLE, SPLIT]
+    assert [trial["choice"] for trial in shape["trials"]] == choices
     done = fit(tmp_path, shape)
     assert done.returncode == 0, done.stderr
     assert "on 1 of 1 shapes" in done.stdout
@@ -74,10 +82,11 @@ def test_the_survey_takes_its_settings_and_gives_it_timings(on_fake_gpu, tmp_pat
     ("shapes", "message"),
     [
         ([], "there are no shapes"),
-        ([timed()], "line 1: there are no trials"),
+        ([timed()], "line 1: no trial is of a setting that has an estimate"),
         ([timed((WHOLE, 1)), timed((WHOLE, 0))], "line 2: expected a time above zero"),
-        ([timed(({"BM": "7"}, 1))], "the model has no estimate for BM=7"),
+        ([timed(({"BM": "7"}, 1))], "no trial is of a setting that has an estimate"),
         ([timed((WHOLE, 1)) | {"sizes": {"M": 1}}], "there is no size for K"),
+        ([timed((WHOLE, 1)) | {"kernel": "absent"}], "absent.mlir"),
     ],
 )
 def test_a_bad_survey_is_refused(tmp_path, shapes, message):

@@ -52,7 +52,9 @@ struct BlockWork {
   bool isSwapped = false;
   /// Whether a warpgroup's dots and its arithmetic wait for each other.
   bool waitsEachTrip = false;
-  /// Whether all warpgroups do so at once, to put an operand in shared memory.
+  /// Whether that arithmetic takes the dots' results.
+  bool usesResults = false;
+  /// Whether all warpgroups wait at once, to put an operand in shared memory.
   bool meetsEachTrip = false;
 
   /// For a planned kernel. None unless a ring feeds its loops, and the host can

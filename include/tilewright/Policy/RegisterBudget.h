@@ -52,10 +52,12 @@ bool givesUpOccupancy(tile::KernelOp kernel);
 /// The registers of each consumer of such a kernel.
 struct Budget {
   int64_t needed, available;
+  /// Whether the producers have given up all that they can.
+  bool borrows;
 
   static Budget of(tile::KernelOp kernel);
   bool fits() const { return needed <= available; }
-  bool isTight() const { return needed + 8 > available; }
+  bool isTight() const { return borrows || needed >= available; }
 };
 
 } // namespace tilewright::policy
