@@ -116,7 +116,7 @@ struct Tail {
 /// Sharing pays if the last wave then takes fewer rounds than there are blocks.
 Tail::Tail(Counter &c, Value tiles, int64_t blocks) {
   using namespace arith;
-  Value clusters = cta::ClustersOp::create(c);
+  Value clusters = c.convert(cta::ClustersOp::create(c), tiles.getType());
   auto [waves, rest] = c.divide(tiles, c.apply<MulIOp>(clusters, blocks));
   Value shares = CmpIOp::create(c, CmpIPredicate::ule, rest,
                                 c.apply<MulIOp>(clusters, blocks - 1));
@@ -184,25 +184,29 @@ void ScheduleGridPass::runOnOperation() {
         IntegerAttr(), IntegerAttr());
   std::optional<Tail> tail;
   if (schedule.tail == true)
-    tail.emplace(c, total, schedule.getClusterSize());
-  auto loop = cta::TileLoopOp::create(c, tail ? tail->items : total, queue);
+    tail.emplace(c, c.convert(total, narrow), schedule.getClusterSize());
+  auto loop = cta::TileLoopOp::create(
+      c, tail ? c.convert(tail->items, index) : total, queue);
   Block *body = c.createBlock(&loop.getRegion(), {}, index, grid.getLoc());
-  Value item = body->getArgument(0), rest = cta::RankOp::create(c), isReal;
+  Value item = c.convert(body->getArgument(0), narrow),
+        rest = cta::RankOp::create(c), isReal;
   if (tail) {
-    Value sharers = c.constant(schedule.getClusterSize(), index);
+    int64_t blocks = schedule.getClusterSize();
+    Value count = c.convert(total, narrow);
     Value isOwn = CmpIOp::create(c, CmpIPredicate::ult, item, tail->whole);
+    Value own =
+        c.apply<AddIOp>(c.apply<MulIOp>(item, blocks), c.convert(rest, narrow));
     item = SelectOp::create(
-        c, isOwn, c.apply<AddIOp>(c.apply<MulIOp>(item, sharers), rest),
-        c.apply<AddIOp>(
-            c.apply<MulIOp>(tail->whole, schedule.getClusterSize() - 1), item));
-    isReal = CmpIOp::create(c, CmpIPredicate::ult, item, total);
-    item = c.apply<MinUIOp>(item, c.apply<SubIOp>(total, 1));
-    sharers = SelectOp::create(c, isOwn, c.constant(1, index), sharers);
+        c, isOwn, own,
+        c.apply<AddIOp>(c.apply<MulIOp>(tail->whole, blocks - 1), item));
+    isReal = CmpIOp::create(c, CmpIPredicate::ult, item, count);
+    item = c.apply<MinUIOp>(item, c.apply<SubIOp>(count, 1));
+    Value sharers = SelectOp::create(c, isOwn, c.constant(1, index),
+                                     c.constant(blocks, index));
     for (cta::SharersOp op : collect<cta::SharersOp>(grid))
       IRRewriter(op).replaceOp(op, sharers);
   }
-  SmallVector<Value> position =
-      rasterize(c, c.convert(item, narrow), counts, schedule.swizzle);
+  SmallVector<Value> position = rasterize(c, item, counts, schedule.swizzle);
   for (size_t axis : llvm::reverse(llvm::seq(rank))) {
     Value number = c.convert(position[axis], index);
     if (int64_t blocks = schedule.cluster[axis]; blocks > 1) {
