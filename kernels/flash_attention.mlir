@@ -986,7 +986,6 @@ tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, 
   %no_dv = arith.constant dense<0.0> : !O
   // These wait in shared memory, since no register is free.
   %fetched = tile.descriptor %key_ranges : !RowI
-  %group = func.call @divide(%H, %G) : (index, index) -> index
 
   tile.grid (%b, %g, %n) to (%B, %G, %N) step (1, 1, #BM) schedule {dynamic = true, swizzle = 1} {
     %any_first, %any_end, %all_first, %all_end = func.call @range_of_tile(%key_ranges, %b, %n, %N)
@@ -994,6 +993,7 @@ tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, 
     // TMA fetches the stats, and adds to the sums, only from such a multiple.
     %whole = arith.divui %any_first, %c16 : index
     %from = arith.muli %whole, %c16 : index
+    %group = func.call @divide(%H, %G) : (index, index) -> index
     %first_head = arith.muli %g, %group : index
     %end_head = arith.addi %first_head, %group : index
     %keys = tile.load %k[%b, %g, %n, 0] : !Q

@@ -101,7 +101,10 @@ static void copyTile(Emitter &e, cta::FillOp op, bool isWhole) {
   // A loop, unless each thread has exactly one trip.
   auto repeat = [&](Int from, int64_t to, int64_t step,
                     function_ref<void(Int)> body) {
-    to == step ? body(from) : e.loop(from, e.i32(to), e.i32(step), body);
+    if (to == step)
+      body(from);
+    else
+      e.loop(from, e.i32(to), e.i32(step), body);
   };
   int64_t steps = llvm::divideCeilSigned(lines, lineStep);
   int64_t batch = isWhole ? wholeBatch : edgeBatch;

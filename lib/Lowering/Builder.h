@@ -92,8 +92,10 @@ public:
   /// A loop that is never unrolled. Leaves the body empty.
   mlir::scf::ForOp createLoop(Value from, Value to, Value step,
                               ValueRange carried = {});
-  void loop(Value from, Value to, Value step,
+  mlir::scf::ForOp loop(Value from, Value to, Value step,
             llvm::function_ref<void(Int)> body);
+  /// Keeps LLVM from unrolling `loop`, and perhaps from lifting work out of it.
+  void annotateLoop(mlir::Operation *loop, bool mayHoist);
 
   /// Inline PTX. Its operands are numbered outputs first, and take registers by
   /// their types. The outputs of `update` start with the values given.

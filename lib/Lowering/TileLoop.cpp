@@ -9,8 +9,8 @@ using namespace tilewright::lowering;
 static constexpr int64_t itemBytes = 8;
 
 /// Runs `body` on what `next` gives, until that is no longer below `count`.
-static void whileBelow(Emitter &e, Int count, function_ref<Int()> next,
-                       function_ref<void(Int)> body) {
+static scf::WhileOp whileBelow(Emitter &e, Int count, function_ref<Int()> next,
+                               function_ref<void(Int)> body) {
   auto loop = scf::WhileOp::create(e, e.getI64Type(), ValueRange());
   OpBuilder::InsertionGuard guard(e);
   e.createBlock(&loop.getBefore());
@@ -19,6 +19,14 @@ static void whileBelow(Emitter &e, Int count, function_ref<Int()> next,
   body(e.wrap(e.createBlock(&loop.getAfter(), {}, e.getI64Type(), e.getLoc())
                   ->getArgument(0)));
   scf::YieldOp::create(e);
+  return loop;
+}
+
+/// What is lifted out of the loop over tiles saves a few instructions a tile,
+/// but takes a register all through the loops of dots.
+static void limitHoisting(Emitter &e, Operation *loop) {
+  if (e.usesWgmma)
+    e.annotateLoop(loop, /*mayHoist=*/false);
 }
 
 static Int takeItem(Emitter &e, cta::RingOp queue) {
@@ -39,12 +47,12 @@ void lowering::emit(Emitter &e, cta::TileLoopOp op) {
   auto teams = int64_t(e.team.role.getTeams());
   if (!op.getQueue()) {
     Int clusters = e.countClusters();
-    return e.loop(e.team.number.toWidth(64) * clusters + e.getCluster(), count,
-                  clusters * teams, body);
+    Int first = e.team.number.toWidth(64) * clusters + e.getCluster();
+    return limitHoisting(e, e.loop(first, count, clusters * teams, body));
   }
   auto queue = op.getQueue().getDefiningOp<cta::RingOp>();
   Value owner = e.createVariable();
-  whileBelow(
+  scf::WhileOp loop = whileBelow(
       e, count, [&] { return takeItem(e, queue); },
       [&](Int item) {
         Int team = e.get(owner);
@@ -55,6 +63,7 @@ void lowering::emit(Emitter &e, cta::TileLoopOp op) {
         if (!e.team.role.getElected())
           e.syncWarp();
       });
+  limitHoisting(e, loop);
 }
 
 static void publish(Emitter &e, Int item, Value slot, Value barrier) {

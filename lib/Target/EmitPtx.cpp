@@ -16,6 +16,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -166,16 +167,32 @@ static std::string spellOutNegations(StringRef ptx) {
   return spelled;
 }
 
+static bool limitsHoisting(const llvm::Function &function) {
+  return llvm::any_of(function, [](const llvm::BasicBlock &block) {
+    return llvm::findOptionMDForLoopID(
+        block.getTerminator()->getMetadata(llvm::LLVMContext::MD_loop),
+        "llvm.licm.disable");
+  });
+}
+
 namespace {
-/// Four of the back end's optional passes take quadratic time, so code that is
-/// longer than any shipped kernel's goes without them.
-struct LinearPassesOnly : llvm::OptPassGate {
-  static constexpr unsigned fromInstructions = 10'000;
+/// The back end's optional passes that a module goes without.
+struct SkippedPasses : llvm::OptPassGate {
+  void chooseFor(const llvm::Module &module) {
+    // These take quadratic time, which shows in code that is longer than any
+    // shipped kernel's.
+    if (module.getInstructionCount() >= 10'000)
+      names = {"slsr", "nary-reassociate", "codegenprepare", "machine-cse"};
+    // This one does not read a loop's annotation.
+    if (llvm::any_of(module, limitsHoisting))
+      names.push_back("early-machinelicm");
+  }
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef name, StringRef) const override {
-    return !llvm::is_contained(
-        {"slsr", "nary-reassociate", "codegenprepare", "machine-cse"}, name);
+    return !llvm::is_contained(names, name);
   }
+
+  SmallVector<StringRef> names;
 };
 } // namespace
 
@@ -192,7 +209,7 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
       LLVM::LLVMDialect::getDataLayoutAttrName(),
       StringAttr::get(module->getContext(),
                       machine->createDataLayout().getStringRepresentation()));
-  LinearPassesOnly gate;
+  SkippedPasses skipped;
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> translated =
@@ -202,8 +219,8 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
   translated->setTargetTriple(machine->getTargetTriple());
   describeInlinePtx(*translated);
   optimize(*translated, *machine);
-  if (translated->getInstructionCount() >= LinearPassesOnly::fromInstructions)
-    context.setOptPassGate(gate);
+  skipped.chooseFor(*translated);
+  context.setOptPassGate(skipped);
 
   SmallString<0> ptx;
   llvm::raw_svector_ostream out(ptx);

@@ -165,13 +165,12 @@ void ScheduleGridPass::runOnOperation() {
   Type index = c.getIndexType(),
        narrow = hostKnowsWork ? c.getI32Type() : index;
   SmallVector<Value> tiles, counts;
-  Value total = c.constant(1, index);
+  Value total = c.constant(1, narrow);
   for (auto [bound, step, blocks] :
        llvm::zip(grid.getBounds(), grid.getSteps(), schedule.cluster)) {
     tiles.push_back(c.divideUp(c.apply<MaxSIOp>(bound, 0), step));
-    Value count = c.divideUp(tiles.back(), blocks);
-    total = c.apply<MulIOp>(total, count);
-    counts.push_back(c.convert(count, narrow));
+    counts.push_back(c.convert(c.divideUp(tiles.back(), blocks), narrow));
+    total = c.apply<MulIOp>(total, counts.back());
   }
 
   Value queue;
@@ -184,23 +183,22 @@ void ScheduleGridPass::runOnOperation() {
         IntegerAttr(), IntegerAttr());
   std::optional<Tail> tail;
   if (schedule.tail == true)
-    tail.emplace(c, c.convert(total, narrow), schedule.getClusterSize());
+    tail.emplace(c, total, schedule.getClusterSize());
   auto loop = cta::TileLoopOp::create(
-      c, tail ? c.convert(tail->items, index) : total, queue);
+      c, c.convert(tail ? tail->items : total, index), queue);
   Block *body = c.createBlock(&loop.getRegion(), {}, index, grid.getLoc());
   Value item = c.convert(body->getArgument(0), narrow),
         rest = cta::RankOp::create(c), isReal;
   if (tail) {
     int64_t blocks = schedule.getClusterSize();
-    Value count = c.convert(total, narrow);
     Value isOwn = CmpIOp::create(c, CmpIPredicate::ult, item, tail->whole);
     Value own =
         c.apply<AddIOp>(c.apply<MulIOp>(item, blocks), c.convert(rest, narrow));
     item = SelectOp::create(
         c, isOwn, own,
         c.apply<AddIOp>(c.apply<MulIOp>(tail->whole, blocks - 1), item));
-    isReal = CmpIOp::create(c, CmpIPredicate::ult, item, count);
-    item = c.apply<MinUIOp>(item, c.apply<SubIOp>(count, 1));
+    isReal = CmpIOp::create(c, CmpIPredicate::ult, item, total);
+    item = c.apply<MinUIOp>(item, c.apply<SubIOp>(total, 1));
     Value sharers = SelectOp::create(c, isOwn, c.constant(1, index),
                                      c.constant(blocks, index));
     for (cta::SharersOp op : collect<cta::SharersOp>(grid))
