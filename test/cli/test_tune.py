@@ -171,10 +171,15 @@ def test_a_device_is_never_replaced(tool, tune):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "sizes"), [("gemm", "M=16,N=64,K=4096"), ("quantize_transpose", "M=64,N=64")]
+    ("kernel", "sizes", "tile"),
+    [
+        ("gemm", "M=16,N=64,K=4096", ["-DBM=16", "-DBN=64", "-DBK=64"]),
+        ("quantize_transpose", "M=64,N=64", []),
+    ],
 )
-def test_clusters_past_the_budget_are_passed_over(tool, tune, kernel, sizes):
-    words = [ROOT / "kernels" / f"{kernel}.mlir", "--random", sizes, "--tuning", "t.json"]
+def test_clusters_past_the_budget_are_passed_over(tool, tune, kernel, sizes, tile):
+    """They rank last, so only a kernel with few settings comes to them."""
+    words = [ROOT / "kernels" / f"{kernel}.mlir", *tile, "--random", sizes, "--tuning", "t.json"]
     said = tool.ok("tune", *words, *QUICK, "--sms", "1", "--candidates", "12")
     assert "exceed the SM budget of 1" in said and "best: " in said
 

@@ -89,6 +89,7 @@ def operator_calls(m, n, k):
         "rms_final_reduce": (sums[0], 1.0),
         "safe_int_mm": (xq, wq.T),
         "w4a16_linear": (x, nibbles, zeros(blocks, n), None, None, zeros(n)),
+        "w4a16_repack": (zeros(n, 64, dtype=U8),),
         "w8a16_linear": (x, wq, zeros(n, dtype=F32), zeros(n)),
         "w8a8_linear": (xq, wq, rstd, zeros(n, dtype=F32), zeros(n), F16),
     }
