@@ -164,15 +164,17 @@ scf::ForOp lowering::Builder::createLoop(Value from, Value to, Value step,
 void lowering::Builder::annotateLoop(Operation *loop, bool mayHoist) {
   auto never = LLVM::LoopUnrollAttr::get(getContext(), getBoolAttr(true), {},
                                          {}, {}, {}, {}, {});
-  auto licm = mayHoist ? LLVM::LoopLICMAttr()
-                       : getAttr<LLVM::LoopLICMAttr>(getBoolAttr(true), BoolAttr());
-  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
-                                       getContext(), {}, {}, {}, never, {}, licm,
-                                       {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  auto licm = mayHoist
+                  ? LLVM::LoopLICMAttr()
+                  : getAttr<LLVM::LoopLICMAttr>(getBoolAttr(true), BoolAttr());
+  loop->setAttr("loop_annotation",
+                LLVM::LoopAnnotationAttr::get(getContext(), {}, {}, {}, never,
+                                              {}, licm, {}, {}, {}, {}, {}, {},
+                                              {}, {}, {}));
 }
 
 scf::ForOp lowering::Builder::loop(Value from, Value to, Value step,
-                             function_ref<void(Int)> body) {
+                                   function_ref<void(Int)> body) {
   scf::ForOp loop = createLoop(from, to, step);
   InsertionGuard guard(*this);
   setInsertionPointToEnd(loop.getBody());

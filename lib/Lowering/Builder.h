@@ -93,7 +93,7 @@ public:
   mlir::scf::ForOp createLoop(Value from, Value to, Value step,
                               ValueRange carried = {});
   mlir::scf::ForOp loop(Value from, Value to, Value step,
-            llvm::function_ref<void(Int)> body);
+                        llvm::function_ref<void(Int)> body);
   /// Keeps LLVM from unrolling `loop`, and perhaps from lifting work out of it.
   void annotateLoop(mlir::Operation *loop, bool mayHoist);
 

@@ -70,7 +70,7 @@ static std::pair<double, StringRef> findPace(const Cost &cost, double crowd,
   double arithmetic = rates.elementOp * trip.elementOps;
   double beside =
       rates.besideCores * arithmetic + rates.heldStart * trip.heldStarts;
-  double busy = work.meetsEachTrip             ? cores + arithmetic + rates.wait
+  double busy = work.meetsEachTrip ? cores + arithmetic + rates.wait
                 : multiplies && target.hasWgmma ? std::hypot(cores, beside)
                                                 : cores + arithmetic;
   // Two warpgroups never quite fill each other's gaps.
