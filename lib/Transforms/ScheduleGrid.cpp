@@ -168,7 +168,9 @@ void ScheduleGridPass::runOnOperation() {
   Value total = c.constant(1, narrow);
   for (auto [bound, step, blocks] :
        llvm::zip(grid.getBounds(), grid.getSteps(), schedule.cluster)) {
-    tiles.push_back(c.divideUp(c.apply<MaxSIOp>(bound, 0), step));
+    Value size =
+        getHostSize(bound, kernel) ? bound : c.apply<MaxSIOp>(bound, 0);
+    tiles.push_back(c.divideUp(size, step));
     counts.push_back(c.convert(c.divideUp(tiles.back(), blocks), narrow));
     total = c.apply<MulIOp>(total, counts.back());
   }

@@ -96,6 +96,28 @@ static void addTurns(cta::TileLoopOp loop, cta::RingOp ring) {
   cta::PassTurnOp::create(builder, ring.getLoc(), ring);
 }
 
+/// Has each role work out for itself the scalars that it needs. ptxas would
+/// spill a common one for every role if the producers had no room for it.
+static void sinkScalars(tile::KernelOp kernel) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(*kernel.getBody()))) {
+    if (!tile::isElementwise(&op) || tile::findTileType(&op))
+      continue;
+    DenseMap<Operation *, Operation *> copies;
+    for (OpOperand &use : llvm::make_early_inc_range(op.getUses())) {
+      auto role = use.getOwner()->getParentOfType<cta::RoleOp>();
+      if (!role)
+        continue;
+      Operation *&copy = copies[role];
+      if (!copy)
+        copy = OpBuilder::atBlockBegin(role.getBody()).clone(op);
+      use.set(copy->getResult(cast<OpResult>(use.get()).getResultNumber()));
+    }
+    if (op.use_empty())
+      op.erase();
+  }
+}
+
 void SpecializeWarpsPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   auto loops = kernel.getBody()->getOps<cta::TileLoopOp>();
@@ -153,5 +175,6 @@ void SpecializeWarpsPass::runOnOperation() {
       split.consumer > split.atLaunch) {
     producers.setRegisters(split.producer);
     consumers.setRegisters(split.consumer);
+    sinkScalars(kernel);
   }
 }

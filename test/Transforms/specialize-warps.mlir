@@ -65,7 +65,8 @@ tile.kernel @each_ring_has_a_thread(%a: f16[M, K], %b: f16[K, N] column_major,
 // CHECK: cta.role 3 warps from 0 {
 // CHECK: cta.fill threads
 // CHECK: cta.role 1 warps from 3 attributes {elected}
-// CHECK-NEXT: cta.dispatch
+// CHECK-NOT: cta.tile_loop
+// CHECK: cta.dispatch
 // CHECK: cta.role 8 warps from 4
 tile.kernel @copies_take_all_but_the_dispatcher(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N])
     attributes {facts = {a = #tile.facts<contiguous = 1, aligned = false, wholeRows = false>}} {
