@@ -212,8 +212,9 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
                      Signature::Reliance::WholeRows);
   Value next = e.getCursor(staging).next;
   Int warp = e.team.number * e.team.getWarps() + e.team.warp;
-  // With several, ptxas gathers so many chunks' work that it spills.
+  // With several, or a reduction, ptxas gathers so much work that it spills.
   bool hasOtherOutputs =
+      !op->getBlock()->getOps<cta::WarpReduceOp>().empty() ||
       llvm::any_of(staging->getUsers(), [&](Operation *user) {
         return cast<cta::TmaStoreOp>(user).getTensor() != op.getTensor();
       });

@@ -105,13 +105,16 @@ static bool canDelay(const Access &load, ArrayRef<Operation *> roots,
   });
 }
 
-/// Reduces one window, and combines that with the result so far.
+/// Reduces one window within each thread, and combines that with the result so
+/// far. The threads meet once, after the last window.
 static Value reduceWindow(tile::ReduceOp whole, Value window, Value sofar,
                           Operation *before) {
   ImplicitLocOpBuilder b(whole.getLoc(), before);
-  Operation *part = b.clone(*whole);
-  part->setOperand(0, window);
-  Value next = part->getResult(0);
+  auto part = cast<tile::ReduceOp>(b.clone(*whole));
+  part.getSourceMutable().set(window);
+  Value next = reduceInThreads(part);
+  if (!next)
+    next = part;
   return sofar ? createReductionStep(b, whole.getKind(), sofar, next) : next;
 }
 
@@ -174,6 +177,11 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
     }
   }
   for (auto [root, result] : llvm::zip(roots, results)) {
+    if (result && result.getType() != root->getResult(0).getType()) {
+      Operation *rest = OpBuilder(last).clone(*root);
+      finishFrom(cast<tile::ReduceOp>(rest), result);
+      result = rest->getResult(0);
+    }
     if (result)
       root->getResult(0).replaceAllUsesWith(result);
     root->erase();

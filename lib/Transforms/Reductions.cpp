@@ -58,8 +58,13 @@ reducePartly(tile::ReduceOp reduce, function_ref<bool(Digit)> stays) {
       reduce.getSource(), axis);
 }
 
-/// Makes `reduce` finish what reducePartly began.
-static void finishFrom(tile::ReduceOp reduce, Value parts) {
+TypedValue<RankedTensorType>
+tilewright::reduceInThreads(tile::ReduceOp reduce) {
+  return reducePartly(
+      reduce, [](Digit digit) { return digit.owner != Digit::Register; });
+}
+
+void tilewright::finishFrom(tile::ReduceOp reduce, Value parts) {
   reduce.getSourceMutable().set(parts);
   if (reduce.getAxis())
     reduce.setAxis(tile::Axis::Columns);
@@ -107,8 +112,7 @@ static void deferPastLoop(tile::ReduceOp reduce) {
   if (!carried || !carried.hasOneUse() ||
       loop.getTiedLoopYieldedValue(carried) != &*step->use_begin())
     return;
-  TypedValue<RankedTensorType> own = reducePartly(
-      reduce, [](Digit digit) { return digit.owner != Digit::Register; });
+  TypedValue<RankedTensorType> own = reduceInThreads(reduce);
   if (!own)
     return;
 

@@ -15,6 +15,13 @@ mlir::Value createReductionStep(mlir::ImplicitLocOpBuilder &builder,
                                 tile::Reduction kind, mlir::Value a,
                                 mlir::Value b);
 
+/// Does, before `reduce`, the part of it that needs no other thread. The
+/// threads form the first axis of the result. Null if one thread does it all.
+mlir::TypedValue<mlir::RankedTensorType> reduceInThreads(tile::ReduceOp reduce);
+
+/// Makes `reduce` finish from such `parts`.
+void finishFrom(tile::ReduceOp reduce, mlir::Value parts);
+
 /// Leaves no `tile.reduce` that spans warps. Tiles must have their layouts.
 void distributeReductions(tile::GridOp grid);
 

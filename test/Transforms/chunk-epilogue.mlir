@@ -51,10 +51,11 @@ tile.kernel @direct_accesses_narrow_the_chunks(%a: f16[M, K], %b: f16[K, N] colu
 
 // CHECK-LABEL: @reduction_keeps_step
 // CHECK: tile.store %c
-// CHECK: %[[LEFT:.*]] = tile.reduce max {{.*}} : tensor<64x64xf32
+// CHECK: %[[LEFT:.*]] = cta.warp_reduce max {{.*}} : tensor<64x64xf32
 // CHECK: tile.store %c
-// CHECK: %[[RIGHT:.*]] = tile.reduce max {{.*}} : tensor<64x64xf32
-// CHECK: %[[TOP:.*]] = arith.maximumf %[[LEFT]], %[[RIGHT]]
+// CHECK: %[[RIGHT:.*]] = cta.warp_reduce max {{.*}} : tensor<64x64xf32
+// CHECK: %[[OWN:.*]] = arith.maximumf %[[LEFT]], %[[RIGHT]] : tensor<4x64xf32
+// CHECK: %[[TOP:.*]] = tile.reduce max %[[OWN]]
 // CHECK: tile.store %v[%{{.*}}], %[[TOP]]
 tile.kernel @reduction_keeps_step(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N],
     %v: f32[M]) {
