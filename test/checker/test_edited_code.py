@@ -72,7 +72,8 @@ def test_unedited_code_passes(code, name):
         ("teams", "commit", "deadlock"),
         ("teams", "release", "deadlock"),
         ("teams", "pass_turn", "deadlock"),
-        ("teams", "take_turn", "reads a buffer that is in flight"),
+        # A team out of turn takes an earlier phase of a slot for its own, or misses its own.
+        ("teams", "take_turn", "(reads a buffer that is in flight|deadlock)"),
         ("teams", "mma_wait", "writes to a buffer that is still in use"),
         ("teams", "fence", "still in use, since no cta.fence follows"),
         ("cluster", "release", "deadlock"),
