@@ -81,8 +81,11 @@ void Product::packLeft(Emitter &e, Value held) {
     return parts[own.getRegisterAt(
         {at[division.isSwapped], at[!division.isSwapped]})];
   });
-  // Every word has to be ready before wgmma's fence.
-  for (auto [i, word] : llvm::enumerate(e.update("", e.pack(ordered))))
+  // Every word has to be ready before wgmma's fence. A copy would hide from
+  // keepOperandsAlive those that a loop never changes.
+  SmallVector<Value> words = e.pack(ordered);
+  e.update("", {}, words);
+  for (auto [i, word] : llvm::enumerate(words))
     leftWords[{positions[2 * i][0], positions[2 * i][1]}] = word;
 }
 

@@ -1,5 +1,6 @@
 //===- EmitPtx.cpp - From NVVM to PTX, through LLVM -----------------------===//
 
+#include "PtxasFaults.h"
 #include "tilewright/Target/Ptx.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -25,7 +26,6 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -149,24 +149,6 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, modules);
 }
 
-/// ptxas may join two minima or maxima into one instruction, and drop the
-/// negation of an operand on the way. It also negates 16 bits as 32, which
-/// makes -32768 positive. It does not recognise ~(x - 1).
-static std::string spellOutNegations(StringRef ptx) {
-  static const llvm::Regex negation(
-      "^\tneg\\.s([0-9]+)[ \t]+([^,]+), ([^;]+);$");
-  std::string spelled;
-  for (StringRef line : llvm::split(ptx.rtrim('\n'), '\n')) {
-    spelled += line.starts_with("\tneg.s")
-                   ? negation.sub("\tadd.s\\1 \t\\2, \\3, -1;\n"
-                                  "\tnot.b\\1 \t\\2, \\2;",
-                                  line)
-                   : line;
-    spelled += '\n';
-  }
-  return spelled;
-}
-
 static bool limitsHoisting(const llvm::Function &function) {
   return llvm::any_of(function, [](const llvm::BasicBlock &block) {
     return llvm::findOptionMDForLoopID(
@@ -219,6 +201,9 @@ FailureOr<std::string> tilewright::emitPtx(Operation *module,
   translated->setTargetTriple(machine->getTargetTriple());
   describeInlinePtx(*translated);
   optimize(*translated, *machine);
+  for (llvm::Function &function : *translated)
+    if (!function.isDeclaration())
+      keepOperandsAlive(function);
   skipped.chooseFor(*translated);
   context.setOptPassGate(skipped);
 

@@ -71,6 +71,13 @@ def test_dot_feeds_left_operand(check, rng):
     check(program("chained_dots"), {"a": a, "b": b, "v": v}, {"c": c})
 
 
+def test_an_operand_in_registers_outlasts_each_trip(check, rng):
+    a, b = (integers(rng, "bf16", rows, 128) for rows in (M, N))
+    scores = wide(a) @ wide(b).T * np.where(np.arange(N) < 128, -1, 1)
+    c = f32(matmul(rounded(scores, "bf16"), b))
+    check(program("held_across_trips"), {"a": a, "b": b}, {"c": c})
+
+
 def test_dot_feeds_right_operand(check, rng, a, b):
     w = integers(rng, "bf16", 128, 128)
     c = f32(matmul(np.kron(np.eye(4), wide(w))[:M, :M], rounded(matmul(a, b), "bf16")))

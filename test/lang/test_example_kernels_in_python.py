@@ -66,7 +66,7 @@ def test_mixture_of_experts(run, normal):
 
 
 @pytest.mark.parametrize("causal", [False, True])
-@pytest.mark.parametrize("head", [64, 40])
+@pytest.mark.parametrize("head", [128, 64, 40])
 def test_attention(run, normal, causal, head):
     q, k, v = normal(2, 150, head, dtype="f2"), *normal(2, 2, 200, head, dtype="f2")
     # Padding would score zero, and outweigh every key.
