@@ -43,7 +43,9 @@ public:
 
   /// The registers that the tiles take while both dots run.
   int64_t countRegisters(const Registers &registers) {
-    return registers.countAt(last) + registers.count(earlier.getType());
+    Value left = last.getLhs();
+    return registers.countAt(earlier) +
+           (crossing.contains(left) ? registers.count(left.getType()) : 0);
   }
   void apply();
 
