@@ -65,13 +65,15 @@ class _Quantizer(HfQuantizer):
     def preprocess_model(self, model: Any, dtype: Any = None, **options: Any) -> None:
         if not options.get("checkpoint_files"):
             raise unsupported("Tilewright reads a quantised checkpoint only from safetensors files")
-        self._headers = read_headers(options["checkpoint_files"])
+        self._model, self._headers = model, read_headers(options["checkpoint_files"])
         # transformers gives Llama 4 a linear layer for each expert, as the library's files have.
         if any(".experts.0." in key for key in self._headers):
             self._convert_model_for_quantization(model)  # type: ignore[no-untyped-call]
 
-    def update_weight_conversions(self, weight_conversions: Any, model: Any) -> Any:
+    def update_weight_conversions(self, weight_conversions: Any, model: Any = None) -> Any:
         """This is the first that a quantiser sees of the names that the files' keys will take."""
+        # Only some versions of transformers pass it.
+        model = self._model
         renamings = [each for each in weight_conversions if isinstance(each, WeightRenaming)]
         converters = [each for each in weight_conversions if isinstance(each, WeightConverter)]
         floats = model.state_dict()
