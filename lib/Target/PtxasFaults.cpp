@@ -26,9 +26,9 @@ static SmallVector<Value *> getHeldWords(Instruction &instruction) {
   if (!text.starts_with("wgmma.mma_async") || !text.contains("}, {"))
     return {};
   // Its sums are floats.
-  return filter_to_vector(
-      SmallVector<Value *>(call->args()),
-      [](Value *input) { return input->getType()->isIntegerTy(32); });
+  return filter_to_vector(SmallVector<Value *>(call->args()), [](Value *input) {
+    return input->getType()->isIntegerTy(32);
+  });
 }
 
 /// ptxas cannot know that no SM has that number.
@@ -42,10 +42,11 @@ static void storeNowhere(BasicBlock *block, ArrayRef<Value *> words) {
   auto *type = FunctionType::get(
       builder.getVoidTy(),
       SmallVector<Type *>(words.size(), builder.getInt32Ty()), false);
-  std::string constraints = join(SmallVector<StringRef>(words.size(), "r"), ",");
-  builder.CreateCall(
-      InlineAsm::get(type, text + "SKIP:\n\t}", constraints, /*hasSideEffects=*/true),
-      words);
+  std::string constraints =
+      join(SmallVector<StringRef>(words.size(), "r"), ",");
+  builder.CreateCall(InlineAsm::get(type, text + "SKIP:\n\t}", constraints,
+                                    /*hasSideEffects=*/true),
+                     words);
 }
 
 void tilewright::keepOperandsAlive(Function &function) {
@@ -72,8 +73,7 @@ void tilewright::keepOperandsAlive(Function &function) {
 }
 
 std::string tilewright::spellOutNegations(StringRef ptx) {
-  static const Regex negation(
-      "^\tneg\\.s([0-9]+)[ \t]+([^,]+), ([^;]+);$");
+  static const Regex negation("^\tneg\\.s([0-9]+)[ \t]+([^,]+), ([^;]+);$");
   std::string spelled;
   for (StringRef line : split(ptx.rtrim('\n'), '\n')) {
     spelled += line.starts_with("\tneg.s")
