@@ -9,6 +9,8 @@
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace tilewright;
 
@@ -128,14 +130,14 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
     common +=
         operands.find(load.getValue()) && !dependents.reach(op) ? bytes : 0;
   constexpr int64_t lineBytes = 128;
-  int64_t length = type.getDimSize(load.getContiguousAxis().value_or(0));
+  int64_t length = type.getDimSize(load.getContiguousAxis().value_or(0)) *
+                   tile::getElementBytes(type.getElementType());
+  // An operand lies in whole panels, however narrow that makes them.
+  int64_t panel =
+      operands.find(load.getValue()) ? std::gcd(length, lineBytes) : lineBytes;
   tally.boxes +=
       weight *
-      double(type.getRank() == 1
-                 ? 1
-                 : llvm::divideCeilSigned(
-                       length * tile::getElementBytes(type.getElementType()),
-                       lineBytes));
+      double(type.getRank() == 1 ? 1 : llvm::divideCeilSigned(length, panel));
 }
 
 void Counter::add(Tally &tally, Operation *op, double weight) const {

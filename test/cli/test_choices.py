@@ -85,6 +85,19 @@ def test_with_no_dot_the_order_plays_no_part_either(choices):
     assert choices("--variants=3", source=turned) == choices("--variants=3", source=source) != []
 
 
+def test_an_operand_in_narrow_panels_costs_more(tool):
+    """208 columns suit these sizes, but along N they would lie in panels of 32 bytes."""
+    flags = ["--variants=1", "-DBM=128", "--sizes", "M=4096:4096,N=4096:4096,K=4096:4096"]
+
+    def width(*more):
+        source = ROOT / "kernels" / "gemm.mlir"
+        said = tool.ok("compile", source, *flags, *more, "--explain", "-o", "k.twm").stderr
+        return int(re.search(r"chosen: .*BN=(\d+)", said)[1])
+
+    assert width() == 208
+    assert width("-Dlayout.b=row_major") % 64 == 0
+
+
 def test_a_loop_in_a_branch_leaves_the_choices_open(choices):
     rare = """
     %c0 = arith.constant 0 : index
