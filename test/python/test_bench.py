@@ -72,6 +72,17 @@ def test_the_front_ends_entrant_does_too(run):
         run.check(run.ALL[name], name, entrant[name], SHAPES.get(name, (40, 272, 256)))
 
 
+def test_the_plain_programs_do_too(run, device):
+    entrant = runpy.run_path(str(ROOT / "bench" / "programs_entrant.py"))
+    entered = [name for name in run.ALL if name in entrant]
+    assert len(entered) == 12
+    # These programs take whole tiles, and the backward pass one width.
+    shapes = SHAPES | {"attention": (1, 2, 256, 64), "attention_backward": (1, 2, 256, 128)}
+    for name in entered:
+        if device == "cuda" or "backward" not in name:
+            run.check(run.ALL[name], name, entrant[name], shapes[name])
+
+
 @pytest.mark.parametrize("device", ["cpu"])
 def test_no_extra_job_replaces_one_of_the_yardsticks(run):
     assert len(run.ALL) == sum(
