@@ -91,7 +91,7 @@ def test_an_operand_in_narrow_panels_costs_more(tool):
 
     def width(*more):
         source = ROOT / "kernels" / "gemm.mlir"
-        said = tool.ok("compile", source, *flags, *more, "--explain", "-o", "k.twm").stderr
+        said = tool.ok("compile", source, *flags, *more, "--explain", "-o", "k.twm")
         return int(re.search(r"chosen: .*BN=(\d+)", said)[1])
 
     assert width() == 208
