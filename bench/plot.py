@@ -1,6 +1,6 @@
 """Draws what `run.py --json` measured: each shape's speed, relative to the best peer.
 
-python3 bench/plot.py RESULTS.json... [--tuned RESULTS.json] -o docs/performance.svg
+python3 bench/plot.py RESULTS.json... [--tuned RESULTS.json] -o shapes.svg
 """
 
 import argparse
