@@ -195,7 +195,7 @@ int64_t policy::chooseQueueDepth(tile::GridOp grid,
 bool policy::avoidsPadding(cta::FillOp fill, cta::TmaBox box) {
   auto kernel = fill->getParentOfType<tile::KernelOp>();
   unsigned lines = 1 - fill.getBuffer().getType().getContiguous();
-  return box.lines > 2 * fewPaddedLines && kernel->hasAttr(cta::attr::work) &&
+  return box.lines > fewPaddedLines && kernel->hasAttr(cta::attr::work) &&
          fill->getParentOfType<scf::ForOp>().isDefinedOutsideOfLoop(
              fill.getOffsets().take_back(2)[lines]) &&
          contains<cta::MmaOp>(kernel);

@@ -46,6 +46,11 @@ def test_the_edge_of_an_operand_is_zero_on_every_lap(check, rng, case, stages):
         check(*case(rng, m, n, 128 * trips, **schedule(stages=stages)), sms=1, runs=3)
 
 
+@pytest.mark.parametrize("m", [1, 8, 9, 17, 24])
+def test_so_is_that_of_a_tile_of_few_rows(check, rng, m):
+    check(*gemm(rng, m, 200, 640, BM=16, BN=64, **schedule(stages=3)), sms=1, runs=3)
+
+
 def test_the_edge_of_an_operand_adds_nothing_to_a_reduction(check, rng):
     check(*fused.gemm_sq_reduce(rng, 300, 136, 1024, **schedule(stages=3)), sms=1, runs=3)
 
