@@ -72,6 +72,14 @@ static Value convertPair(Emitter &e, Operation *op, Pair pair, double offset) {
   return LLVM::FSubOp::create(e, e.bitcast(more, type), excess);
 }
 
+/// From bf16. By itself, ptxas moves the upper one down and then up again.
+static Value widenPair(Emitter &e, Value pair) {
+  Value word = e.bitcast(pair, e.getI32Type());
+  return e.toVector(
+      {e.purePtx("shl.b32 $0, $1, 16;", e.getF32Type(), word),
+       e.purePtx("and.b32 $0, $1, 0xffff0000;", e.getF32Type(), word)});
+}
+
 /// Null if `op` has no form for this pair.
 static Value emitPair(Emitter &e, Operation *op, Pair pair) {
   if (convertsIntegers(op))
@@ -88,6 +96,8 @@ static Value emitPair(Emitter &e, Operation *op, Pair pair) {
   auto x = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return e.toVector({e.lookup(operand, pair[0]), e.lookup(operand, pair[1])});
   });
+  if (isa<arith::ExtFOp>(op))
+    return widenPair(e, x[0]);
   if (isa<arith::AddFOp>(op))
     return LLVM::FAddOp::create(e, x[0], x[1]);
   if (isa<arith::SubFOp>(op))
@@ -97,12 +107,18 @@ static Value emitPair(Emitter &e, Operation *op, Pair pair) {
   return LLVM::FMAOp::create(e, x[0], x[1], x[2]);
 }
 
+static bool hasPairedForm(Operation *op) {
+  if (isa<arith::ExtFOp>(op))
+    return getElementTypeOrSelf(op->getOperand(0)).isBF16();
+  return isa<Float16Type, BFloat16Type>(
+             getElementTypeOrSelf(op->getResult(0))) &&
+         (convertsIntegers(op) ||
+          isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op));
+}
+
 bool lowering::emitInPairs(Emitter &e, Operation *op) {
   Value result = op->getResult(0);
-  if (!tile::isTile(result.getType()) ||
-      !isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(result)) ||
-      (!convertsIntegers(op) &&
-       !isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op)))
+  if (!tile::isTile(result.getType()) || !hasPairedForm(op))
     return false;
   auto pairs = findPairs(cta::getLayout(result.getType()));
   if (pairs.empty())

@@ -11,3 +11,13 @@ tile.kernel @bytes_are_widened_and_scaled(%q: i8[256], %y: bf16[256]) {
   %r = math.fma %x, %x, %x : tensor<256xbf16>
   tile.store %y[0], %r : tensor<256xbf16>
 }
+
+// CHECK-LABEL: @tw_each_half_is_widened_where_it_lies
+// CHECK: shl.b32 $0, $1, 16
+// CHECK: and.b32 $0, $1, 0xffff0000
+// CHECK-NOT: llvm.fpext
+tile.kernel @each_half_is_widened_where_it_lies(%x: bf16[256], %y: f32[256]) {
+  %t = tile.load %x[0] : tensor<256xbf16>
+  %r = arith.extf %t : tensor<256xbf16> to tensor<256xf32>
+  tile.store %y[0], %r : tensor<256xf32>
+}
