@@ -47,6 +47,28 @@ static Value combineAll(Emitter &e, Reduction kind, ArrayRef<Value> values) {
                  combineAll(e, kind, values.drop_front(values.size() / 2)));
 }
 
+/// Combines each of `values` with those of the lanes that `digits` lead to.
+static void combineLanes(Emitter &e, Reduction kind, ArrayRef<Digit> digits,
+                         MutableArrayRef<Value> values) {
+  SmallVector<int64_t> distances;
+  for (Digit digit : digits)
+    for (int64_t bit = 1; digit.owner == Digit::Lane && bit < digit.size;
+         bit *= 2)
+      distances.push_back(bit * digit.stride);
+  if (1 << distances.size() == warpSize && values[0].getType().isInteger(32)) {
+    auto how = kind == Reduction::Sum   ? NVVM::ReduxKind::ADD
+               : kind == Reduction::Min ? NVVM::ReduxKind::MIN
+                                        : NVVM::ReduxKind::MAX;
+    for (Value &value : values)
+      value = NVVM::ReduxOp::create(e, value.getType(), value, how, e.i32(-1));
+    return;
+  }
+  for (int64_t distance : distances)
+    for (Value &value : values)
+      value = combine(e, kind, value,
+                      e.shuffle(value, NVVM::ShflKind::bfly, distance));
+}
+
 static SmallVector<Value> reduceInWarp(Emitter &e, Reduction kind,
                                        TypedValue<RankedTensorType> source,
                                        unsigned axis, bool acrossLanes = true) {
@@ -69,14 +91,8 @@ static SmallVector<Value> reduceInWarp(Emitter &e, Reduction kind,
   SmallVector<Value> results;
   for (ArrayRef<Value> values : terms)
     results.push_back(combineAll(e, kind, values));
-  for (Digit digit : layout.getDigits(axis))
-    for (int64_t bit = 1;
-         acrossLanes && digit.owner == Digit::Lane && bit < digit.size;
-         bit *= 2)
-      for (Value &result : results)
-        result = combine(
-            e, kind, result,
-            e.shuffle(result, NVVM::ShflKind::bfly, bit * digit.stride));
+  if (acrossLanes)
+    combineLanes(e, kind, layout.getDigits(axis), results);
   return results;
 }
 

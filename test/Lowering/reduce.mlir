@@ -29,3 +29,14 @@ tile.kernel @spare_threads(%x: f32[N], %y: f32[N]) {
     tile.scatter %y[%n], %sum : f32 at index
   }
 }
+
+// A whole warp combines 32-bit integers in one instruction.
+// CHECK-LABEL: @tw_integers
+// CHECK-NOT: shfl.sync bfly
+// CHECK: nvvm.redux.sync min
+// CHECK-NOT: shfl.sync bfly
+tile.kernel @integers(%x: i32[4, 128], %y: i32[4]) {
+  %t = tile.load %x[0, 0] : tensor<4x128xi32>
+  %least = tile.reduce min %t by rows : tensor<4x128xi32> to tensor<4xi32>
+  tile.store %y[0], %least : tensor<4xi32>
+}
