@@ -48,14 +48,14 @@ static Formula undoKeys(Formula keys, Formula like) {
   return like.isFloat() ? flipNegatives(keys).asFloat() : keys;
 }
 
-/// Each trip finds, in each line, the element that comes next after the last
-/// trip's. Overwriting those that are taken would need a key that none can
-/// have.
+/// Each trip finds the first of each line's largest keys, and overwrites it
+/// with the least. No float has that key. An integer may, so it loses its
+/// position too.
 static Ranked takeInTurn(Formula x, int64_t count, AxisAttr axis) {
   ImplicitLocOpBuilder &b = x.getBuilder();
   Formula keys = getKeys(x);
   Type key = keys.getElement(), i32 = b.getI32Type();
-  unsigned bits = 8 * tile::getElementBytes(key);
+  auto least = double(llvm::minIntN(8 * tile::getElementBytes(key)));
   auto fill = [&](ArrayRef<int64_t> sizes, Type element,
                   int64_t number) -> Value {
     TypedAttr value = b.getIntegerAttr(element, number);
@@ -64,15 +64,13 @@ static Ranked takeInTurn(Formula x, int64_t count, AxisAttr axis) {
                                      Attribute(value));
     return arith::ConstantOp::create(b, value);
   };
-  SmallVector<int64_t, 2> shape(x.getShape()), lines;
-  if (axis)
-    lines = {shape[goesDown(axis)]};
+  SmallVector<int64_t, 2> shape(x.getShape());
   (goesDown(axis) ? shape.front() : shape.back()) = count;
   SmallVector<Value> bounds = {fill({}, i32, 0), fill({}, i32, count),
                                fill({}, i32, 1)};
-  SmallVector<Value> inits = {fill(shape, key, 0), fill(shape, i32, 0),
-                              fill(lines, key, llvm::maxIntN(bits)),
-                              fill(lines, i32, -1)};
+  SmallVector<Value> inits = {fill(shape, key, 0), fill(shape, i32, 0), keys};
+  if (!x.isFloat())
+    inits.push_back(keys.getPositions(axis));
   auto loop = scf::ForOp::create(b, bounds[0], bounds[1], bounds[2], inits);
   loop->setAttr(cta::attr::internal, b.getUnitAttr());
 
@@ -81,27 +79,23 @@ static Ranked takeInTurn(Formula x, int64_t count, AxisAttr axis) {
     return Formula(b, loop.getRegionIterArg(i));
   };
   Formula values = carried(0), places = carried(1);
-  Formula lastKey = carried(2), lastPlace = carried(3);
-  // Whether an element's key is its line's `wanted`, and its place past
-  // `after`.
-  auto matches = [&](Formula wanted, Formula after) {
-    Formula isEqual = keys.is(IntegerIs::eq, wanted.spread(keys, axis));
-    Formula positions = keys.getPositions(axis);
-    return isEqual & positions.is(IntegerIs::sgt, after.spread(keys, axis));
-  };
-  Formula isLeft = keys.is(IntegerIs::slt, lastKey.spread(keys, axis));
-  isLeft = isLeft | matches(lastKey, lastPlace);
-  Formula nextKey = keys.onlyIf(isLeft, double(llvm::minIntN(bits)))
-                        .reduce(Reduction::Max, axis);
-  Formula after = lastPlace.onlyIf(nextKey.is(IntegerIs::eq, lastKey), -1);
-  Formula nextPlace = findFirst(matches(nextKey, after), axis);
+  Formula left = carried(2);
+  Formula positions = x.isFloat() ? left.getPositions(axis) : carried(3);
+  Formula nextKey = left.reduce(Reduction::Max, axis);
+  Formula isBest = left.is(IntegerIs::eq, nextKey.spread(left, axis));
+  Formula nextPlace =
+      positions.onlyIf(isBest, INT32_MAX).reduce(Reduction::Min, axis);
+  Formula isTaken = positions.is(IntegerIs::eq, nextPlace.spread(left, axis));
 
   Formula trip = Formula(b, loop.getInductionVar()).spread(values);
   Formula isNext = values.getPositions(axis).is(IntegerIs::eq, trip);
-  scf::YieldOp::create(
-      b, ValueRange{nextKey.spread(values, axis).onlyIf(isNext, values),
-                    nextPlace.spread(places, axis).onlyIf(isNext, places),
-                    nextKey, nextPlace});
+  SmallVector<Value> next = {
+      nextKey.spread(values, axis).onlyIf(isNext, values),
+      nextPlace.spread(places, axis).onlyIf(isNext, places),
+      left.unless(isTaken, least)};
+  if (!x.isFloat())
+    next.push_back(positions.unless(isTaken, INT32_MAX));
+  scf::YieldOp::create(b, next);
   b.setInsertionPointAfter(loop);
   return {undoKeys({b, loop.getResult(0)}, x), {b, loop.getResult(1)}};
 }

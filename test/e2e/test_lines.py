@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from command import tilewright
 from tiles import NAMES, Source, program_on, tile_type
-from values import equal, integers, is_float, matmul, rounded, wide
+from values import DTYPES, equal, integers, is_float, matmul, rounded, wide
 
 
 def descending(x, axis):
@@ -165,6 +165,21 @@ def test_sorted_vectors(check_expansion, kernel_file, rng, element, length):
           }}
         }}""")
     check_expansion(kernel, {"rows": x}, {f"{name}_out": value for name, value in results.items()})
+
+
+@pytest.mark.parametrize("element", ["i32", "i64", "f32"])
+def test_top_takes_each_of_the_least_values_once(check_expansion, kernel_file, element):
+    least = -np.inf if element == "f32" else np.iinfo(DTYPES[element]).min
+    x = np.full((3, 128), least, DTYPES[element])
+    x[1, 2], x[2, [0, 127]] = 5, (-1, 7)
+    kernel = kernel_file(f"""
+        tile.kernel @least(%x: {element}[3, 128], out %places: i32[3, 6]) {{
+          %t = tile.load %x[0, 0] : tensor<3x128x{element}>
+          %r:2 = tile.top %t by rows
+              : tensor<3x128x{element}> to tensor<3x6x{element}>, tensor<3x6xi32>
+          tile.store %places[0, 0], %r#1 : tensor<3x6xi32>
+        }}""")
+    check_expansion(kernel, {"x": x}, {"places": descending(x, 1)[:, :6]})
 
 
 def test_seven_long_rows_fit_in_shared_memory(kernel_file, tmp_path):
