@@ -219,14 +219,28 @@ void LayoutSolver::solve() {
              division->getLeftLayout(dot.getLhs().getType().getDimSize(1)));
   }
   propagate();
-  // Vectors wait for the matrices, which are dearer to move.
-  for (int64_t rank : {2, 1})
+  auto choose = [&](function_ref<bool(Value)> hasTurn) {
     for (Value value : tiles)
-      if (cast<ShapedType>(value.getType()).getRank() == rank &&
-          !lookup(value)) {
+      if (!lookup(value) && hasTurn(value)) {
         assign(value, chooseForMemory(value));
         propagate();
       }
+  };
+  // What a reshape leads to has no say while a tile on the way to or from
+  // memory has. Vectors wait for the matrices, which are dearer to move.
+  DenseSet<Value> reshaped;
+  for (tile::LayoutRuleInterface op : links)
+    if (isa<tile::ReshapeOp>(*op))
+      for (Value side : {op->getOperand(0), Value(op->getResult(0))})
+        reshaped.insert(classes.getLeaderValue(side));
+  choose([&](Value value) {
+    Value leader = classes.getLeaderValue(value);
+    return reshaped.contains(leader) && !accessesOf[leader].empty();
+  });
+  choose([](Value value) {
+    return cast<ShapedType>(value.getType()).getRank() == 2;
+  });
+  choose([](Value) { return true; });
 }
 
 /// Has the parts meet in shared memory.

@@ -80,3 +80,12 @@ tile.kernel @threads_meet_after_the_loop(%x: f16[M, 32], %y: f16[32]) {
   }
   tile.store %y[%c0], %top : tensor<32xf16>
 }
+
+// The bitcast's columns come first in the program, but the store decides: 16 bytes for each thread.
+// CHECK-LABEL: @a_reshape_leaves_the_choice_to_memory
+// CHECK: tile.store {{.*}} #cta.layout<[reg 8, lane 32*1, warp 4*1
+tile.kernel @a_reshape_leaves_the_choice_to_memory(%y: i16[2048]) {
+  %words = tile.iota : tensor<1024xi32>
+  %halves = tile.bitcast %words : tensor<1024xi32> to tensor<2048xi16>
+  tile.store %y[0], %halves : tensor<2048xi16>
+}
