@@ -18,7 +18,7 @@ def Tile_RandomOp : Tile_Op<"random", [Replaced, Pure]> {
   let description = [{
     Each result depends only on the `i64` seed and on its own counter, so no tile
     size or schedule changes it, and a backward pass can draw it again. Counters
-    are `i32`, `i64` or `index`, in a tile or a scalar. `bits` gives `i32`;
+    are `i32`, `i64` or `index`, in a tile or a scalar. `bits` gives `i32` or `i64`;
     `uniform`, in [0, 1), and `normal` give `f32`. The generator is
     [Philox 4x32-10](arithmetic.md#random-numbers).
 

@@ -76,11 +76,11 @@ def rope(x: T[M, H, 2 * D], cos: f32[M, D], sin: f32[M, D], y: Out[T[M, H, 2 * D
         y[m, h, :D], y[m, h, D:] = a * c - b * s, a * s + b * c
 
 
-# Random bits cost more than memory does, so each draw serves two elements, and p counts in 2^-16.
+# Random bits cost more than memory does, so each draw serves four elements, and p counts in 2^-16.
 @kernel
 def dropout(x: T[N], p: float, seed: int, y: Out[T[N]]):
     for n in grid(N):
-        drawn = tl.bitcast(tl.randint(seed, n.scaled(1 / 2)), i16)
+        drawn = tl.bitcast(tl.randint(seed, n.scaled(1 / 4), i64), i16)
         y[n] = tl.where(drawn >= (p * 2**16).to(i32) - 2**15, x[n] * (1 / (1 - p)), 0)
 
 

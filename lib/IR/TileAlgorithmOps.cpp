@@ -11,10 +11,12 @@ LogicalResult RandomOp::verify() {
   if (!counter.isIntOrIndex() || getElementBytes(counter) < 4)
     return emitError() << "counters are i32, i64 or index, not " << counter;
   Builder builder(getContext());
+  bool isLong = getElementTypeOrSelf(getType()).isSignlessInteger(64);
   Type expected =
-      withElement(getCounters().getType(), getKind() == Distribution::Bits
-                                               ? Type(builder.getI32Type())
-                                               : Type(builder.getF32Type()));
+      withElement(getCounters().getType(),
+                  getKind() == Distribution::Bits
+                      ? Type(builder.getIntegerType(isLong ? 64 : 32))
+                      : Type(builder.getF32Type()));
   if (getType() != expected)
     return emitError() << "'" << stringifyDistribution(getKind()) << "' gives "
                        << expected << ", not " << getType();

@@ -247,9 +247,11 @@ static ElementFunction getConversion(Operation *op, const ElementType &from,
 
 ElementFunction interp::getElementFunction(Operation *op) {
   if (auto random = dyn_cast<tile::RandomOp>(op))
-    return [kind = random.getKind()](const Bits *x) {
-      return drawRandom(kind, x[0], x[1]);
-    };
+    return
+        [kind = random.getKind(),
+         mask = llvm::maskTrailingOnes<Bits>(
+             getElementTypeOrSelf(random.getType()).getIntOrFloatBitWidth())](
+            const Bits *x) { return drawRandom(kind, x[0], x[1]) & mask; };
   if (!tile::isElementwise(op) && !isa<tile::ConvertOp>(op))
     return nullptr;
   if (isa<arith::SelectOp>(op))

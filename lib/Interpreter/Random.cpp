@@ -28,7 +28,7 @@ Bits interp::drawRandom(tile::Distribution kind, uint64_t seed,
                         uint64_t counter) {
   std::array<uint32_t, 4> words = philox(seed, counter);
   if (kind == tile::Distribution::Bits)
-    return words[0];
+    return llvm::Make_64(words[1], words[0]);
   if (kind == tile::Distribution::Uniform)
     return llvm::bit_cast<uint32_t>(float(words[0] >> 8) * 0x1p-24F);
   double u = float(words[0] | 1) * 0x1p-32;

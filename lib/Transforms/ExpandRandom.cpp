@@ -38,8 +38,10 @@ static std::pair<Formula, Formula> philox(Formula seed, Formula counters) {
 }
 
 Formula tilewright::createRandom(tile::Distribution kind, Formula seed,
-                                 Formula counters) {
+                                 Formula counters, Type element) {
   auto [first, second] = philox(seed, counters);
+  if (element.isInteger(64))
+    return second.toWide() << 32 | first.toWide();
   if (kind == tile::Distribution::Bits)
     return first;
   if (kind == tile::Distribution::Uniform)

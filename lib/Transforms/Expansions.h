@@ -28,7 +28,8 @@ Formula createUnpack(tile::Narrow format, Formula x, mlir::Type element);
 
 // ExpandRandom.cpp
 
-Formula createRandom(tile::Distribution kind, Formula seed, Formula counters);
+Formula createRandom(tile::Distribution kind, Formula seed, Formula counters,
+                     mlir::Type element);
 
 // ExpandRanks.cpp
 

@@ -179,8 +179,9 @@ static Value markHeavy(Formula result) {
 }
 
 static Value expand(OpsBuilder &b, tile::RandomOp op) {
-  return markHeavy(
-      createRandom(op.getKind(), {b, op.getSeed()}, {b, op.getCounters()}));
+  return markHeavy(createRandom(op.getKind(), {b, op.getSeed()},
+                                {b, op.getCounters()},
+                                getElementTypeOrSelf(op.getType())));
 }
 
 static Value expand(OpsBuilder &b, tile::ArgOp op) {

@@ -12,7 +12,8 @@ KNOWN_ANSWERS = [
     "ffffffff ffffffff ffffffff ffffffff ffffffff ffffffff 408f276d 41c83b0e a20bc7c6 6d5451fd",
     "243f6a88 85a308d3 13198a2e 03707344 a4093822 299f31d0 d16cfe09 94fdcceb 5001e420 24126ea1",
 ]
-RESULTS = {"bits": "i32", "uniform": "f32", "normal": "f32"}
+#: Each is named for its kind.
+RESULTS = {"bits": "i32", "bits_64": "i64", "uniform": "f32", "normal": "f32"}
 
 
 def philox(a, b, c, d, key0, key1):
@@ -30,6 +31,7 @@ def draw(seed, counters):
     v = wide((second | 1).astype(np.int32).astype(np.float32)) / 2**32
     return {
         "bits": first.astype(np.int32),
+        "bits_64": (second << 32 | first).view(np.int64),
         "uniform": rounded((first >> 8) / 2**24, "f32"),
         "normal": within_ulps(np.sqrt(-2 * np.log(u)) * np.sin(np.pi * v), 8, "f32"),
     }
@@ -60,11 +62,12 @@ def test_random(check_expansion, kernel_file, rng, counter, size, seed):
         return tile_type(element, size) if size else element
 
     body = [f"%c = tile.load{'' if size else '_scalar'} %counters[%n] : {like(counter)}"]
-    for kind, element in RESULTS.items():
-        body.append(f"%r{kind} = tile.random {kind} %seed, %c : {like(counter)} to {like(element)}")
+    for name, element in RESULTS.items():
+        kind = name.removesuffix("_64")
+        body.append(f"%r{name} = tile.random {kind} %seed, %c : {like(counter)} to {like(element)}")
         store = "tile.store {} : {}" if size else "tile.scatter {} : {} at index"
-        body.append(store.format(f"%{kind}[%n], %r{kind}", like(element)))
-    outputs = ", ".join(f"out %{kind}: {element}[N]" for kind, element in RESULTS.items())
+        body.append(store.format(f"%{name}[%n], %r{name}", like(element)))
+    outputs = ", ".join(f"out %{name}: {element}[N]" for name, element in RESULTS.items())
     kernel = kernel_file(f"""
         tile.kernel @draw(%seed: i64, %counters: {counter}[N], {outputs}) {{
           tile.grid (%n) to (%N) step ({size or 1}) {{ {" ".join(body)} }}

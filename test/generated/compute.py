@@ -276,7 +276,7 @@ class Compute(Listing):
     def draw(self, x):
         seed = self.need((), "i64")
         counters = self.convert(x, self.word("i32 i64 index"))
-        kind, element = self.one_of(("bits", "i32"), ("uniform", "f32"))
+        kind, element = self.one_of(("bits", "i32"), ("bits", "i64"), ("uniform", "f32"))
         return self.change(f"tile.random {kind} {seed},", counters, element, bound=ANY)
 
     def offset(self, most):

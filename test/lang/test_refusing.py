@@ -30,6 +30,7 @@ FAULTS = {
     "match N:  #\n    case 1: pass": "cannot hold 'match'",
     "raise ValueError": "cannot hold 'raise'",
     "import os": "cannot hold 'import'",
+    "a = tl.randint(1, m, f32)": "randint gives i32 or i64, not f32",
     "del v": "cannot hold 'del'",
     "global TABLE": "cannot hold 'global'",
     "a: f32 = 1": "annotated assignment",

@@ -225,14 +225,13 @@ def cdiv(a: Any, b: Any) -> Any:
     return negate(apply("//", negate(a), b))
 
 
-def _draw(kind: str, seed: object, counters: object) -> Value:
+def _draw(kind: str, seed: object, counters: object, dtype: DType = f32) -> Value:
     key, counter = fit(as_scalar(seed, "a seed"), i64, ()), as_value(counters)
     if counter.dtype.is_float:
         raise Refusal(f"counters must be integers, not {counter!r}")
     counter = convert(counter, common_type([counter, 0]))
     for axis in counter.axes:
         axis.size.uses |= Use.RANDOM
-    dtype = i32 if kind == "bits" else f32
     types = f"{counter.type} to {name_type(dtype, counter.shape)}"
     return make(f"tile.random {kind} {key}, {counter} : {types}", dtype, counter.shape)
 
@@ -247,9 +246,11 @@ def randn(seed: Any, counters: Any) -> Any:
     return _draw("normal", seed, counters)
 
 
-def randint(seed: Any, counters: Any) -> Any:
-    """As rand, any i32."""
-    return _draw("bits", seed, counters)
+def randint(seed: Any, counters: Any, dtype: Any = i32) -> Any:
+    """As rand, any i32, or any i64."""
+    if (element := _read_type(dtype)) not in (i32, i64):
+        raise Refusal(f"randint gives i32 or i64, not {element}")
+    return _draw("bits", seed, counters, element)
 
 
 # Along an axis, which is a number, a loop's index, or None for all
