@@ -12,7 +12,7 @@ import time
 from typing import Any
 
 import tilewright
-from llm_jobs import kept
+from llm_jobs import deliver, kept
 from paths import ROOT
 from tilewright import ops
 from tilewright.ops._attention import attention_ranges, write_gradients
@@ -182,9 +182,9 @@ attention_backward_causal = functools.partial(_attention_backward, True)
 def paged_decode(q: Tensor, k: Tensor, v: Tensor, table: Tensor, lens: Tensor, y: Tensor) -> None:
     queries, caches = q.flatten(1, 2)[:, None], (k.transpose(1, 2), v.transpose(1, 2))
     o: Any = ops.flash_attn_with_kvcache(queries, *caches, cache_seqlens=lens, block_table=table)
-    y.copy_(o.view_as(y))
+    deliver((y,), (o.view_as(y),))
 
 
 def mla_decode(q: Tensor, cache: Tensor, table: Tensor, y: Tensor) -> None:
     o, _ = ops.flash_mla_with_kvcache(q[:, None], cache[:, :, None], table, None, y.shape[2])
-    y.copy_(o[:, 0])
+    deliver((y,), (o[:, 0],))
