@@ -358,7 +358,7 @@ BLOCKS = """
 @pytest.mark.parametrize("n", [136, 135])
 def test_a_whole_block_is_added_at_once(check, kernel_file, rng, element, n):
     path = kernel_file(BLOCKS)
-    ptx = tilewright("compile", path, f"-DT={element}", "--emit", "ptx", "-o", "-")
+    ptx = tilewright("compile", path, f"-DT={element}", "--target=sm_90a", "--emit=ptx", "-o", "-")
     assert "cp.reduce.async.bulk.tensor" in ptx
     a, b = integers(rng, "bf16", 100, 200, limit=1), integers(rng, "bf16", 200, n, limit=1)
     y = integers(rng, element, 100, n)
