@@ -6,6 +6,7 @@ python3 bench/run.py --rivals RIVALS --entrant bench/programs_entrant.py fp8_blo
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import tilewright
 import torch
@@ -17,7 +18,7 @@ _SPAN = 1024
 
 
 @functools.cache
-def _load(name: str, **parameters: int) -> tilewright.Kernel:
+def _load(name: str, **parameters: Any) -> tilewright.Kernel:
     return tilewright.load(ROOT / "test" / "programs" / f"{name}.mlir", **parameters)
 
 
