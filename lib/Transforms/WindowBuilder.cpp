@@ -61,16 +61,32 @@ static Window getOperandWindow(Operation *op, const Window &window) {
   return window;
 }
 
+/// Where `slice` starts within each window of its source.
+static Position getPhases(tile::SliceOp slice) {
+  Position phases;
+  for (auto [start, step] : llvm::zip(slice.getOffsets(), slice.getSteps()))
+    phases.push_back(start % step);
+  return phases;
+}
+
+/// Whether a window of its source gives `window` of `slice`, with every element
+/// still in its thread.
+static bool hasSourceWindow(tile::SliceOp slice, const Window &window) {
+  RankedTensorType source =
+      getWindowType(slice.getSource(), getSourceWindow(slice, window));
+  return source &&
+         cta::getLayout(source).slice(source.getShape(), getPhases(slice),
+                                      window.sizes, slice.getSteps()) ==
+             cta::getLayout(getWindowType(slice, window));
+}
+
 Value WindowBuilder::repeatSlice(tile::SliceOp slice, const Window &window,
                                  Type type) {
   Value part = get(slice.getSource(), getSourceWindow(slice, window));
   if (part.getType() == type)
     return part;
-  Position phases;
-  for (auto [start, step] : llvm::zip(slice.getOffsets(), slice.getSteps()))
-    phases.push_back(start % step);
-  return tile::SliceOp::create(builder, slice.getLoc(), type, part, phases,
-                               slice.getSteps());
+  return tile::SliceOp::create(builder, slice.getLoc(), type, part,
+                               getPhases(slice), slice.getSteps());
 }
 
 /// Copies the branch whole, and adds a result for the window. What the window
@@ -97,8 +113,7 @@ bool WindowBuilder::canRepeat(const Part &part) {
   if (!op || op->getParentOfType<scf::ForOp>() != loop)
     return false;
   if (auto slice = dyn_cast<tile::SliceOp>(op);
-      slice &&
-      !getWindowType(slice.getSource(), getSourceWindow(slice, part.window)))
+      slice && !hasSourceWindow(slice, part.window))
     return false;
   // Slices inside a branch give its loads other windows than its own.
   const Window *known = contains<tile::SliceOp>(op) ? nullptr : &part.window;

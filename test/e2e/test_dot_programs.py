@@ -202,3 +202,17 @@ def test_a_block_of_rows_that_are_an_odd_multiple_of_16_bytes(check, kernel, rng
         }}"""
     a, b = integers(rng, "f16", 64, 24), integers(rng, "f16", 16, 8)
     check(kernel(text), {"a": a, "b": b}, {"c": matmul(a[:, first : first + 16], b).astype("f4")})
+
+
+def test_a_strided_slice_whose_last_chunk_is_ragged(check, kernel, rng):
+    """That chunk's source fills only some lanes, so the slice cannot be made from it again."""
+    path = kernel("""
+        tile.kernel @odd_columns(%a: i8[64, 64], %b: i8[96, 64], out %c: f16[8, 37]) {
+          %sums = tile.matmul %a[0, *], %b[0, *] step 64 : tensor<64x96xi32>
+          %part = tile.slice %sums[0, 17] : tensor<64x96xi32> to tensor<16x74xi32>
+          %odd = tile.slice %part[0, 1] step [1, 2] : tensor<16x74xi32> to tensor<8x37xi32>
+          %floats = arith.sitofp %odd : tensor<8x37xi32> to tensor<8x37xf16>
+          tile.store %c[0, 0], %floats : tensor<8x37xf16>
+        }""")
+    a, b = (integers(rng, "i8", rows, 64, limit=4) for rows in (64, 96))
+    check(path, {"a": a, "b": b}, {"c": rounded(matmul(a, b.T)[:8, 18:91:2], "f16")})
