@@ -43,7 +43,6 @@ REFUSALS = {
     r"'split' needs an scf.for": "'split' has no loop",
     r"'split' needs each value": "'split' cannot combine a carried value",
 }
-ARENA_BYTES = 64 << 20
 #: A race may show in only some launches.
 LAUNCHES = 3
 
@@ -64,12 +63,11 @@ class Device:
 
             self.fake = Fake()
         self.driver = ctypes.CDLL("libcuda.so.1")
-        context, self.arena = ctypes.c_void_p(), ctypes.c_uint64()
+        context, self.arena, self.arena_bytes = ctypes.c_void_p(), ctypes.c_uint64(), 0
         major, minor = ctypes.c_int(), ctypes.c_int()
         self.call("cuInit", 0)
         self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
         self.call("cuCtxPushCurrent_v2", context)
-        self.call("cuMemAlloc_v2", ctypes.byref(self.arena), ctypes.c_size_t(ARENA_BYTES))
         self.call("cuDeviceGetAttribute", ctypes.byref(major), 75, 0)
         self.call("cuDeviceGetAttribute", ctypes.byref(minor), 76, 0)
         self.capability = major.value * 10 + minor.value
@@ -89,29 +87,41 @@ class Device:
             runs = capability_of(target) <= self.capability
         return target if runs else "sm_89" if self.capability >= 89 else "sm_80"
 
+    def reserve(self, size):
+        if size <= self.arena_bytes:
+            return
+        if self.arena_bytes:
+            self.call("cuMemFree_v2", self.arena)
+        self.call("cuMemAlloc_v2", ctypes.byref(self.arena), ctypes.c_size_t(size))
+        self.arena_bytes = size
+
     def run(self, kernel, case, launches):
         """Yields each tensor's argument, placement and buffer, after each launch."""
-        placed, arguments, size = [], {}, 0
+        placed, size = [], 0
         for each in case.arguments:
             if each.same_as or not each.layout:
-                arguments[each.name] = arguments[each.same_as] if each.same_as else each.value
                 continue
             value, layout = each.value, LAYOUTS[each.layout]
             place = Placement(value.shape, value.dtype, layout, each.column_major, each.is_written)
             place.strides[0] *= not each.repeats
-            view = place.view(place.buffer)
-            view[...] = value
-            arguments[each.name] = DeviceView(view, self.arena.value + size + place.start)
+            place.view(place.buffer)[...] = value
             placed.append((each, place, slice(size, size + place.buffer.size)))
             size += -(-place.buffer.size // 256) * 256
-        assert size <= ARENA_BYTES
+        self.reserve(size)
+        views = {
+            each.name: DeviceView(
+                place.view(place.buffer), self.arena.value + span.start + place.start
+            )
+            for each, place, span in placed
+        }
+        arguments = [views[a.same_as or a.name] if a.layout else a.value for a in case.arguments]
         before, after = np.zeros(size, np.uint8), np.empty(size, np.uint8)
         for _, place, span in placed:
             before[span] = place.buffer
         size = ctypes.c_size_t(size)
         for _ in range(launches):
             self.call("cuMemcpyHtoD_v2", self.arena, ctypes.c_void_p(before.ctypes.data), size)
-            kernel(*arguments.values(), sm_budget=case.sms or None)
+            kernel(*arguments, sm_budget=case.sms or None)
             self.call("cuCtxSynchronize")
             self.call("cuMemcpyDtoH_v2", ctypes.c_void_p(after.ctypes.data), self.arena, size)
             yield [(each, place, after[span]) for each, place, span in placed]
