@@ -4,7 +4,7 @@
 // Query m of batch b sees the keys from ranges[b, 0, m] up to ranges[b, 1, m]. Neither
 // bound may fall as m rises. Masks, windows, padding and sequences all come down to that.
 //
-// The forward pass is @forward, then @finish_forward. The backward pass is
+// The forward pass is @forward, then @finish_forward. The backward pass is @turn_ranges,
 // @start_backward, @backward_q unless ADDS_DQ, and @backward_kv, then @finish_backward.
 //
 // A loop of dots can fail where the true result is finite: a score or a sum may
@@ -360,13 +360,6 @@ func.func @row_y(%from: !tile.ref, %b: index, %h: index, %m: index) -> !Y {
   return %rows : !Y
 }
 
-// Whether every element is less than `limit` from zero, which NaN is not.
-func.func @are_within(%x: !Each, %limit: f32) -> i1 {
-  %worst = tile.reduce absmax %x : !Each to f32
-  %within = arith.cmpf olt, %worst, %limit : f32
-  return %within : i1
-}
-
 //===- The forward pass ---------------------------------------------------===//
 
 !Q      = !tile.of<!T, #BM, #W>
@@ -680,6 +673,63 @@ func.func @sequence_of(%starts: !tile.ref, %row: index) -> index {
   return %found : index
 }
 
+// A grid point merges R rows of one head. With no parts it only looks for marks, so it takes more.
+#Heads = #tile.index<16 - 15 * #PARTS>
+#Marks = #tile.index<64 - (64 - #R) * #PARTS>
+!Heads = !tile.of<f32, #Heads>
+!Marks = !tile.of<f32, #Heads, #Marks>
+
+// Makes one row of o and of lse the slow way.
+func.func @attend_slowly(%q: !tile.ref, %k: !tile.ref, %v: !tile.ref, %ranges: !tile.ref,
+                         %table: !tile.ref, %scale: f32, %softcap: f32, %o: !tile.ref,
+                         %lse: !tile.ref, %s: index, %b: index, %h: index, %g: index, %row: index) {
+  %c1 = arith.constant 1 : index
+  %r = arith.constant #R
+  %ln2 = arith.constant #Ln2
+  %no_mean = arith.constant dense<0.0> : !Y1
+  %zeros = arith.constant dense<0.0> : !Each
+  %lowest = arith.constant dense<0xFF7FFFFF> : !Each
+  %no_lse = arith.constant dense<0xFF800000> : !Each
+  %first, %end = func.call @range(%ranges, %b, %row)
+      : (!tile.ref, index, index) -> (index, index)
+  %from, %blocks = func.call @blocks(%first, %end, %r)
+      : (index, index, index) -> (index, index)
+  %to = arith.addi %from, %blocks : index
+  %query = func.call @row_x(%q, %b, %h, %row) : (!tile.ref, index, index, index) -> !X
+  %all:4 = scf.for %j = %from to %to step %c1
+      iter_args(%mean = %no_mean, %sum = %zeros, %top = %lowest, %so_far = %no_lse)
+      -> (!Y1, !Each, !Each, !Each) {
+    %page, %base, %n, %block_end = func.call @block(%table, %s, %j, %first, %r)
+        : (!tile.ref, index, index, index, index) -> (index, index, index, index)
+    %after = arith.minsi %block_end, %end : index
+    %count = arith.subi %after, %n : index
+    %at = arith.subi %n, %base : index
+    %keys = func.call @rows_x(%k, %page, %g, %at) : (!tile.ref, index, index, index) -> !X
+    %values = func.call @rows_y(%v, %page, %g, %at) : (!tile.ref, index, index, index) -> !Y
+
+    %scores, %unit, %factor = func.call @scores(%query, %keys, %count, %scale, %softcap)
+        : (!X, !X, index, f32, f32) -> (!Each, !Each, f32)
+    %next_top, %next_sum, %shares, %old_shares =
+        func.call @absorb(%top, %sum, %scores, %unit, %factor)
+        : (!Each, !Each, !Each, !Each, f32) -> (!Each, !Each, !Each, !Each)
+    %old_share = tile.reduce max %old_shares : !Each to f32
+    %old = tile.scale %mean by %old_share : !Y1, f32
+    %new = func.call @mix_y(%values, %shares) : (!Y, !Each) -> !Y1
+    %next_mean = arith.addf %old, %new : !Y1
+    %height = func.call @gap(%next_top, %zeros, %unit, %factor)
+        : (!Each, !Each, !Each, f32) -> !Each
+    %log = math.log2 %next_sum : !Each
+    %binary = arith.addf %height, %log : !Each
+    scf.yield %next_mean, %next_sum, %next_top, %binary : !Y1, !Each, !Each, !Each
+  }
+  %out = tile.convert %all#0 : !Y1 to !Y1T
+  tile.store %o[%b, %h, %row, 0], %out : !Y1T
+  %binary = tile.reduce max %all#3 : !Each to f32
+  %natural = arith.mulf %binary, %ln2 : f32
+  tile.scatter %lse[%b, %h, %row], %natural : f32 at index, index, index
+  return
+}
+
 // With no PARTS, o and lse are @forward's only part.
 tile.kernel @finish_forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, G, N, #DV],
                             %ranges: i32[B, 2, M], %table: i32[S, L] if #PAGED,
@@ -690,76 +740,48 @@ tile.kernel @finish_forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, 
   %in_parts = arith.constant #PARTS
   %packed = arith.constant #PACKED
   %c1 = arith.constant 1 : index
-  %r = arith.constant #R
-  %ln2 = arith.constant #Ln2
-  %no_mean = arith.constant dense<0.0> : !Y1
-  %zeros = arith.constant dense<0.0> : !Each
-  %lowest = arith.constant dense<0xFF7FFFFF> : !Each
-  %no_lse = arith.constant dense<0xFF800000> : !Each
+  %heads = arith.constant #Heads
+  %rows = arith.constant #Marks
   %group = func.call @divide(%H, %G) : (index, index) -> index
 
-  tile.grid (%b, %h, %m) to (%B, %H, %M) step (1, 1, #R) schedule {occupancy = 2} {
-    %marks = scf.if %in_parts -> !Each {
-      %mean, %merged = func.call @merge(%parts, %part_lse, %b, %h, %m)
+  tile.grid (%b, %first_head, %m) to (%B, %H, %M) step (1, #Heads, #Marks)
+      schedule {occupancy = 2} {
+    %worst = scf.if %in_parts -> f32 {
+      %mean, %merged = func.call @merge(%parts, %part_lse, %b, %first_head, %m)
           : (!tile.ref, !tile.ref, index, index, index) -> (!Y, !Each)
       %out = tile.convert %mean : !Y to !YT
-      tile.store %o[%b, %h, %m, 0], %out : !YT
-      tile.store %lse[%b, %h, %m], %merged : !Each
-      scf.yield %merged : !Each
+      tile.store %o[%b, %first_head, %m, 0], %out : !YT
+      tile.store %lse[%b, %first_head, %m], %merged : !Each
+      %top = tile.reduce max %merged : !Each to f32
+      scf.yield %top : f32
     } else {
-      %loaded = tile.load %lse[%b, %h, %m] : !Each
-      scf.yield %loaded : !Each
+      %marks = tile.load %lse[%b, %first_head, %m] : !Marks
+      %by_head = tile.reduce max %marks by rows : !Marks to !Heads
+      %top = tile.reduce max %by_head : !Heads to f32
+      scf.yield %top : f32
     }
-    %worst = tile.reduce max %marks : !Each to f32
-    %has_failed = arith.cmpf uno, %worst, %worst : f32
-    scf.if %has_failed {
-      %g = func.call @divide(%h, %group) : (index, index) -> index
-      %below = arith.addi %m, %r : index
-      %last = arith.minsi %below, %M : index
-      scf.for %row = %m to %last step %c1 {
-        %s = scf.if %packed -> index {
-          %found = func.call @sequence_of(%starts, %row) : (!tile.ref, index) -> index
-          scf.yield %found : index
-        } else {
-          scf.yield %b : index
+    %any_failed = arith.cmpf uno, %worst, %worst : f32
+    %end_head = arith.addi %first_head, %heads : index
+    %end_row = arith.addi %m, %rows : index
+    scf.if %any_failed {
+      scf.for %h = %first_head to %end_head step %c1 {
+        scf.for %row = %m to %end_row step %c1 {
+          %mark = tile.load_scalar %lse[%b, %h, %row] : f32
+          %has_failed = arith.cmpf uno, %mark, %mark : f32
+          scf.if %has_failed {
+            %s = scf.if %packed -> index {
+              %found = func.call @sequence_of(%starts, %row) : (!tile.ref, index) -> index
+              scf.yield %found : index
+            } else {
+              scf.yield %b : index
+            }
+            %g = func.call @divide(%h, %group) : (index, index) -> index
+            func.call @attend_slowly(%q, %k, %v, %ranges, %table, %scale, %softcap, %o, %lse,
+                                     %s, %b, %h, %g, %row)
+                : (!tile.ref, !tile.ref, !tile.ref, !tile.ref, !tile.ref, f32, f32, !tile.ref,
+                   !tile.ref, index, index, index, index, index) -> ()
+          }
         }
-        %first, %end = func.call @range(%ranges, %b, %row)
-            : (!tile.ref, index, index) -> (index, index)
-        %from, %blocks = func.call @blocks(%first, %end, %r)
-            : (index, index, index) -> (index, index)
-        %to = arith.addi %from, %blocks : index
-        %query = func.call @row_x(%q, %b, %h, %row) : (!tile.ref, index, index, index) -> !X
-        %all:4 = scf.for %j = %from to %to step %c1
-            iter_args(%mean = %no_mean, %sum = %zeros, %top = %lowest, %so_far = %no_lse)
-            -> (!Y1, !Each, !Each, !Each) {
-          %page, %base, %n, %block_end = func.call @block(%table, %s, %j, %first, %r)
-              : (!tile.ref, index, index, index, index) -> (index, index, index, index)
-          %after = arith.minsi %block_end, %end : index
-          %count = arith.subi %after, %n : index
-          %at = arith.subi %n, %base : index
-          %keys = func.call @rows_x(%k, %page, %g, %at) : (!tile.ref, index, index, index) -> !X
-          %values = func.call @rows_y(%v, %page, %g, %at) : (!tile.ref, index, index, index) -> !Y
-
-          %scores, %unit, %factor = func.call @scores(%query, %keys, %count, %scale, %softcap)
-              : (!X, !X, index, f32, f32) -> (!Each, !Each, f32)
-          %next_top, %next_sum, %shares, %old_shares =
-              func.call @absorb(%top, %sum, %scores, %unit, %factor)
-              : (!Each, !Each, !Each, !Each, f32) -> (!Each, !Each, !Each, !Each)
-          %old_share = tile.reduce max %old_shares : !Each to f32
-          %old = tile.scale %mean by %old_share : !Y1, f32
-          %new = func.call @mix_y(%values, %shares) : (!Y, !Each) -> !Y1
-          %next_mean = arith.addf %old, %new : !Y1
-          %height = func.call @gap(%next_top, %zeros, %unit, %factor)
-              : (!Each, !Each, !Each, f32) -> !Each
-          %log = math.log2 %next_sum : !Each
-          %binary = arith.addf %height, %log : !Each
-          scf.yield %next_mean, %next_sum, %next_top, %binary : !Y1, !Each, !Each, !Each
-        }
-        %out = tile.convert %all#0 : !Y1 to !Y1T
-        tile.store %o[%b, %h, %row, 0], %out : !Y1T
-        %binary = tile.reduce max %all#3 : !Each to f32
-        %natural = arith.mulf %binary, %ln2 : f32
-        tile.scatter %lse[%b, %h, %row], %natural : f32 at index, index, index
       }
     }
   }
@@ -772,6 +794,44 @@ tile.kernel @finish_forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, 
 #Shift = 1 : index  // minus lse in powers of two, or NaN if that is past the limit
 #Top   = 2 : index  // the slow way's weight is exp2(gap(score, top) - log)
 #Log   = 3 : index
+
+!Turn = !tile.of<i32, 128>
+
+// For each key, the first and the end of the queries that see it. Those count the queries
+// whose end, and whose first, is at or below the key.
+tile.kernel @turn_ranges(%ranges: i32[B, 2, M], %key_ranges: i32[B, 2, N]) {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c31 = arith.constant 31 : i32
+  %highest = arith.constant 0x40000000 : i32
+  %ones = arith.constant dense<1> : !Turn
+  %none = arith.constant dense<0> : !Turn
+  %sides = arith.constant 2 : index
+  %end_side = arith.constant 1 : index
+  %queries = arith.index_cast %M : index to i32
+  %most = tile.broadcast %queries : i32 to !Turn
+  %offsets = tile.iota : !Turn
+  tile.grid (%b, %side, %n) to (%B, %sides, %N) step (1, 1, 128) {
+    %other = arith.subi %end_side, %side : index
+    %n_i32 = arith.index_cast %n : index to i32
+    %ns = tile.broadcast %n_i32 : i32 to !Turn
+    %keys = arith.addi %ns, %offsets : !Turn
+    // The bounds are in order, so each trip finds one bit of the count.
+    %counts = scf.for %i = %c0 to %c31 step %c1 iter_args(%known = %none) -> !Turn : i32 {
+      %bit = arith.shrui %highest, %i : i32
+      %bits = tile.broadcast %bit : i32 to !Turn
+      %tried = arith.addi %known, %bits : !Turn
+      %last = arith.subi %tried, %ones : !Turn
+      %bounds = tile.gather %ranges[%b, %other, %last] : !Turn at index, index, !Turn
+      %exists = arith.cmpi sle, %tried, %most : !Turn
+      %reached = arith.cmpi sle, %bounds, %keys : !Turn
+      %holds = arith.andi %exists, %reached : !tile.of<i1, 128>
+      %next = arith.select %holds, %tried, %known : !tile.of<i1, 128>, !Turn
+      scf.yield %next : !Turn
+    }
+    tile.store %key_ranges[%b, %side, %n], %counts : !Turn
+  }
+}
 
 tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
                             %o: !T[B, H, M, #DV], %do: !T[B, H, M, #DV], %lse: f32[B, H, M],
@@ -812,7 +872,8 @@ tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
     tile.store %stats[#Log, %b, %h, %m], %binary : !Each
 
     // An lse past the limit says too little, so such rows get their top and their sum again.
-    %all_sound = func.call @are_within(%binary, %limit) : (!Each, f32) -> i1
+    %worst = tile.reduce max %size : !Each to f32
+    %all_sound = arith.cmpf olt, %worst, %limit : f32
     %below = arith.addi %m, %r : index
     %last = arith.select %all_sound, %m, %below : index
     scf.for %row = %m to %last step %c1 {
@@ -971,7 +1032,7 @@ tile.kernel @backward_q(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N
   }
 }
 
-// `key_ranges` has the queries that see each key. `sums` gets dq, less the scale.
+// `sums` gets dq, less the scale.
 tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N, #DV],
                          %do: !T[B, H, M, #DV], %stats: f32[4, B, H, M], %key_ranges: i32[B, 2, N],
                          %scale: f32, %softcap: f32, out %dk: !T[B, G, N, #D],
@@ -987,7 +1048,8 @@ tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, 
   // These wait in shared memory, since no register is free.
   %fetched = tile.descriptor %key_ranges : !RowI
 
-  tile.grid (%b, %g, %n) to (%B, %G, %N) step (1, 1, #BM) schedule {dynamic = true, swizzle = 1} {
+  tile.grid (%b, %g, %n) to (%B, %G, %N) step (1, 1, #BM)
+      schedule {dynamic = true, swizzle = 1, chunk = 128} {
     %any_first, %any_end, %all_first, %all_end = func.call @range_of_tile(%key_ranges, %b, %n, %N)
         : (!tile.ref, index, index, index) -> (index, index, index, index)
     // TMA fetches the stats, and adds to the sums, only from such a multiple.
@@ -1074,7 +1136,20 @@ func.func @differentiate(%queries: !X, %keys: !X, %values: !Y, %outputs: !Y, %gr
   return %weights, %ds : !Each, !Each
 }
 
-// Grid point (b, h, m) looks after R queries of head h, and R keys of head h.
+func.func @is_finite(%size: !T) -> i1 {
+  %infinity = arith.constant 0x7F800000 : f32
+  %wide = tile.convert %size : !T to f32
+  %finite = arith.cmpf olt, %wide, %infinity : f32
+  return %finite : i1
+}
+
+// The slow way's registers leave room for few blocks, so each must have many rows in flight.
+#Many  = #tile.index<4 * #R>
+!DQs   = !tile.of<f32, #Many, #W>
+!DQsT  = !tile.of<!T, #Many, #W>
+!DVsT  = !tile.of<!T, #Many, #WV>
+
+// Grid point (b, h, m) looks after that many queries of head h, and as many keys of head h.
 tile.kernel @finish_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N, #DV],
                              %o: !T[B, H, M, #DV], %do: !T[B, H, M, #DV], %stats: f32[4, B, H, M],
                              %ranges: i32[B, 2, M], %key_ranges: i32[B, 2, N], %scale: f32,
@@ -1083,31 +1158,37 @@ tile.kernel @finish_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B,
   %adds_dq = arith.constant #ADDS_DQ
   %c1 = arith.constant 1 : index
   %r = arith.constant #R
-  %infinity = arith.constant 0x7F800000 : f32
+  %many = arith.constant #Many
   %no_x = arith.constant dense<0.0> : !X1
   %no_y = arith.constant dense<0.0> : !Y1
   %group = func.call @divide(%H, %G) : (index, index) -> index
   %longer = arith.maxsi %M, %N : index
 
-  tile.grid (%b, %h, %m) to (%B, %H, %longer) step (1, 1, #R) {
-    %below = arith.addi %m, %r : index
+  tile.grid (%b, %h, %m) to (%B, %H, %longer) step (1, 1, #Many) {
+    %below = arith.addi %m, %many : index
     // Past the heads of keys, these loads give zeros.
-    %dks = func.call @rows_x(%dk, %b, %h, %m) : (!tile.ref, index, index, index) -> !X
-    %dvs = func.call @rows_y(%dv, %b, %h, %m) : (!tile.ref, index, index, index) -> !Y
-    %dqs = scf.if %adds_dq -> !X {
-      %added = tile.load %sums[%b, %h, %m, 0] : !X
-      %scaled = tile.scale %added by %scale : !X, f32
-      %rounded = tile.convert %scaled : !X to !XT
-      tile.store %dq[%b, %h, %m, 0], %rounded : !XT
-      %wide = tile.convert %rounded : !XT to !X
-      scf.yield %wide : !X
+    %dks = tile.load %dk[%b, %h, %m, 0] : !DQsT
+    %dvs = tile.load %dv[%b, %h, %m, 0] : !DVsT
+    %dqs = scf.if %adds_dq -> !DQsT {
+      %added = tile.load %sums[%b, %h, %m, 0] : !DQs
+      %scaled = tile.scale %added by %scale : !DQs, f32
+      %rounded = tile.convert %scaled : !DQs to !DQsT
+      tile.store %dq[%b, %h, %m, 0], %rounded : !DQsT
+      scf.yield %rounded : !DQsT
     } else {
-      %stored = func.call @rows_x(%dq, %b, %h, %m) : (!tile.ref, index, index, index) -> !X
-      scf.yield %stored : !X
+      %stored = tile.load %dq[%b, %h, %m, 0] : !DQsT
+      scf.yield %stored : !DQsT
     }
+    %largest_dq = tile.reduce absmax %dqs by columns : !DQsT to !X1T
+    %largest_dk = tile.reduce absmax %dks by columns : !DQsT to !X1T
+    %largest_dv = tile.reduce absmax %dvs by columns : !DVsT to !Y1T
+    %worst_dq = tile.reduce max %largest_dq : !X1T to !T
+    %worst_dk = tile.reduce max %largest_dk : !X1T to !T
+    %worst_dv = tile.reduce max %largest_dv : !Y1T to !T
+    %worst_key = arith.maximumf %worst_dk, %worst_dv : !T
+    %queries_sound = func.call @is_finite(%worst_dq) : (!T) -> i1
+    %keys_sound = func.call @is_finite(%worst_key) : (!T) -> i1
 
-    %largest_dq = tile.reduce absmax %dqs by rows : !X to !Each
-    %queries_sound = func.call @are_within(%largest_dq, %infinity) : (!Each, f32) -> i1
     %last_query = arith.select %queries_sound, %m, %below : index
     scf.for %row = %m to %last_query step %c1 {
       %g = func.call @divide(%h, %group) : (index, index) -> index
@@ -1135,10 +1216,6 @@ tile.kernel @finish_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B,
       tile.store %dq[%b, %h, %row, 0], %mended : !X1T
     }
 
-    %largest_dk = tile.reduce absmax %dks by rows : !X to !Each
-    %largest_dv = tile.reduce absmax %dvs by rows : !Y to !Each
-    %largest = arith.maximumf %largest_dk, %largest_dv : !Each
-    %keys_sound = func.call @are_within(%largest, %infinity) : (!Each, f32) -> i1
     %last_key = arith.select %keys_sound, %m, %below : index
     scf.for %row = %m to %last_key step %c1 {
       %first, %end = func.call @range(%key_ranges, %b, %row)

@@ -238,6 +238,8 @@ def test_other_targets(complaints, tmp_path, kernel, target):
         ("forward", "PAGED=true PAGE=64 V_IN_K=true D=576 DV=512 ROWS=16"),
         ("forward", "--target=sm_80"),
         ("finish_forward", "PAGED=true PAGE=16 PARTS=true"),
+        ("finish_forward", ""),
+        ("finish_backward", "ADDS_DQ=true"),
         ("backward_q", ""),
         ("backward_kv", ""),
         ("backward_kv", "D=256"),

@@ -241,14 +241,6 @@ def paged_attention(
     return _attend(q, k, values, ranges, scale, softcap, splits, table, starts, longest, v is None)
 
 
-def _turn(ranges: Tensor, keys: int) -> Tensor:
-    """For each key, the first and the end of the queries that see it."""
-    positions = torch.arange(keys, dtype=torch.int32, device=ranges.device)
-    positions = positions.expand(len(ranges), 2, keys).contiguous()
-    counts = torch.searchsorted(ranges.flip(1).contiguous(), positions, out_int32=True, right=True)
-    return counts if keys % 4 == 0 else new_rows(counts, counts.shape, counts.dtype).copy_(counts)
-
-
 @operator()
 def attention_backward(
     grad: Tensor,
@@ -300,7 +292,7 @@ def write_gradients(
     # The gradient of a sum is one number with no strides, which TMA cannot fetch.
     do = do if do.stride(3) == 1 else do.contiguous()
     stats = new_rows(lse, (4, *lse.shape), torch.float32)
-    turned = _turn(ranges, k.shape[2])
+    turned = new_rows(ranges, (len(k), 2, k.shape[2]), torch.int32)
     sums = None
     if not deterministic and _adding_pays(q, v, scalars[1]):
         sums = new_rows(q, q.shape, torch.float32)
@@ -309,6 +301,7 @@ def write_gradients(
         settings = parameters | {"ADDS_DQ": sums is not None}
         launch(f"flash_attention:{kernel}", settings, *arguments)
 
+    launch("flash_attention:turn_ranges", {}, ranges, turned)
     run("start_backward", q, k, o, do, lse, ranges, *scalars, stats, sums)
     if sums is None:
         run("backward_q", q, k, v, do, stats, ranges, *scalars, dq)
