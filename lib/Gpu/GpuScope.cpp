@@ -20,8 +20,8 @@ Expected<std::unique_ptr<GpuScope>> GpuScope::enter(Gpu &gpu, void *stream) {
 GpuScope::~GpuScope() {
   for (CUgraphExec graph : graphs)
     twi_driver.cuGraphExecDestroy(graph);
-  if (captureStream)
-    twi_driver.cuStreamDestroy_v2(captureStream);
+  if (ownStream)
+    twi_driver.cuStreamDestroy_v2(ownStream);
   for (void *address : allocations)
     twi_driver.cuMemFree_v2(CUdeviceptr(address));
   std::ignore = twi_context_leave(pushed, TW_OK);
@@ -36,12 +36,19 @@ Expected<CUevent> GpuScope::mark() {
   return event;
 }
 
-bool GpuScope::pass(CUevent mark) {
-  // In the usual mode, asking would spoil any capture that is under way.
+/// In the usual mode, to ask the device or to wait for it would spoil any
+/// capture that is under way.
+static auto relaxCaptures() {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
+  return scope_exit([mode]() mutable {
+    twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
+  });
+}
+
+bool GpuScope::pass(CUevent mark) {
+  auto relaxed = relaxCaptures();
   bool isReached = twi_driver.cuEventQuery(mark) != CUDA_ERROR_NOT_READY;
-  twi_driver.cuThreadExchangeStreamCaptureMode(&mode);
   if (isReached)
     twi_driver.cuEventDestroy_v2(mark);
   return isReached;
@@ -82,17 +89,21 @@ Error GpuScope::copy(void *to, const void *from, size_t bytes) {
       TWI_CUDA(cuMemcpyDtoD_v2, CUdeviceptr(to), CUdeviceptr(from), bytes));
 }
 
+Error GpuScope::createOwnStream() {
+  if (ownStream)
+    return Error::success();
+  CUstream made = nullptr;
+  CUDA(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
+  ownStream = made;
+  return Error::success();
+}
+
 Expected<void *> GpuScope::captureGraph(function_ref<Error(void *)> enqueue) {
-  if (!captureStream) {
-    CUstream made = nullptr;
-    CUDA(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING);
-    captureStream = made;
-  }
-  CUDA(cuStreamBeginCapture_v2, captureStream,
-       CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  Error fault = enqueue(captureStream);
+  TRY(createOwnStream());
+  CUDA(cuStreamBeginCapture_v2, ownStream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  Error fault = enqueue(ownStream);
   CUgraph graph = nullptr;
-  Error ending = toError(TWI_CUDA(cuStreamEndCapture, captureStream, &graph));
+  Error ending = toError(TWI_CUDA(cuStreamEndCapture, ownStream, &graph));
   scope_exit destroy([&] {
     if (graph)
       twi_driver.cuGraphDestroy(graph);
@@ -105,7 +116,7 @@ Expected<void *> GpuScope::captureGraph(function_ref<Error(void *)> enqueue) {
 
 Expected<double> GpuScope::timeGraph(void *graph) {
   auto start = std::chrono::steady_clock::now();
-  CUDA(cuGraphLaunch, CUgraphExec(graph), captureStream);
+  CUDA(cuGraphLaunch, CUgraphExec(graph), ownStream);
   TRY(synchronize());
   return std::chrono::duration<double, std::micro>(
              std::chrono::steady_clock::now() - start)
@@ -130,8 +141,34 @@ Error GpuScope::createPool() {
   return Error::success();
 }
 
+/// Nodes that allocate and fill would take microseconds of each replay, and
+/// keep a kernel from starting early.
+Expected<void *> GpuScope::giveScratchTo(void *graph, size_t bytes) {
+  auto relaxed = relaxCaptures();
+  TRY(createOwnStream());
+  {
+    auto guard = lockTables();
+    for (CUdeviceptr each : std::exchange(gpu.unowned, {}))
+      twi_driver.cuMemFreeAsync(each, ownStream);
+  }
+  CUdeviceptr address = 0;
+  CUDA(cuMemAllocFromPoolAsync, &address, bytes, gpu.pool, ownStream);
+  // The end of a graph may not call the driver.
+  std::shared_ptr<void> memory(reinterpret_cast<void *>(address),
+                               [&owner = gpu, address](void *) {
+                                 auto guard = lockTables();
+                                 owner.unowned.push_back(address);
+                               });
+  CUDA(cuMemsetD8Async, address, 0, bytes, ownStream);
+  CUDA(cuStreamSynchronize, ownStream);
+  TRY(Gpu::attach(graph, memory));
+  return memory.get();
+}
+
 Error GpuScope::withScratch(size_t bytes, function_ref<Error(void *)> use) {
   TRY(createPool());
+  if (void *graph = TAKE(Gpu::findCapture(stream)))
+    return use(TAKE(giveScratchTo(graph, bytes)));
   CUdeviceptr address = 0;
   CUDA(cuMemAllocFromPoolAsync, &address, bytes, gpu.pool, stream);
   scope_exit giveBack([&] { twi_driver.cuMemFreeAsync(address, stream); });

@@ -222,6 +222,20 @@ def test_a_workspace_comes_and_goes_with_each_launch(on_fake_gpu):
     """)
 
 
+def test_a_graph_keeps_a_workspace_for_each_launch_until_it_ends(on_fake_gpu):
+    on_fake_gpu("""
+        dynamic = tilewright.load(COPY, schedule={"dynamic": True})
+        ctypes.c_void_p.in_dll(driver, "fake_capturing").value = 7
+        def counts_after_a_launch():
+            dynamic(matrix(8, 64), matrix(8, 64), stream=7)
+            return [calls(f"cuMem{x}Async") for x in ("AllocFromPool", "setD8", "Free")]
+        assert [counts_after_a_launch() for _ in range(2)] == [[1, 1, 0], [2, 2, 0]]
+        driver.fake_drop_graph()
+        assert counts_after_a_launch() == [3, 3, 2]
+        assert calls("cuStreamSynchronize") == calls("cuStreamCreate") == 3
+    """)
+
+
 def test_each_driver_failure_is_an_exception_and_the_next_call_works(on_fake_gpu):
     """Each attempt is in a new process, which has not opened the device yet."""
     call = "tilewright.load(COPY, schedule={'dynamic': True})(matrix(8, 64), matrix(8, 64))"

@@ -66,6 +66,8 @@ private:
   const Target *target = nullptr;
   CUmemoryPool pool = nullptr;
   std::vector<LoadedKernel> retired;
+  /// The scratch memory of graphs that have ended.
+  std::vector<CUdeviceptr> unowned;
 };
 
 /// A stream's context is current on this thread while its scope lives, and so
@@ -97,8 +99,8 @@ public:
   Expected<double> timeGraph(void *graph);
 
   /// Gives `use` zeros for what it enqueues on the scope's stream. They come
-  /// and go in the stream's order, so each graph that captures them has its
-  /// own.
+  /// and go in the stream's order. A graph that captures the stream instead
+  /// keeps them, and `use` must leave them fit for the next replay.
   Error withScratch(size_t bytes, llvm::function_ref<Error(void *)> use);
 
 private:
@@ -106,9 +108,11 @@ private:
       : gpu(gpu), stream(stream), pushed(pushed) {}
   Expected<void *> allocate(size_t bytes);
   Error createPool();
+  Error createOwnStream();
+  Expected<void *> giveScratchTo(void *graph, size_t bytes);
 
   Gpu &gpu;
-  CUstream stream, captureStream = nullptr;
+  CUstream stream, ownStream = nullptr;
   bool pushed;
   std::vector<void *> allocations;
   std::vector<CUgraphExec> graphs;
