@@ -61,7 +61,7 @@ struct Transfer {
 class TransferPlan {
 public:
   TransferPlan(Emitter &e, cta::SmemType buffer, Int base, const Layout &layout,
-               ArrayRef<int64_t> shape, bool hasMatrices,
+               ArrayRef<int64_t> shape, bool isWrite,
                ArrayRef<int64_t> offsets = {}, ArrayRef<int64_t> steps = {},
                Int rank = {});
 
@@ -87,6 +87,7 @@ private:
   Int base;
   /// The block of the cluster that has the buffer, or null for this one.
   Int rank;
+  bool isWrite;
   const Layout &layout;
   Position shape, offsets, steps;
   SmallVector<ThreadPart, 2> threads;
@@ -97,13 +98,15 @@ private:
 
 TransferPlan::TransferPlan(Emitter &e, cta::SmemType buffer, Int base,
                            const Layout &layout, ArrayRef<int64_t> shape,
-                           bool hasMatrices, ArrayRef<int64_t> offsets,
+                           bool isWrite, ArrayRef<int64_t> offsets,
                            ArrayRef<int64_t> steps, Int rank)
-    : e(e), buffer(buffer), base(base), rank(rank), layout(layout),
-      shape(shape), offsets(offsets), steps(steps), threads(2, {e.i32(0)}) {
+    : e(e), buffer(buffer), base(base), rank(rank), isWrite(isWrite),
+      layout(layout), shape(shape), offsets(offsets), steps(steps),
+      threads(2, {e.i32(0)}) {
   this->offsets.resize(shape.size(), 0);
   this->steps.resize(shape.size(), 1);
   addDigits(Digit::Warp, e.team.warp);
+  bool hasMatrices = isWrite ? e.target.hasHopperExtras : !rank;
   if (std::optional<unsigned> pairAxis =
           hasMatrices ? findPairAxis() : std::nullopt)
     planMatrices(*pairAxis);
@@ -155,8 +158,8 @@ Value TransferPlan::getPointer(const Position &position) {
     threadOffset = swizzle(buffer, ownLine, threads[along].value * element);
     for (Skew skew : skews)
       threadOffset =
-          threadOffset ^ e.i32(swizzle<int64_t>(buffer, skew.line, 0))
-                             .onlyIf((e.lane & skew.lane).differs(0), 0);
+          threadOffset ^
+          e.i32(skew.flips).onlyIf((e.lane & skew.lane).differs(0), 0);
   }
 
   // With no carries, all registers use a few addresses with constant offsets.
@@ -278,11 +281,27 @@ void TransferPlan::planSkews(int64_t width) {
     }
     return position;
   };
-  skews = chooseSkews(width * element, layout.getRun(across),
-                      [&](int64_t lane, int64_t line) {
-                        return swizzle(buffer, locate(across, lane) + line,
-                                       locate(along, lane) * element);
-                      });
+  SmallVector<Skew, 4> possible;
+  for (int64_t line = 1;
+       line < cta::patternLines && layout.getRun(across) % (2 * line) == 0;
+       line *= 2)
+    possible.push_back({across, line, swizzle<int64_t>(buffer, line, 0)});
+  // Reads are mostly of operands, whose loops have no time for more selects.
+  int64_t weight = 1;
+  for (Digit digit : layout.getDigits(along)) {
+    for (int64_t part = 1; isWrite && digit.owner == Digit::Register &&
+                           digit.size % (2 * part) == 0;
+         part *= 2)
+      if (int64_t bit = weight * part; bit >= width &&
+                                       llvm::isPowerOf2_64(bit) &&
+                                       bit * element < buffer.getSwizzle() &&
+                                       offsets[along] % (2 * bit) == 0)
+        possible.push_back({along, bit, bit * element});
+    weight *= digit.size;
+  }
+  skews = chooseSkews(width * element, possible, [&](int64_t lane) {
+    return swizzle(buffer, locate(across, lane), locate(along, lane) * element);
+  });
 }
 
 void TransferPlan::applySkews(MutableArrayRef<SmallVector<Value>> words) {
@@ -291,12 +310,11 @@ void TransferPlan::applySkews(MutableArrayRef<SmallVector<Value>> words) {
   std::map<Position, size_t> numbers;
   for (auto [i, transfer] : llvm::enumerate(transfers))
     numbers[transfer.position] = i;
-  unsigned across = 1 - buffer.getContiguous();
   for (Skew skew : skews) {
     Int swaps = (e.lane & skew.lane).differs(0);
     for (const auto &[position, i] : numbers) {
       Position partner = position;
-      partner[across] |= skew.line;
+      partner[skew.axis] |= skew.bit;
       if (partner == position)
         continue;
       for (auto [a, b] : llvm::zip(words[i], words[numbers[partner]]))
@@ -314,7 +332,7 @@ void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
                            RankedTensorType tile, ArrayRef<Value> parts,
                            ArrayRef<int64_t> offsets) {
   TransferPlan plan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
-                    /*hasMatrices=*/e.target.hasHopperExtras, offsets);
+                    /*isWrite=*/true, offsets);
   SmallVector<SmallVector<Value>> packed;
   for (const Transfer &transfer : plan.transfers)
     packed.push_back(e.pack(llvm::map_to_vector(
@@ -384,7 +402,7 @@ SmallVector<Value> lowering::readRemote(Emitter &e, cta::SmemType buffer,
                                         Int base, RankedTensorType tile,
                                         Int rank) {
   return TransferPlan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
-                      /*hasMatrices=*/false, {}, {}, rank)
+                      /*isWrite=*/false, {}, {}, rank)
       .read(tile.getElementType());
 }
 
@@ -393,7 +411,7 @@ static void read(Emitter &e, TypedValue<cta::SmemType> buffer,
                  ArrayRef<int64_t> steps) {
   RankedTensorType tile = result.getType();
   TransferPlan plan(e, buffer.getType(), e.lookupInt(buffer),
-                    cta::getLayout(tile), tile.getShape(), /*hasMatrices=*/true,
+                    cta::getLayout(tile), tile.getShape(), /*isWrite=*/false,
                     offsets, steps);
   e.bind(result, plan.read(tile.getElementType()));
 }

@@ -14,3 +14,18 @@ tile.kernel @patches(%x: f32[M, N], %y: f32[N, M]) {
     tile.store %y[%n, %m], %r : tensor<32x128xf32>
   }
 }
+
+// -----
+
+// Neighbouring rows of an accumulator would write the same 32 bytes of banks, so the odd ones
+// take their columns in another order.
+// CHECK-LABEL: @tw_sums
+// CHECK: cp.async.bulk.wait_group
+// CHECK-COUNT-16: llvm.select %{{.*}} : i1, {{f32|i32}}
+// CHECK: cp.async.bulk.tensor
+tile.kernel @sums(%a: f16[M, K], %b: f16[K, N], out %c: f32[M, N]) {
+  tile.grid (%m, %n) to (%M, %N) step (64, 32) {
+    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x32xf32>
+    tile.store %c[%m, %n], %r : tensor<64x32xf32>
+  }
+}
