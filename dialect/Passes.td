@@ -36,6 +36,8 @@ def RotateLoopsPass : KernelPass<"cta-rotate-loops",
     "Put off a loop's last dot until the next trip">;
 def ChunkEpiloguePass : KernelPass<"cta-chunk-epilogue",
     "Cut the work on an accumulator into chunks">;
+def ShareEpiloguePass : KernelPass<"cta-share-epilogue",
+    "Share the chunks of an epilogue among the blocks of a split">;
 def RouteLoadsPass : KernelPass<"cta-route-loads",
     "Choose each load's path, and the blocks that share it">;
 def RouteStoresPass : KernelPass<"cta-route-stores",

@@ -272,23 +272,42 @@ def Cta_PassTurnOp : Cta_RingUser<"pass_turn"> {
   let summary = "Let the other team wait for the ring's next slots";
 }
 
-def Cta_CombineOp : Cta_Op<"combine", [AllTypesMatch<["input", "result"]>]> {
-  let summary = "Combine a tile with those of the cluster's other blocks";
+def Cta_CombineOp : Cta_Op<"combine", [AttrSizedOperandSegments,
+    RangedTypesMatchWith<"each result has its input's type", "inputs", "results", "$_self">]> {
+  let summary = "Combine tiles with those of the cluster's other blocks";
   let description = [{
-    Every block gets the same result, combined in the order of their ranks; with
-    `for_leader`, only the first does. The tiles pass through `ring`, which serves
-    nothing else and has one slot. If that is too small for them, they pass in
-    parts. With `orders_global`, which is slow, all blocks' accesses to global
-    memory before this op precede all after it.
+    Every block gets the same result, combined in the order of their ranks. With
+    `owners`, each result is complete only in the block of that rank, and the
+    order starts from there. Where `condition` is false, as it must then be in all
+    blocks, the results are the inputs.
+
+    The tiles pass through `ring`, which serves nothing else and has one slot. If
+    that is too small for them, they pass in parts. With `orders_global`, which is
+    slow, all blocks' accesses to global memory before this op precede all after it.
   }];
-  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Cta_RingType:$ring,
-                       UnitAttr:$for_leader, UnitAttr:$orders_global);
-  let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$kind $input `via` $ring attr-dict `:` type($input)";
+  let arguments = (ins Tile_Reduction:$kind, Variadic<Tile_Tile>:$inputs, Cta_RingType:$ring,
+                       Optional<I1>:$condition, OptionalAttr<DenseI64ArrayAttr>:$owners,
+                       UnitAttr:$orders_global);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let assemblyFormat = [{
+    $kind $inputs `via` $ring (`if` $condition^)? (`for` $owners^)? attr-dict `:` type($inputs)
+  }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// A slot that takes parts has 16 bytes for each thread of the largest team.
-    static constexpr int64_t leastPartBytes = 8 << 10;
+    /// With several tiles, it has 8 for each thread and owner.
+    static constexpr int64_t leastPartBytes = 8 << 10, mostOwners = 4,
+                             leastSharedBytes = mostOwners * leastPartBytes / 2;
+    /// One more than the highest rank that owns a result.
+    int64_t countOwners() {
+      return getOwners() ? *::llvm::max_element(*getOwners()) + 1 : 1;
+    }
+    /// Whether it takes one tile, for the first block or for all.
+    bool isWhole() { return getInputs().size() == 1 && countOwners() == 1; }
+    /// A slot has a region for each owner, but needs none for its own block.
+    int64_t countRegions(int64_t blocks) {
+      return std::clamp<int64_t>(blocks - 1, 1, countOwners());
+    }
     /// How a tile lies in the ring's slot.
     static SmemType getBufferType(::mlir::RankedTensorType tile) {
       return SmemType::get(tile.getShape(), tile.getElementType(),
@@ -372,6 +391,10 @@ def Cta_TmaStoreOp : Cta_Op<"tma_store"> {
     `in` $piece
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether it runs on each trip of a loop of MMAs.
+    bool streams();
+  }];
 }
 
 //===----------------------------------------------------------------------===//

@@ -44,7 +44,7 @@ struct Ring {
   std::array<Cursor, 2> positions;
   /// A queue's numbers, and the tile that a block gives to a combination.
   std::vector<int64_t> items;
-  std::optional<interp::Tile> part;
+  llvm::SmallVector<interp::Tile, 1> parts;
 };
 
 /// A copy that has started. It takes effect when it is called.

@@ -61,27 +61,43 @@ Step Team::run(cta::WarpReduceOp op) {
 Step Team::run(cta::CombineOp op) {
   int64_t stage = frames.back().stage;
   Value ring = op.getRing();
+  auto results =
+      llvm::map_to_vector<1>(op.getInputs(), [&](Value input) -> Tile {
+        return values.getTile(input);
+      });
+  auto finish = [&] {
+    for (auto [result, tile] : llvm::zip(op.getResults(), results))
+      std::ignore = values.define(result, std::move(tile));
+    return Step::Done;
+  };
+  if (op.getCondition() && !values.getInteger(op.getCondition()))
+    return finish();
   Clock known = op.getOrdersGlobal() ? publish() : Clock();
-  Tile result = values.getTile(op.getInput());
   if (stage == 0) {
     if (!pass(getRing(ring, block).empty[0], !cursors[ring].phase))
       return Step::Blocked;
-    getRing(ring, block).part = result;
+    getRing(ring, block).parts = results;
     for (ThreadBlock &each : cluster.blocks)
       getRing(ring, each).full[0].arrive(known);
     return Step::Again;
   }
   if (!takeSlot(ring, /*toFill=*/false))
     return Step::Blocked;
-  if (rank == 0 || !op.getForLeader()) {
+  for (auto [i, result] : llvm::enumerate(results)) {
+    int64_t first = op.getOwners() ? (*op.getOwners())[i] : 0;
+    if (op.getOwners() && rank != first)
+      continue;
     Tile parts(*result.type, {0, int64_t(result.elements.size())});
-    for (ThreadBlock &each : cluster.blocks) {
-      parts.elements.append(getRing(ring, each).part.value_or(result).elements);
+    for (size_t step : llvm::seq(cluster.blocks.size())) {
+      ArrayRef<Tile> given =
+          getRing(ring, cluster.blocks[(first + step) % cluster.blocks.size()])
+              .parts;
+      parts.elements.append((given.empty() ? result : given[i]).elements);
       ++parts.shape[0];
     }
     result.elements =
         interp::reduce(op.getKind(), parts, tile::Axis::Columns).elements;
   }
   releaseSlot(ring, known);
-  return toStep(values.define(op, std::move(result)));
+  return finish();
 }

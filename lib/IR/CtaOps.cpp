@@ -91,14 +91,30 @@ LogicalResult CommitOp::verify() {
 }
 
 LogicalResult CombineOp::verify() {
+  ArrayRef<int64_t> owners = getOwners().value_or(ArrayRef<int64_t>());
+  if (getInputs().empty() ||
+      getInputs().size() != (getOwners() ? owners.size() : 1) ||
+      !llvm::all_equal(llvm::map_range(getInputs(), [](Value input) {
+        return getElementTypeOrSelf(input);
+      })))
+    return emitError("a combination takes one tile, or one for each of its "
+                     "owners, all with one element type");
+  auto kernel = (*this)->getParentOfType<tile::KernelOp>();
+  uint64_t ranks =
+      std::min(kernel ? getSchedule(kernel).getClusterSize() : 1, mostOwners);
+  if (llvm::any_of(owners, [&](uint64_t rank) { return rank >= ranks; }))
+    return emitError("an owner must be a rank below ") << ranks;
+  int64_t least = isWhole() ? leastPartBytes : leastSharedBytes;
+  int64_t whole =
+      isWhole() ? getBufferType(cast<RankedTensorType>(getType(0))).getBytes()
+                : least;
   auto ring = getRing().getDefiningOp<RingOp>();
   if (!ring || !ring->hasOneUse() || !ring.getMulticast() ||
       ring.getDepth() != 1 ||
-      int64_t(ring.getSlotBytes()) <
-          std::min(getBufferType(getType()).getBytes(), leastPartBytes))
+      int64_t(ring.getSlotBytes()) < std::min(whole, least))
     return emitError("a combination needs a multicast ring of its own, with "
                      "one slot that holds the tile or ")
-           << leastPartBytes << " bytes";
+           << least << " bytes";
   return success();
 }
 
@@ -233,6 +249,11 @@ bool cta::fillsBy(Operation *root, Path path) {
                                        : WalkResult::advance();
       })
       .wasInterrupted();
+}
+
+bool TmaStoreOp::streams() {
+  auto loop = (*this)->getParentOfType<scf::ForOp>();
+  return loop && contains<MmaOp>(loop);
 }
 
 LogicalResult TmaStoreOp::verify() {

@@ -3,6 +3,7 @@ tilewright_add_library(TilewrightLowering
   Banks.cpp
   BitField.cpp
   Builder.cpp
+  Combine.cpp
   ControlFlow.cpp
   Elementwise.cpp
   Emitter.cpp

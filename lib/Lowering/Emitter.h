@@ -151,6 +151,10 @@ void emit(Emitter &e, tile::ConcatOp op);
 // Reduce.cpp
 void emit(Emitter &e, tile::ReduceOp op);
 void emit(Emitter &e, cta::WarpReduceOp op);
+/// One step of a reduction.
+Value combine(Emitter &e, tile::Reduction kind, Value a, Value b);
+
+// Combine.cpp
 void emit(Emitter &e, cta::CombineOp op);
 
 // GlobalAccess.cpp

@@ -1,20 +1,18 @@
-//===- Reduce.cpp - Reductions in a warp or a cluster ---------------------===//
+//===- Reduce.cpp - Reductions in a warp ----------------------------------===//
 //
 // The digits of the reduced axis say what to do: combine registers for a
 // register digit, and exchange with other lanes for a lane digit.
 //
 //===----------------------------------------------------------------------===//
 
-#include "SharedAccess.h"
-
-#include <numeric>
+#include "Emitter.h"
 
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 using tile::Reduction;
 
-static Value combine(Emitter &e, Reduction kind, Value a, Value b) {
+Value lowering::combine(Emitter &e, Reduction kind, Value a, Value b) {
   if (a.getType().isInteger())
     return kind == Reduction::Sum   ? e.wrap(a) + b
            : kind == Reduction::Min ? e.wrap(a).min(b)
@@ -107,95 +105,4 @@ void lowering::emit(Emitter &e, cta::WarpReduceOp op) {
                     [](Digit digit) { return digit.owner == Digit::Lane; });
   e.bind(op, reduceInWarp(e, op.getKind(), op.getSource(), op.getAxis(),
                           acrossLanes));
-}
-
-/// `registers` of each thread, in their order, 16 bytes at a time.
-static RankedTensorType getFlatType(Emitter &e, Type element,
-                                    int64_t registers) {
-  int64_t warps = e.team.getWarps();
-  int64_t run =
-      std::gcd(registers, int64_t(16 / tile::getElementBytes(element)));
-  return cta::withLayout(
-      RankedTensorType::get(registers * warps * warpSize, element),
-      Layout({{{Digit::Register, run},
-               {Digit::Lane, warpSize, 1},
-               {Digit::Warp, warps, 1},
-               {Digit::Register, registers / run}}}));
-}
-
-/// `own` is this block's part, which lies in the slot as `tile`.
-static SmallVector<Value> readAndCombine(Emitter &e, cta::CombineOp op,
-                                         RankedTensorType tile,
-                                         ArrayRef<Value> own, Int slot) {
-  // Up to this many registers, all blocks' parts are in flight together.
-  constexpr int64_t maxInFlight = 64;
-  int64_t blocks = e.schedule.getClusterSize();
-  auto add = [&](ValueRange sofar, Int rank) {
-    SmallVector<Value> parts =
-        readRemote(e, cta::CombineOp::getBufferType(tile), slot, tile, rank);
-    for (auto [part, earlier] : llvm::zip(parts, sofar))
-      part = combine(e, op.getKind(), earlier, part);
-    return parts;
-  };
-  SmallVector<Value> all =
-      op.getForLeader() ? llvm::to_vector(own) : add({}, e.i32(0));
-  if (blocks == 2 || blocks * countRegisters(tile) <= maxInFlight) {
-    for (int64_t rank : llvm::seq<int64_t>(1, blocks))
-      all = add(all, e.i32(rank));
-    return all;
-  }
-  scf::ForOp loop = e.createLoop(e.i32(1), e.i32(blocks), e.i32(1), all);
-  OpBuilder::InsertionGuard guard(e);
-  e.setInsertionPointToEnd(loop.getBody());
-  scf::YieldOp::create(
-      e, add(loop.getRegionIterArgs(), e.wrap(loop.getInductionVar())));
-  return loop.getResults();
-}
-
-static SmallVector<Value> combinePart(Emitter &e, cta::CombineOp op,
-                                      RankedTensorType tile,
-                                      ArrayRef<Value> own) {
-  Int rank = e.getRank();
-  auto write = [&](Int slot) {
-    e.when(op.getForLeader() ? rank.differs(0) : e.truth(true), [&] {
-      writeShared(e, cta::CombineOp::getBufferType(tile), slot, tile, own);
-    });
-  };
-  SmallVector<Value> all;
-  auto read = [&](Int slot) {
-    if (!op.getForLeader())
-      return all = readAndCombine(e, op, tile, own, slot);
-    auto branch = scf::IfOp::create(e, ValueRange(own).getTypes(),
-                                    rank.equals(0), /*withElseRegion=*/true);
-    OpBuilder::InsertionGuard guard(e);
-    e.setInsertionPointToEnd(branch.thenBlock());
-    scf::YieldOp::create(e, readAndCombine(e, op, tile, own, slot));
-    e.setInsertionPointToEnd(branch.elseBlock());
-    scf::YieldOp::create(e, own);
-    return all = branch.getResults();
-  };
-  exchange(e, op.getRing().getDefiningOp<cta::RingOp>(), op.getOrdersGlobal(),
-           write, read);
-  return all;
-}
-
-/// The same threads hold a tile in each block, so it can go flat, unless the
-/// slot has no room for its padding and copies.
-void lowering::emit(Emitter &e, cta::CombineOp op) {
-  SmallVector<Value> own = e.lookup(op.getInput()), all;
-  RankedTensorType tile = op.getType();
-  auto slot = int64_t(op.getRing().getDefiningOp<cta::RingOp>().getSlotBytes());
-  size_t room = slot / (e.team.getWarps() * warpSize *
-                        tile::getElementBytes(tile.getElementType()));
-  if (room < own.size() &&
-      cta::CombineOp::getBufferType(tile).getBytes() <= slot)
-    return e.bind(op, combinePart(e, op, tile, own));
-  for (ArrayRef<Value> rest = own; !rest.empty();) {
-    ArrayRef<Value> part = rest.take_front(room);
-    all.append(combinePart(
-        e, op, getFlatType(e, tile.getElementType(), int64_t(part.size())),
-        part));
-    rest = rest.drop_front(part.size());
-  }
-  e.bind(op, all);
 }

@@ -219,25 +219,20 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
         return cast<cta::TmaStoreOp>(user).getTensor() != op.getTensor();
       });
 
-  for (const Position &corner : layout.getRegisterPositions()) {
-    if (corner[0] % piece.getShape()[0] != 0 ||
-        corner[1] % piece.getShape()[1] != 0)
-      continue;
+  auto stage = [&](const Position &corner) {
     SmallVector<Value> own;
     for (const Position &at : pieceLayout.getRegisterPositions())
       own.push_back(
           parts[layout.getRegisterAt({corner[0] + at[0], corner[1] + at[1]})]);
-
     Int slot = e.get(next);
     e.set(next, (slot + 1).onlyIf((slot + 1).differs(depth), 0));
     Int base = (warp * depth + slot) * staging.getSlotBytesAttr().getInt() +
                staging.getOffsetAttr().getInt();
-    NVVM::CpAsyncBulkWaitGroupOp::create(e, depth - 1, e.getUnitAttr());
-    e.syncWarp();
     writeShared(e, piece, base, cta::withLayout(piece.getTile(), pieceLayout),
                 own);
-    e.fenceAsync();
-
+    return base;
+  };
+  auto send = [&](const Position &corner, Int base) {
     auto getCorner = [&](unsigned axis) {
       return e.getThreadPosition(layout, axis, Int(), e.team.warp) +
              corner[axis];
@@ -265,6 +260,25 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
     });
     // An empty group keeps the count of groups in step with the rotation.
     NVVM::CpAsyncBulkCommitGroupOp::create(e);
+  };
+
+  SmallVector<Position, 4> corners;
+  for (const Position &at : layout.getRegisterPositions())
+    if (at[0] % piece.getShape()[0] == 0 && at[1] % piece.getShape()[1] == 0)
+      corners.push_back(at);
+  // A fence waits behind all that MMAs read. In their loop, the last trip's
+  // pieces have long gone, so one fence can serve all that the slots hold.
+  size_t batch = op.streams() ? depth : 1;
+  for (ArrayRef<Position> rest = corners; !rest.empty();) {
+    ArrayRef<Position> now = rest.take_front(batch);
+    rest = rest.drop_front(now.size());
+    NVVM::CpAsyncBulkWaitGroupOp::create(e, depth - now.size(),
+                                         e.getUnitAttr());
+    e.syncWarp();
+    auto bases = llvm::map_to_vector(now, stage);
+    e.fenceAsync();
+    for (auto [corner, base] : llvm::zip(now, bases))
+      send(corner, base);
     if (hasOtherOutputs)
       e.holdOrder();
   }

@@ -4,6 +4,7 @@
 
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Target/Target.h"
 
@@ -189,6 +190,19 @@ static double countRereads(ArrayRef<scf::ForOp> loops) {
   return bytes;
 }
 
+/// A guess at what cta-share-epilogue will find after the last loop.
+static int64_t countSharers(scf::ForOp loop) {
+  for (Operation *op = loop; (op = op->getNextNode());)
+    if (contains<tile::ReduceOp, tile::TransposeOp, tile::ReshapeOp,
+                 tile::DotOp>(op))
+      return 1;
+  int64_t extent = 0;
+  loop.walk(
+      [&](tile::DotOp dot) { extent = policy::divide(dot).getColumns(); });
+  return std::clamp<int64_t>(extent / policy::leastSharedChunk, 1,
+                             cta::CombineOp::mostOwners);
+}
+
 std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
   tile::GridOp grid = *kernel.getBody()->getOps<tile::GridOp>().begin();
   BlockWork work;
@@ -239,6 +253,7 @@ std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
     for (Type type : loop.getResultTypes())
       work.carried += getBytes(type);
   work.loops = double(loops.size());
+  work.sharers = countSharers(loops.back());
   work.reread = countRereads(loops);
   return work;
 }

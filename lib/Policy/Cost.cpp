@@ -127,9 +127,10 @@ void Cost::price(const Target &target) {
                     (work.isSwapped ? rates.swapped : 1);
   // A second team hides all epilogues but the last.
   bool hides = schedule.getTeams() > 1, isSplit = schedule.split > 1;
+  auto sharers = double(isSplit ? std::min(blocks, work.sharers) : 1);
   double combining = isSplit
                          ? rates.combine + rates.combinedByte * work.carried *
-                                               double(blocks - 1)
+                                               double(blocks - 1) / sharers
                          : 0;
   double start = rates.launch + (hides ? rates.secondTeam + epilogue : 0) +
                  (blocks == 1 ? 0
@@ -140,9 +141,9 @@ void Cost::price(const Target &target) {
   // end most of them side by side, and combine once.
   if (schedule.tail == true) {
     item /= double(blocks);
-    start += combining + item;
+    start += combining + item / sharers;
   } else {
-    item += combining;
+    item += combining - (epilogue - epilogue / sharers);
   }
 
   double saved[2] = {};

@@ -123,9 +123,16 @@ tile::Schedule policy::chooseWarps(tile::GridOp grid) {
   return schedule;
 }
 
-/// Narrower chunks are for when registers are short: beside a very large
-/// accumulator, for a long formula, when each element of a direct access needs
-/// an address, or when a reduction shares its chunks with several stores.
+/// The result of a swapped dot is cut along its rows.
+static int64_t getChunkedExtent(RankedTensorType tile) {
+  std::optional<Division> division = cta::findDivision(tile);
+  return tile.getDimSize(division && division->isSwapped ? 0 : 1);
+}
+
+/// Narrower chunks are for the blocks of a split to share, and for when
+/// registers are short: beside a very large accumulator, for a long formula,
+/// when each element of a direct access needs an address, or when a reduction
+/// shares its chunks with several stores.
 int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   constexpr int64_t unit = Target::mmaColumnUnit;
   bool isDirect = llvm::any_of(Access::collect(grid), [](const Access &access) {
@@ -134,6 +141,9 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
            access.findAddressObstacle();
   });
   bool isLong = hasOp(grid, isHeavy);
+  int64_t sharers =
+      std::min(cta::getSchedule(grid->getParentOfType<tile::KernelOp>()).split,
+               cta::CombineOp::mostOwners);
   int64_t chunk = defaultChunk, roomy = getRoomyAccumulator(Target::of(grid));
   for (const EpilogueRoot &root : roots) {
     const Layout &layout = cta::getLayout(root.tile);
@@ -144,6 +154,10 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
     if (root.reduces && (isDirect || isLarge || root.neighbours > 2))
       columns /=
           std::max<int64_t>(layout.dropAxis(1).count(Digit::Register) / 2, 1);
+    while (!root.reduces && columns > leastSharedChunk &&
+           llvm::divideCeilSigned(getChunkedExtent(root.tile), columns) <
+               sharers)
+      columns /= 2;
     chunk = std::min(chunk, std::max<int64_t>(columns / unit, 1) * unit);
   }
   return chunk;

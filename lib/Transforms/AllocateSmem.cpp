@@ -93,8 +93,7 @@ static SmallVector<Area, 4> findAreas(tile::KernelOp kernel, int64_t stages) {
     } else if (auto staging = dyn_cast<cta::StagingOp>(op); staging && role) {
       auto slot = int64_t(staging.getSlotBytes());
       bool streams = llvm::any_of(staging->getUsers(), [](Operation *store) {
-        auto loop = store->getParentOfType<scf::ForOp>();
-        return loop && contains<cta::MmaOp>(loop);
+        return cast<cta::TmaStoreOp>(store).streams();
       });
       areas.push_back({staging, streams ? Use::Streaming : Use::Staging,
                        slot * int64_t(role.getWarps()),

@@ -113,8 +113,11 @@ LayoutSolver::LayoutSolver(tile::GridOp grid, int64_t warps)
         join({yielded, result});
     } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
       join({dot.getAcc(), dot.getResult()});
-    } else if (tile::isElementwise(op) || tile::isPerElement(op) ||
-               isa<cta::CombineOp>(op)) {
+    } else if (auto combine = dyn_cast<cta::CombineOp>(op)) {
+      for (auto [input, result] :
+           llvm::zip(combine.getInputs(), combine.getResults()))
+        join({input, result});
+    } else if (tile::isElementwise(op) || tile::isPerElement(op)) {
       join(llvm::to_vector(
           llvm::concat<Value>(op->getOperands(), op->getResults())));
     } else if (tile::LayoutRuleInterface link = cta::getLink(op)) {

@@ -25,6 +25,7 @@ tilewright_add_library(TilewrightTransforms
   RouteLoads.cpp
   RouteStores.cpp
   ScheduleGrid.cpp
+  ShareEpilogue.cpp
   Slots.cpp
   SpecializeWarps.cpp
   SplitLoops.cpp

@@ -15,6 +15,7 @@ void tilewright::addTileToCtaPasses(mlir::OpPassManager &passes) {
   kernel.addPass(createRotateLoopsPass());
   // Chunks come before paths, since each chunk's load is an access of its own.
   kernel.addPass(createChunkEpiloguePass());
+  kernel.addPass(createShareEpiloguePass());
   kernel.addPass(createRouteLoadsPass());
   kernel.addPass(createRouteStoresPass());
   // These two leave a program that one role could run from top to bottom.

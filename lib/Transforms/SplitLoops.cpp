@@ -180,10 +180,10 @@ static FailureOr<bool> checkOrder(tile::GridOp grid,
   return relies;
 }
 
-static Value createCombine(ImplicitLocOpBuilder &b, Reduction kind,
-                           Value value) {
+static Value createCombine(ImplicitLocOpBuilder &b, Reduction kind, Value value,
+                           Value isShared) {
   if (!tile::isTile(value.getType()))
-    return toScalar(b, createCombine(b, kind, toVector(b, value)));
+    return toScalar(b, createCombine(b, kind, toVector(b, value), isShared));
   cta::SmemType buffer =
       cta::CombineOp::getBufferType(cast<RankedTensorType>(value.getType()));
   auto top = OpBuilder::atBlockBegin(
@@ -195,7 +195,9 @@ static Value createCombine(ImplicitLocOpBuilder &b, Reduction kind,
           buffer.getBytes()),
       /*operands=*/false,
       /*multicast=*/true, /*held=*/1, b.getI64IntegerAttr(1), {}, {});
-  return cta::CombineOp::create(b, kind, value, ring);
+  return cta::CombineOp::create(b, value.getType(), kind, value, ring, isShared,
+                                DenseI64ArrayAttr())
+      .getResult(0);
 }
 
 /// What adds nothing to a sum, even to one of -0.
@@ -268,17 +270,7 @@ static LogicalResult combineResults(scf::ForOp loop, Value isLeader,
                                 createNothing(b, carried.getType())));
     b.setInsertionPointAfter(loop);
     Value own = result;
-    wrapUses(own, [&]() -> Value {
-      if (!isShared)
-        return createCombine(b, *kind, own);
-      auto branch = scf::IfOp::create(b, own.getType(), isShared,
-                                      /*withElseRegion=*/true);
-      b.setInsertionPointToEnd(branch.thenBlock());
-      scf::YieldOp::create(b, createCombine(b, *kind, own));
-      b.setInsertionPointToEnd(branch.elseBlock());
-      scf::YieldOp::create(b, own);
-      return branch.getResult(0);
-    });
+    wrapUses(own, [&] { return createCombine(b, *kind, own, isShared); });
   }
   return success();
 }
@@ -351,7 +343,8 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
       loop->setAttr(cta::attr::backwards, b.getUnitAttr());
   grid.walk([&](cta::CombineOp combine) {
     combine.setOrdersGlobal(*needsOrder);
-    combine.setForLeader(precedes(loops.back(), combine));
+    if (precedes(loops.back(), combine))
+      combine.setOwnersAttr(b.getDenseI64ArrayAttr({0}));
   });
   return keepToLeader(grid, loops, rest, isLeader);
 }

@@ -35,3 +35,29 @@ tile.kernel @wide_operand_in_registers() {
   // expected-error @+1 {{an operand in registers must have 16 bits and the accumulator layout}}
   %r = cta.mma %x, %y from !X, !S to !cta.pending<!X>
 }
+
+// -----
+
+!V = tensor<128xf32, #cta.layout<[lane 32*1, warp 4*1]>>
+
+tile.kernel @owner_outside_the_cluster() {
+  %ring = cta.ring {depth = 1, multicast, slot_bytes = 16384}
+  cta.role 4 warps from 0 {
+    %x = arith.constant dense<1.0> : !V
+    // expected-error @+1 {{an owner must be a rank below 1}}
+    %y:2 = cta.combine sum %x, %x via %ring for [0, 1] : !V, !V
+  }
+}
+
+// -----
+
+!V = tensor<128xf32, #cta.layout<[lane 32*1, warp 4*1]>>
+
+tile.kernel @tile_with_no_owner() {
+  %ring = cta.ring {depth = 1, multicast, slot_bytes = 16384}
+  cta.role 4 warps from 0 {
+    %x = arith.constant dense<1.0> : !V
+    // expected-error @+1 {{a combination takes one tile, or one for each of its owners}}
+    %y:2 = cta.combine sum %x, %x via %ring for [0] : !V, !V
+  }
+}

@@ -48,6 +48,13 @@ def test_only_the_last_wave_is_split(check, rng, case, split):
             check(*case(rng, 300, 264, k, **defines), sms=clusters * split, runs=2)
 
 
+@pytest.mark.parametrize("split", [2, 3, 4, 5])
+@pytest.mark.parametrize(("rows", "columns"), [(32, 128), (208, 128), (64, 256), (256, 112)])
+def test_blocks_share_the_epilogue(check, rng, rows, columns, split):
+    """Its chunks are rows or columns, and need not be as many as the blocks, or alike."""
+    check(*gemm(rng, 300, 264, 400, BM=rows, BN=columns, **schedule(split=split)), sms=2 * split)
+
+
 def test_a_sum_too_large_to_combine_at_once(check, rng):
     for setting in {}, {"tail": "true"}:
         check(*gemm(rng, 300, 520, 400, BN=256, **schedule(split=2, **setting)), sms=4)

@@ -48,6 +48,8 @@ struct BlockWork {
   /// The bytes that the loops carry, and those of a trip that an earlier loop
   /// has read.
   double carried = 0, reread = 0;
+  /// With `split`, the most blocks that could share the epilogue.
+  int64_t sharers = 1;
   /// Whether a dot takes its operands the other way round.
   bool isSwapped = false;
   /// Whether a warpgroup's dots and its arithmetic wait for each other.

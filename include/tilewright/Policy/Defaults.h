@@ -32,6 +32,9 @@ struct EpilogueRoot {
 };
 int64_t chooseChunk(tile::GridOp grid, llvm::ArrayRef<EpilogueRoot> roots);
 
+/// The narrowest that chunks become for blocks to share: a sector of 16 bits.
+constexpr int64_t leastSharedChunk = 16;
+
 /// Settles `persistent` and `swizzle`.
 void chooseOrder(tile::GridOp grid, bool hostKnowsWork,
                  tile::Schedule &schedule);
