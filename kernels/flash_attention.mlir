@@ -790,7 +790,7 @@ tile.kernel @finish_forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, 
 //===- The backward pass --------------------------------------------------===//
 
 // Each query has four numbers in `stats`. The dots need the first two.
-#Delta = 0 : index  // the sum of o * do
+#Delta = 0 : index  // minus the sum of o * do
 #Shift = 1 : index  // minus lse in powers of two, or NaN if that is past the limit
 #Top   = 2 : index  // the slow way's weight is exp2(gap(score, top) - log)
 #Log   = 3 : index
@@ -860,7 +860,8 @@ tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
       tile.store %sums[%b, %h, %m, 0], %no_sums : !X
     }
     %products = arith.mulf %outputs, %grads : !Y
-    %delta = tile.reduce sum %products by rows : !Y to !Each
+    %inner = tile.reduce sum %products by rows : !Y to !Each
+    %delta = arith.negf %inner : !Each
     %binary = tile.scale %natural by %log2e : !Each, f32
     %size = math.absf %binary : !Each
     %sound = arith.cmpf olt, %size, %limits : !Each
@@ -921,12 +922,13 @@ tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
 !Added = !tile.of<f32, #BT, #W>
 
 // The dots of a grid point's rows with the trip's, for the scores and for their gradients.
-func.func @multiply(%own_a: !Q, %own_b: !V, %a: !A, %b: !B) -> (!Z, !Z) {
+// The second adds to `start`.
+func.func @multiply(%own_a: !Q, %own_b: !V, %a: !A, %b: !B, %start: !Z) -> (!Z, !Z) {
   %zeros = arith.constant dense<0.0> : !Z
   %at = tile.transpose %a : !A to !At
   %raw = tile.dot %own_a, %at, %zeros : !Q, !At, !Z
   %turned = tile.transpose %b : !B to !Bt
-  %dp = tile.dot %own_b, %turned, %zeros : !V, !Bt, !Z
+  %dp = tile.dot %own_b, %turned, %start : !V, !Bt, !Z
   return %raw, %dp : !Z, !Z
 }
 
@@ -969,10 +971,9 @@ func.func @weigh(%raw: !Z, %shifts: !Z, %firsts: !RowI, %ends: !RowI, %n: index,
 }
 
 // The gradients of a trip's dots, less the scale.
-func.func @step_back(%weights: !Z, %scores: !Z, %dp: !Z, %deltas: !Z) -> !ZT {
+func.func @step_back(%weights: !Z, %scores: !Z, %excess: !Z) -> !ZT {
   %capped = arith.constant #SOFTCAP
   %ones = arith.constant dense<1.0> : !Z
-  %excess = arith.subf %dp, %deltas : !Z
   %uncapped = arith.mulf %weights, %excess : !Z
   %ds = scf.if %capped -> !Z {
     %minus = arith.negf %scores : !Z
@@ -994,6 +995,7 @@ tile.kernel @backward_q(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N
   %bm = arith.constant #BM
   %bt = arith.constant #BT
   %no_dq = arith.constant dense<0.0> : !DQ
+  %zeros = arith.constant dense<0.0> : !Z
   %group = func.call @divide(%H, %G) : (index, index) -> index
   %last_row = arith.subi %M, %c1 : index
   %last_tile = arith.divui %last_row, %bm : index
@@ -1016,13 +1018,15 @@ tile.kernel @backward_q(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, N
     %total = scf.for %n = %any_first to %any_end step %bt iter_args(%sum = %no_dq) -> !DQ {
       %keys = tile.load %k[%b, %g, %n, 0] : !A
       %values = tile.load %v[%b, %g, %n, 0] : !B
-      %raw, %dp = func.call @multiply(%queries, %grads, %keys, %values) : (!Q, !V, !A, !B) -> (!Z, !Z)
+      %raw, %dp = func.call @multiply(%queries, %grads, %keys, %values, %zeros)
+          : (!Q, !V, !A, !B, !Z) -> (!Z, !Z)
       %shifts = tile.broadcast %shift by rows : !Rows to !Z
       %weights, %scores = func.call @weigh(%raw, %shifts, %firsts, %ends, %n, %all_first, %all_end,
                                            %scale, %softcap)
           : (!Z, !Z, !RowI, !RowI, index, index, index, f32, f32) -> (!Z, !Z)
       %deltas = tile.broadcast %delta by rows : !Rows to !Z
-      %ds = func.call @step_back(%weights, %scores, %dp, %deltas) : (!Z, !Z, !Z, !Z) -> !ZT
+      %excess = arith.addf %dp, %deltas : !Z
+      %ds = func.call @step_back(%weights, %scores, %excess) : (!Z, !Z, !Z) -> !ZT
       %next = tile.dot %ds, %keys, %sum : !ZT, !A, !DQ
       scf.yield %next : !DQ
     }
@@ -1071,16 +1075,17 @@ tile.kernel @backward_kv(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B, G, 
         %grads = tile.load %do[%b, %h, %m, 0] : !B
         %shift = tile.load %stats[#Shift, %b, %h, %m] : !Col
         %delta = tile.load %stats[#Delta, %b, %h, %m] : !Col
-        %raw, %dp = func.call @multiply(%keys, %values, %queries, %grads)
-            : (!Q, !V, !A, !B) -> (!Z, !Z)
+        // As first sums, the deltas take no registers of their own.
+        %deltas = tile.broadcast %delta by columns : !Col to !Z
+        %raw, %excess = func.call @multiply(%keys, %values, %queries, %grads, %deltas)
+            : (!Q, !V, !A, !B, !Z) -> (!Z, !Z)
         %shifts = tile.broadcast %shift by columns : !Col to !Z
         %weights, %scores = func.call @weigh(%raw, %shifts, %firsts, %ends, %m, %all_first, %all_end,
                                              %scale, %softcap)
             : (!Z, !Z, !RowI, !RowI, index, index, index, f32, f32) -> (!Z, !Z)
         %p = tile.convert %weights : !Z to !ZT
         %next_dv = tile.dot %p, %grads, %sum_dv : !ZT, !B, !O
-        %deltas = tile.broadcast %delta by columns : !Col to !Z
-        %ds = func.call @step_back(%weights, %scores, %dp, %deltas) : (!Z, !Z, !Z, !Z) -> !ZT
+        %ds = func.call @step_back(%weights, %scores, %excess) : (!Z, !Z, !Z) -> !ZT
         // dq comes first, so that it leaves while dk's dot runs.
         %own = scf.if %adds_dq -> !Added {
           %turned = tile.transpose %ds : !ZT to !tile.of<!T, #BT, #BM>
@@ -1164,7 +1169,7 @@ tile.kernel @finish_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D], %v: !T[B,
   %group = func.call @divide(%H, %G) : (index, index) -> index
   %longer = arith.maxsi %M, %N : index
 
-  tile.grid (%b, %h, %m) to (%B, %H, %longer) step (1, 1, #Many) {
+  tile.grid (%b, %h, %m) to (%B, %H, %longer) step (1, 1, #Many) schedule {warpgroups = 1} {
     %below = arith.addi %m, %many : index
     // Past the heads of keys, these loads give zeros.
     %dks = tile.load %dk[%b, %h, %m, 0] : !DQsT

@@ -146,6 +146,11 @@ void WaitPlacer::carry() {
 
 /// How many MMAs, from the oldest on, have to end before `op`.
 size_t WaitPlacer::countNeeded(Operation *op) {
+  // ptxas copies a broadcast into an accumulator only once no MMA is running.
+  if (auto mma = dyn_cast<cta::MmaOp>(op);
+      mma && mma.getAcc() && mma.getAcc().getDefiningOp<tile::BroadcastOp>() &&
+      carried.empty())
+    return queue.size();
   size_t count = 0;
   for (auto [i, running] : llvm::enumerate(queue)) {
     if (running.sum && !isChained(running.sum) &&
