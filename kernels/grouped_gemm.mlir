@@ -7,8 +7,8 @@
 !OUT  = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 #FAST = false  // true leaves fp8 sums in the tensor cores
 #TF32 = false  // true rounds f32 operands to TF32
-#BM   = 128 : index
-#BN   = #tile.any_of<128, 256>
+#BM   = #tile.any_of<128, 16, 32, 64>
+#BN   = #tile.any_of<128, 64, 192, 208, 256>
 #BK   = #tile.index<128 floordiv bytes(!T)>
 
 !Acc = !tile.of<f32, #BM, #BN>

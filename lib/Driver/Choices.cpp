@@ -261,6 +261,14 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
       for (unsigned dim : llvm::seq<unsigned>(isBatch.size()))
         isBatch[dim] |= step == 1 && bound == kernel.getDimValue(dim);
   });
+  SmallVector<bool> countsGroups(isBatch.size());
+  for (auto argument : kernel.getSignature().getAsRange<tile::ArgumentAttr>())
+    if (argument.isTensor() &&
+        argument.getShape().getValue().getNumResults() > 2)
+      for (AffineExpr size :
+           argument.getShape().getValue().getResults().drop_back(2))
+        if (auto dim = dyn_cast<AffineSymbolExpr>(size))
+          countsGroups[dim.getPosition()] = true;
   // The standard fixes this engine's output, but not its distributions'.
   std::mt19937_64 random;
   auto draw = [&](double fewestBits, double mostBits) {
@@ -284,7 +292,9 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
           range != sizes.end())
         dims[dim] = drawWithin(range->second);
       else if (!isBatch[dim])
-        dims[dim] = isTokens ? draw(3, 14) : 256 * draw(2, 7);
+        dims[dim] = isTokens            ? draw(3, 14)
+                    : countsGroups[dim] ? draw(1, 8)
+                                        : 256 * draw(2, 7);
     }
     problems.push_back(Problem::of(kernel, dims));
   }

@@ -129,14 +129,26 @@ struct Payload {
 };
 } // namespace
 
+static json::Value describeCount(const Count &count, tile::KernelOp kernel) {
+  json::Value size = count.dim
+                         ? json::Value(kernel.getDimName(*count.dim).str())
+                         : count.constant;
+  if (count.groups)
+    size =
+        json::Array{"add", std::move(size),
+                    json::Array{"mul", kernel.getDimName(*count.groups).str(),
+                                count.padding}};
+  return json::Array{"ceildiv", std::move(size), count.step};
+}
+
 static json::Value describeCost(const Cost &cost, tile::KernelOp kernel) {
-  const Count &trips = cost.trips;
-  json::Object object{
-      {"trips",
-       json::Array{"ceildiv",
-                   trips.dim ? json::Value(kernel.getDimName(*trips.dim))
-                             : trips.constant,
-                   trips.step}}};
+  json::Object object{{"trips", describeCount(cost.trips, kernel)}};
+  if (!kernel->hasAttr(cta::attr::work)) {
+    json::Value work = describeCount(cost.grid[0], kernel);
+    for (const Count &count : llvm::drop_begin(cost.grid))
+      work = json::Array{"mul", std::move(work), describeCount(count, kernel)};
+    object["work"] = std::move(work);
+  }
 #define WRITE(name) object[#name] = cost.terms.name;
   TWI_COST_TERMS(WRITE)
 #undef WRITE

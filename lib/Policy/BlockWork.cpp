@@ -16,7 +16,9 @@ using namespace mlir;
 using namespace tilewright;
 
 int64_t Count::evaluate(ArrayRef<int64_t> dims) const {
-  return llvm::divideCeilSigned(dim ? dims[*dim] : constant, step);
+  return llvm::divideCeilSigned((dim ? dims[*dim] : constant) +
+                                    (groups ? dims[*groups] * padding : 0),
+                                step);
 }
 
 static std::optional<Count> getCount(Value bound, int64_t step,
@@ -35,11 +37,56 @@ static std::optional<Count> getCount(Value bound, int64_t step,
   return Count{std::nullopt, cast<AffineConstantExpr>(size).getValue(), step};
 }
 
+/// For an index whose bounds only the kernel knows: the tiles that cover an
+/// axis along which it moves a load. If it also picks among a tensor's
+/// matrices, each of those has rows of its own, and so wastes half a tile.
+static std::optional<Count> guessCount(Operation *loop, Value index,
+                                       int64_t step) {
+  Dependents moved(loop, index);
+  std::optional<Count> count;
+  std::optional<unsigned> groups;
+  loop->walk([&](tile::LoadOp op) {
+    Access load(op);
+    ArrayRef<int64_t> tile = load.getType().getShape();
+    ArrayRef<AffineExpr> sizes =
+        load.getTensor().declaration.getShape().getValue().getResults();
+    size_t leading = sizes.size() - tile.size();
+    for (auto [axis, size, offset] :
+         llvm::enumerate(sizes, load.getOffsets())) {
+      auto dim = dyn_cast<AffineSymbolExpr>(size);
+      if (!dim || !moved.contains(offset))
+        continue;
+      if (axis < leading)
+        groups = dim.getPosition();
+      else if (!count && tile[axis - leading] == step)
+        count = Count{dim.getPosition(), 0, step};
+    }
+  });
+  if (count && groups && isa<tile::GridOp>(loop))
+    std::tie(count->groups, count->padding) = std::pair(groups, step / 2);
+  return count;
+}
+
 static std::optional<Count> countTrips(scf::ForOp loop, tile::KernelOp kernel) {
   std::optional<int64_t> step = getConstantIntValue(loop.getStep());
-  if (!step || !isConstantIntValue(loop.getLowerBound(), 0))
+  if (!step || !llvm::isInt<31>(*step) ||
+      !isConstantIntValue(loop.getLowerBound(), 0))
     return std::nullopt;
-  return getCount(loop.getUpperBound(), *step, kernel);
+  if (std::optional<Count> known =
+          getCount(loop.getUpperBound(), *step, kernel))
+    return known;
+  // A loop that ends early, as under a causal mask, goes half way on average.
+  std::optional<Count> whole = guessCount(loop, loop.getInductionVar(), *step);
+  return whole ? std::optional(whole->dividedBy(2)) : std::nullopt;
+}
+
+static bool hasTiles(scf::ForOp loop) {
+  return loop
+      .walk([](Operation *op) {
+        return tile::findTileType(op) ? WalkResult::interrupt()
+                                      : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 static double getBytes(Type type) {
@@ -206,8 +253,11 @@ static int64_t countSharers(scf::ForOp loop) {
 std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
   tile::GridOp grid = *kernel.getBody()->getOps<tile::GridOp>().begin();
   BlockWork work;
-  for (auto [bound, step] : llvm::zip(grid.getBounds(), grid.getSteps())) {
+  for (auto [bound, step, index] : llvm::zip(grid.getBounds(), grid.getSteps(),
+                                             grid.getBody()->getArguments())) {
     std::optional<Count> count = getCount(bound, step, kernel);
+    if (!count && step > 1)
+      count = guessCount(grid, index, step);
     if (!count)
       return std::nullopt;
     work.grid.push_back(*count);
@@ -218,7 +268,8 @@ std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
   Counter counter(grid);
   bool isKnown = true, loads = false;
   grid.walk([&](scf::ForOp loop) {
-    if (isRare(*loop->getParentRegion()) || loop->hasAttr(cta::attr::internal))
+    if (isRare(*loop->getParentRegion()) ||
+        loop->hasAttr(cta::attr::internal) || !hasTiles(loop))
       return;
     std::optional<Count> trips = countTrips(loop, kernel);
     isKnown &= trips && loop->getParentOp() == grid &&

@@ -41,18 +41,38 @@ std::optional<Cost> Cost::of(tile::KernelOp kernel) {
   return Cost(std::move(*work), schedule, Target::of(kernel));
 }
 
+static constexpr double otherBytes = 16 << 10;
+
+/// What a block hands to others in a split.
+static double countSentBytes(const BlockWork &work,
+                             const tile::Schedule &schedule) {
+  auto sharers = double(std::min(schedule.split, work.sharers));
+  return work.carried * std::min(double(schedule.split - 1) / sharers, 1.0);
+}
+
+/// A split takes what four stages leave, and at least a part of a tile.
+static double countCombiningBytes(const BlockWork &work,
+                                  const tile::Schedule &schedule,
+                                  const Target &target) {
+  double room = double(target.getSharedBytes(schedule.occupancy)) - otherBytes -
+                4 * work.trip.loaded / work.loops;
+  return schedule.split > 1
+             ? std::min(countSentBytes(work, schedule),
+                        std::max(std::floor(room / otherBytes), 1.0) *
+                            otherBytes)
+             : 0;
+}
+
 /// The slots that allocation will give the operands' ring.
 static double countStages(const BlockWork &work, const tile::Schedule &schedule,
                           const Target &target) {
-  constexpr double otherBytes = 16 << 10, most = 8;
+  constexpr double most = 8;
   if (schedule.stages)
     return double(schedule.stages);
-  double room = double(target.getSharedBytes(schedule.occupancy)) - otherBytes;
-  double slot = work.trip.loaded / work.loops;
-  // A split takes what four stages leave, and at least a part of a tile.
-  if (schedule.split > 1)
-    room -= std::min(work.carried, std::max(room - 4 * slot, otherBytes));
-  return std::clamp(std::floor(room / slot), 0.5, most);
+  double room = double(target.getSharedBytes(schedule.occupancy)) - otherBytes -
+                countCombiningBytes(work, schedule, target);
+  return std::clamp(std::floor(room * work.loops / work.trip.loaded), 0.5,
+                    most);
 }
 
 /// The time of a trip, with `crowd` blocks on the SM, and what sets it.
@@ -128,10 +148,12 @@ void Cost::price(const Target &target) {
   // A second team hides all epilogues but the last.
   bool hides = schedule.getTeams() > 1, isSplit = schedule.split > 1;
   auto sharers = double(isSplit ? std::min(blocks, work.sharers) : 1);
-  double combining = isSplit
-                         ? rates.combine + rates.combinedByte * work.carried *
-                                               double(blocks - 1) / sharers
-                         : 0;
+  double combining = 0;
+  if (isSplit && work.carried > 0)
+    combining =
+        rates.combine * std::ceil(countSentBytes(work, schedule) /
+                                  countCombiningBytes(work, schedule, target)) +
+        rates.combinedByte * work.carried * double(blocks - 1) / sharers;
   double start = rates.launch + (hides ? rates.secondTeam + epilogue : 0) +
                  (blocks == 1 ? 0
                   : isSplit   ? rates.split
@@ -165,12 +187,17 @@ void Cost::price(const Target &target) {
   terms.kib = toTerm(ps * 1024 * rates.memoryByte);
   terms.uneven = toTerm(100 * rates.unevenness);
   terms.held = toTerm(work.reread * double(blocks));
-  terms.cache = toTerm(rates.cacheBytes);
+  // The rings keep the last trips for the second loop.
+  terms.cache =
+      toTerm(rates.cacheBytes + double(rates.sms) * work.reread *
+                                    countStages(work, schedule, target));
 }
 
 double Cost::estimate(const Problem &problem, const Target &target) const {
   // A cluster cannot span two groups of SMs, so large ones leave some idle.
-  int64_t sms = blocks > 2 ? target.rates.sms * 10 / 11 : target.rates.sms;
+  int64_t sms = blocks <= 2       ? target.rates.sms
+                : blocks % 2 == 0 ? target.rates.sms * 10 / 11
+                                  : target.rates.sms * 8 / 9;
   int64_t clusters = sms / blocks * schedule.occupancy;
   if (problem.smBudget)
     clusters = std::min(clusters, problem.smBudget / blocks);

@@ -269,17 +269,22 @@ static tw_status read_pair(Reader *r, const Json *json, void *item) {
 }
 
 static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
-  const Json *trips;
-  if (!out->has_work)
-    return TWI_MALFORMED("the variant needs 'work'");
+  const Json *trips, *work = NULL;
   if (!(out->cost = twi_arena_alloc(r->arena, 1, sizeof(Cost))))
     return TWI_OUT_OF_MEMORY();
   out->cost->occupancy = 1;
 #define TERM(name) {NUMBER(#name, 0, INT_MAX, &out->cost->terms.name)},
   TWI_TRY(TWI_READ(
       json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)},
+      {VALUE("work", JSON_NULL, &work), OPTIONAL},
       {NUMBER("occupancy", 1, 16, &out->cost->occupancy), OPTIONAL},
       {NUMBER("crowding", 0, INT_MAX, &out->cost->terms.crowding), OPTIONAL}));
+  if (!work && !out->has_work)
+    return TWI_MALFORMED("the variant needs 'work'");
+  out->cost->work = out->work;
+  if (work)
+    TWI_TRY(
+        twi_expr_read(r->arena, work, &r->manifest->dims, &out->cost->work));
   return twi_expr_read(r->arena, trips, &r->manifest->dims, &out->cost->trips);
 }
 

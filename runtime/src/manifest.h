@@ -59,7 +59,8 @@ typedef struct SizeBox {
 } SizeBox;
 
 typedef struct Cost {
-  Expr trips;
+  /// `work` is a guess, where only the kernel knows its own.
+  Expr work, trips;
   struct CostTerms terms;
   /// The blocks on each SM that count.
   int occupancy;

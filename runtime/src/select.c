@@ -181,7 +181,7 @@ static int find_cheapest(const Request *r, int first, bool must_apply) {
       load.clusters = r->sm_budget / variant->cluster;
     load.occupancy = (load.clusters * load.blocks + sms - 1) / sms;
     if (load.clusters == 0 ||
-        twi_expr_evaluate(&variant->work, r->binding.dims, &load.items) !=
+        twi_expr_evaluate(&variant->cost->work, r->binding.dims, &load.items) !=
             TW_OK ||
         twi_expr_evaluate(&variant->cost->trips, r->binding.dims,
                           &load.trips) != TW_OK)

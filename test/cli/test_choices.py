@@ -116,6 +116,14 @@ def test_a_loop_in_a_branch_leaves_the_choices_open(choices):
     }
 
 
+@pytest.mark.parametrize(("rows", "tiles"), [(64, {16, 32}), (16384, {128})])
+def test_a_grid_that_only_the_kernel_can_count_is_priced(tool, choices, rows, tiles):
+    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    chosen = choices(source=(ROOT / "kernels" / "grouped_gemm.mlir").read_text())
+    said = tool.ok("run", "k.twm", "--random", f"M={rows},G=8,N=1024,K=512", "--explain", "--out=o")
+    assert int(chosen[int(re.search(r"launch: variant (\d+)", said)[1])].get("BM", 128)) in tiles
+
+
 def test_variants_bounds_their_number(choices, tool):
     assert len(choices("--variants", "3")) == 3
     assert choices("--variants", "1") == []

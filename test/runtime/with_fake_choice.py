@@ -48,6 +48,12 @@ def test_a_second_block_counts_if_it_is_priced_and_launched(driver, resident, bu
     assert kernel.plan(*gemm_args(m=64 * 264), sm_budget=budget).variant == cheapest
 
 
+def test_the_cost_takes_a_guess_at_the_work_before_the_variants_own():
+    for guess, cheapest in (132, 1), (133, 0):
+        kernel = module(priced(128, trip=300), priced(128, trip=200, work=guess))
+        assert kernel.plan(*gemm_args()).variant == cheapest
+
+
 def test_the_cost_counts_trips():
     kernel = module(priced(128, trip=300), priced(128, trip=200, start=1000))
     assert [kernel.plan(*gemm_args(k=64 * trips)).variant for trips in (9, 11)] == [0, 1]

@@ -12,13 +12,18 @@
 
 namespace tilewright {
 
-/// A dimension, or else a constant, divided by `step` and rounded up.
+/// A dimension, or else a constant, divided by `step` and rounded up. First it
+/// may gain some `padding` for each of a number of `groups`.
 struct Count {
   std::optional<unsigned> dim;
   int64_t constant = 0, step = 1;
+  std::optional<unsigned> groups = {};
+  int64_t padding = 0;
 
   int64_t evaluate(llvm::ArrayRef<int64_t> dims) const;
-  Count dividedBy(int64_t parts) const { return {dim, constant, step * parts}; }
+  Count dividedBy(int64_t parts) const {
+    return {dim, constant, step * parts, groups, padding};
+  }
   bool operator==(const Count &other) const {
     return dim == other.dim && constant == other.constant && step == other.step;
   }
@@ -60,7 +65,7 @@ struct BlockWork {
   bool meetsEachTrip = false;
 
   /// For a planned kernel. None unless a ring feeds its loops, and the host can
-  /// count its grid points and their trips.
+  /// count or guess its grid points and their trips.
   static std::optional<BlockWork> of(tile::KernelOp kernel);
 };
 
