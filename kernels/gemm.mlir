@@ -5,7 +5,8 @@
 !OUT  = !tile.if<#tile.is<!T, f8E4M3FN, f8E5M2>, bf16, !T>
 #FAST = false  // true leaves fp8 sums in the tensor cores
 #TF32 = false  // true rounds f32 operands to TF32
-#BM   = #tile.any_of<128, 16, 32, 64, 112, 144, 160, 192, 256>
+#BM   = #tile.any_of<128, 16, 32, 48, 64, 72, 80, 88, 96, 104, 112, 120, 136, 144, 160, 176,
+                     192, 208, 256>
 #BN   = #tile.any_of<128, 32, 48, 64, 96, 112, 160, 176, 192, 208, 224, 256>
 // Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.
 #Fp8  = #tile.is<!T, f8E4M3FN, f8E5M2>

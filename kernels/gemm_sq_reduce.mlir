@@ -15,7 +15,8 @@
 #HAS_ROWVEC  = true
 #HAS_PREMULT = false  // also write r, which the next residual needs
 #FAST        = false  // true leaves fp8 sums in the tensor cores
-#BM          = #tile.any_of<128, 8, 16, 32, 64, 112, 144, 160, 192, 256>
+#BM          = #tile.any_of<128, 8, 16, 32, 48, 64, 72, 80, 88, 96, 104, 112, 120, 136, 144,
+                            160, 176, 192, 208, 256>
 #BN          = #tile.any_of<128, 64, 192, 256>
 #WIDTH       = #tile.index<#BN>
 // Each fp8 dot is summed with 13 bits, so only FAST lets it be deeper.

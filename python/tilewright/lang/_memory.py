@@ -139,7 +139,9 @@ class Place:
         whole = spans[:-1] if may_divide else spans
         if not is_tile or any(span.divisor != 1 for span in whole):
             return None
-        spans[-1].axis.size.uses |= Use.INNER
+        inner, dtype = spans[-1].axis.size, self._tensor.dtype
+        inner.uses |= Use.INNER
+        inner.bits = max(inner.bits, current().types.get(dtype.name, dtype).bits)
         return spans
 
     def _spell_offsets(self) -> str:

@@ -47,6 +47,8 @@ class TileSize:
     partners: list["TileSize"] = field(default_factory=list)
     #: Of the operands whose depth it is.
     operand: str = ""
+    #: Of the widest elements that are loaded or stored along it.
+    bits: int = 0
     #: Of the axes that have more or fewer positions than this, and of the one that a dot takes.
     scales: set[Fraction | int] = field(default_factory=lambda: {1})
     scale_in_dot: Fraction | int = 1
@@ -106,7 +108,7 @@ class TileSize:
             # Each warpgroup computes the operand for 64 of the columns.
             return [128, 16, 64, 256] if Use.ROWS in self.uses else [128, 64]
         if Use.ROWS in self.uses:
-            return [128, 16, 32, 64, 192, 256]
+            return [128, 16, 32, 48, *range(64, 128, 8), 136, 144, 160, 176, 192, 208, 256]
         return [128, 32, 48, 64, 96, 112, 160, 192, 224, 256]
 
     def _links_dots(self) -> bool:
@@ -124,6 +126,9 @@ class TileSize:
             if Use.LOOP not in self.uses and taken < _ELEMENTS // 16:
                 # Short rows are often few, as heads are, and small tiles give more blocks.
                 return max(_floor_power(_ELEMENTS // 4 // taken), 16)
+            if Use.LOOP not in self.uses and 0 < other.bits <= 16:
+                # It is a block's bytes in flight that hide the latency of memory.
+                return _floor_power(2 * _ELEMENTS // taken)
         elif other.given or other.uses & Use.DOT:
             taken = other.given or 128
         elif (Use.INNER in self.uses) == (Use.INNER in other.uses):
