@@ -46,6 +46,8 @@ def BufferLoadsPass : KernelPass<"cta-buffer-loads",
     "Send loads through rings in shared memory">;
 def IssueMmaPass : KernelPass<"cta-issue-mma",
     "Turn dots into asynchronous MMAs, wait for them, and release slots">;
+def KeepSlotsPass : KernelPass<"cta-keep-slots",
+    "Keep tiles in a ring for a later loop that loads them again">;
 def ScheduleGridPass : KernelPass<"cta-schedule-grid",
     "Turn the grid into a loop over each cluster's tiles">;
 def SpecializeWarpsPass : KernelPass<"cta-specialize-warps",

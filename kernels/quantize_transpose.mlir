@@ -19,9 +19,9 @@ tile.kernel @quantize_transpose(%x: !T[M, N], out %q: i8[N, M], out %absmax: !ST
   %bm = arith.constant #BM
   %zero = arith.constant dense<0.0> : !Top
   %x_tma = tile.descriptor %x : !X
-  // The blocks of a cluster share a strip's rows, so few strips are in flight,
-  // and the second loop finds them in L2. The descriptor keeps loads going while
-  // the blocks combine their maxima.
+  // The blocks of a cluster share a strip's rows, so the second loop finds them
+  // in shared memory, or else in L2. The descriptor keeps loads going while the
+  // blocks combine their maxima.
   tile.grid (%n) to (%N) step (#BN) schedule {split = #SPLIT, warpgroups = 2, occupancy = 1} {
     %top = scf.for %m = %c0 to %M step %bm iter_args(%sofar = %zero) -> !Top {
       %t = tile.load %x_tma[%m, %n] : !X

@@ -175,13 +175,14 @@ def Cta_ConvertOp : Cta_Op<"convert"> {
   let summary = "Give a tile another layout, through a buffer";
   let description = [{
     The team meets before it writes the buffer, and again before it reads it, so
-    all conversions can share their memory. With `offsets` and `steps` the result
+    all conversions can share their memory. With `has_met` it skips the first
+    meeting, and must have met since the buffer was last read. With `offsets` and `steps` the result
     is a part, as in `tile.slice`. A buffer that is a vector holds the tile's rows
     end to end, and the result may then have another shape.
   }];
   let arguments = (ins Tile_Tile:$source,
                        Arg<Cta_SmemType, "", [MemRead, MemWrite]>:$buffer,
-                       Places:$offsets, Places:$steps);
+                       Places:$offsets, Places:$steps, UnitAttr:$has_met);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $source `via` $buffer attr-dict `:` type($source) `via` qualified(type($buffer))
@@ -258,6 +259,20 @@ def Cta_WaitOp : Cta_RingUser<"wait"> {
 
 def Cta_ReleaseOp : Cta_RingUser<"release"> {
   let summary = "Give back the oldest slot that is held";
+}
+
+def Cta_RewindOp : Cta_Op<"rewind"> {
+  let summary = "Have the next waits give the last `count` slots again";
+  let description = [{ Those slots must still be held. }];
+  let arguments = (ins Cta_RingType:$ring, Index:$count);
+  let assemblyFormat = "$ring `by` $count attr-dict";
+}
+
+def Cta_DepthOp : Cta_Op<"depth", [Pure]> {
+  let summary = "How many slots a ring has";
+  let arguments = (ins Cta_RingType:$ring);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$ring attr-dict";
 }
 
 def Cta_TakeTurnOp : Cta_RingUser<"take_turn"> {

@@ -29,8 +29,7 @@ def layer_norm(x: T[M, N], weight: T[N], bias: T[N], eps: float, y: Out[T[M, N]]
         y[m, :] = normalise(x[m, :], eps)[0] * weight[:] + bias[:]
 
 
-# Five values stay live for each column, so more threads share a row than by default.
-@kernel(schedule={"warpgroups": 2})
+@kernel
 def layer_norm_backward(
     grad_y: T[M, N],
     x: T[M, N],
@@ -40,12 +39,12 @@ def layer_norm_backward(
     grad_weight: Out[f32[N]],
     grad_bias: Out[f32[N]],
 ):
-    # Each point sums over 16 rows, so that few atomics meet.
-    for first in grid(range(0, M, 16)):
-        for_weight, for_bias = 0, 0
-        for m in range(first, min(first + 16, M)):
+    # Each point sums over every 128th row, so that few atomics meet.
+    for first in grid(range(128)):
+        w, for_weight, for_bias = weight[:], 0, 0
+        for m in range(first, M, 128):
             dy, (unit, rstd) = grad_y[m, :], normalise(x[m, :], eps)
-            d = dy * weight[:]
+            d = dy * w
             grad_x[m, :] = (d - d.mean() - unit * (d * unit).mean()) * rstd
             for_weight += dy * unit
             for_bias += dy

@@ -146,7 +146,8 @@ Step Team::run(cta::WriteOp op) {
 }
 
 Step Team::run(cta::ConvertOp op) {
-  clock = publish();
+  if (!op.getHasMet())
+    clock = publish();
   if (runWrite(op, values.getTile(op.getSource()), op.getSource().getType(),
                op.getBuffer()) == Step::Failed)
     return Step::Failed;

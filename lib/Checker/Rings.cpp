@@ -92,6 +92,21 @@ Step Team::run(cta::ReleaseOp op) {
   return Step::Done;
 }
 
+Step Team::run(cta::RewindOp op) {
+  Cursor &cursor = cursors[op.getRing()];
+  int64_t count = values.getInteger(op.getCount());
+  if (count < 0 || count > cursor.held)
+    return toStep(op.emitError("this rewinds ")
+                  << count << " slots, but " << cursor.held << " are held");
+  cursor.held -= count;
+  cursor.next -= count;
+  if (cursor.next < 0) {
+    cursor.next += int64_t(getRing(op.getRing(), block).full.size());
+    cursor.phase = !cursor.phase;
+  }
+  return Step::Done;
+}
+
 Step Team::run(cta::TakeTurnOp op) {
   Ring &ring = getRing(op.getRing(), block);
   Cursor &cursor = cursors[op.getRing()];

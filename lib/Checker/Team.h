@@ -93,6 +93,10 @@ private:
   Step run(cta::WaitOp op) { return runTake(op); }
   Step run(cta::CommitOp op);
   Step run(cta::ReleaseOp op);
+  Step run(cta::RewindOp op);
+  Step run(cta::DepthOp op) {
+    return define(op, int64_t(getRing(op.getRing(), block).full.size()));
+  }
   Step run(cta::TakeTurnOp op);
   Step run(cta::PassTurnOp op);
   Step run(cta::DispatchOp op);

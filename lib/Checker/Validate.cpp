@@ -31,7 +31,7 @@ static cta::RoleOp getInnermostRole(Operation *op) {
 static LogicalResult validateRing(cta::RingOp ring) {
   cta::RoleOp sides[2];
   for (Operation *user : ring->getUsers()) {
-    if (isa<cta::TileLoopOp>(user))
+    if (isa<cta::TileLoopOp, cta::DepthOp>(user))
       continue;
     cta::RoleOp &side = sides[isa<cta::AcquireOp, cta::DispatchOp>(user)];
     if (side && side != getInnermostRole(user))

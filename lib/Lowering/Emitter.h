@@ -206,6 +206,8 @@ void emit(Emitter &e, cta::AcquireOp op);
 void emit(Emitter &e, cta::CommitOp op);
 void emit(Emitter &e, cta::WaitOp op);
 void emit(Emitter &e, cta::ReleaseOp op);
+void emit(Emitter &e, cta::RewindOp op);
+void emit(Emitter &e, cta::DepthOp op);
 void emit(Emitter &e, cta::TakeTurnOp op);
 void emit(Emitter &e, cta::PassTurnOp op);
 void emit(Emitter &e, cta::BufferOp op);

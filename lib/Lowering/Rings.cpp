@@ -213,6 +213,19 @@ void lowering::emit(Emitter &e, cta::ReleaseOp op) {
   releaseSlot(e, op.getRing().getDefiningOp<cta::RingOp>());
 }
 
+void lowering::emit(Emitter &e, cta::RewindOp op) {
+  auto ring = op.getRing().getDefiningOp<cta::RingOp>();
+  Cursor cursor = e.getCursor(ring);
+  Int next = e.get(cursor.next) - e.lookupInt(op.getCount()).toWidth(32);
+  Int wrapped = next.less(0);
+  e.set(cursor.next, (next + getDepth(ring)).onlyIf(wrapped, next));
+  e.set(cursor.phase, e.get(cursor.phase) ^ wrapped.toWidth(32));
+}
+
+void lowering::emit(Emitter &e, cta::DepthOp op) {
+  e.bind(op, e.i64(getDepth(op.getRing().getDefiningOp<cta::RingOp>())));
+}
+
 void lowering::drainRings(Emitter &e, cta::RoleOp role) {
   for (auto ring : e.kernel.getBody()->getOps<cta::RingOp>()) {
     bool fills = llvm::any_of(ring->getUsers(), [&](Operation *user) {

@@ -441,7 +441,8 @@ void lowering::emit(Emitter &e, cta::ReadOp op) {
 }
 
 void lowering::emit(Emitter &e, cta::ConvertOp op) {
-  e.syncTeam();
+  if (!op.getHasMet())
+    e.syncTeam();
   writeShared(e, op.getBuffer().getType(), e.lookupInt(op.getBuffer()),
               op.getSource().getType(), e.lookup(op.getSource()));
   e.syncTeam();

@@ -3,9 +3,12 @@
 #include "tilewright/Policy/Defaults.h"
 
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/RegisterBudget.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -95,6 +98,60 @@ static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
         warpgroups *= 2;
   });
   return warpgroups;
+}
+
+static int64_t getBytes(RankedTensorType tile) {
+  return tile.getNumElements() * tile::getElementBytes(tile.getElementType());
+}
+
+static bool isWorthARing(const Access &load) {
+  return !load.findAsyncObstacle() &&
+         cta::SmemType::get(load.getType().getShape(),
+                            load.getType().getElementType(),
+                            load.getContiguousAxis().value_or(0))
+                 .getBytes() <= policy::maxPrefetchBytes;
+}
+
+/// A loop that carries a value waits for memory on each trip. One that carries
+/// none has other blocks to hide that, unless it reads again what an earlier
+/// loop did. A kernel that counts on its blocks, on their threads or on the
+/// order of their accesses is left alone, and a view would need a workspace.
+SmallVector<tile::LoadOp> policy::choosePrefetches(tile::GridOp grid) {
+  constexpr int64_t leastBytes = 4 << 10;
+  const Target &target = Target::of(grid);
+  int64_t largest = 0, total = 0;
+  if (!target.hasTma || tile::Schedule::of(grid.getScheduleAttr()).occupancy ||
+      hasOp(grid, [&](Operation *op) {
+        if (RankedTensorType type = tile::findTileType(op))
+          largest = std::max(largest, getBytes(type));
+        return isa<tile::DotOp>(op) ||
+               (tile::isObservable(op) &&
+                (isa<tile::PtxOp>(op) || !op->use_empty()));
+      }))
+    return {};
+  SmallVector<tile::LoadOp> chosen;
+  for (auto loop : grid.getBody()->getOps<scf::ForOp>()) {
+    // One that only takes what a first tile leaves over will often be empty.
+    if (getConstantIntValue(loop.getLowerBound()).value_or(0) != 0)
+      continue;
+    Dependents varying(loop, loop.getInductionVar());
+    SmallVector<tile::LoadOp> loads;
+    int64_t bytes = 0;
+    for (auto load : loop.getOps<tile::LoadOp>())
+      if (varying.reach(load) && !load.getPad() && isWorthARing(load) &&
+          !Access(load).getAddress().getDefiningOp<tile::ViewOp>()) {
+        loads.push_back(load);
+        bytes += getBytes(load.getType());
+      }
+    if (bytes >= leastBytes && (loop.getNumResults() != 0 || !chosen.empty())) {
+      chosen.append(loads);
+      total += bytes;
+    }
+  }
+  // The largest tile may need a buffer too.
+  return 2 * total + largest <= target.sharedBytes * 3 / 4
+             ? chosen
+             : SmallVector<tile::LoadOp>();
 }
 
 bool policy::hasPrefetch(tile::GridOp grid) {

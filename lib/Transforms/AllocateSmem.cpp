@@ -48,10 +48,33 @@ struct Area {
 };
 } // namespace
 
-/// Buffers that only conversions use are never in use together.
+/// Buffers that only conversions use are never in use together, if each starts
+/// by meeting.
 static bool isTransient(Operation *op) {
   return isa<cta::AllocOp>(op) &&
-         llvm::all_of(op->getUsers(), llvm::IsaPred<cta::ConvertOp>);
+         llvm::all_of(op->getUsers(), [](Operation *user) {
+           auto convert = dyn_cast<cta::ConvertOp>(user);
+           return convert && !convert.getHasMet();
+         });
+}
+
+/// A conversion with a buffer of its own need not start by meeting, if another
+/// always comes between two of its runs. That is worth a few words, as the
+/// warps of a reduction take, where no ring of operands wants them.
+static void spareMeetings(tile::KernelOp kernel, int64_t room) {
+  constexpr int64_t mostBytes = 256;
+  if (contains<cta::MmaOp>(kernel))
+    return;
+  kernel.walk([&](cta::ConvertOp convert) {
+    cta::SmemType buffer = convert.getBuffer().getType();
+    if (buffer.getBytes() > std::min(mostBytes, room) ||
+        !convert.getBuffer().hasOneUse() ||
+        !convert.getBuffer().getDefiningOp<cta::AllocOp>() ||
+        llvm::hasSingleElement(convert->getBlock()->getOps<cta::ConvertOp>()))
+      return;
+    room -= buffer.getBytes();
+    convert.setHasMet(true);
+  });
 }
 
 static void addBuffer(cta::AllocOp alloc, int64_t teams,
@@ -196,6 +219,8 @@ void AllocateSmemPass::runOnOperation() {
     reportOverflow(kernel, areas, budget);
     return signalPassFailure();
   }
+  spareMeetings(kernel, budget - getTotal(areas));
+  areas = findAreas(kernel, schedule.stages);
   grow(areas, budget);
   assignOffsets(areas);
 

@@ -12,6 +12,7 @@ tilewright_add_library(TilewrightTransforms
   Gathers.cpp
   Inline.cpp
   IssueMma.cpp
+  KeepSlots.cpp
   MmaOrder.cpp
   MmaWaits.cpp
   NamedOps.cpp

@@ -18,9 +18,10 @@ void tilewright::addTileToCtaPasses(mlir::OpPassManager &passes) {
   kernel.addPass(createShareEpiloguePass());
   kernel.addPass(createRouteLoadsPass());
   kernel.addPass(createRouteStoresPass());
-  // These two leave a program that one role could run from top to bottom.
+  // These three leave a program that one role could run from top to bottom.
   kernel.addPass(createBufferLoadsPass());
   kernel.addPass(createIssueMmaPass());
+  kernel.addPass(createKeepSlotsPass());
   // The loop is made once, and then copied into each role.
   kernel.addPass(createScheduleGridPass());
   kernel.addPass(createSpecializeWarpsPass());

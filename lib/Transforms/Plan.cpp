@@ -211,6 +211,8 @@ static LogicalResult plan(tile::KernelOp kernel) {
     if (failed(checkFp8(op, target)))
       return failure();
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(grid);
+  for (tile::LoadOp load : policy::choosePrefetches(grid))
+    load->setAttr(cta::attr::prefetch, UnitAttr::get(kernel.getContext()));
   tile::Schedule schedule = policy::chooseWarps(grid);
   if (failed(checkSchedule(grid, dots, schedule, target)) ||
       failed(planDots(grid, dots, schedule, target)))

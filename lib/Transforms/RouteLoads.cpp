@@ -9,6 +9,7 @@
 #include "tilewright/Analysis/Indices.h"
 #include "tilewright/Analysis/Offsets.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
@@ -20,15 +21,13 @@ namespace tilewright {
 
 using namespace mlir;
 using namespace tilewright;
+using policy::maxPrefetchBytes;
 
 namespace {
 struct RouteLoadsPass : tilewright::impl::RouteLoadsPassBase<RouteLoadsPass> {
   void runOnOperation() override;
 };
 } // namespace
-
-/// A larger tile that only registers need is not worth the shared memory.
-static constexpr int64_t maxPrefetchBytes = 32 << 10;
 
 namespace {
 struct Route {
@@ -107,7 +106,7 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
   Access access(load);
   bool kernelHasDot = !operands.getAll().empty();
   if (!kernelHasDot && !load->hasAttr(cta::attr::prefetch))
-    return {std::nullopt, "no dot or descriptor asks for a prefetch"};
+    return {std::nullopt, "no dot, loop or descriptor asks for a prefetch"};
   if (load.getPad())
     return {std::nullopt, "it pads with a value of its own"};
   if (followsStore(access, accesses))

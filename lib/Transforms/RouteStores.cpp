@@ -44,9 +44,22 @@ static bool staysInThread(const Access &load, const Access &store,
 namespace {
 /// What keeps a store in its place among the other accesses.
 struct Order {
-  bool barrierBefore = false, barrierAfter = false, staysDirect = false;
+  /// The store, or loops round it, that a barrier must precede.
+  llvm::SmallSetVector<Operation *, 1> barriersBefore;
+  bool barrierAfter = false, staysDirect = false;
 };
 } // namespace
+
+/// The outermost loop that has `store` but not `other`, or else the store.
+static Operation *findLoopApart(const Access &store, const Access &other) {
+  Operation *outermost = store.getOperation();
+  while (auto loop = outermost->getParentOfType<scf::ForOp>()) {
+    if (loop->isAncestor(other.getOperation()))
+      break;
+    outermost = loop;
+  }
+  return outermost;
+}
 
 /// `barrier` is the last one before `store` in its block, or null.
 static Order findOrder(const Access &store, ArrayRef<Access> accesses,
@@ -64,7 +77,7 @@ static Order findOrder(const Access &store, ArrayRef<Access> accesses,
       order.staysDirect = true;
     else if (!barrier || (precedes(barrier, other.getOperation()) &&
                           precedes(other.getOperation(), store.getOperation())))
-      order.barrierBefore = true;
+      order.barriersBefore.insert(findLoopApart(store, other));
   }
   order.staysDirect |= order.barrierAfter;
   return order;
@@ -164,8 +177,13 @@ void RouteStoresPass::runOnOperation() {
     Operation *&barrier = lastBarrier[store->getBlock()];
     Order order = findOrder(access, accesses, barrier, warps);
     OpBuilder builder(store);
-    if (order.barrierBefore)
-      barrier = cta::BarrierOp::create(builder, store->getLoc());
+    for (Operation *point : order.barriersBefore) {
+      builder.setInsertionPoint(point);
+      if (point == store)
+        barrier = cta::BarrierOp::create(builder, store->getLoc());
+      else if (!isa_and_present<cta::BarrierOp>(point->getPrevNode()))
+        cta::BarrierOp::create(builder, store->getLoc());
+    }
     builder.setInsertionPointAfter(store);
     if (order.barrierAfter)
       barrier = cta::BarrierOp::create(builder, store->getLoc());

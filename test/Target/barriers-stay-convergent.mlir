@@ -3,8 +3,8 @@
 // Only some threads hold a part of the padded vector, so each write to shared
 // memory is under a branch. LLVM must not copy the barriers between those
 // branches into their arms: the block would hang.
-// There are two for each slice, and one before the stores, since x may be y.
-// CHECK-COUNT-7: bar.sync
+// There is one for each slice, and one before the stores, since x may be y.
+// CHECK-COUNT-4: bar.sync
 tile.kernel @padded_slices(%x: i32[N], out %y: i32[N], out %z: i32[N], out %w: i32[N]) {
   %c0 = arith.constant 0 : index
   %v = tile.load %x[%c0] : tensor<24xi32>

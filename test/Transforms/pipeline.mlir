@@ -10,10 +10,12 @@
 // DEFINE:   | tilewright-opt --cta-assign-layouts \
 // DEFINE:   | tilewright-opt --cta-rotate-loops \
 // DEFINE:   | tilewright-opt --cta-chunk-epilogue \
+// DEFINE:   | tilewright-opt --cta-share-epilogue \
 // DEFINE:   | tilewright-opt --cta-route-loads \
 // DEFINE:   | tilewright-opt --cta-route-stores \
 // DEFINE:   | tilewright-opt --cta-buffer-loads \
 // DEFINE:   | tilewright-opt --cta-issue-mma \
+// DEFINE:   | tilewright-opt --cta-keep-slots \
 // DEFINE:   | tilewright-opt --cta-schedule-grid \
 // DEFINE:   | tilewright-opt --cta-specialize-warps \
 // DEFINE:   | tilewright-opt --cta-allocate-smem \

@@ -48,7 +48,7 @@ tile.kernel @bytes_are_turned_along_k(%a: i8[M, K], %b: i8[K, N], %c: i32[M, N])
 
 // CHECK-LABEL: @plain_load
 // CHECK-SAME: cluster = [1, 1]
-// CHECK: tile.load {{.*}} {cta.reason = "no dot or descriptor asks for a prefetch"}
+// CHECK: tile.load {{.*}} {cta.reason = "no dot, loop or descriptor asks for a prefetch"}
 tile.kernel @plain_load(%a: f32[M, N], %c: f32[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) {
     %x = tile.load %a[%m, %n] : tensor<64x64xf32>

@@ -137,7 +137,9 @@ tile.kernel @a_second_pass_runs_backwards(%x: f32[M, N]) {
       scf.yield %next : !V
     }
     scf.for %n = %c0 to %N step %width {
-      tile.store %x[%m, %n], %top : !V
+      %t = tile.load %x[%m, %n] : !V
+      %gap = arith.subf %t, %top : !V
+      tile.store %x[%m, %n], %gap : !V
     }
   }
 }

@@ -27,6 +27,7 @@ CASES = {
         "H=1,M=128,N=96",
     ),
     "parts": (GEMM, "-D T=f8E4M3FN -D BM=256 -D BN=128 -D BK=32", "M=256,N=128,K=512"),
+    "two_passes": (ROOT / "kernels" / "quantize_transpose.mlir", "-D SPLIT=1", "M=1024,N=96"),
     "patched": (PROGRAMS / "overlapping_stores.mlir", "", "M=128,N=128,K=64"),
 }
 
@@ -187,3 +188,16 @@ def test_tensors_that_the_code_is_not_for(code):
     own = code("teams")
     own.words[-1] = "M=128,N=128,K=33"
     assert "the cta code is for a tensor a with" in own.check(own.text)
+
+
+def test_a_rewind_needs_slots_that_are_held(code):
+    own = code("two_passes")
+    said = own.check_with(own.find(r" *cta.rewind .*\n")[0], r"\g<0>\g<0>")
+    assert "this rewinds 2 slots, but 0 are held" in said
+
+
+def test_a_conversion_that_has_not_met_races_with_its_last_run(code):
+    own = code("two_passes")
+    own.words += ["--sms", "1"]
+    said = own.check_with(own.find(r"cta.convert (%\S+) via (%\S+)")[0], r"\g<0> {has_met}")
+    assert "writes to a buffer that is still in use" in said

@@ -12,7 +12,13 @@
 
 namespace tilewright::policy {
 
-/// Whether a descriptor asks for some load of `grid` to be fetched ahead.
+/// A larger tile that only registers need is not worth the shared memory.
+constexpr int64_t maxPrefetchBytes = 32 << 10;
+
+/// The loads that are worth fetching ahead, although no dot or descriptor asks.
+llvm::SmallVector<tile::LoadOp> choosePrefetches(tile::GridOp grid);
+
+/// Whether some load of `grid` is marked to be fetched ahead.
 bool hasPrefetch(tile::GridOp grid);
 
 /// Settles `pingpong`, `dynamic`, `warpgroups` and `cluster`, and with a
