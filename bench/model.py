@@ -9,6 +9,7 @@ It needs about 40 GB on the GPU. With --tiny it runs anywhere, and its times mea
 
 import argparse
 import copy
+import inspect
 import json
 import math
 import random
@@ -40,6 +41,10 @@ LLAMA_3_8B: dict[str, Any] = {
 TINY = LLAMA_3_8B | {"vocab_size": 96, "hidden_size": 64, "intermediate_size": 128}
 TINY |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
 
+# The keyword has changed between versions of transformers.
+_KEYWORDS = inspect.signature(transformers.LlamaModel.forward).parameters
+CACHE = "cache" if "cache" in _KEYWORDS else "past_key_values"
+
 
 class OneLayersCache:
     """Ignores the number of the layer that updates it, so that all layers can share their code."""
@@ -50,12 +55,12 @@ class OneLayersCache:
     def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> Any:
         both = self.held.update(keys, values)
         # Every call then does the same.
-        self.held.crop(-keys.shape[2])
+        self.held.cumulative_length.sub_(keys.shape[2])
         return both
 
 
 def run_layer(layer: Any, hidden: Tensor, cache: Any, shared: dict[str, Any]) -> Any:
-    return layer(hidden, cache=cache, **shared)
+    return layer(hidden, **{CACHE: cache}, **shared)
 
 
 def by_layer(model: Any, tokens: Tensor, cache: Any, backend: str) -> Call:
@@ -64,11 +69,12 @@ def by_layer(model: Any, tokens: Tensor, cache: Any, backend: str) -> Call:
     with layers[0].register_forward_pre_hook(
         lambda *call: shared.update(call[2]), with_kwargs=True
     ):
-        model(tokens, cache=cache, use_cache=cache is not None, logits_to_keep=1)
-    del shared["cache"]
+        model(tokens, use_cache=cache is not None, logits_to_keep=1, **{CACHE: cache})
+    del shared[CACHE]
     caches: list[Any] = [None] * len(layers)
     if cache is not None:
-        cache.crop(-tokens.shape[1])
+        for each in cache.layers:
+            each.cumulative_length.sub_(tokens.shape[1])
         caches = [OneLayersCache(each) for each in cache.layers]
     compiled = torch.compile(run_layer, fullgraph=True, dynamic=False, backend=backend)
 
@@ -84,7 +90,7 @@ def by_layer(model: Any, tokens: Tensor, cache: Any, backend: str) -> Call:
 def compiled_decode(model: Any, prompt: Tensor, backend: str) -> Call:
     """The step after the prompt."""
     cache = transformers.StaticCache(model.config, max_cache_len=2 * prompt.shape[1])
-    model(prompt, cache=cache, logits_to_keep=1)
+    model(prompt, logits_to_keep=1, **{CACHE: cache})
     return by_layer(model, prompt[:, :1].clone(), cache, backend)
 
 
