@@ -45,6 +45,9 @@ Expected<Kernel::CodeRef> Kernel::load(Gpu &gpu, uint64_t space,
     how =
         TAKE(specialize(&gpu, args, placement.smBudget, options.isForOneCall));
     how.isOutline = !options.isForOneCall;
+    // These are not embedded, and no call waits for another's.
+    if (how.isOutline && options.variants == 0)
+      how.variants *= 2;
     made = TAKE(
         CacheEntry(options.cacheFolder, *source, how)
             .recall([&] { return compile(how, report); }, report.warnings));
