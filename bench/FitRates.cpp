@@ -29,7 +29,7 @@ static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
     RATE(item),         RATE(combine),        RATE(combinedByte),
     RATE(sharedClock),  RATE(sharedRead),     RATE(loadedByte),
     RATE(streamedByte), RATE(memoryByte),     RATE(cacheBytes),
-    RATE(unevenness)};
+    RATE(unevenness),   RATE(runBytes)};
 #undef RATE
 
 /// Settings whose estimates differ by this share are nearly as likely a pick.

@@ -141,6 +141,8 @@ def record(path: Path, line: dict[str, Any], times: dict[str, float]) -> None:
 
 
 def main() -> None:
+    import torch
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("settings", type=Path)
     parser.add_argument("timings", type=Path)
@@ -165,7 +167,8 @@ def main() -> None:
         times = time_shape(kernels, partial(make_arguments, name, defines, sizes))
         if name == "quantize_transpose":
             sizes["M"] = sizes["K"]
-        record(options.timings, {"kernel": name, "defines": defines, "sizes": sizes}, times)
+        line = {"card": torch.cuda.get_device_name(), "kernel": name, "defines": defines}
+        record(options.timings, line | {"sizes": sizes}, times)
 
 
 if __name__ == "__main__":

@@ -180,6 +180,8 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
   constexpr int64_t lineBytes = 128;
   int64_t length = type.getDimSize(load.getContiguousAxis().value_or(0)) *
                    tile::getElementBytes(type.getElementType());
+  tally.runs +=
+      ofIndex[0].reach(op) && type.getRank() == 2 ? bytes / double(length) : 0;
   // An operand lies in whole panels, however narrow that makes them.
   int64_t panel =
       operands.find(load.getValue()) ? std::gcd(length, lineBytes) : lineBytes;

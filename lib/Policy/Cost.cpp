@@ -184,7 +184,9 @@ void Cost::price(const Target &target) {
   terms.crowding = toTerm(ps * crowding);
   terms.least = toTerm(ps * (hides ? rates.hiddenEpilogue * epilogue : 0));
   terms.shared = toTerm(ps * double(blocks) * shared);
-  terms.kib = toTerm(ps * 1024 * rates.memoryByte);
+  terms.kib =
+      toTerm(ps * 1024 * rates.memoryByte *
+             (1 + rates.runBytes * trip.runs / std::max(trip.streamed, 1.0)));
   terms.uneven = toTerm(100 * rates.unevenness);
   terms.held = toTerm(work.reread * double(blocks));
   // The rings keep the last trips for the second loop.

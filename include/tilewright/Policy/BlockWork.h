@@ -39,6 +39,8 @@ struct Tally {
   double loaded = 0, streamed = 0, stored = 0;
   /// The operands that neighbours along each of the grid's last two axes share.
   std::array<double, 2> common = {};
+  /// The runs of contiguous bytes in what is streamed.
+  double runs = 0;
   /// The copies that the producer starts.
   double boxes = 0;
 };

@@ -45,6 +45,8 @@ struct Rates {
   double memoryByte, cacheBytes;
   /// How far the slowest blocks lag when some SMs have idle neighbours.
   double unevenness;
+  /// Each run of contiguous bytes takes memory as long as this many more.
+  double runBytes;
 };
 
 /// Passes ask this table; they never test an architecture's name.
