@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
+#include <numeric>
 
 using namespace tilewright;
 using namespace tilewright::python;
@@ -158,6 +159,33 @@ nb::object Call::runPlain(const Kernel &kernel, const nb::tuple &objects,
   if (outs.size() > 1)
     return nb::tuple(outs);
   return outs.empty() ? nb::none() : nb::object(outs[0]);
+}
+
+bool Call::runForLayer(const Kernel &kernel, const nb::args &tensors) {
+  const PyTorch *torch = PyTorch::get();
+  Call call(kernel);
+  if (!torch || tensors.size() != call.args.size() ||
+      !call.read(tensors,
+                 [&](nb::handle each) { return torch->borrowMemory(each); }))
+    return false;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    tw_tensor &view = call.args[i].as.tensor;
+    if (kernel.formals[i].isE4M3 && view.dtype == TW_UI8)
+      view.dtype = TW_F8E4M3FN;
+    if (!kernel.formals[i].isMatrix || view.rank == 2 || view.rank == 0)
+      continue;
+    int64_t columns = view.sizes[view.rank - 1];
+    int64_t rows = std::accumulate(view.sizes, view.sizes + view.rank - 1,
+                                   int64_t(1), std::multiplies());
+    view = {view.data,
+            view.dtype,
+            2,
+            {rows, columns},
+            {std::max<int64_t>(columns, 1), 1}};
+  }
+  call.placement.stream = torch->getCurrentStream(call.placement.device);
+  call.run();
+  return true;
 }
 
 nb::tuple Call::plan() {

@@ -39,8 +39,11 @@ static void openKernel(Kernel *self, const std::string &name,
     auto has = [&](const char *key) {
       return PyObject_IsTrue(each.attr("get")(key).ptr()) == 1;
     };
-    kernel.formals.push_back({nb::cast<std::string>(each["name"]), has("shape"),
-                              has("written"), has("out"), has("column_major")});
+    kernel.formals.push_back(
+        {nb::cast<std::string>(each["name"]), has("shape"), has("written"),
+         has("out"), has("column_major"),
+         has("shape") && nb::len(nb::object(each["shape"])) == 2,
+         nb::cast<std::string>(each["type"]) == "f8E4M3FN"});
   }
   new (self) Kernel(std::move(kernel));
 }
@@ -114,6 +117,7 @@ NB_MODULE(_native, module) {
       .def("_read_manifest", getManifest)
       .def("_run_plain", &Call::runPlain, "args"_a, "stream"_a.none(),
            "sm_budget"_a)
+      .def("_run_for_layer", &Call::runForLayer)
       .def("_compile", compile);
   nb::class_<Call>(module, "Call")
       .def(nb::init<const Kernel &, const nb::tuple &, uintptr_t, uint32_t>())

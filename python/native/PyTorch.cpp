@@ -31,6 +31,8 @@ void PyTorch::enable(nb::handle helpers) {
                         helpers.attr("zeros")};
 }
 
+const PyTorch *PyTorch::get() { return enabled; }
+
 const PyTorch *PyTorch::getIfPlain() {
   static PyObject *level = PyUnicode_InternFromString("_current_level");
   bool isPlain = enabled && !enabled->isTracing().is(Py_True) &&
@@ -39,18 +41,23 @@ const PyTorch *PyTorch::getIfPlain() {
   return isPlain ? enabled : nullptr;
 }
 
-std::optional<BorrowedTensor> PyTorch::borrow(nb::handle object) const {
-  static PyObject *requiresGrad = PyUnicode_InternFromString("requires_grad");
-  if ((!object.type().is(tensorType) && !object.type().is(parameterType)) ||
-      isNegated(object).is(Py_True) ||
-      (nb::getattr(object, requiresGrad).is(Py_True) &&
-       isGradEnabled().is(Py_True)))
+std::optional<BorrowedTensor> PyTorch::borrowMemory(nb::handle object) const {
+  if (!isOfPlainType(object))
     return std::nullopt;
   DLTensor tensor;
   if (api->dltensor_from_py_object_no_sync(object.ptr(), &tensor) == 0)
     return python::borrow(tensor);
   PyErr_Clear();
   return std::nullopt;
+}
+
+std::optional<BorrowedTensor> PyTorch::borrow(nb::handle object) const {
+  static PyObject *requiresGrad = PyUnicode_InternFromString("requires_grad");
+  if (!isOfPlainType(object) || isNegated(object).is(Py_True) ||
+      (nb::getattr(object, requiresGrad).is(Py_True) &&
+       isGradEnabled().is(Py_True)))
+    return std::nullopt;
+  return borrowMemory(object);
 }
 
 void *PyTorch::getCurrentStream(int device) const {

@@ -18,11 +18,17 @@ namespace tilewright::python {
 struct PyTorch {
   /// `helpers` is tilewright._torch.
   static void enable(nb::handle helpers);
-  /// Null before that, if PyTorch has no such table, and while it is tracing or
-  /// transforming a function.
+  /// Null before that, and if PyTorch has no such table.
+  static const PyTorch *get();
+  /// Null too while it is tracing or transforming a function.
   static const PyTorch *getIfPlain();
 
-  /// None unless it is a plain tensor that autograd is not following.
+  bool isOfPlainType(nb::handle object) const {
+    return object.type().is(tensorType) || object.type().is(parameterType);
+  }
+  /// None unless it is a tensor of no subclass, with memory of its own.
+  std::optional<BorrowedTensor> borrowMemory(nb::handle object) const;
+  /// None too if it is a lazy view, or autograd is following it.
   std::optional<BorrowedTensor> borrow(nb::handle object) const;
   void *getCurrentStream(int device) const;
 

@@ -109,6 +109,17 @@ def test_the_operator_is_sound(device, randn):
     assert set(results.values()) == {"SUCCESS"}
 
 
+@pytest.mark.parametrize("scheme", ["w4a16", "fp8_rows"])
+@pytest.mark.parametrize("shape", [(128,), (2, 3, 128), (1,) * 8 + (2, 128)])
+def test_a_pytorch_with_no_quick_way_gives_the_same(monkeypatch, scheme, shape):
+    layer = QuantizedLinear.from_float(pt.nn.Linear(128, 16), scheme=scheme)
+    x = pt.randn(shape)
+    quick = layer(x)
+    assert quick.equal(layer(x.view(-1, 128)).view(*shape[:-1], 16))
+    monkeypatch.setattr(Kernel, "_run_for_layer", lambda *_: False)
+    assert layer(x).equal(quick)
+
+
 def test_an_eager_call_goes_round_the_dispatcher_unless_it_is_watched(monkeypatch):
     layer, x = QuantizedLinear(64, 8, scheme="w4a16"), pt.ones(2, 64)
     with pt.autograd.profiler.profile() as profile:

@@ -32,7 +32,12 @@ def load(name, parameters):
     file, _, inner = name.partition(":")
     path = tilewright.KERNELS / f"{file}.mlir"
     kernel = tilewright.load(path, inner, variants=1, **dict(parameters))
-    return lambda *args, **named: kernel(*map(on_gpu, args), **named)
+
+    def launch(*args, **named):
+        return kernel(*map(on_gpu, args), **named)
+
+    launch._formals, launch._run_for_layer = kernel._formals, lambda *_: False
+    return launch
 
 
 def zeros(*shape, dtype=F16):

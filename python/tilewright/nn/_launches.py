@@ -1,7 +1,7 @@
 """A layer's launches on real tensors, with all that sizes and types decide worked out once.
 
-In eager mode the host's time is a model's time. So tensors are made and reshaped by the functions
-that Inductor's own code calls, which parse no options and skip the dispatcher.
+In eager mode the host's time is a model's time. So tensors are made by the functions that
+Inductor's own code calls, which parse no options and skip the dispatcher, and are never reshaped.
 """
 
 import functools
@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tilewright.nn._rows import check_width
+from tilewright._kernel import Kernel
+from tilewright.nn._rows import as_rows, check_width
 from tilewright.nn._schemes import E4M3, SCHEMES, Scheme, in_16_bits
 from tilewright.ops._fp8 import padded_count
 from tilewright.ops._library import FLOATS, check_dtype, shipped
@@ -24,8 +25,7 @@ Allocator = Callable[[Shape, Shape, torch.dtype], Tensor]
 _inductors: Any = torch._C._dynamo.guards
 _empty_on_current_gpu: Allocator = _inductors._empty_strided_cuda
 _empty_on_host: Allocator = _inductors._empty_strided_cpu
-#: Takes a tensor, a shape, strides and a further offset. Autograd knows nothing of the result.
-_reinterpret = _inductors._reinterpret_tensor
+_MOST_AXES = 8
 
 
 def allocator_for(x: Tensor) -> Allocator:
@@ -38,6 +38,17 @@ def allocator_for(x: Tensor) -> Allocator:
 
 def _strides(shape: Shape) -> Shape:
     return tuple(math.prod(max(size, 1) for size in shape[i + 1 :]) for i in range(len(shape)))
+
+
+def _launch(kernel: Kernel, *tensors: Tensor) -> None:
+    """A matrix may be contiguous rows along any axes, and e4m3 may be bytes."""
+    if kernel._run_for_layer(*tensors):
+        return
+    exact = []
+    for formal, each in zip(kernel._formals, tensors, strict=True):
+        typed = each.view(E4M3) if formal["type"] == "f8E4M3FN" else each
+        exact.append(as_rows(typed, each.shape[-1]) if len(formal["shape"]) == 2 else typed)
+    kernel(*exact)
 
 
 def prepare_input(
@@ -56,7 +67,7 @@ def prepare_input(
 
     def quantize(x: Tensor, empty: Allocator) -> tuple[Tensor, Tensor]:
         q, scale = empty(shape, strides, storage), empty(scales, steps, torch.float32)
-        kernel(x, q, scale)
+        _launch(kernel, x, q, scale)
         return q, scale
 
     return quantize
@@ -81,29 +92,32 @@ def _prepare(
         check_dtype("bias", bias_type, FLOATS)
         parameters["BIAS"] = bias_type
     product, quantize = shipped(file, parameters), prepare_input(scheme, rows, columns, x_type)
-    x_shape, y_shape, result = (rows, columns), (rows, width), (*shape[:-1], width)
-    x_strides, y_strides, result_strides = map(_strides, (x_shape, y_shape, result))
-    is_matrix, is_fp8, narrow = len(shape) == 2, scheme.storage == E4M3, in_16_bits(x_type)
+    result = (*shape[:-1], width)
+    strides, rank, narrow = _strides(result), len(shape), in_16_bits(x_type)
 
     def run(
         x: Tensor, values: Tensor, scale: Tensor, zero: Tensor | None, bias: Tensor | None
     ) -> Tensor:
         empty = allocator_for(x)
+        y = empty(result, strides, dtype)
         # An empty tensor counts as aligned, which may be a layout to compile for.
         if not rows:
-            return empty(result, result_strides, dtype)
-        if not is_matrix:
-            x = _reinterpret(x, x_shape, x_strides, 0) if x.is_contiguous() else x.reshape(x_shape)
+            return y
+        matrix = y
+        if rank > _MOST_AXES or (rank != 2 and not x.is_contiguous()):
+            x, matrix = x.reshape(rows, columns), y.view(rows, width)
         operands: tuple[Tensor, ...]
         if quantize:
             x, x_scale = quantize(x, empty)
-            operands = x, values.view(E4M3) if is_fp8 else values, x_scale, scale
+            operands = x, values, x_scale, scale
         else:
             x = x if x_type is narrow else x.to(narrow)
             operands = (x, values, scale) if zero is None else (x, values, scale, zero)
-        y = empty(y_shape, y_strides, dtype)
-        product(*operands, y) if bias is None else product(*operands, bias, y)
-        return y if is_matrix else _reinterpret(y, result, result_strides, 0)
+        if bias is None:
+            _launch(product, *operands, matrix)
+        else:
+            _launch(product, *operands, bias, matrix)
+        return y
 
     return run
 
