@@ -118,6 +118,28 @@ static Value reduceWindow(tile::ReduceOp whole, Value window, Value sofar,
   return sofar ? createReductionStep(b, whole.getKind(), sofar, next) : next;
 }
 
+/// Where warps share rows, each has a line of the result. Null unless that has
+/// the rows of `window` to itself.
+static RankedTensorType getPartialType(cta::WarpReduceOp whole,
+                                       const Window &window) {
+  return getWindowType(whole,
+                       {{0, window.offsets[0]},
+                        {whole.getType().getDimSize(0), window.sizes[0]}});
+}
+
+/// Reduces one window within each warp. `byRow` has the result so far for each
+/// first row.
+static void reduceWindow(cta::WarpReduceOp whole, const Window &window,
+                         Value tile, std::map<int64_t, Value> &byRow,
+                         Operation *before) {
+  ImplicitLocOpBuilder b(whole.getLoc(), before);
+  Operation *part = b.clone(*whole);
+  part->setOperand(0, tile);
+  Value next = part->getResult(0), &sofar = byRow[window.offsets[0]];
+  next.setType(getPartialType(whole, window));
+  sofar = sofar ? createReductionStep(b, whole.getKind(), sofar, next) : next;
+}
+
 /// The roots go through their chunks together, so that they share the work that
 /// they have in common. One twice as wide as the narrowest, as beside a gated
 /// activation, takes chunks twice as wide.
@@ -131,7 +153,11 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
   for (Operation *root : run.roots) {
     int64_t scale = getWidth(root) >= 2 * narrowest ? 2 : 1;
     SmallVector<Window> parts = cut(getInput(root), columns * scale, cutRows);
-    if (parts.size() < 2)
+    auto shared = dyn_cast<cta::WarpReduceOp>(root);
+    if (parts.size() < 2 ||
+        (shared && !llvm::all_of(parts, [&](const Window &part) {
+           return bool(getPartialType(shared, part));
+         })))
       continue;
     count = std::max(count, parts.size());
     roots.push_back(root);
@@ -159,7 +185,7 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
            });
   };
   WindowBuilder builder(last, mayRepeat);
-  SmallVector<Value> results(roots.size());
+  SmallVector<std::map<int64_t, Value>, 2> results(roots.size());
   for (; i < count; ++i) {
     // All of a chunk's loads come before any of its stores.
     for (auto [root, parts] : llvm::zip(roots, windows))
@@ -170,15 +196,24 @@ static void chunkRun(tile::GridOp grid, Run &run, int64_t columns) {
       if (i >= parts.size())
         continue;
       if (auto reduce = dyn_cast<tile::ReduceOp>(root))
-        result = reduceWindow(reduce, builder.get(getInput(root), parts[i]),
-                              result, last);
+        result[0] = reduceWindow(reduce, builder.get(getInput(root), parts[i]),
+                                 result[0], last);
+      else if (auto shared = dyn_cast<cta::WarpReduceOp>(root))
+        reduceWindow(shared, parts[i], builder.get(getInput(root), parts[i]),
+                     result, last);
       else
         builder.store(root, parts[i]);
     }
   }
-  for (auto [root, result] : llvm::zip(roots, results)) {
+  for (auto [root, byRow] : llvm::zip(roots, results)) {
+    Value result = byRow.empty() ? Value() : byRow[0];
+    OpBuilder atEnd(last);
+    if (byRow.size() > 1)
+      result = tile::ConcatOp::create(
+          atEnd, root->getLoc(), root->getResult(0).getType(),
+          llvm::to_vector(llvm::make_second_range(byRow)), 1);
     if (result && result.getType() != root->getResult(0).getType()) {
-      Operation *rest = OpBuilder(last).clone(*root);
+      Operation *rest = atEnd.clone(*root);
       finishFrom(cast<tile::ReduceOp>(rest), result);
       result = rest->getResult(0);
     }
@@ -207,8 +242,10 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
                      std::vector<Run> &runs) {
   auto isRoot = [&](Operation *op) {
     auto reduce = dyn_cast<tile::ReduceOp>(op);
-    return (reduce ? reduce.getAxis() == tile::Axis::Rows
-                   : isFreeStore(op, accesses)) &&
+    auto shared = dyn_cast<cta::WarpReduceOp>(op);
+    return (reduce   ? reduce.getAxis() == tile::Axis::Rows
+            : shared ? shared.getAxis() == 1
+                     : isFreeStore(op, accesses)) &&
            getInput(op).getType().getRank() == 2 &&
            getWidth(op) >= Target::mmaColumnUnit;
   };
@@ -234,7 +271,8 @@ static void findRuns(ArrayRef<Operation *> stretch, ArrayRef<Access> accesses,
     if (llvm::any_of(collect<tile::PtxOp>(op), tile::isObservable)) {
       endRun();
     } else if (users.contains(op)) {
-      if (!isRoot(op) && (isMemoryEffectFree(op) || isFreeStore(op, accesses)))
+      if (!isRoot(op) && (isMemoryEffectFree(op) || isa<cta::ConvertOp>(op) ||
+                          isFreeStore(op, accesses)))
         addTo(run.dependents, op);
       else
         endRun();

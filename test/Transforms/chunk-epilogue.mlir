@@ -89,3 +89,21 @@ tile.kernel @atomics_stay_before_a_fence(%a: f16[M, K], %c: f32[M, M], %d: f32[M
     tile.store %d[%m, %m], %r : tensor<64x64xf32>
   }
 }
+
+// The dot is swapped, so warps share each row. They still reduce it a chunk at a time.
+// CHECK-LABEL: @rows_that_warps_share
+// CHECK: cta.warp_reduce max %{{.*}} along 1 : tensor<64x128xf32
+// CHECK: tile.store %c
+// CHECK: cta.warp_reduce max %{{.*}} along 1 : tensor<24x128xf32
+// CHECK: tile.store %c
+// CHECK: tile.concat
+// CHECK: tile.store %top
+tile.kernel @rows_that_warps_share(%a: f16[M, K], %b: f16[128, K], out %c: f32[M, 128],
+                                   out %top: f32[M]) {
+  tile.grid (%m) to (%M) step (88) schedule {warpgroups = 2} {
+    %r = tile.matmul %a[%m, *], %b[0, *] step 64 : tensor<88x128xf32>
+    %t = tile.reduce max %r by rows : tensor<88x128xf32> to tensor<88xf32>
+    tile.store %top[%m], %t : tensor<88xf32>
+    tile.store %c[%m, 0], %r : tensor<88x128xf32>
+  }
+}

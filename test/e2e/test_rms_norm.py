@@ -37,6 +37,10 @@ def test_shapes(check, rng, case, batches):
         {"BN": 192} | schedule(pingpong="true", cluster="1,2,1", dynamic="true"),
         schedule(persistent="false"),
         schedule(chunk=16),
+        # Warps share each row: the dot is swapped, or divided by columns.
+        {"BM": 88, "BN": 256},
+        {"BM": 104},
+        {"BM": 64, "BN": 256} | schedule(warpgroups=2),
     ],
     ids=str,
 )
