@@ -103,6 +103,7 @@ def Cta_WarpReduceOp : Cta_Op<"warp_reduce", [Pure]> {
   let assemblyFormat = [{
     $kind $source `along` $axis attr-dict `:` type($source) `to` type($result)
   }];
+  let hasVerifier = 1;
 }
 
 def Cta_BarrierOp : Cta_Op<"barrier"> {

@@ -90,6 +90,20 @@ LogicalResult CommitOp::verify() {
   return success();
 }
 
+LogicalResult WarpReduceOp::verify() {
+  RankedTensorType source = getSource().getType();
+  if (getAxis() >= uint64_t(source.getRank()))
+    return emitError() << source << " has no axis " << int64_t(getAxis());
+  if (!hasLayout(source) || !hasLayout(getType()) ||
+      source.getElementType() != getType().getElementType() ||
+      getLayout(source).dropAxis(getAxis()).count(Digit::Register) !=
+          getLayout(getType()).count(Digit::Register))
+    return emitError(
+        "the result must have the source's element type, and a "
+        "layout with a register for each line that a thread reduces");
+  return success();
+}
+
 LogicalResult CombineOp::verify() {
   ArrayRef<int64_t> owners = getOwners().value_or(ArrayRef<int64_t>());
   if (getInputs().empty() ||

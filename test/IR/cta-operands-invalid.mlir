@@ -61,3 +61,15 @@ tile.kernel @tile_with_no_owner() {
     %y:2 = cta.combine sum %x, %x via %ring for [0] : !V, !V
   }
 }
+
+// -----
+
+!V = tensor<128xf32, #cta.layout<[lane 32*1, warp 4*1]>>
+
+tile.kernel @no_such_axis() {
+  cta.role 4 warps from 0 {
+    %x = arith.constant dense<1.0> : !V
+    // expected-error @+1 {{has no axis 1}}
+    %y = cta.warp_reduce sum %x along 1 : !V to tensor<4xf32, #cta.layout<[warp 4*1]>>
+  }
+}
