@@ -23,6 +23,7 @@
 #V_IN_K  = false  // a value is the start of its key, as in MLA
 #PARTS   = false  // several grid points share a query's keys
 #BLOCKS  = 0 : index  // on each SM, in @forward; 0 leaves it to the compiler
+#STAGES  = #tile.index<2 * #BLOCKS>  // with more loads in flight, some blocks would lag
 #ADDS_DQ = false  // @backward_kv adds up dq too: that saves two dots of seven, but sums in any order
 
 // A grid point holds BM queries and takes BN keys a trip. In the backward pass it
@@ -451,7 +452,7 @@ tile.kernel @forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, G, N, #
   %points = arith.muli %tiles, %shares : index
 
   tile.grid (%s, %h, %i) to (%sequences, %H, %points) step (1, 1, 1)
-      schedule {dynamic = true, swizzle = 1, occupancy = #BLOCKS} {
+      schedule {dynamic = true, swizzle = 1, occupancy = #BLOCKS, stages = #STAGES} {
     // Late queries may have the most keys, so they go first.
     %left = arith.subi %points, %i : index
     %back = arith.subi %left, %c1 : index
