@@ -13,10 +13,8 @@ using tile::AxisAttr, tile::Reduction;
 using FloatIs = arith::CmpFPredicate;
 using IntegerIs = arith::CmpIPredicate;
 
-static Formula findFirst(Formula holds, AxisAttr axis) {
-  return holds.getPositions(axis)
-      .onlyIf(holds, INT32_MAX)
-      .reduce(Reduction::Min, axis);
+static Formula findFirst(Formula holds, Formula positions, AxisAttr axis) {
+  return positions.onlyIf(holds, INT32_MAX).reduce(Reduction::Min, axis);
 }
 
 Formula tilewright::createArg(tile::Extreme kind, Formula x, AxisAttr axis) {
@@ -25,10 +23,11 @@ Formula tilewright::createArg(tile::Extreme kind, Formula x, AxisAttr axis) {
                axis)
           .spread(x, axis);
   if (!x.isFloat())
-    return findFirst(x.is(IntegerIs::eq, best), axis);
+    return findFirst(x.is(IntegerIs::eq, best), x.getPositions(axis), axis);
   // Where there is a NaN, nothing equals the extreme.
   Formula isNan = x.is(FloatIs::UNO, x);
-  return findFirst(x.is(FloatIs::OEQ, best) | isNan, axis);
+  return findFirst(x.is(FloatIs::OEQ, best) | isNan, x.getPositions(axis),
+                   axis);
 }
 
 /// Turns the bits of floats into integers of the same order, and back.
@@ -83,8 +82,7 @@ static Ranked takeInTurn(Formula x, int64_t count, AxisAttr axis) {
   Formula positions = x.isFloat() ? left.getPositions(axis) : carried(3);
   Formula nextKey = left.reduce(Reduction::Max, axis);
   Formula isBest = left.is(IntegerIs::eq, nextKey.spread(left, axis));
-  Formula nextPlace =
-      positions.onlyIf(isBest, INT32_MAX).reduce(Reduction::Min, axis);
+  Formula nextPlace = findFirst(isBest, positions, axis);
   Formula isTaken = positions.is(IntegerIs::eq, nextPlace.spread(left, axis));
 
   Formula trip = Formula(b, loop.getInductionVar()).spread(values);
