@@ -161,3 +161,22 @@ tile.kernel @second_stage_comes_first(%a: f16[M, 576], %b: f16[N, 576], out %c: 
     tile.store %c[%m, 0], %r : tensor<64x64xf32>
   }
 }
+
+// x may be y, but one meeting puts all of the first loop before all of the second.
+// CHECK-LABEL: @a_barrier_stands_outside_the_loop
+// CHECK: cta.barrier
+// CHECK-NEXT: scf.for
+// CHECK-NEXT: tile.store %y
+tile.kernel @a_barrier_stands_outside_the_loop(%x: f32[N], out %y: f32[N]) {
+  %c0 = arith.constant 0 : index
+  %step = arith.constant 128 : index
+  %zero = arith.constant dense<0.0> : !V
+  %sum = scf.for %n = %c0 to %N step %step iter_args(%sofar = %zero) -> !V {
+    %t = tile.load %x[%n] : !V
+    %next = arith.addf %sofar, %t : !V
+    scf.yield %next : !V
+  }
+  scf.for %n = %c0 to %N step %step {
+    tile.store %y[%n], %sum : !V
+  }
+}

@@ -252,6 +252,13 @@ def test_flash_attention(complaints, tool, kernel, settings):
     assert complaints(tool.ok("compile", *words, "--emit", "ptx", "-o", "-")) == []
 
 
+def test_first_sums_that_are_a_broadcast_draw_no_note(assemble, tool):
+    words = ROOT / "kernels" / "flash_attention.mlir", "--kernel=backward_kv", "-DADDS_DQ=true"
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
+    status, log = assemble(tool.ok("compile", *words, "--emit", "ptx", "-o", "-"))
+    assert status == 0 and "C75" not in log, log
+
+
 def test_attentions_backward_pass_assembles_for_ampere(assemble, tool):
     words = ROOT / "kernels" / "flash_attention.mlir", "--kernel=backward_kv", "--target=sm_80"
     tool.environment["TILEWRIGHT_PTXAS"] = ""
