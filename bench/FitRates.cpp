@@ -29,7 +29,7 @@ static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
     RATE(item),         RATE(combine),        RATE(combinedByte),
     RATE(sharedClock),  RATE(sharedRead),     RATE(loadedByte),
     RATE(streamedByte), RATE(memoryByte),     RATE(cacheBytes),
-    RATE(unevenness),   RATE(runBytes)};
+    RATE(unevenness),   RATE(runBytes),       RATE(inStep)};
 #undef RATE
 
 /// Settings whose estimates differ by this share are nearly as likely a pick.
@@ -103,8 +103,8 @@ bool fromJSON(const json::Value &value, Shape &shape, json::Path path) {
 
 class Fitter {
 public:
-  Fitter(StringRef folder, const Target &target)
-      : folder(folder), target(target) {}
+  Fitter(StringRef folder, const Target &target, size_t variants)
+      : folder(folder), target(target), variants(variants) {}
 
   Expected<std::vector<Shape>> readSurvey(StringRef path);
   /// Searches outwards from the target's rates.
@@ -123,6 +123,7 @@ private:
 
   std::string folder;
   Target target;
+  size_t variants;
   std::map<std::pair<std::string, Settings>, Model> models;
 };
 } // namespace
@@ -288,7 +289,7 @@ std::string Fitter::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
       each.cost->price(target);
     SmallVector<size_t> kept =
         chooseFew(model.candidates, sampleProblems(model.source->getKernel()),
-                  target, CompileOptions().variants);
+                  target, variants);
     auto describe = [&, own = &model](bool inModule) -> std::string {
       double sum = 0, worst = 0;
       size_t count = 0, timed = 0;
@@ -340,6 +341,9 @@ int main(int argc, char **argv) {
                                   cl::desc("The target that was timed"));
   cl::opt<unsigned> sms("sms", cl::cat(own),
                         cl::desc("The device's SMs, if it is not typical"));
+  cl::opt<unsigned> variants("variants", cl::cat(own),
+                             cl::init(CompileOptions().variants),
+                             cl::desc("The most that a module holds"));
   cl::HideUnrelatedOptions(own);
   cl::ParseCommandLineOptions(argc, argv);
   ExitOnError orExit("fit-rates: error: ");
@@ -361,7 +365,7 @@ int main(int argc, char **argv) {
     return 0;
   }
 
-  Fitter fitter(folder, target);
+  Fitter fitter(folder, target, variants);
   std::vector<std::vector<Shape>> surveys;
   for (StringRef path : surveyPaths)
     surveys.push_back(orExit(fitter.readSurvey(path)));

@@ -17,7 +17,7 @@ using namespace tilewright;
 
 static constexpr size_t maxCombinations = 1024, sampleCount = 1000;
 /// A further variant has to make the mean launch this much quicker.
-static constexpr double leastGain = 0.0005;
+static constexpr double leastGain = 0.0002;
 
 namespace {
 class Planner {
@@ -281,6 +281,12 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
     auto most = std::clamp<int64_t>(range.second, 1, INT32_MAX);
     return std::clamp(draw(std::log2(least), std::log2(most + 1)), least, most);
   };
+  // Most layers are of a middling width, and many of a round one.
+  auto drawWidth = [&] {
+    int64_t units = draw(1, 3.5);
+    units = units * draw(8, 10.5) >> 8;
+    return 512 * (random() % 2 == 0 ? units : units / 2 * 2);
+  };
   SmallVector<unsigned> order = orderDims(kernel);
   std::vector<Problem> problems;
   while (problems.size() < sampleCount) {
@@ -294,7 +300,7 @@ std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
       else if (!isBatch[dim])
         dims[dim] = isTokens            ? draw(3, 14)
                     : countsGroups[dim] ? draw(1, 8)
-                                        : 256 * draw(2, 7);
+                                        : drawWidth();
     }
     problems.push_back(Problem::of(kernel, dims));
   }

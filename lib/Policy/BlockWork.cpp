@@ -10,8 +10,6 @@
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace tilewright;
 
@@ -184,7 +182,11 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
       ofIndex[0].reach(op) && type.getRank() == 2 ? bytes / double(length) : 0;
   // An operand lies in whole panels, however narrow that makes them.
   int64_t panel =
-      operands.find(load.getValue()) ? std::gcd(length, lineBytes) : lineBytes;
+      operands.find(load.getValue())
+          ? cta::SmemType::get(type.getShape(), type.getElementType(),
+                               load.getContiguousAxis().value_or(0))
+                .getSwizzle()
+          : lineBytes;
   tally.boxes +=
       weight *
       double(type.getRank() == 1 ? 1 : llvm::divideCeilSigned(length, panel));

@@ -180,7 +180,8 @@ void Cost::price(const Target &target) {
   constexpr double ps = 1000;
   terms.start = toTerm(ps * start);
   terms.item = toTerm(ps * item);
-  terms.trip = toTerm(ps * pace);
+  terms.trip =
+      toTerm(ps * (pace + (blocks > 1 && !isSplit ? rates.inStep : 0)));
   terms.crowding = toTerm(ps * crowding);
   terms.least = toTerm(ps * (hides ? rates.hiddenEpilogue * epilogue : 0));
   terms.shared = toTerm(ps * double(blocks) * shared);

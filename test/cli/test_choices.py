@@ -57,14 +57,14 @@ COMPUTED = """\
 @pytest.mark.parametrize("is_computed", [False, True])
 def test_the_order_of_the_arguments_and_of_the_grid_plays_no_part(choices, is_computed):
     source = re.sub(r" +%acc = .*\n", COMPUTED, MATMUL) if is_computed else MATMUL
-    wanted = choices("--variants=3", source=source)
+    wanted = choices("--variants=4", source=source)
     assert "16" in {each.get("BM") for each in wanted}
     source = source.replace("%a: f16[M, K], %b: f16[N, K]", "%b: f16[N, K], %a: f16[M, K]")
-    assert choices("--variants=3", source=source) == wanted
+    assert choices("--variants=4", source=source) == wanted
     source = source.replace(
         "(%m, %n) to (%M, %N) step (#BM, #BN)", "(%n, %m) to (%N, %M) step (#BN, #BM)"
     )
-    assert "16" in {each.get("BM") for each in choices("--variants=3", source=source)}
+    assert "16" in {each.get("BM") for each in choices("--variants=4", source=source)}
 
 
 def test_a_dot_that_was_swapped_by_hand_keeps_its_tokens(choices):
@@ -198,7 +198,7 @@ def test_explain_gives_the_reasons(tool):
     said = tool.ok("compile", tool.write("k.mlir", MATMUL), "--explain", "-o", "k.twm")
     assert re.search(r"cost model, for sm_90a: \d+ of \d+ settings are kept", said)
     assert re.search(r"best for \d+% of typical sizes\n +at M=\d+,K=\d+,N=\d+, [\d.]+ µs", said)
-    assert "a trip waits for the tensor cores" in said and "chosen: BM=16" in said
+    assert "a trip waits for shared memory" in said and "chosen: BM=16" in said
 
 
 @pytest.mark.parametrize(

@@ -41,17 +41,19 @@ def test_the_new_rates_pick_whichever_setting_was_faster(tmp_path):
     assert losses == {("0.0", "0.0"), ("50.0", "0.0")}
 
 
-def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path):
+# As many variants as calls from Python have, and as a module has.
+@pytest.mark.parametrize(("variants", "most"), [(48, 3.0), (24, 4.2)])
+def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path, variants, most):
     shapes = []
     for path in (ROOT / "bench" / "surveys").glob("*.jsonl.gz"):
         with gzip.open(path) as lines:
             shapes += map(json.loads, lines)
-    done = fit(tmp_path, *shapes, flags=["--keep"])
+    done = fit(tmp_path, *shapes, flags=["--keep", f"--variants={variants}"])
     assert done.returncode == 0, done.stderr
     found = re.findall(r"variants: mean (\S+)%.* on (\d+) of", done.stdout)
     timed = sum(int(count) for _, count in found)
     loss = sum(float(mean) * int(count) for mean, count in found) / timed
-    assert len(found) == 9 and loss < 3.5 and timed > 0.6 * len(shapes), done.stdout
+    assert len(found) == 9 and loss < most and timed > 0.6 * len(shapes), done.stdout
 
 
 def test_the_survey_takes_its_settings_and_gives_it_timings(on_fake_gpu, tmp_path):

@@ -122,7 +122,7 @@ def test_a_call_waits_for_no_other_variant_even_in_a_capture(held):
     held("""
         ctypes.c_void_p.in_dll(driver, "fake_capturing").value = 7
         before = parts()
-        gemm(*arguments(300), stream=7)
+        gemm(*arguments(4096), stream=7)
         assert len(parts() - before) == 1 and 0 not in parts()
         assert calls("cuCtxSynchronize") == calls("cuStreamSynchronize") == 0
         os.remove("hold")

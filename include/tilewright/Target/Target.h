@@ -47,6 +47,8 @@ struct Rates {
   double unevenness;
   /// Each run of contiguous bytes takes memory as long as this many more.
   double runBytes;
+  /// What blocks that share loads wait for each other on each trip.
+  double inStep;
 };
 
 /// Passes ask this table; they never test an architecture's name.
