@@ -98,9 +98,12 @@ static LogicalResult checkSchedule(tile::GridOp grid,
            << "'occupancy' asks for " << schedule.occupancy << " blocks of "
            << threads << " threads; an SM of " << target.name << " holds "
            << target.threadsPerSm << " threads";
-  if (schedule.stages && !prefetches)
+  // A loop's loads are not fetched ahead in a variant for awkward tensors.
+  if (schedule.stages && !prefetches &&
+      grid->getParentOfType<tile::KernelOp>().hasExpectedFacts())
     return grid.emitError(
-        "'stages' needs a kernel with a dot or a load through a descriptor");
+        "'stages' needs a kernel with a dot, or a load that a descriptor "
+        "or a loop has fetched ahead");
   return success();
 }
 

@@ -72,7 +72,7 @@ tile.kernel @nothing_to_hide(%a: f32[M, N], %c: f32[M, N]) {
 // -----
 
 tile.kernel @no_ring(%a: f32[M, N], %c: f32[M, N]) {
-  // expected-error @below {{'stages' needs a kernel with a dot or a load through a descriptor}}
+  // expected-error @below {{'stages' needs a kernel with a dot, or a load that a descriptor or a loop has fetched ahead}}
   tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {stages = 2} {
     %x = tile.load %a[%m, %n] : tensor<64x64xf32>
     tile.store %c[%m, %n], %x : tensor<64x64xf32>

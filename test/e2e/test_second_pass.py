@@ -44,7 +44,18 @@ def three_passes(rng, columns):
 @pytest.mark.parametrize("stages", [1, 3])
 @pytest.mark.parametrize("columns", [4, 2048, 3072, 3076, 8000])
 def test_fewer_trips_than_slots_as_many_and_more(check, kernel_file, rng, stages, columns):
-    check(kernel_file(PASSES), *three_passes(rng, columns), schedule(stages=stages), sms=1, runs=2)
+    # Only Hopper fetches such loads ahead unasked.
+    asked = PASSES.replace("load %x", "load %d").replace(
+        "tile.grid", "%d = tile.descriptor %x : !V\n tile.grid"
+    )
+    check(kernel_file(asked), *three_passes(rng, columns), schedule(stages=stages), sms=1, runs=2)
+
+
+def test_stages_go_with_a_variant_that_fetches_nothing_ahead(tool, kernel_file):
+    said = tool.ok(
+        "compile", kernel_file(PASSES), "-Dschedule.stages=3", "--explain", "-o", "k.twm"
+    )
+    assert "load x: TMA" in said and "load x: direct" in said
 
 
 @pytest.mark.parametrize("columns", [2048, 3072, 8000])
