@@ -80,6 +80,11 @@ static Value widenPair(Emitter &e, Value pair) {
        e.purePtx("and.b32 $0, $1, 0xffff0000;", e.getF32Type(), word)});
 }
 
+static Value skipBroadcast(Value value) {
+  auto broadcast = value.getDefiningOp<tile::BroadcastOp>();
+  return broadcast ? broadcast->getOperand(0) : value;
+}
+
 /// Null if `op` has no form for this pair.
 static Value emitPair(Emitter &e, Operation *op, Pair pair) {
   if (convertsIntegers(op))
@@ -87,7 +92,8 @@ static Value emitPair(Emitter &e, Operation *op, Pair pair) {
   Operation *before = op->getOperand(0).getDefiningOp();
   if (APFloat constant(0.0);
       isa<arith::AddFOp, arith::SubFOp>(op) && convertsIntegers(before) &&
-      matchPattern(op->getOperand(1), m_ConstantFloat(&constant))) {
+      matchPattern(skipBroadcast(op->getOperand(1)),
+                   m_ConstantFloat(&constant))) {
     double offset = constant.convertToDouble();
     if (Value joined = convertPair(e, before, pair,
                                    isa<arith::SubFOp>(op) ? offset : -offset))

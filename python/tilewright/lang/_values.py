@@ -127,7 +127,8 @@ def _spell_float(number: float) -> str:
 
 
 def literal(number: float, dtype: DType, shape: Shape = ()) -> Value:
-    if dtype.is_float and dtype != f32 and number != 0:
+    # Every float type holds these. As constants, they merge with a conversion from integers.
+    if dtype.is_float and dtype != f32 and abs(number) not in (*range(9), 16, 32, 64, 128):
         return broadcast(convert(literal(number, f32), dtype), shape)
     if dtype.is_float:
         text = _spell_float(float(number))
