@@ -57,11 +57,13 @@ struct Transfer {
   Int inside;
 };
 
+enum class Move { Read, Write, WriteBesideMma };
+
 /// Plans the instructions that move a tile to or from part of a buffer.
 class TransferPlan {
 public:
   TransferPlan(Emitter &e, cta::SmemType buffer, Int base, const Layout &layout,
-               ArrayRef<int64_t> shape, bool isWrite,
+               ArrayRef<int64_t> shape, Move move,
                ArrayRef<int64_t> offsets = {}, ArrayRef<int64_t> steps = {},
                Int rank = {});
 
@@ -87,7 +89,7 @@ private:
   Int base;
   /// The block of the cluster that has the buffer, or null for this one.
   Int rank;
-  bool isWrite;
+  Move move;
   const Layout &layout;
   Position shape, offsets, steps;
   SmallVector<ThreadPart, 2> threads;
@@ -98,15 +100,14 @@ private:
 
 TransferPlan::TransferPlan(Emitter &e, cta::SmemType buffer, Int base,
                            const Layout &layout, ArrayRef<int64_t> shape,
-                           bool isWrite, ArrayRef<int64_t> offsets,
+                           Move move, ArrayRef<int64_t> offsets,
                            ArrayRef<int64_t> steps, Int rank)
-    : e(e), buffer(buffer), base(base), rank(rank), isWrite(isWrite),
-      layout(layout), shape(shape), offsets(offsets), steps(steps),
-      threads(2, {e.i32(0)}) {
+    : e(e), buffer(buffer), base(base), rank(rank), move(move), layout(layout),
+      shape(shape), offsets(offsets), steps(steps), threads(2, {e.i32(0)}) {
   this->offsets.resize(shape.size(), 0);
   this->steps.resize(shape.size(), 1);
   addDigits(Digit::Warp, e.team.warp);
-  bool hasMatrices = isWrite ? e.target.hasHopperExtras : !rank;
+  bool hasMatrices = move == Move::Read ? !rank : e.target.hasHopperExtras;
   if (std::optional<unsigned> pairAxis =
           hasMatrices ? findPairAxis() : std::nullopt)
     planMatrices(*pairAxis);
@@ -286,11 +287,12 @@ void TransferPlan::planSkews(int64_t width) {
        line < cta::patternLines && layout.getRun(across) % (2 * line) == 0;
        line *= 2)
     possible.push_back({across, line, swizzle<int64_t>(buffer, line, 0)});
-  // Reads are mostly of operands, whose loops have no time for more selects.
+  // These selects cost more than the conflicts, unless an MMA wants the banks.
   int64_t weight = 1;
   for (Digit digit : layout.getDigits(along)) {
-    for (int64_t part = 1; isWrite && digit.owner == Digit::Register &&
-                           digit.size % (2 * part) == 0;
+    for (int64_t part = 1;
+         move == Move::WriteBesideMma && digit.owner == Digit::Register &&
+         digit.size % (2 * part) == 0;
          part *= 2)
       if (int64_t bit = weight * part; bit >= width &&
                                        llvm::isPowerOf2_64(bit) &&
@@ -330,9 +332,9 @@ static NVVM::LdStMatrixShapeAttr getMatrixShape(Emitter &e) {
 
 void lowering::writeShared(Emitter &e, cta::SmemType buffer, Int base,
                            RankedTensorType tile, ArrayRef<Value> parts,
-                           ArrayRef<int64_t> offsets) {
+                           ArrayRef<int64_t> offsets, bool isBesideMma) {
   TransferPlan plan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
-                    /*isWrite=*/true, offsets);
+                    isBesideMma ? Move::WriteBesideMma : Move::Write, offsets);
   SmallVector<SmallVector<Value>> packed;
   for (const Transfer &transfer : plan.transfers)
     packed.push_back(e.pack(llvm::map_to_vector(
@@ -402,7 +404,7 @@ SmallVector<Value> lowering::readRemote(Emitter &e, cta::SmemType buffer,
                                         Int base, RankedTensorType tile,
                                         Int rank) {
   return TransferPlan(e, buffer, base, cta::getLayout(tile), tile.getShape(),
-                      /*isWrite=*/false, {}, {}, rank)
+                      Move::Read, {}, {}, rank)
       .read(tile.getElementType());
 }
 
@@ -411,8 +413,8 @@ static void read(Emitter &e, TypedValue<cta::SmemType> buffer,
                  ArrayRef<int64_t> steps) {
   RankedTensorType tile = result.getType();
   TransferPlan plan(e, buffer.getType(), e.lookupInt(buffer),
-                    cta::getLayout(tile), tile.getShape(), /*isWrite=*/false,
-                    offsets, steps);
+                    cta::getLayout(tile), tile.getShape(), Move::Read, offsets,
+                    steps);
   e.bind(result, plan.read(tile.getElementType()));
 }
 

@@ -14,7 +14,7 @@ int64_t getSwizzledOffset(cta::SmemType buffer, int64_t line, int64_t byte);
 /// Writes a whole tile, held as `parts`, to the buffer at `base`.
 void writeShared(Emitter &e, cta::SmemType buffer, Int base,
                  mlir::RankedTensorType tile, ArrayRef<Value> parts,
-                 ArrayRef<int64_t> offsets = {});
+                 ArrayRef<int64_t> offsets = {}, bool isBesideMma = false);
 
 /// Reads a whole tile from the buffer at `base` in the cluster's block `rank`.
 SmallVector<Value> readRemote(Emitter &e, cta::SmemType buffer, Int base,

@@ -197,6 +197,16 @@ static Layout getPieceLayout(const Layout &layout, ArrayRef<int64_t> piece) {
   return Layout(axes);
 }
 
+static bool runsBesideMma(Operation *op) {
+  for (; op; op = op->getPrevNode()) {
+    if (auto wait = dyn_cast<cta::MmaWaitOp>(op))
+      return wait.getPending() > 0;
+    if (isa<cta::MmaOp>(op))
+      return true;
+  }
+  return false;
+}
+
 void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
   cta::SmemType piece = op.getPiece();
   auto staging = op.getStaging().getDefiningOp<cta::StagingOp>();
@@ -218,6 +228,7 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
       llvm::any_of(staging->getUsers(), [&](Operation *user) {
         return cast<cta::TmaStoreOp>(user).getTensor() != op.getTensor();
       });
+  bool isBesideMma = runsBesideMma(op);
 
   auto stage = [&](const Position &corner) {
     SmallVector<Value> own;
@@ -229,7 +240,7 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
     Int base = (warp * depth + slot) * staging.getSlotBytesAttr().getInt() +
                staging.getOffsetAttr().getInt();
     writeShared(e, piece, base, cta::withLayout(piece.getTile(), pieceLayout),
-                own);
+                own, {}, isBesideMma);
     return base;
   };
   auto send = [&](const Position &corner, Int base) {
@@ -268,7 +279,7 @@ void lowering::emit(Emitter &e, cta::TmaStoreOp op) {
       corners.push_back(at);
   // A fence waits behind all that MMAs read. In their loop, the last trip's
   // pieces have long gone, so one fence can serve all that the slots hold.
-  size_t batch = op.streams() ? depth : 1;
+  size_t batch = op.streams() && isBesideMma ? depth : 1;
   for (ArrayRef<Position> rest = corners; !rest.empty();) {
     ArrayRef<Position> now = rest.take_front(batch);
     rest = rest.drop_front(now.size());

@@ -17,15 +17,29 @@ tile.kernel @patches(%x: f32[M, N], %y: f32[N, M]) {
 
 // -----
 
-// Neighbouring rows of an accumulator would write the same 32 bytes of banks, so the odd ones
-// take their columns in another order.
-// CHECK-LABEL: @tw_sums
+// Neighbouring rows of an accumulator write the same 32 bytes of banks. While another dot reads
+// shared memory, the odd ones take their columns in another order, and the pieces share a fence.
+// CHECK-LABEL: @tw_beside
 // CHECK: cp.async.bulk.wait_group
-// CHECK-COUNT-16: llvm.select %{{.*}} : i1, {{f32|i32}}
-// CHECK: cp.async.bulk.tensor
-tile.kernel @sums(%a: f16[M, K], %b: f16[K, N], out %c: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (64, 32) {
-    %r = tile.matmul %a[%m, *], %b[*, %n] step 64 : tensor<64x32xf32>
-    tile.store %c[%m, %n], %r : tensor<64x32xf32>
+// CHECK-COUNT-32: llvm.select %{{.*}} : i1, {{f32|i32}}
+// CHECK: cp.async.bulk.tensor.reduce
+// CHECK-NOT: fence.proxy
+// CHECK: cp.async.bulk.tensor.reduce
+tile.kernel @beside(%a: f16[M, 64], %b: f16[K, 64], %d: f16[K, 64], %c: f32[M, K],
+                    out %y: f32[M, 64]) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+  tile.grid (%m) to (%M) step (64) {
+    %x = tile.load %a[%m, 0] : tensor<64x64xf16>
+    %r = scf.for %k = %c0 to %K step %c64 iter_args(%sum = %zero) -> tensor<64x64xf32> {
+      %w = tile.load %b[%k, 0] : tensor<64x64xf16>
+      %v = tile.load %d[%k, 0] : tensor<64x64xf16>
+      %own = tile.dot %x, %w, %zero : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf32>
+      %next = tile.dot %x, %v, %sum : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf32>
+      tile.atomic add %c[%m:, %k:], %own : tensor<64x64xf32> at index, index
+      scf.yield %next : tensor<64x64xf32>
+    }
+    tile.store %y[%m, 0], %r : tensor<64x64xf32>
   }
 }
