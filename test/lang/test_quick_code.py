@@ -1,12 +1,14 @@
 """The rules that make the emitted code quick, and the results that they must leave alone."""
 
 import re
+import subprocess
 
 import attentions
 import linears
 import numpy as np
 import pytest
 import tilewright
+from locations import TILEWRIGHT
 from numpy.testing import assert_allclose, assert_array_equal
 from tilewright import kernel
 from tilewright.lang import K, M, N, Out, T, f32, grid, i8, i32, steps
@@ -104,6 +106,13 @@ def test_weights_are_unpacked_in_registers(parameters):
     assert "f32_n_k" not in text and "#BN = #tile.any_of<128, 64>" in text
     assert "slow:" not in explain(text)
     assert ("#K = " in text) == bool(parameters)
+
+
+def test_a_zero_point_costs_no_second_subtraction(tmp_path):
+    (path := tmp_path / "k.mlir").write_text(linears.w4a16.emit(T="bf16", K=4096))
+    words = "compile", path, "--target=sm_90a", "--variants=1", "--emit=ptx", "-o", "-"
+    ptx = subprocess.check_output([TILEWRIGHT, *words], text=True)
+    assert len(re.findall(r"(add|sub)\.rn\.bf16x2", ptx)) == ptx.count("fma.rn.bf16x2") > 0
 
 
 def test_a_computed_operand_has_zeros_past_its_depth(run):
