@@ -200,8 +200,11 @@ void Counter::add(Tally &tally, Operation *op, double weight) const {
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return addDot(tally, dot, weight);
   if (std::optional<Access> access = Access::of(op)) {
+    // No copy engine scatters, so the threads take this much longer.
+    constexpr double scattered = 2.5;
     if (access->isStore())
-      tally.stored += weight * getBytes(access->getType());
+      tally.stored += weight * getBytes(access->getType()) *
+                      (access->isIndexed() ? scattered : 1);
     else
       addLoad(tally, *access, weight);
   } else if ((tile::isElementwise(op) || isa<tile::ReduceOp>(op)) &&

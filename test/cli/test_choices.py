@@ -124,6 +124,12 @@ def test_a_grid_that_only_the_kernel_can_count_is_priced(tool, choices, rows, ti
     assert int(chosen[int(re.search(r"launch: variant (\d+)", said)[1])].get("BM", 128)) in tiles
 
 
+@pytest.mark.parametrize(("name", "has_tail"), [("moe_up", False), ("moe_down", True)])
+def test_a_gather_gives_up_no_stage_for_a_tail(choices, name, has_tail):
+    chosen = choices("--variants=48", source=(ROOT / "kernels" / f"{name}.mlir").read_text())
+    assert any("schedule.tail" in each for each in chosen) == has_tail
+
+
 def test_variants_bounds_their_number(choices, tool):
     assert len(choices("--variants", "3")) == 3
     assert choices("--variants", "1") == []
