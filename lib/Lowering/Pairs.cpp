@@ -90,10 +90,10 @@ static Value emitPair(Emitter &e, Operation *op, Pair pair) {
   if (convertsIntegers(op))
     return convertPair(e, op, pair, /*offset=*/0);
   Operation *before = op->getOperand(0).getDefiningOp();
-  if (APFloat constant(0.0);
-      isa<arith::AddFOp, arith::SubFOp>(op) && convertsIntegers(before) &&
-      matchPattern(skipBroadcast(op->getOperand(1)),
-                   m_ConstantFloat(&constant))) {
+  if (APFloat constant(0.0); isa<arith::AddFOp, arith::SubFOp>(op) &&
+                             convertsIntegers(before) &&
+                             matchPattern(skipBroadcast(op->getOperand(1)),
+                                          m_ConstantFloat(&constant))) {
     double offset = constant.convertToDouble();
     if (Value joined = convertPair(e, before, pair,
                                    isa<arith::SubFOp>(op) ? offset : -offset))
