@@ -62,8 +62,7 @@ static std::optional<Cliff> findInAccess(const Access &access) {
 
 /// `op` takes `tile` through shared memory.
 static std::optional<Cliff> findInCopy(Operation *op, RankedTensorType tile) {
-  int64_t bytes =
-      tile.getNumElements() * tile::getElementBytes(tile.getElementType());
+  int64_t bytes = tile::getTileBytes(tile);
   if (!isInLoopOfDots(op) || tile.getRank() != 2 ||
       tile.getNumElements() < 8 * threadsPerGroup)
     return std::nullopt;

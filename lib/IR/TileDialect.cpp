@@ -67,6 +67,10 @@ unsigned tile::getElementBytes(Type type) {
   return type.isIndex() ? 8 : llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
 }
 
+int64_t tile::getTileBytes(RankedTensorType tile) {
+  return tile.getNumElements() * getElementBytes(tile.getElementType());
+}
+
 /// Parses the rest of `!tile.of<ELEMENT, SIZE, ...>` to a builtin tensor type.
 static Type parseTileSugar(AsmParser &parser) {
   Type element;

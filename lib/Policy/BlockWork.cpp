@@ -168,7 +168,8 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
   RankedTensorType type = load.getType();
   double bytes = weight * getBytes(type);
   tally.loaded += bytes;
-  tally.streamed += ofIndex[0].reach(op) ? bytes : 0;
+  double streamed = ofIndex[0].reach(op) ? bytes : 0;
+  tally.streamed += streamed;
   if (!isa<tile::LoadOp>(op))
     return;
   for (auto [common, dependents] :
@@ -178,8 +179,7 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
   constexpr int64_t lineBytes = 128;
   int64_t length = type.getDimSize(load.getContiguousAxis().value_or(0)) *
                    tile::getElementBytes(type.getElementType());
-  tally.runs +=
-      ofIndex[0].reach(op) && type.getRank() == 2 ? bytes / double(length) : 0;
+  tally.runs += type.getRank() == 2 ? streamed / double(length) : 0;
   // An operand lies in whole panels, however narrow that makes them.
   int64_t panel =
       operands.find(load.getValue())

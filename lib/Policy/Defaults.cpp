@@ -30,9 +30,7 @@ static bool needsLargeScratch(Operation *op) {
   if (!isa<tile::TransposeOp, tile::ReshapeOp, tile::SliceOp>(op))
     return false;
   auto type = cast<RankedTensorType>(op->getOperand(0).getType());
-  if (type.getRank() != 2 ||
-      type.getNumElements() * tile::getElementBytes(type.getElementType()) <=
-          maxTeamScratchBytes)
+  if (type.getRank() != 2 || tile::getTileBytes(type) <= maxTeamScratchBytes)
     return false;
   if (auto slice = dyn_cast<tile::SliceOp>(op))
     return !policy::divide(type.getShape(), 1)
@@ -100,10 +98,6 @@ static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
   return warpgroups;
 }
 
-static int64_t getBytes(RankedTensorType tile) {
-  return tile.getNumElements() * tile::getElementBytes(tile.getElementType());
-}
-
 static bool isWorthARing(const Access &load) {
   return !load.findAsyncObstacle() &&
          cta::SmemType::get(load.getType().getShape(),
@@ -123,7 +117,7 @@ SmallVector<tile::LoadOp> policy::choosePrefetches(tile::GridOp grid) {
   if (!target.hasTma || tile::Schedule::of(grid.getScheduleAttr()).occupancy ||
       hasOp(grid, [&](Operation *op) {
         if (RankedTensorType type = tile::findTileType(op))
-          largest = std::max(largest, getBytes(type));
+          largest = std::max(largest, tile::getTileBytes(type));
         return isa<tile::DotOp>(op) ||
                (tile::isObservable(op) &&
                 (isa<tile::PtxOp>(op) || !op->use_empty()));
@@ -141,7 +135,7 @@ SmallVector<tile::LoadOp> policy::choosePrefetches(tile::GridOp grid) {
       if (varying.reach(load) && !load.getPad() && isWorthARing(load) &&
           !Access(load).getAddress().getDefiningOp<tile::ViewOp>()) {
         loads.push_back(load);
-        bytes += getBytes(load.getType());
+        bytes += tile::getTileBytes(load.getType());
       }
     if (bytes >= leastBytes && (loop.getNumResults() != 0 || !chosen.empty())) {
       chosen.append(loads);

@@ -44,8 +44,7 @@ bool policy::hasRoomToStage(tile::GridOp grid, int64_t bytes) {
     unsigned tensor = load.getTensor().index;
     int64_t &sum = inBlock[{tensor, op->getBlock()}];
     sum += (op->getParentOfType<scf::ForOp>() ? 2 : 1) *
-           load.getType().getNumElements() *
-           tile::getElementBytes(load.getType().getElementType());
+           tile::getTileBytes(load.getType());
     most[tensor] = std::max(most[tensor], sum);
   }
   for (int64_t taken : llvm::make_second_range(most))
@@ -99,8 +98,7 @@ int64_t policy::chooseCombiningBytes(tile::GridOp grid, int64_t whole) {
   grid.walk([&](tile::LoadOp load) {
     if (load->getParentOfType<scf::ForOp>())
       room -= (schedule.stages ? schedule.stages : stages) *
-              load.getType().getNumElements() *
-              tile::getElementBytes(load.getType().getElementType());
+              tile::getTileBytes(load.getType());
   });
   return whole <= std::max(room, least)
              ? whole

@@ -7,9 +7,8 @@
 // are the most likely to be still at hand.
 //
 // Trip i goes to block i mod `split`. A later loop over the same range thus
-// takes the same tiles. With `tail`, only some
-// grid points are shared, so each block takes a range of trips instead, which
-// keeps the step a constant.
+// takes the same tiles. With `tail`, only some grid points are shared, so each
+// block takes a range of trips instead, which keeps the step a constant.
 //===----------------------------------------------------------------------===//
 
 #include "NamedOps.h"

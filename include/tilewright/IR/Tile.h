@@ -59,6 +59,7 @@ bool isFp8(mlir::Type type);
 
 /// The size of an element in memory. An `i1` takes one byte, an `index` eight.
 unsigned getElementBytes(mlir::Type type);
+int64_t getTileBytes(mlir::RankedTensorType tile);
 
 /// A scalar or a tile like `type`, with other elements.
 mlir::Type withElement(mlir::Type type, mlir::Type element);
