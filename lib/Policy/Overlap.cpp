@@ -89,20 +89,35 @@ int64_t policy::countSteps(tile::DotOp dot, const tile::Schedule &schedule) {
 }
 
 /// A whole tile combines soonest, but four stages of operands matter more.
-int64_t policy::chooseCombiningBytes(tile::GridOp grid, int64_t whole) {
+int64_t policy::chooseCombiningBytes(int64_t whole, int64_t tripBytes,
+                                     int64_t tiles,
+                                     const tile::Schedule &schedule,
+                                     const Target &target) {
   constexpr int64_t least = 16 << 10, stages = 4, otherUses = 17 << 10;
-  tile::Schedule schedule =
-      cta::getSchedule(grid->getParentOfType<tile::KernelOp>());
-  int64_t room =
-      Target::of(grid).getSharedBytes(schedule.occupancy) - otherUses;
-  grid.walk([&](tile::LoadOp load) {
-    if (load->getParentOfType<scf::ForOp>())
-      room -= (schedule.stages ? schedule.stages : stages) *
-              tile::getTileBytes(load.getType());
-  });
+  int64_t room = (target.getSharedBytes(schedule.occupancy) - otherUses -
+                  (schedule.stages ? schedule.stages : stages) * tripBytes) /
+                 std::max<int64_t>(tiles, 1);
   return whole <= std::max(room, least)
              ? whole
              : std::max(room / least, int64_t(1)) * least;
+}
+
+int64_t policy::chooseCombiningBytes(tile::GridOp grid, int64_t whole) {
+  int64_t tripBytes = 0, tiles = 0;
+  for (auto loop : grid.getBody()->getOps<scf::ForOp>()) {
+    loop.walk([&](Operation *op) {
+      if (isa<tile::LoadOp, tile::GatherOp>(op))
+        if (auto type = dyn_cast<RankedTensorType>(op->getResultTypes()[0]))
+          tripBytes += tile::getTileBytes(type);
+    });
+    tiles += llvm::count_if(loop.getResultTypes(), [](Type type) {
+      auto tile = dyn_cast<RankedTensorType>(type);
+      return tile && tile.getRank() == 2;
+    });
+  }
+  auto kernel = grid->getParentOfType<tile::KernelOp>();
+  return chooseCombiningBytes(whole, tripBytes, tiles, cta::getSchedule(kernel),
+                              Target::of(grid));
 }
 
 Value policy::findScaledSum(tile::DotOp dot) {

@@ -72,8 +72,7 @@ std::vector<Change> policy::listClusters(tile::GridOp grid,
     return changes;
   for (int64_t blocks : {2, 3, 4})
     changes.push_back(setNumber(planned, "split", &Schedule::split, blocks));
-  // The sums of a tail can take a stage, which costs a gather a fifth.
-  if (!open.tail && planned.occupancy == 1 && !contains<tile::GatherOp>(grid)) {
+  if (!open.tail && planned.occupancy == 1) {
     Change &tail =
         changes.emplace_back(setNumber(planned, "split", &Schedule::split, 2));
     tail.settings.emplace_back("tail", "true");

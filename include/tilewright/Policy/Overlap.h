@@ -38,6 +38,10 @@ int64_t countSteps(tile::DotOp dot, const tile::Schedule &schedule);
 
 /// How much of a tile of `whole` bytes the blocks of a split combine at a time.
 int64_t chooseCombiningBytes(tile::GridOp grid, int64_t whole);
+/// The same, for one of `tiles` that loops carry while they load `tripBytes`.
+int64_t chooseCombiningBytes(int64_t whole, int64_t tripBytes, int64_t tiles,
+                             const tile::Schedule &schedule,
+                             const Target &target);
 
 /// If `dot` starts from zero on each trip of a loop, and only elementwise ops
 /// lead from it to a value that the loop carries, that value. Otherwise null.
