@@ -29,7 +29,11 @@ static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
     RATE(item),         RATE(combine),        RATE(combinedByte),
     RATE(sharedClock),  RATE(sharedRead),     RATE(loadedByte),
     RATE(streamedByte), RATE(memoryByte),     RATE(cacheBytes),
-    RATE(unevenness),   RATE(runBytes),       RATE(inStep)};
+    RATE(unevenness),   RATE(runBytes),       RATE(inStep),
+    RATE(scattered),    RATE(gathered),       RATE(copiedElement),
+    RATE(plainOp),      RATE(line),           RATE(pass),
+    RATE(exchange),     RATE(stall),          RATE(reduction),
+    RATE(turn),         RATE(lonely)};
 #undef RATE
 
 /// Settings whose estimates differ by this share are nearly as likely a pick.
@@ -53,8 +57,9 @@ struct Trial {
 
 /// A kernel's candidates, priced by rates that can change.
 struct Model {
-  static Expected<Model> read(StringRef path, const Settings &defines,
-                              const Target &target);
+  /// `name` is that of a file in `folder`, or FILE:KERNEL for one of several.
+  static Expected<Model> read(StringRef folder, StringRef name,
+                              const Settings &defines, const Target &target);
   void printSettings(StringRef name, const Settings &defines,
                      const Target &target) const;
 
@@ -117,7 +122,7 @@ private:
   double measureMisfit(const Shape &shape) const;
   /// A logarithm, as the times are.
   double estimate(size_t candidate, const Shape &shape) const {
-    return std::log(shape.model->candidates[candidate].cost->estimate(
+    return std::log(shape.model->candidates[candidate].cost.estimate(
         shape.problem, target));
   }
 
@@ -128,19 +133,22 @@ private:
 };
 } // namespace
 
-Expected<Model> Model::read(StringRef path, const Settings &defines,
-                            const Target &target) {
+Expected<Model> Model::read(StringRef folder, StringRef name,
+                            const Settings &defines, const Target &target) {
+  auto [stem, kernel] = name.split(':');
+  std::string path = (folder + "/" + stem + ".mlir").str();
+  ParseOptions options;
+  options.kernel = kernel;
   auto file = MemoryBuffer::getFile(path);
   if (!file)
     return createFileError(path, file.getError());
   auto source =
-      KernelSource::parse(path, (*file)->getBuffer(), defines, errs());
+      KernelSource::parse(path, (*file)->getBuffer(), defines, errs(), options);
   if (!source)
     return createStringError("cannot read " + path);
   std::vector<Candidate> candidates = listCandidates(*source, {}, target);
-  erase_if(candidates, [](const Candidate &each) { return !each.cost; });
   if (candidates.empty())
-    return createStringError("the model has no estimate for " + path);
+    return createStringError("no setting of " + path + " can be planned");
   return Model{std::move(source), std::move(candidates)};
 }
 
@@ -157,7 +165,7 @@ void Model::printSettings(StringRef name, const Settings &defines,
   std::vector<size_t> wins(candidates.size());
   for (const Problem &problem : problems) {
     auto times = map_to_vector(candidates, [&](const Candidate &each) {
-      return each.cost->estimate(problem, target);
+      return each.cost.estimate(problem, target);
     });
     double least = *min_element(times);
     for (auto [count, time] : zip(wins, times))
@@ -181,8 +189,8 @@ void Model::printSettings(StringRef name, const Settings &defines,
 Error Fitter::bind(Shape &shape) {
   std::pair key(shape.kernel, shape.defines);
   if (!models.count(key)) {
-    Expected<Model> model = Model::read(folder + "/" + shape.kernel + ".mlir",
-                                        shape.defines, target);
+    Expected<Model> model =
+        Model::read(folder, shape.kernel, shape.defines, target);
     if (!model)
       return model.takeError();
     models.emplace(key, std::move(*model));
@@ -255,7 +263,7 @@ Rates Fitter::fit(ArrayRef<Shape> shapes) {
     target.rates = rates;
     for (Model &model : make_second_range(models))
       for (size_t i : model.timed)
-        model.candidates[i].cost->price(target);
+        model.candidates[i].cost.price(target);
     double misfit = 0;
     for (const Shape &shape : shapes)
       misfit += measureMisfit(shape) / double(shapes.size());
@@ -286,7 +294,7 @@ std::string Fitter::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
   std::string text;
   for (auto &[key, model] : models) {
     for (Candidate &each : model.candidates)
-      each.cost->price(target);
+      each.cost.price(target);
     SmallVector<size_t> kept =
         chooseFew(model.candidates, sampleProblems(model.source->getKernel()),
                   target, variants);
@@ -360,7 +368,7 @@ int main(int argc, char **argv) {
     Settings defines;
     for (StringRef each : given)
       defines[each.split('=').first.str()] = each.split('=').second;
-    orExit(Model::read(folder + "/" + listed + ".mlir", defines, target))
+    orExit(Model::read(folder, listed, defines, target))
         .printSettings(listed, defines, target);
     return 0;
   }

@@ -5,7 +5,7 @@ target_include_directories(TilewrightTuning PUBLIC ${PROJECT_SOURCE_DIR})
 
 tilewright_add_library(TilewrightCompile
   Build.cpp
-  Choices.cpp
+  Choices.cpp Problems.cpp
   Cliffs.cpp
   Compile.cpp
   Explain.cpp

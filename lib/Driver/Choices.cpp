@@ -2,8 +2,6 @@
 
 #include "tilewright/Driver/Choices.h"
 #include "Variant.h"
-#include "tilewright/Analysis/Access.h"
-#include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -15,7 +13,7 @@
 using namespace mlir;
 using namespace tilewright;
 
-static constexpr size_t maxCombinations = 1024, sampleCount = 1000;
+static constexpr size_t maxCombinations = 1024;
 /// A further variant has to make the mean launch this much quicker.
 static constexpr double leastGain = 0.0002;
 
@@ -43,15 +41,12 @@ private:
 };
 } // namespace
 
-static LogicalResult run(std::unique_ptr<Pass> pass, tile::KernelOp kernel) {
+LogicalResult tilewright::runPass(std::unique_ptr<Pass> pass,
+                                  tile::KernelOp kernel) {
   auto passes = PassManager::on<tile::KernelOp>(kernel.getContext());
   passes.enableVerifier(false);
   passes.addPass(std::move(pass));
   return passes.run(kernel);
-}
-
-static tile::GridOp getGrid(tile::KernelOp expanded) {
-  return *expanded.getBody()->getOps<tile::GridOp>().begin();
 }
 
 Settings tilewright::applyChange(Settings choice,
@@ -64,7 +59,7 @@ Settings tilewright::applyChange(Settings choice,
 static bool canSplit(tile::KernelOp planned, const tile::Schedule &schedule) {
   OwningOpRef<tile::KernelOp> kernel = planned.clone();
   cta::setSchedule(*kernel, schedule);
-  return succeeded(run(createSplitLoopsPass(), *kernel));
+  return succeeded(runPass(createSplitLoopsPass(), *kernel));
 }
 
 std::optional<tile::Schedule> Planner::add(tile::KernelOp expanded,
@@ -74,7 +69,7 @@ std::optional<tile::Schedule> Planner::add(tile::KernelOp expanded,
   OwningOpRef<tile::KernelOp> kernel = expanded.clone();
   tile::GridOp grid = getGrid(*kernel);
   grid.setScheduleAttr(open.toAttribute(kernel->getContext()));
-  if (failed(run(createPlanPass(), *kernel)) ||
+  if (failed(runPass(createPlanPass(), *kernel)) ||
       (!choice.empty() && policy::padsEveryDot(grid)))
     return std::nullopt;
   tile::Schedule planned = cta::getSchedule(*kernel);
@@ -94,11 +89,9 @@ std::optional<tile::Schedule> Planner::add(tile::KernelOp expanded,
       splits = canSplit(*kernel, change.schedule);
     if (change.schedule.split > 1 && splits == false)
       continue;
-    Candidate &next = candidates.emplace_back(
-        Candidate{applyChange(choice, change), std::nullopt, change.schedule,
-                  plain.changes});
-    if (plain.cost)
-      next.cost.emplace(plain.cost->work, change.schedule, target);
+    candidates.push_back({applyChange(choice, change),
+                          Cost(plain.cost.work, change.schedule, target),
+                          change.schedule, plain.changes});
   }
   return planned;
 }
@@ -114,7 +107,7 @@ void Planner::addCandidates(const Settings &values) {
   tile::KernelOp kernel = set->getKernel();
   bool hasGrid = contains<tile::GridOp>(kernel);
   setFactsAndTarget(kernel, facts, target);
-  if (failed(run(createExpandPass(), kernel)))
+  if (failed(runPass(createExpandPass(), kernel)))
     return;
   auto open = tile::Schedule::of(getGrid(kernel).getScheduleAttr());
   std::optional<tile::Schedule> planned = add(kernel, open, values, hasGrid);
@@ -157,9 +150,16 @@ tilewright::listSmallerChoices(const KernelSource &source) {
     if (shrinkage > 1)
       byShrinkage.emplace(shrinkage, values);
   }
+  // The nearest half of them, and then an even spread down to the smallest.
+  auto all = llvm::to_vector<0>(llvm::make_second_range(byShrinkage));
   std::vector<Settings> choices;
-  llvm::append_range(choices, llvm::make_second_range(byShrinkage));
-  choices.resize(std::min(choices.size(), most));
+  for (size_t i = 0; i < all.size();) {
+    choices.push_back(all[i]);
+    size_t left = most - choices.size();
+    i += choices.size() < most / 2 || left == 0
+             ? 1
+             : std::max<size_t>((all.size() - 1 - i) / left, 1);
+  }
   return choices;
 }
 
@@ -186,127 +186,6 @@ std::vector<Candidate> tilewright::listCandidates(const KernelSource &source,
   return std::move(found[0]);
 }
 
-/// The first load of a matrix, or with a dot, the load of the first left
-/// operand. Null if that is computed.
-static tile::LoadOp findLeadingLoad(tile::GridOp grid,
-                                    const Operands &operands) {
-  if (!operands.getAll().empty())
-    return operands.getAll()[0].getLoad();
-  for (const Access &access : Access::collect(grid))
-    if (auto load = dyn_cast<tile::LoadOp>(access.getOperation());
-        load && load.getType().getRank() == 2)
-      return load;
-  return {};
-}
-
-static bool transposesProduct(tile::GridOp grid) {
-  Dependents ofDots(grid, [](Value value) {
-    return isa_and_present<tile::DotOp>(value.getDefiningOp());
-  });
-  bool transposes = false;
-  grid.walk([&](tile::TransposeOp op) { transposes |= ofDots.contains(op); });
-  return transposes;
-}
-
-/// The dimensions in an order that does not depend on the signature's, with the
-/// likeliest to count tokens first.
-static SmallVector<unsigned> orderDims(tile::KernelOp original) {
-  OwningOpRef<tile::KernelOp> kernel = original.clone();
-  [[maybe_unused]] LogicalResult result = run(createExpandPass(), *kernel);
-  assert(succeeded(result) && "it refuses only calls, which are inlined");
-  tile::GridOp grid = getGrid(*kernel);
-  SetVector<unsigned> order;
-  auto add = [&](AffineExpr size) {
-    if (size)
-      size.walk([&](AffineExpr part) {
-        if (auto dim = dyn_cast<AffineSymbolExpr>(part))
-          order.insert(dim.getPosition());
-      });
-  };
-  auto addBound = [&](Value bound) { add(getHostSize(bound, *kernel)); };
-
-  if (transposesProduct(grid)) {
-    // The operands may have changed places, so only the grid can tell.
-    for (auto [bound, step] : llvm::zip(grid.getBounds(), grid.getSteps()))
-      if (step != 1 && order.empty())
-        addBound(bound);
-  } else {
-    Operands operands(grid);
-    if (tile::LoadOp load = findLeadingLoad(grid, operands)) {
-      AffineMap shape =
-          Access(load).getTensor().declaration.getShape().getValue();
-      add(shape.getResults().take_back(2)[0]);
-    }
-    for (const Operand &left : operands.getAll().take_front())
-      for (auto [bound, index] :
-           llvm::zip(grid.getBounds(), grid.getBody()->getArguments()))
-        if (Dependents(grid, index).contains(left.source))
-          addBound(bound);
-  }
-  grid.walk([&](scf::ForOp loop) { addBound(loop.getUpperBound()); });
-  llvm::for_each(grid.getBounds(), addBound);
-  auto rest = llvm::to_vector(llvm::seq<unsigned>(original.getDims().size()));
-  llvm::sort(rest, [&](unsigned a, unsigned b) {
-    return original.getDimName(a) < original.getDimName(b);
-  });
-  order.insert_range(rest);
-  return SmallVector<unsigned>(order.getArrayRef());
-}
-
-std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
-                                                const SizeRanges &sizes) {
-  SmallVector<bool> isBatch(kernel.getDims().size());
-  kernel.walk([&](tile::GridOp grid) {
-    for (auto [bound, step] : llvm::zip(grid.getBounds(), grid.getSteps()))
-      for (unsigned dim : llvm::seq<unsigned>(isBatch.size()))
-        isBatch[dim] |= step == 1 && bound == kernel.getDimValue(dim);
-  });
-  SmallVector<bool> countsGroups(isBatch.size());
-  for (auto argument : kernel.getSignature().getAsRange<tile::ArgumentAttr>())
-    if (argument.isTensor() &&
-        argument.getShape().getValue().getNumResults() > 2)
-      for (AffineExpr size :
-           argument.getShape().getValue().getResults().drop_back(2))
-        if (auto dim = dyn_cast<AffineSymbolExpr>(size))
-          countsGroups[dim.getPosition()] = true;
-  // The standard fixes this engine's output, but not its distributions'.
-  std::mt19937_64 random;
-  auto draw = [&](double fewestBits, double mostBits) {
-    double share = std::ldexp(double(random() >> 11), -53);
-    return int64_t(std::exp2(fewestBits + share * (mostBits - fewestBits)));
-  };
-  auto drawWithin = [&](std::pair<int64_t, int64_t> range) {
-    // Only a fallback takes a size that 32 bits cannot hold.
-    auto least = std::clamp<int64_t>(range.first, 1, INT32_MAX);
-    auto most = std::clamp<int64_t>(range.second, 1, INT32_MAX);
-    return std::clamp(draw(std::log2(least), std::log2(most + 1)), least, most);
-  };
-  // Most layers are of a middling width, and many of a round one.
-  auto drawWidth = [&] {
-    int64_t units = draw(1, 3.5);
-    units = units * draw(8, 10.5) >> 8;
-    return 512 * (random() % 2 == 0 ? units : units / 2 * 2);
-  };
-  SmallVector<unsigned> order = orderDims(kernel);
-  std::vector<Problem> problems;
-  while (problems.size() < sampleCount) {
-    SmallVector<int64_t> dims(order.size(), 1);
-    bool hasTokens = false;
-    for (unsigned dim : order) {
-      bool isTokens = !isBatch[dim] && !std::exchange(hasTokens, true);
-      if (auto range = sizes.find(kernel.getDimName(dim).str());
-          range != sizes.end())
-        dims[dim] = drawWithin(range->second);
-      else if (!isBatch[dim])
-        dims[dim] = isTokens            ? draw(3, 14)
-                    : countsGroups[dim] ? draw(1, 8)
-                                        : drawWidth();
-    }
-    problems.push_back(Problem::of(kernel, dims));
-  }
-  return problems;
-}
-
 SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
                                           ArrayRef<Problem> problems,
                                           const Target &target, size_t count,
@@ -319,8 +198,7 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
   runSideBySide(llvm::divideCeil(problems.size(), batch), [&](size_t b) {
     for (size_t p = b * batch; p < std::min((b + 1) * batch, times.size()); ++p)
       for (const Candidate &each : candidates) {
-        double time =
-            each.cost ? each.cost->estimate(problems[p], target) : INFINITY;
+        double time = each.cost.estimate(problems[p], target);
         times[p].push_back(
             int32_t(unit * std::min(std::log(time + 1e-9), longest)));
       }
@@ -333,7 +211,7 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
       for (auto [total, time] : llvm::zip(totals, row))
         total += time;
     for (auto [i, each] : llvm::enumerate(candidates))
-      if (each.cost && each.cost->blocks <= candidates[0].cost->blocks &&
+      if (each.cost.blocks <= candidates[0].cost.blocks &&
           totals[i] < totals[first])
         first = i;
   }

@@ -181,7 +181,7 @@ TargetCompiler::TargetCompiler(const KernelSource &source,
   if (choosesBySize(options) &&
       (options.variants > 1 || !options.sizes.empty()))
     candidates = listCandidates(source, defaults.facts, *target);
-  if (candidates.size() < 2 || !candidates[0].cost)
+  if (candidates.size() < 2)
     return;
   problems = sampleProblems(source.getKernel(), options.sizes);
   // Defaults that do not fit are still built, and shrink.

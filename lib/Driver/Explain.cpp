@@ -192,11 +192,15 @@ static std::string describeWork(const Recipe &recipe, const Problem &problem) {
   double items = 1;
   for (Count count : cost.grid)
     items *= double(count.evaluate(problem.dims));
+  double time = cost.estimate(problem, *recipe.target);
+  int64_t trips = cost.trips.evaluate(problem.dims);
+  if (trips == 0)
+    return formatv("{0:f1} µs, from {1:f0} x {2} ns", time, items,
+                   cost.terms.item / 1000);
   return formatv("{0:f1} µs, from {1:f0} x ({2} trips x {3} ns + {5} ns); "
                  "a trip waits for {4}",
-                 cost.estimate(problem, *recipe.target), items,
-                 cost.trips.evaluate(problem.dims), cost.terms.trip / 1000,
-                 cost.limit, cost.terms.item / 1000);
+                 time, items, trips, cost.terms.trip / 1000, cost.limit,
+                 cost.terms.item / 1000);
 }
 
 static std::string spellSizes(tile::KernelOp kernel, const Problem &problem) {

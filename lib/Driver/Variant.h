@@ -6,6 +6,8 @@
 #include "tilewright/Driver/Choices.h"
 #include "tilewright/Target/Ptx.h"
 
+#include "mlir/Pass/Pass.h"
+
 namespace tilewright {
 
 /// What to compile, and which launches it is for.
@@ -92,6 +94,15 @@ std::string print(mlir::Operation *op, bool withLocations = false);
 /// The bytes of a .twm file.
 std::string writeModule(const KernelSource &source,
                         llvm::ArrayRef<std::unique_ptr<Variant>> variants);
+
+/// Runs one pass on a copy that is only looked at, with no verifier.
+mlir::LogicalResult runPass(std::unique_ptr<mlir::Pass> pass,
+                            tile::KernelOp kernel);
+
+/// The grid of a kernel that has been expanded.
+inline tile::GridOp getGrid(tile::KernelOp expanded) {
+  return *expanded.getBody()->getOps<tile::GridOp>().begin();
+}
 
 /// What a slow path costs, and what would avoid it.
 struct Cliff {

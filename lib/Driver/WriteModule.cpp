@@ -133,6 +133,8 @@ static json::Value describeCount(const Count &count, tile::KernelOp kernel) {
   json::Value size = count.dim
                          ? json::Value(kernel.getDimName(*count.dim).str())
                          : count.constant;
+  if (count.dim && count.constant != 0)
+    size = json::Array{"add", std::move(size), count.constant};
   if (count.groups)
     size =
         json::Array{"add", std::move(size),
@@ -154,8 +156,10 @@ static json::Value describeCost(const Cost &cost, tile::KernelOp kernel) {
 #undef WRITE
   if (cost.terms.crowding != 0)
     object["crowding"] = cost.terms.crowding;
-  if (int64_t occupancy = cta::getSchedule(kernel).occupancy; occupancy > 1)
-    object["occupancy"] = occupancy;
+  if (cost.terms.item_crowding != 0)
+    object["item_crowding"] = cost.terms.item_crowding;
+  if (cost.occupancy > 1)
+    object["occupancy"] = cost.occupancy;
   return object;
 }
 

@@ -61,6 +61,8 @@ static Settings getValues(const KernelSource &source, const Candidate &each) {
   const tile::Schedule &schedule = each.schedule;
   values.insert(
       {{"schedule.cluster", policy::spellCluster(schedule.cluster)},
+       {"schedule.occupancy", std::to_string(schedule.occupancy)},
+       {"schedule.tail", schedule.tail == true ? "true" : "false"},
        {"schedule.stages", std::to_string(schedule.stages)},
        {"schedule.swizzle", std::to_string(schedule.swizzle)},
        {"schedule.pingpong", schedule.getTeams() > 1 ? "true" : "false"},
@@ -75,19 +77,13 @@ void Tuner::enterLikeliest(const Problem &problem) {
   for (const Candidate &each : candidates)
     if (Settings values = getValues(source, each); admits(values))
       entrants.push_back(
-          {{each.choice, 0,
-            each.cost ? each.cost->estimate(problem, target) : 0, ""},
+          {{each.choice, 0, each.cost.estimate(problem, target), ""},
            std::move(values),
            each.changes});
   llvm::stable_sort(entrants, [](const Entrant &a, const Entrant &b) {
-    auto rank = [](double time) { return time > 0 ? time : INFINITY; };
-    return rank(a.trial.estimate) < rank(b.trial.estimate);
+    return a.trial.estimate < b.trial.estimate;
   });
   size_t count = std::min<size_t>(options.candidates, entrants.size());
-  // With no estimates to go by, an even spread is the best that can be done.
-  if (count != 0 && entrants[0].trial.estimate == 0)
-    for (size_t i : llvm::seq(count))
-      std::swap(entrants[i], entrants[i * entrants.size() / count]);
   entrants.erase(entrants.begin() + ptrdiff_t(count), entrants.end());
 }
 

@@ -4,79 +4,13 @@
 
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
+#include "tilewright/Analysis/Registers.h"
 #include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Target/Target.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
-
 using namespace mlir;
 using namespace tilewright;
-
-int64_t Count::evaluate(ArrayRef<int64_t> dims) const {
-  return llvm::divideCeilSigned((dim ? dims[*dim] : constant) +
-                                    (groups ? dims[*groups] * padding : 0),
-                                step);
-}
-
-static std::optional<Count> getCount(Value bound, int64_t step,
-                                     tile::KernelOp kernel) {
-  // A loop that some grid points skip is taken to run.
-  if (auto select = bound.getDefiningOp<arith::SelectOp>())
-    bound =
-        isConstantIntValue(select.getFalseValue(), 0)  ? select.getTrueValue()
-        : isConstantIntValue(select.getTrueValue(), 0) ? select.getFalseValue()
-                                                       : bound;
-  AffineExpr size = getHostSize(bound, kernel);
-  if (!size || !llvm::isInt<32>(step))
-    return std::nullopt;
-  if (auto dim = dyn_cast<AffineSymbolExpr>(size))
-    return Count{dim.getPosition(), 0, step};
-  return Count{std::nullopt, cast<AffineConstantExpr>(size).getValue(), step};
-}
-
-/// For an index whose bounds only the kernel knows: the tiles that cover an
-/// axis along which it moves a load. If it also picks among a tensor's
-/// matrices, each of those has rows of its own, and so wastes half a tile.
-static std::optional<Count> guessCount(Operation *loop, Value index,
-                                       int64_t step) {
-  Dependents moved(loop, index);
-  std::optional<Count> count;
-  std::optional<unsigned> groups;
-  loop->walk([&](tile::LoadOp op) {
-    Access load(op);
-    ArrayRef<int64_t> tile = load.getType().getShape();
-    ArrayRef<AffineExpr> sizes =
-        load.getTensor().declaration.getShape().getValue().getResults();
-    size_t leading = sizes.size() - tile.size();
-    for (auto [axis, size, offset] :
-         llvm::enumerate(sizes, load.getOffsets())) {
-      auto dim = dyn_cast<AffineSymbolExpr>(size);
-      if (!dim || !moved.contains(offset))
-        continue;
-      if (axis < leading)
-        groups = dim.getPosition();
-      else if (!count && tile[axis - leading] == step)
-        count = Count{dim.getPosition(), 0, step};
-    }
-  });
-  if (count && groups && isa<tile::GridOp>(loop))
-    std::tie(count->groups, count->padding) = std::pair(groups, step / 2);
-  return count;
-}
-
-static std::optional<Count> countTrips(scf::ForOp loop, tile::KernelOp kernel) {
-  std::optional<int64_t> step = getConstantIntValue(loop.getStep());
-  if (!step || !llvm::isInt<31>(*step) ||
-      !isConstantIntValue(loop.getLowerBound(), 0))
-    return std::nullopt;
-  if (std::optional<Count> known =
-          getCount(loop.getUpperBound(), *step, kernel))
-    return known;
-  // A loop that ends early, as under a causal mask, goes half way on average.
-  std::optional<Count> whole = guessCount(loop, loop.getInductionVar(), *step);
-  return whole ? std::optional(whole->dividedBy(2)) : std::nullopt;
-}
 
 static bool hasTiles(scf::ForOp loop) {
   return loop
@@ -93,11 +27,23 @@ static double getBytes(Type type) {
          tile::getElementBytes(getElementTypeOrSelf(type));
 }
 
-/// A loop in a branch beside the main loops is taken for a rare way out.
-static bool isRare(Region &arm) {
-  return isa<scf::IfOp>(arm.getParentOp()) &&
-         isa<tile::GridOp>(arm.getParentOp()->getParentOp()) &&
-         !arm.getOps<scf::ForOp>().empty();
+static bool hasLoop(Region &region) {
+  return llvm::any_of(region.getOps<scf::ForOp>(), hasTiles);
+}
+
+/// How often `region` runs for each time that its op does.
+static double countRuns(Region &region) {
+  Operation *op = region.getParentOp();
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return Count::of(loop).getTypical();
+  if (!isa<scf::IfOp>(op))
+    return 1;
+  if (!hasLoop(region))
+    return 0.5;
+  // A loop in a branch beside the main loops is taken for a rare way out.
+  if (hasLoop(*op->getParentRegion()))
+    return 0;
+  return 1 / double(llvm::count_if(op->getRegions(), hasLoop));
 }
 
 /// The instructions that `op` takes for each element.
@@ -120,24 +66,55 @@ static double countInstructions(Operation *op, bool feedsDot) {
 namespace {
 class Counter {
 public:
-  explicit Counter(tile::GridOp grid) : operands(grid) {
-    for (Value index :
-         llvm::reverse(grid.getBody()->getArguments().take_back(2)))
-      ofIndex.emplace_back(grid, index);
-  }
+  Counter(tile::GridOp grid, BlockWork &work);
 
-  /// Either arm of a branch counts half, unless it is rare.
-  void add(Tally &tally, Operation *op, double weight = 1) const;
+  /// Adds `runs` runs of `op`.
+  void add(Tally &tally, Operation *op, double runs);
 
   Operands operands;
+  /// Each loop over tiles, and its trips in a typical work item.
+  llvm::MapVector<Operation *, double> loops;
+  double mainTrips = 1;
 
 private:
-  void addLoad(Tally &tally, const Access &load, double weight) const;
+  void findLoops(Region &region, double runs);
+  void addLoad(Tally &tally, const Access &load, double weight);
+  void addReduction(Tally &tally, tile::ReduceOp op, double weight) const;
 
+  BlockWork &work;
+  int64_t threads;
   /// What depends on the grid's last index, and on the one before it.
   SmallVector<Dependents, 2> ofIndex;
+  /// The loops, or the grid, whose stall or whose rings' turn is counted.
+  DenseSet<Operation *> stalling, turning;
+  /// The loop that first reads each tensor.
+  DenseMap<unsigned, Operation *> readers;
 };
 } // namespace
+
+Counter::Counter(tile::GridOp grid, BlockWork &work)
+    : operands(grid), work(work),
+      threads(
+          cta::getSchedule(grid->getParentOfType<tile::KernelOp>()).warpgroups *
+          threadsPerGroup) {
+  for (Value index : llvm::reverse(grid.getBody()->getArguments().take_back(2)))
+    ofIndex.emplace_back(grid, index);
+  findLoops(grid.getRegion(), 1);
+}
+
+void Counter::findLoops(Region &region, double runs) {
+  for (Operation &op : region.getOps()) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    if (loop && !hasTiles(loop))
+      continue;
+    for (Region &inner : op.getRegions())
+      if (double times = runs * countRuns(inner); times > 0) {
+        if (loop)
+          loops[loop] = times;
+        findLoops(inner, times);
+      }
+  }
+}
 
 static void addDot(Tally &tally, tile::DotOp dot, double weight) {
   Division division = policy::divide(dot);
@@ -163,23 +140,79 @@ static void addDot(Tally &tally, tile::DotOp dot, double weight) {
   tally.sharedLines += instructions * (Target::mmaRows + reads * columns) / 4;
 }
 
-void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
+static constexpr int64_t lineBytes = 128;
+
+/// The bytes of `access` that lie together.
+static int64_t getRunBytes(const Access &access) {
+  RankedTensorType type = access.getType();
+  std::optional<unsigned> axis = access.getContiguousAxis();
+  return (axis ? type.getDimSize(*axis) : 1) *
+         tile::getElementBytes(type.getElementType());
+}
+
+static double countLines(const Access &access) {
+  return getBytes(access.getType()) /
+         double(std::min(getRunBytes(access), lineBytes));
+}
+
+namespace {
+enum class Path : uint8_t { Direct, Ring, ByThreads };
+} // namespace
+
+/// A guess at what cta-route-loads will choose.
+static Path guessPath(const Access &load, const Operands &operands) {
+  Operation *op = load.getOperation();
+  if (auto gather = dyn_cast<tile::GatherOp>(op))
+    return operands.feedsDot(gather) && !gather.getPad() ? Path::Ring
+                                                         : Path::Direct;
+  auto plain = dyn_cast<tile::LoadOp>(op);
+  if (!plain || plain.getPad() ||
+      (operands.getAll().empty() && !op->hasAttr(cta::attr::prefetch)))
+    return Path::Direct;
+  const Operand *operand = operands.find(plain);
+  if (!operand)
+    return load.findAsyncObstacle() ? Path::Direct : Path::Ring;
+  return !load.findAsyncObstacle() &&
+                 policy::canLieAlong(*operand,
+                                     load.getContiguousAxis().value_or(0))
+             ? Path::Ring
+             : Path::ByThreads;
+}
+
+void Counter::addLoad(Tally &tally, const Access &load, double weight) {
   Operation *op = load.getOperation();
   RankedTensorType type = load.getType();
   double bytes = weight * getBytes(type);
   tally.loaded += bytes;
   double streamed = ofIndex[0].reach(op) ? bytes : 0;
   tally.streamed += streamed;
+  Operation *loop = op->getParentOfType<LoopLikeOpInterface>();
+  Path path = guessPath(load, operands);
+  if (path != Path::Direct) {
+    tally.ringed += bytes;
+    tally.turns += turning.insert(loop).second ? weight : 0;
+    work.gathers |= load.isIndexed();
+  } else if (type.getRank() > int(work.hasDot) &&
+             isa<ShapedType>(load.getValue().getType()) &&
+             stalling.insert(loop).second) {
+    // Loads that stand together wait together, and a dot hides a vector's.
+    tally.stalls += weight;
+  }
   if (!isa<tile::LoadOp>(op))
     return;
+  if (&tally == &work.trip &&
+      readers.try_emplace(load.getTensor().index, loop).first->second != loop)
+    work.reread += bytes;
   for (auto [common, dependents] :
        llvm::zip(llvm::reverse(tally.common), ofIndex))
     common +=
         operands.find(load.getValue()) && !dependents.reach(op) ? bytes : 0;
-  constexpr int64_t lineBytes = 128;
-  int64_t length = type.getDimSize(load.getContiguousAxis().value_or(0)) *
-                   tile::getElementBytes(type.getElementType());
+  int64_t length = getRunBytes(load);
   tally.runs += type.getRank() == 2 ? streamed / double(length) : 0;
+  if (path == Path::ByThreads)
+    tally.copied += weight * double(type.getNumElements());
+  if (path != Path::Ring)
+    return;
   // An operand lies in whole panels, however narrow that makes them.
   int64_t panel =
       operands.find(load.getValue())
@@ -192,21 +225,45 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) const {
       double(type.getRank() == 1 ? 1 : llvm::divideCeilSigned(length, panel));
 }
 
-void Counter::add(Tally &tally, Operation *op, double weight) const {
+/// Threads lie along the last axis, with 16 bytes each.
+void Counter::addReduction(Tally &tally, tile::ReduceOp op,
+                           double weight) const {
+  auto tile = cast<RankedTensorType>(op->getOperand(0).getType());
+  int64_t along = std::clamp<int64_t>(tile.getShape().back() / 8, 1, threads);
+  int64_t rows = tile.getNumElements() / tile.getShape().back();
+  tally.reductions += weight;
+  tally.exchanged +=
+      weight * double(std::max<int64_t>(rows * along / threads, 1));
+}
+
+void Counter::add(Tally &tally, Operation *op, double runs) {
+  double weight = &tally == &work.trip ? runs / mainTrips : runs;
+  if (isa<scf::ForOp>(op)) {
+    if (auto *loop = loops.find(op); loop != loops.end()) {
+      work.trip.passes += loop->second / mainTrips;
+      for (Operation &inner : op->getRegion(0).getOps())
+        add(work.trip, &inner, loop->second);
+    }
+    return;
+  }
   for (Region &region : op->getRegions())
-    if (!isRare(region))
+    if (double times = runs * countRuns(region); times > 0)
       for (Operation &inner : region.getOps())
-        add(tally, &inner, isa<scf::IfOp>(op) ? weight / 2 : weight);
+        add(tally, &inner, times);
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return addDot(tally, dot, weight);
+  if (auto reduce = dyn_cast<tile::ReduceOp>(op); reduce && !work.hasDot)
+    addReduction(tally, reduce, weight);
+  tally.reductions += isa<tile::TransposeOp>(op) ? weight : 0;
   if (std::optional<Access> access = Access::of(op)) {
-    // No copy engine scatters, so the threads take this much longer.
-    constexpr double scattered = 2.5;
-    if (access->isStore())
-      tally.stored += weight * getBytes(access->getType()) *
-                      (access->isIndexed() ? scattered : 1);
-    else
-      addLoad(tally, *access, weight);
+    tally.lines += weight * countLines(*access);
+    if (!access->isStore())
+      return addLoad(tally, *access, weight);
+    double bytes = weight * getBytes(access->getType());
+    tally.stored += bytes;
+    if (!work.hasDot && access->getType().getRank() == 2)
+      tally.runs += bytes / double(getRunBytes(*access));
+    tally.scattered += access->isIndexed() ? bytes : 0;
   } else if ((tile::isElementwise(op) || isa<tile::ReduceOp>(op)) &&
              op->getNumOperands() != 0) {
     if (auto tile =
@@ -215,33 +272,6 @@ void Counter::add(Tally &tally, Operation *op, double weight) const {
           weight * double(tile.getNumElements()) *
           countInstructions(op, operands.feedsDot(op->getResult(0)));
   }
-}
-
-/// Whether the producer can fetch the load with an asynchronous copy.
-static bool isFetchedAhead(tile::LoadOp load, const Operands &operands) {
-  Access access(load);
-  if (access.findAsyncObstacle() || load.getPad())
-    return false;
-  if (operands.getAll().empty())
-    return load->hasAttr(cta::attr::prefetch);
-  const Operand *operand = operands.find(load);
-  return !operand ||
-         policy::canLieAlong(*operand, access.getContiguousAxis().value_or(0));
-}
-
-/// The bytes of one trip that an earlier loop has already read.
-static double countRereads(ArrayRef<scf::ForOp> loops) {
-  DenseSet<unsigned> earlier;
-  double bytes = 0;
-  for (scf::ForOp loop : loops) {
-    SmallVector<unsigned> own;
-    loop.walk([&](tile::LoadOp load) {
-      own.push_back(Access(load).getTensor().index);
-      bytes += earlier.contains(own.back()) ? getBytes(load.getType()) : 0;
-    });
-    earlier.insert_range(own);
-  }
-  return bytes;
 }
 
 /// A guess at what cta-share-epilogue will find after the last loop.
@@ -257,43 +287,27 @@ static int64_t countSharers(scf::ForOp loop) {
                              cta::CombineOp::mostOwners);
 }
 
-std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
+BlockWork BlockWork::of(tile::KernelOp kernel) {
   tile::GridOp grid = *kernel.getBody()->getOps<tile::GridOp>().begin();
   BlockWork work;
-  for (auto [bound, step, index] : llvm::zip(grid.getBounds(), grid.getSteps(),
-                                             grid.getBody()->getArguments())) {
-    std::optional<Count> count = getCount(bound, step, kernel);
-    if (!count && step > 1)
-      count = guessCount(grid, index, step);
-    if (!count)
-      return std::nullopt;
-    work.grid.push_back(*count);
+  work.grid = Count::of(grid);
+  work.hasDot = contains<tile::DotOp>(grid);
+  if (!work.hasDot)
+    work.registers =
+        Registers(grid, cta::getSchedule(kernel).warpgroups * threadsPerGroup)
+            .countMost();
+
+  Counter counter(grid, work);
+  std::pair<bool, double> most;
+  for (auto [loop, trips] : counter.loops) {
+    Count count = Count::of(cast<scf::ForOp>(loop));
+    if (std::pair rank(count.dim.has_value(), trips); rank > most)
+      std::tie(most, work.trips) = std::pair(rank, count);
   }
-
-  // Every usual loop has to be at the top of the grid's body, and equally long.
-  SmallVector<scf::ForOp> loops;
-  Counter counter(grid);
-  bool isKnown = true, loads = false;
-  grid.walk([&](scf::ForOp loop) {
-    if (isRare(*loop->getParentRegion()) ||
-        loop->hasAttr(cta::attr::internal) || !hasTiles(loop))
-      return;
-    std::optional<Count> trips = countTrips(loop, kernel);
-    isKnown &= trips && loop->getParentOp() == grid &&
-               (loops.empty() || *trips == work.trips);
-    work.trips = trips.value_or(Count());
-    loops.push_back(loop);
-    loop.walk([&](tile::LoadOp load) {
-      loads = true;
-      isKnown &= load.getType().getRank() == 1 ||
-                 isFetchedAhead(load, counter.operands);
-    });
-  });
-  if (!isKnown || !loads)
-    return std::nullopt;
-
+  counter.mainTrips = work.trips.getTypical();
+  work.rest.passes = 1;
   for (Operation &op : *grid.getBody())
-    counter.add(llvm::is_contained(loops, &op) ? work.trip : work.rest, &op);
+    counter.add(work.rest, &op, 1);
   grid.walk([&](tile::DotOp dot) {
     work.isSwapped |= policy::divide(dot).isSwapped;
     if (!isa<scf::ForOp>(dot->getParentOp()))
@@ -307,11 +321,12 @@ std::optional<BlockWork> BlockWork::of(tile::KernelOp kernel) {
       work.meetsEachTrip |= counter.operands.isComputed(operand) &&
                             cta::getHeldSide(dot) != operand.side;
   });
-  for (scf::ForOp loop : loops)
+  for (auto loop : grid.getBody()->getOps<scf::ForOp>()) {
+    if (!counter.loops.contains(loop) || loop->hasAttr(cta::attr::internal))
+      continue;
     for (Type type : loop.getResultTypes())
-      work.carried += getBytes(type);
-  work.loops = double(loops.size());
-  work.sharers = countSharers(loops.back());
-  work.reread = countRereads(loops);
+      work.carried.push_back(int64_t(getBytes(type)));
+    work.sharers = countSharers(loop);
+  }
   return work;
 }

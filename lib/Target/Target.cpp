@@ -37,6 +37,17 @@ static constexpr Rates hopperRates = {
     /*unevenness=*/0.755,
     /*runBytes=*/14.3,
     /*inStep=*/17.7,
+    /*scattered=*/1.5,
+    /*gathered=*/1.5,
+    /*copiedElement=*/0.05,
+    /*plainOp=*/0.005,
+    /*line=*/0.6,
+    /*pass=*/30,
+    /*exchange=*/10,
+    /*stall=*/700,
+    /*reduction=*/120,
+    /*turn=*/60,
+    /*lonely=*/1,
 };
 
 static constexpr Target hopper = {
@@ -81,6 +92,7 @@ static constexpr Rates scaleRates(Device device) {
   rates.sharedClock = rates.sharedRead = 0;
   rates.sharedLine = 1 / device.gigahertz;
   rates.elementOp *= slower;
+  rates.plainOp *= slower;
   rates.epilogueByte *= 2 * slower;
   rates.memoryByte *= fitted.terabytesPerSecond / device.terabytesPerSecond;
   rates.cacheBytes *= device.cacheMiB / fitted.cacheMiB;

@@ -17,7 +17,7 @@ static double overlapped(double a, double b) {
 /// With `others` more blocks on the same SM.
 static double time_item(const struct CostTerms *terms, double trips,
                         int64_t others) {
-  return larger(terms->item +
+  return larger(terms->item + (double)others * terms->item_crowding +
                     trips * (terms->trip + (double)others * terms->crowding),
                 terms->least);
 }
@@ -28,7 +28,7 @@ double twi_estimate(const struct CostTerms *terms,
     return 0;
   int64_t full_waves = (load->items - 1) / load->clusters;
   double items = (double)load->items;
-  double trips = (double)load->trips;
+  double trips = larger((double)load->trips, 0);
   double clusters = (double)load->clusters;
   double last = items - (double)full_waves * clusters;
 

@@ -278,7 +278,9 @@ static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
       json, TWI_COST_TERMS(TERM){VALUE("trips", JSON_NULL, &trips)},
       {VALUE("work", JSON_NULL, &work), OPTIONAL},
       {NUMBER("occupancy", 1, 16, &out->cost->occupancy), OPTIONAL},
-      {NUMBER("crowding", 0, INT_MAX, &out->cost->terms.crowding), OPTIONAL}));
+      {NUMBER("crowding", 0, INT_MAX, &out->cost->terms.crowding), OPTIONAL},
+      {NUMBER("item_crowding", 0, INT_MAX, &out->cost->terms.item_crowding),
+       OPTIONAL}));
   if (!work && !out->has_work)
     return TWI_MALFORMED("the variant needs 'work'");
   out->cost->work = out->work;

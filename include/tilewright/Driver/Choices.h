@@ -18,7 +18,7 @@ namespace tilewright {
 struct Candidate {
   /// As for `-D`. Empty for the defaults.
   Settings choice;
-  std::optional<Cost> cost;
+  Cost cost;
   /// What planning made of it.
   tile::Schedule schedule;
   /// What the tuner may also try.

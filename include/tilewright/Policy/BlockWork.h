@@ -8,26 +8,9 @@
 #ifndef TILEWRIGHT_POLICY_BLOCKWORK_H
 #define TILEWRIGHT_POLICY_BLOCKWORK_H
 
-#include "tilewright/IR/Tile.h"
+#include "tilewright/Policy/Counts.h"
 
 namespace tilewright {
-
-/// A dimension, or else a constant, divided by `step` and rounded up. First it
-/// may gain some `padding` for each of a number of `groups`.
-struct Count {
-  std::optional<unsigned> dim;
-  int64_t constant = 0, step = 1;
-  std::optional<unsigned> groups = {};
-  int64_t padding = 0;
-
-  int64_t evaluate(llvm::ArrayRef<int64_t> dims) const;
-  Count dividedBy(int64_t parts) const {
-    return {dim, constant, step * parts, groups, padding};
-  }
-  bool operator==(const Count &other) const {
-    return dim == other.dim && constant == other.constant && step == other.step;
-  }
-};
 
 /// What some code does for one block. Loads and stores count bytes.
 struct Tally {
@@ -39,22 +22,40 @@ struct Tally {
   double loaded = 0, streamed = 0, stored = 0;
   /// The operands that neighbours along each of the grid's last two axes share.
   std::array<double, 2> common = {};
-  /// The runs of contiguous bytes in what is streamed.
+  /// The runs of contiguous bytes in what is streamed, and with no dot, in what
+  /// is stored.
   double runs = 0;
-  /// The copies that the producer starts.
-  double boxes = 0;
+  /// The lines of 128 bytes that the accesses touch, in whole or in part.
+  double lines = 0;
+  /// The copies that the producer starts, and the elements that its threads
+  /// copy one by one.
+  double boxes = 0, copied = 0;
+  /// What of `loaded` goes through rings, and how many times those turn.
+  double ringed = 0, turns = 0;
+  /// What of `stored` goes to indices.
+  double scattered = 0;
+  /// How often the threads wait for loads of their own, and for each other to
+  /// reduce or transpose. And the values that each thread has to exchange for
+  /// that.
+  double stalls = 0, reductions = 0, exchanged = 0;
+  /// The passes through the body of the grid or of a loop.
+  double passes = 0;
 };
 
 struct BlockWork {
   /// The grid points are the product of these.
   llvm::SmallVector<Count, 3> grid;
+  /// Of the loop that runs most. The others are taken to grow with it.
   Count trips;
-  /// One trip of every loop, and what stands outside the loops.
+  /// All loops' work for one such trip, and what stands outside the loops.
   Tally trip, rest;
-  double loops = 0;
-  /// The bytes that the loops carry, and those of a trip that an earlier loop
-  /// has read.
-  double carried = 0, reread = 0;
+  /// The bytes of each value that the loops carry.
+  llvm::SmallVector<int64_t> carried;
+  /// The bytes of a trip that an earlier loop has read.
+  double reread = 0;
+  /// With no dot, what each thread needs for its tiles.
+  int64_t registers = 0;
+  bool hasDot = false, gathers = false;
   /// With `split`, the most blocks that could share the epilogue.
   int64_t sharers = 1;
   /// Whether a dot takes its operands the other way round.
@@ -66,9 +67,8 @@ struct BlockWork {
   /// Whether all warpgroups wait at once, to put an operand in shared memory.
   bool meetsEachTrip = false;
 
-  /// For a planned kernel. None unless a ring feeds its loops, and the host can
-  /// count or guess its grid points and their trips.
-  static std::optional<BlockWork> of(tile::KernelOp kernel);
+  /// For a planned kernel.
+  static BlockWork of(tile::KernelOp kernel);
 };
 
 } // namespace tilewright

@@ -29,16 +29,17 @@ struct Cost {
   /// `schedule` is a planned one, but may have another cluster or split.
   Cost(BlockWork work, tile::Schedule schedule, const Target &target);
 
-  /// None if the kernel has no BlockWork, or leaves to the driver how many
-  /// blocks share an SM.
-  static std::optional<Cost> of(tile::KernelOp kernel);
+  /// For a planned kernel.
+  static Cost of(tile::KernelOp kernel);
 
   BlockWork work;
   tile::Schedule schedule;
   /// The work items are the product of these. The trips are one block's.
   llvm::SmallVector<Count, 3> grid;
   Count trips;
-  int64_t blocks = 1;
+  /// In a cluster, and on an SM. The second is a guess if the schedule is
+  /// silent.
+  int64_t blocks = 1, occupancy = 1;
   CostTerms terms = {};
   /// What sets the pace of a trip.
   llvm::StringRef limit;

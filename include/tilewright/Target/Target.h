@@ -49,6 +49,16 @@ struct Rates {
   double runBytes;
   /// What blocks that share loads wait for each other on each trip.
   double inStep;
+  /// What a scattered byte takes beyond a stored one, and the latency of a
+  /// gather, as multiples. An element that a producer's thread copies.
+  double scattered, gathered, copiedElement;
+  /// With no dot, for one SM: an op on one element, a line of an access, a
+  /// warpgroup's pass through a body, and a value that each of its threads
+  /// exchanges to reduce.
+  double plainOp, line, pass, exchange;
+  /// A block's waits for its own loads, for a reduction and for a full slot.
+  /// And how much longer one warpgroup alone takes over its instructions.
+  double stall, reduction, turn, lonely;
 };
 
 /// Passes ask this table; they never test an architecture's name.
