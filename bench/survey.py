@@ -19,72 +19,27 @@ from pathlib import Path
 from typing import Any
 
 import tilewright
+from paths import ROOT
+from survey_kernels import Arguments, draw_sizes, make_arguments
 
-MOST_PRODUCTS = 1 << 38
 # Every setting runs once at a shape. This many of the quickest are then timed properly.
 FINALISTS = 40
 TURN_US = 300
 
-Sizes = dict[str, int]
-Arguments = tuple[Any, ...]
 #: By the JSON of a choice.
 Kernels = dict[str, tilewright.Kernel]
-
-
-def draw_shape(draws: random.Random) -> Sizes:
-    """A layer of a model. Unlike the benchmark's, these mostly leave a ragged last wave."""
-    while True:
-        m = int(2 ** draws.uniform(*draws.choice([(0, 13), (7, 13.3)])))
-        # With finer sizes, tables of scales have other layouts, and each setting compiles again.
-        n, k = (512 * int(2 ** draws.uniform(1.5, 6)) for _ in "nk")
-        if m * n * k <= MOST_PRODUCTS:
-            return {"L": 1, "M": m, "N": n, "K": k}
-
-
-def make_arguments(kernel: str, defines: dict[str, str], sizes: Sizes) -> Arguments:
-    import torch
-    from jobs import BF16, F32, FP8, I8, rand
-
-    m, n, k = (sizes[name] for name in "MNK")
-    y = torch.empty(m, n, dtype=BF16, device="cuda")
-    packed = torch.int16 if "REPACKED" in defines else torch.uint8
-    makers: dict[str, Callable[[], Arguments]] = {
-        "gemm": lambda: (rand(BF16, m, k), rand(BF16, n, k).T, y, 1.0, 0.0),
-        "int_scaled_matmul": lambda: (rand(I8, m, k), rand(I8, n, k).T, rand(BF16, m), y),
-        "gemm_norm_act": lambda: (
-            *(rand(BF16, 1, m, k), rand(BF16, 1, n, k).mT, rand(F32, 1, m)),
-            rand(BF16, 1, m, n // 2),
-        ),
-        "gemm_sq_reduce": lambda: (
-            *(rand(BF16, 1, m, k), rand(BF16, 1, n, k), rand(BF16, 1, m, n), rand(BF16, 1, n)),
-            *(y[None], rand(F32, 1, m, n // 16)[..., : n // 64]),
-        ),
-        "fp8_block_scaled_matmul": lambda: (
-            *(rand(FP8, m, k), rand(FP8, n, k), rand(F32, k // 128, m + -m % 4)[:, :m]),
-            *(rand(F32, n // 128, k)[:, : k // 128], y),
-        ),
-        "w8a16_linear": lambda: (rand(BF16, m, k), rand(I8, n, k), rand(BF16, n), y),
-        "w4a16_linear": lambda: (
-            *(rand(BF16, m, k), rand(I8, n, k // 2).view(packed)),
-            *(rand(BF16, k // 128, n), y),
-        ),
-        "quantize_transpose": lambda: (
-            *(rand(torch.float16, k, n), rand(I8, n, k)),
-            rand(torch.float16, n),
-        ),
-    }
-    return makers[kernel]()
 
 
 def compile_all(
     name: str, choices: Iterable[dict[str, str]], args: Arguments, **options: Any
 ) -> Kernels:
     """Those that do not fit, or that spill, are dropped."""
-    text = (tilewright.KERNELS / f"{name}.mlir").read_text()
+    file, _, kernel_name = name.partition(":")
+    text = (ROOT / "kernels" / f"{file}.mlir").read_text()
 
     def compile_one(choice: dict[str, Any]) -> Kernels:
         try:
-            kernel = tilewright.load(text, variants=1, **choice, **options)
+            kernel = tilewright.load(text, kernel_name, variants=1, **choice, **options)
             kernel(*args)
         except (tilewright.CompileError, tilewright.CompileWarning):
             return {}
@@ -157,16 +112,14 @@ def main() -> None:
     compiled = []
     for key, listed in choices.items():
         name, defines = json.loads(key)
-        small = make_arguments(name, defines, dict.fromkeys("MNK", 2048))
+        small = make_arguments(name, defines, draw_sizes(name, random.Random(0)))
         kernels = compile_all(name, listed, small, target=options.target, **defines)
         print(f"{name}: {len(kernels)} of {len(listed)} settings compile", flush=True)
         compiled.append((name, defines, kernels))
     draws = random.Random(options.seed)
     for name, defines, kernels in compiled * options.shapes:
-        sizes = draw_shape(draws)
+        sizes = draw_sizes(name, draws)
         times = time_shape(kernels, partial(make_arguments, name, defines, sizes))
-        if name == "quantize_transpose":
-            sizes["M"] = sizes["K"]
         line = {"card": torch.cuda.get_device_name(), "kernel": name, "defines": defines}
         record(options.timings, line | {"sizes": sizes}, times)
 
