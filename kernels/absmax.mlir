@@ -2,8 +2,8 @@
 // get what quantize_global takes.
 
 !T  = f16  // or bf16, f32
-#BM = 8 : index
-#BN = 512 : index
+#BM = #tile.any_of<8, 1, 2, 4, 16, 32>
+#BN = #tile.any_of<512, 128, 1024, 2048, 4096, 8192>
 
 !X    = !tile.of<!T, #BM, #BN>
 !Rows = !tile.of<!T, #BM>

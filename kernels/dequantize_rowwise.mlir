@@ -2,8 +2,8 @@
 
 !T   = f16  // or bf16, f32
 !OUT = f16  // or bf16, f32
-#BM  = 4 : index
-#BN  = 1024 : index
+#BM  = #tile.any_of<4, 1, 2, 8, 16, 32>
+#BN  = #tile.any_of<1024, 128, 256, 512, 2048>
 
 !Q   = !tile.of<i8, #BM, #BN>
 !F   = !tile.of<f32, #BM, #BN>

@@ -4,8 +4,8 @@
 
 !T   = bf16      // or f16, f32
 !OUT = f8E4M3FN  // or f8E5M2
-#BM  = 4 : index
-#BN  = 1024 : index
+#BM  = #tile.any_of<4, 1, 2, 8, 16>
+#BN  = #tile.any_of<1024, 128, 256, 512, 2048, 4096, 8192, 16384>
 
 !X       = !tile.of<!T, #BM, #BN>
 !F       = !tile.of<f32, #BM, #BN>

@@ -5,8 +5,8 @@
 !T        = f16    // or bf16, f32
 #AS_SCALE = false  // true writes s / 127 in place of s
 !STATE    = !tile.if<#AS_SCALE, f32, f16>
-#BM       = 4 : index
-#BN       = 1024 : index
+#BM       = #tile.any_of<4, 1, 2, 8, 16>
+#BN       = #tile.any_of<1024, 128, 256, 512, 2048, 4096, 8192, 16384>
 
 !X      = !tile.of<!T, #BM, #BN>
 !Q      = !tile.of<i8, #BM, #BN>

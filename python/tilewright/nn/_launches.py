@@ -55,7 +55,7 @@ def prepare_input(
     scheme: Scheme, rows: int, columns: int, dtype: torch.dtype
 ) -> Callable[[Tensor, Allocator], tuple[Tensor, Tensor]] | None:
     """What quantises a matrix for the scheme's product, if that takes values and scales."""
-    program = scheme.quantizer(dtype, columns)
+    program = scheme.quantizer(dtype)
     if program is None:
         return None
     kernel, storage = shipped(*program), scheme.storage

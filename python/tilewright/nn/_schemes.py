@@ -14,7 +14,6 @@ from torch.nn.functional import pad
 
 from tilewright._errors import ArgumentError
 from tilewright.ops._fp8 import BLOCK
-from tilewright.ops._quantize import row_tile
 from tilewright.ops._weights import GROUP_SIZES, check_group_size
 
 #: A shipped kernel's name, and its parameters.
@@ -80,7 +79,7 @@ class Scheme(ABC):
     def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
         """The kernel of a layer whose input, scales and result have these types."""
 
-    def quantizer(self, x: torch.dtype, columns: int) -> Program | None:
+    def quantizer(self, x: torch.dtype) -> Program | None:
         """The kernel that gives an input's values and scales, if the product takes those."""
         return None
 
@@ -154,8 +153,8 @@ class W8A8(Scheme):
     def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
         return "w8a8_linear", {"T": out, "SCALE": scale}
 
-    def quantizer(self, x: torch.dtype, columns: int) -> Program:
-        return "quantize_rowwise", {"T": x, "AS_SCALE": True, **row_tile(columns)}
+    def quantizer(self, x: torch.dtype) -> Program:
+        return "quantize_rowwise", {"T": x, "AS_SCALE": True}
 
 
 @dataclass(frozen=True)
@@ -223,10 +222,10 @@ class _Fp8(Scheme):
     def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
         return f"fp8_{'block' if self.group_size else 'row'}_scaled_matmul", {"OUT": out}
 
-    def quantizer(self, x: torch.dtype, columns: int) -> Program:
+    def quantizer(self, x: torch.dtype) -> Program:
         if self.group_size:
             return "fp8_quantize_1x128", {"T": x}
-        return "fp8_quantize_rowwise", {"T": x, **row_tile(columns)}
+        return "fp8_quantize_rowwise", {"T": x}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tilewright.ops._library import F32, FLOATS, FP8, Sizes, check_dtype, launch, operator, optional
-from tilewright.ops._quantize import check_matrix, row_tile
+from tilewright.ops._quantize import check_matrix
 
 BLOCK = 128
 _E4M3 = torch.float8_e4m3fn
@@ -23,16 +23,14 @@ def _quantize(block: str, x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor
     """`block` is the end of the kernel's name."""
     m, n = check_matrix("x", x)
     check_dtype("out_dtype", dtype, FP8)
-    parameters: dict[str, object] = {"T": x.dtype, "OUT": dtype}
     if block == "rowwise":
         scale = x.new_empty(m, dtype=torch.float32)
-        parameters |= row_tile(n)
     elif block == "1x128":
         scale = x.new_empty_strided((_blocks(n), m), (padded_count(m), 1), dtype=torch.float32)
     else:
         scale = x.new_empty(_blocks(m), _blocks(n), dtype=torch.float32)
     q = x.new_empty(m, n, dtype=dtype)
-    launch(f"fp8_quantize_{block}", parameters, x, q, scale)
+    launch(f"fp8_quantize_{block}", {"T": x.dtype, "OUT": dtype}, x, q, scale)
     return q, scale
 
 

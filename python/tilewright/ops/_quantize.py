@@ -7,23 +7,11 @@ from torch import Tensor
 
 from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator, shapes_only
 
-#: The most of a row that one block holds in its registers.
-_WIDEST_TILE = 16384
-
 
 def check_matrix(name: str, x: Tensor) -> torch.Size:
     if not (isinstance(x, Tensor) and x.dtype in FLOATS and x.dim() == 2):
         Sizes().check(name, x, "MN", FLOATS)
     return x.shape
-
-
-def row_tile(columns: int) -> dict[str, object]:
-    """The tile for a quantiser of rows. Each trip along a row waits for memory, and a few rows
-    have no other work to hide that, so a long row takes as few trips as it can."""
-    if shapes_only.get() or columns <= 1024:
-        return {}
-    trips = -(-columns // _WIDEST_TILE)
-    return {"BM": 1, "BN": -(-columns // (trips * 2048)) * 2048}
 
 
 def _transposed(x: Tensor, run: Callable[[Tensor, Tensor], None]) -> Tensor:
@@ -45,7 +33,7 @@ def _quantize_lines(x: Tensor, transpose: bool, state: torch.dtype) -> tuple[Ten
         q = _transposed(x, lambda *both: launch("quantize_transpose", types, *both, absmax))
     else:
         q = x.new_empty(m, n, dtype=torch.int8)
-        launch("quantize_rowwise", types | row_tile(n), x, q, absmax)
+        launch("quantize_rowwise", types, x, q, absmax)
     return q, absmax
 
 
@@ -72,7 +60,7 @@ def quantize_with_scales(x: Tensor) -> tuple[Tensor, Tensor]:
     """x in int8, and each row's absmax / 127 in float32, which is what `w8a8_linear` takes."""
     m, n = check_matrix("x", x)
     q, scale = x.new_empty(m, n, dtype=torch.int8), x.new_empty(m, dtype=torch.float32)
-    launch("quantize_rowwise", {"T": x.dtype, "AS_SCALE": True, **row_tile(n)}, x, q, scale)
+    launch("quantize_rowwise", {"T": x.dtype, "AS_SCALE": True}, x, q, scale)
     return q, scale
 
 
