@@ -37,9 +37,10 @@ def run(layer, x, grad):
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
-def test_switchback_follows_the_formulas(device, randn, mode):
-    layer = SwitchBackLinear(83, 332, device=device, dtype=pt.half, **mode)
-    x, grad = randn(13, 5, 83, dtype=pt.half), randn(13, 5, 332, dtype=pt.half)
+@pytest.mark.parametrize("width", [332, 336])
+def test_switchback_follows_the_formulas(device, randn, mode, width):
+    layer = SwitchBackLinear(83, width, device=device, dtype=pt.half, **mode)
+    x, grad = randn(13, 5, 83, dtype=pt.half), randn(13, 5, width, dtype=pt.half)
     y, grad_x, grad_w, grad_bias = run(layer, x, grad)
     assert y.shape == grad.shape
     x, grad, w = x.flatten(0, 1), grad.flatten(0, 1), layer.weight.detach()

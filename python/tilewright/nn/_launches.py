@@ -16,6 +16,7 @@ from tilewright._kernel import Kernel
 from tilewright.nn._rows import as_rows, check_width
 from tilewright.nn._schemes import E4M3, SCHEMES, Scheme, in_16_bits
 from tilewright.ops._fp8 import padded_count
+from tilewright.ops._int8 import dequantizing_product
 from tilewright.ops._library import FLOATS, check_dtype, shipped
 
 Shape = tuple[int, ...]
@@ -138,3 +139,74 @@ def run_layer(
         scheme, columns, x.shape, values.shape[0], x.dtype, scale.dtype, bias_type, dtype
     )
     return run(x, values, scale, zero, bias)
+
+
+class SwitchBackLaunches:
+    """Those of a `SwitchBackLinear` whose weight has one absmax."""
+
+    def __init__(
+        self,
+        rows: int,
+        shape: Shape,
+        dtype: torch.dtype,
+        weight_type: torch.dtype,
+        bias_type: torch.dtype | None,
+    ) -> None:
+        self._rows, (self._width, self._columns), self._dtype = rows, shape, dtype
+        self._by_rows = shipped("quantize_rowwise", {"T": dtype, "STATE": torch.float32})
+        self._absmax = shipped("absmax", {"T": weight_type})
+        self._whole, self._turned = (
+            shipped("quantize_global", {"T": weight_type, "TRANSPOSE": turns})
+            for turns in (False, True)
+        )
+        states = torch.float32, weight_type
+        self._forward, self._backward = (
+            shipped(*dequantizing_product(*states, each, True, dtype)) for each in (bias_type, None)
+        )
+
+    def _multiply(
+        self, product: Kernel, x: Tensor, w: Tensor, *rest: Tensor, empty: Allocator
+    ) -> Tensor:
+        """x @ w.T, where `rest` is w's absmax and any bias."""
+        rows, (width, depth) = self._rows, w.shape
+        q, tops = empty((rows, depth), (depth, 1), torch.int8), empty((rows,), (1,), torch.float32)
+        _launch(self._by_rows, x, q, tops)
+        y = empty((rows, width), (width, 1), self._dtype)
+        _launch(product, q, w.T, tops, *rest, y)
+        return y
+
+    def forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The output, and the weight's absmax."""
+        empty = allocator_for(x)
+        absmax = empty((1,), (1,), weight.dtype).zero_()
+        _launch(self._absmax, weight, absmax)
+        w = empty((self._width, self._columns), (self._columns, 1), torch.int8)
+        _launch(self._whole, weight, absmax, w)
+        rest = (absmax,) if bias is None else (absmax, bias)
+        return self._multiply(self._forward, x, w, *rest, empty=empty), absmax
+
+    def backward(self, grad: Tensor, weight: Tensor, absmax: Tensor) -> Tensor:
+        """The input's gradient."""
+        empty = allocator_for(grad)
+        w = empty((self._columns, self._width), (self._width, 1), torch.int8)
+        _launch(self._turned, weight, absmax, w)
+        return self._multiply(self._backward, grad, w, absmax, empty=empty)
+
+
+_prepare_switchback = functools.lru_cache(maxsize=1024)(SwitchBackLaunches)
+
+
+def prepare_switchback(x: Tensor, weight: Tensor, bias: Tensor | None) -> SwitchBackLaunches | None:
+    """None where the operators have more to do: to pad a ragged weight, or to refuse the call."""
+    bias_type = None if bias is None else bias.dtype
+    suits = (
+        x.numel()
+        and weight.numel()
+        and weight.shape[0] % 16 == 0
+        and weight.dtype in FLOATS
+        and weight.device == x.device
+        and (bias is None or (bias_type in FLOATS and bias.device == x.device))
+    )
+    if not suits:
+        return None
+    return _prepare_switchback(x.shape[0], weight.shape, x.dtype, weight.dtype, bias_type)

@@ -9,8 +9,10 @@ from tilewright import ops
 from tilewright._errors import ArgumentError
 from tilewright.nn._checkpoint import read_floats, read_int8
 from tilewright.nn._dtypes import result_dtype, sparing
+from tilewright.nn._launches import prepare_switchback
 from tilewright.nn._rows import as_rows
 from tilewright.ops._int8 import int8_matmul_dequantize_to
+from tilewright.ops._library import is_plain_call
 from tilewright.ops._quantize import (
     dequantize_rowwise_to,
     quantize_transpose_by,
@@ -42,10 +44,16 @@ class _SwitchBack(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, vector_wise: bool, compact: bool
     ) -> Tensor:
+        ctx.vector_wise, ctx.compact, ctx.launches = vector_wise, compact, None
+        if not vector_wise and not compact and is_plain_call((x, weight, bias)):
+            ctx.launches = prepare_switchback(x, weight, bias)
+        if ctx.launches:
+            y, absmax = ctx.launches.forward(x, weight, bias)
+            ctx.save_for_backward(x, weight, absmax)
+            return y  # type: ignore[no-any-return]
         quantized_x, quantized_w = quantize_with_absmax(x), _quantize_weight(weight, vector_wise)
         saved = (*quantized_x, *quantized_w) if compact else (x, weight, quantized_w[1])
         ctx.save_for_backward(*saved)
-        ctx.vector_wise, ctx.compact = vector_wise, compact
         return _multiply(quantized_x, quantized_w, bias, vector_wise, x.dtype)
 
     @staticmethod
@@ -53,7 +61,9 @@ class _SwitchBack(torch.autograd.Function):
         # Autograd may give any layout, and each is compiled for.
         grad, saved = grads[0].contiguous(), ctx.saved_tensors
         grad_x = grad_weight = grad_bias = None
-        if ctx.needs_input_grad[0]:
+        if ctx.needs_input_grad[0] and ctx.launches and is_plain_call((grad, saved[1])):
+            grad_x = ctx.launches.backward(grad, saved[1], saved[2])
+        elif ctx.needs_input_grad[0]:
             if ctx.compact:
                 turned = saved[2].T.contiguous(), saved[3]
             elif ctx.vector_wise:

@@ -55,6 +55,19 @@ def int_scaled_matmul(a: Tensor, b: Tensor, scales1: Tensor) -> Tensor:
     return c
 
 
+def dequantizing_product(
+    state_x: torch.dtype,
+    state_w: torch.dtype,
+    bias: torch.dtype | None,
+    mixed: bool,
+    out: torch.dtype,
+) -> tuple[str, dict[str, object]]:
+    """The kernel's name and its parameters."""
+    parameters = {"STATE": state_x, "STATE_W": state_w, "OUT": out, "MIXED": mixed}
+    with_bias = {"HAS_BIAS": False} if bias is None else {"HAS_BIAS": True, "BIAS": bias}
+    return "int8_matmul_dequantize", parameters | with_bias
+
+
 def _multiply(
     a: Tensor,
     b: Tensor,
@@ -65,9 +78,8 @@ def _multiply(
     dtype: torch.dtype,
 ) -> Tensor:
     y = a.new_empty(a.shape[0], b.shape[1], dtype=dtype)
-    parameters = {"STATE": state_x.dtype, "STATE_W": state_w.dtype, "OUT": dtype, "MIXED": mixed}
-    parameters |= optional("HAS_BIAS", "BIAS", bias)
-    launch("int8_matmul_dequantize", parameters, a, b, state_x, state_w, bias, y)
+    types = state_x.dtype, state_w.dtype, None if bias is None else bias.dtype
+    launch(*dequantizing_product(*types, mixed, dtype), a, b, state_x, state_w, bias, y)
     return y
 
 
