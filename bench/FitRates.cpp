@@ -30,8 +30,10 @@ static constexpr std::pair<StringLiteral, double Rates::*> fittedRates[] = {
     RATE(sharedClock),  RATE(sharedRead),     RATE(loadedByte),
     RATE(streamedByte), RATE(memoryByte),     RATE(cacheBytes),
     RATE(unevenness),   RATE(runBytes),       RATE(inStep),
-    RATE(scattered),    RATE(gathered),       RATE(copiedElement),
-    RATE(plainOp),      RATE(line),           RATE(pass),
+    RATE(scattered),    RATE(gathered),       RATE(copy),
+    RATE(copiedLine),   RATE(crossing),       RATE(queue),
+    RATE(plainLaunch),  RATE(block),          RATE(plainOp),
+    RATE(line),         RATE(plainBox),       RATE(pass),
     RATE(exchange),     RATE(stall),          RATE(reduction),
     RATE(turn),         RATE(lonely)};
 #undef RATE
@@ -112,8 +114,8 @@ public:
       : folder(folder), target(target), variants(variants) {}
 
   Expected<std::vector<Shape>> readSurvey(StringRef path);
-  /// Searches outwards from the target's rates.
-  Rates fit(ArrayRef<Shape> shapes);
+  /// Searches outwards from the target's rates, moving `only` these, if any.
+  Rates fit(ArrayRef<Shape> shapes, ArrayRef<std::string> only);
   /// One line for each kernel.
   std::string describeLoss(ArrayRef<Shape> shapes, const Rates &rates);
 
@@ -257,7 +259,7 @@ double Fitter::measureMisfit(const Shape &shape) const {
   return lost / odds + errorWeight * errors / weights;
 }
 
-Rates Fitter::fit(ArrayRef<Shape> shapes) {
+Rates Fitter::fit(ArrayRef<Shape> shapes, ArrayRef<std::string> only) {
   const Rates start = target.rates;
   auto measure = [&](const Rates &rates) {
     target.rates = rates;
@@ -278,6 +280,8 @@ Rates Fitter::fit(ArrayRef<Shape> shapes) {
     double before = least;
     for (auto [name, rate] : fittedRates)
       for (double change : {step, -step}) {
+        if (!only.empty() && !is_contained(only, name))
+          continue;
         Rates next = best;
         next.*rate *= std::exp(change);
         if (double misfit = measure(next); misfit < least)
@@ -298,14 +302,13 @@ std::string Fitter::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
     SmallVector<size_t> kept =
         chooseFew(model.candidates, sampleProblems(model.source->getKernel()),
                   target, variants);
-    auto describe = [&, own = &model](bool inModule) -> std::string {
+    auto describe = [&, own = &model](ArrayRef<size_t> field) -> std::string {
       double sum = 0, worst = 0;
       size_t count = 0, timed = 0;
       for (const Shape &shape : shapes) {
         if (shape.model != own)
           continue;
         ++count;
-        auto field = inModule ? kept : to_vector(own->timed);
         size_t pick = *min_element(field, [&](size_t a, size_t b) {
           return estimate(a, shape) < estimate(b, shape);
         });
@@ -321,11 +324,12 @@ std::string Fitter::describeLoss(ArrayRef<Shape> shapes, const Rates &rates) {
     };
     if (any_of(shapes,
                [own = &model](const Shape &s) { return s.model == own; }))
-      text +=
-          formatv("    {0} {1}\n      among all that were timed: {2}\n"
-                  "      among a module's variants: {3}\n",
-                  key.first, key.second.empty() ? "" : spellChoice(key.second),
-                  describe(false), describe(true));
+      text += formatv(
+          "    {0} {1}\n      among all that were timed: {2}\n"
+          "      among a module's variants: {3}\n"
+          "      with the defaults alone: {4}\n",
+          key.first, key.second.empty() ? "" : spellChoice(key.second),
+          describe(to_vector(model.timed)), describe(kept), describe(kept[0]));
   }
   return text;
 }
@@ -344,6 +348,8 @@ int main(int argc, char **argv) {
   cl::opt<bool> keepsRates(
       "keep", cl::cat(own),
       cl::desc("Judge the old rates, and fit no new ones"));
+  cl::list<std::string> only("only", cl::CommaSeparated, cl::cat(own),
+                             cl::desc("Fit these rates, and keep the others"));
   cl::opt<std::string> targetName("target", cl::cat(own),
                                   cl::init(CompileOptions().target),
                                   cl::desc("The target that was timed"));
@@ -362,6 +368,9 @@ int main(int argc, char **argv) {
   Target target = *known;
   if (sms)
     target.rates.sms = sms;
+  for (StringRef name : only)
+    if (!is_contained(make_first_range(fittedRates), name))
+      orExit(createStringError("there is no rate " + name));
   if (listed.empty() == surveyPaths.empty())
     orExit(createStringError("give either --list or a survey"));
   if (!listed.empty()) {
@@ -379,7 +388,7 @@ int main(int argc, char **argv) {
     surveys.push_back(orExit(fitter.readSurvey(path)));
   std::optional<Rates> fitted;
   if (!keepsRates) {
-    fitted = fitter.fit(surveys[0]);
+    fitted = fitter.fit(surveys[0], only);
     for (auto [name, rate] : fittedRates)
       outs() << format("    /*%s=*/%.3g,\n", name.data(), *fitted.*rate);
   }

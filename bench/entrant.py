@@ -21,8 +21,6 @@ from torch import Tensor, uint8
 _TUNES = os.environ.get("BENCH_TUNE") == "1"
 # A row has a partial sum for each so many columns.
 _WIDTH = 64
-# The most of a row that rms_norm and softmax keep in registers.
-_MAX_ROW_BN = 16384
 
 _tuned: set[object] = set()
 
@@ -142,16 +140,12 @@ def add(x: Tensor, y: Tensor, z: Tensor) -> None:
     _call(load("add", T="f32"), x, y, z)
 
 
-def _whole_row(x: Tensor) -> int:
-    return min(1 << (x.shape[1] - 1).bit_length(), _MAX_ROW_BN)
-
-
 def rms_norm(x: Tensor, weight: Tensor, eps: float, y: Tensor) -> None:
-    _call(load("rms_norm", T="bf16", BN=_whole_row(x)), x, weight, eps, y)
+    _call(load("rms_norm", T="bf16"), x, weight, eps, y)
 
 
 def softmax(x: Tensor, y: Tensor) -> None:
-    _call(load("softmax", T="bf16", BN=_whole_row(x)), x, y)
+    _call(load("softmax", T="bf16"), x, y)
 
 
 def _attention(causal: bool, *tensors: Tensor) -> None:

@@ -45,7 +45,11 @@ def _draw_experts(draws: random.Random) -> Sizes:
 
 def draw_sizes(kernel: str, draws: random.Random) -> Sizes:
     if kernel in _ROW_KERNELS:
-        return _draw_rows(draws)
+        sizes = _draw_rows(draws)
+        # A transpose with other rows is not aligned, and its settings would compile again.
+        return (
+            sizes | {"M": sizes["M"] + -sizes["M"] % 16} if kernel == "quantize_global" else sizes
+        )
     if "attention" in kernel:
         return _draw_attention(draws)
     if kernel.startswith("moe_"):

@@ -2,7 +2,7 @@
 // The first BN columns of a row stay in registers. Any others are read thrice.
 
 !T  = bf16  // or f16, f32
-#BN = #tile.any_of<4096, 128, 512, 1024, 2048, 8192, 16384>
+#BN = #tile.any_of<4096, 1024, 2048, 8192, 16384>
 
 !X = !tile.of<!T, #BN>
 !F = !tile.of<f32, #BN>

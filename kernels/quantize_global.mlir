@@ -5,8 +5,8 @@
 
 !T         = f16  // or bf16, f32
 #TRANSPOSE = false
-#BM        = #tile.any_of<128, 4, 16, 32, 64>
-#BN        = #tile.any_of<128, 64, 256, 1024>
+#BM        = #tile.any_of<128, 16, 32, 64>
+#BN        = #tile.any_of<128, 64, 256>
 
 #Plain = #tile.is<#TRANSPOSE, false>
 !X     = !tile.of<!T, #BM, #BN>

@@ -6,7 +6,7 @@
 !WEIGHT       = !T
 #HAS_RESIDUAL = false
 #HAS_RSTD     = false
-#BN           = #tile.any_of<4096, 128, 512, 1024, 2048, 8192, 16384>
+#BN           = #tile.any_of<4096, 1024, 2048, 8192, 16384>
 
 !X = !tile.of<!T, #BN>
 !W = !tile.of<!WEIGHT, #BN>

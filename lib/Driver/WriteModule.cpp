@@ -158,6 +158,8 @@ static json::Value describeCost(const Cost &cost, tile::KernelOp kernel) {
     object["crowding"] = cost.terms.crowding;
   if (cost.terms.item_crowding != 0)
     object["item_crowding"] = cost.terms.item_crowding;
+  if (cost.terms.longest != 0)
+    object["longest"] = cost.terms.longest;
   if (cost.occupancy > 1)
     object["occupancy"] = cost.occupancy;
   return object;

@@ -48,7 +48,11 @@ static double countRuns(Region &region) {
 
 /// The instructions that `op` takes for each element.
 static double countInstructions(Operation *op, bool feedsDot) {
-  constexpr double slow = 4, widening = 2, paired = 0.5;
+  constexpr double exact = 24, slow = 4, widening = 2, paired = 0.5;
+  // Each element takes a branch, and a zero, as padding is, takes a call.
+  if (auto division = dyn_cast<arith::DivFOp>(op);
+      division && division.getFastmath() == arith::FastMathFlags::none)
+    return exact;
   if (isa<arith::DivFOp, math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op,
           math::TanhOp, math::ErfOp>(op))
     return slow;
@@ -61,6 +65,17 @@ static double countInstructions(Operation *op, bool feedsDot) {
   return element.isInteger()                   ? 0
          : tile::getElementBytes(element) == 2 ? paired
                                                : 1;
+}
+
+/// A thread that holds a whole square, as wide as its accesses, turns that for
+/// nothing. Otherwise the elements move one by one.
+static double countTransposing(RankedTensorType tile, int64_t threads) {
+  constexpr double oneByOne = 64;
+  int64_t side =
+      16 / std::max<int64_t>(tile::getElementBytes(tile.getElementType()), 2);
+  return tile.getNumElements() < side * side * threads
+             ? oneByOne * double(tile.getNumElements())
+             : 0;
 }
 
 namespace {
@@ -150,6 +165,12 @@ static int64_t getRunBytes(const Access &access) {
          tile::getElementBytes(type.getElementType());
 }
 
+static cta::SmemType getBufferType(const Access &load) {
+  return cta::SmemType::get(load.getType().getShape(),
+                            load.getType().getElementType(),
+                            load.getContiguousAxis().value_or(0));
+}
+
 static double countLines(const Access &access) {
   return getBytes(access.getType()) /
          double(std::min(getRunBytes(access), lineBytes));
@@ -189,7 +210,9 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) {
   Operation *loop = op->getParentOfType<LoopLikeOpInterface>();
   Path path = guessPath(load, operands);
   if (path != Path::Direct) {
-    tally.ringed += bytes;
+    // A buffer has whole groups of lines, as a dot's operands do anyway.
+    tally.ringed +=
+        work.hasDot ? bytes : weight * double(getBufferType(load).getBytes());
     tally.turns += turning.insert(loop).second ? weight : 0;
     work.gathers |= load.isIndexed();
   } else if (type.getRank() > int(work.hasDot) &&
@@ -210,24 +233,27 @@ void Counter::addLoad(Tally &tally, const Access &load, double weight) {
   int64_t length = getRunBytes(load);
   tally.runs += type.getRank() == 2 ? streamed / double(length) : 0;
   if (path == Path::ByThreads)
-    tally.copied += weight * double(type.getNumElements());
+    tally.copied += weight * countLines(load);
   if (path != Path::Ring)
     return;
   // An operand lies in whole panels, however narrow that makes them.
-  int64_t panel =
-      operands.find(load.getValue())
-          ? cta::SmemType::get(type.getShape(), type.getElementType(),
-                               load.getContiguousAxis().value_or(0))
-                .getSwizzle()
-          : lineBytes;
+  int64_t panel = operands.find(load.getValue())
+                      ? getBufferType(load).getSwizzle()
+                      : lineBytes;
   tally.boxes +=
       weight *
       double(type.getRank() == 1 ? 1 : llvm::divideCeilSigned(length, panel));
 }
 
-/// Threads lie along the last axis, with 16 bytes each.
+/// With no dot, threads lie along the last axis, with 16 bytes each.
 void Counter::addReduction(Tally &tally, tile::ReduceOp op,
                            double weight) const {
+  if (work.hasDot) {
+    auto result = dyn_cast<RankedTensorType>(op.getType());
+    if (work.isSwapped && result)
+      tally.exchanged += weight * double(result.getNumElements());
+    return;
+  }
   auto tile = cast<RankedTensorType>(op->getOperand(0).getType());
   int64_t along = std::clamp<int64_t>(tile.getShape().back() / 8, 1, threads);
   int64_t rows = tile.getNumElements() / tile.getShape().back();
@@ -252,9 +278,11 @@ void Counter::add(Tally &tally, Operation *op, double runs) {
         add(tally, &inner, times);
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return addDot(tally, dot, weight);
-  if (auto reduce = dyn_cast<tile::ReduceOp>(op); reduce && !work.hasDot)
+  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
     addReduction(tally, reduce, weight);
-  tally.reductions += isa<tile::TransposeOp>(op) ? weight : 0;
+  if (auto transpose = dyn_cast<tile::TransposeOp>(op);
+      transpose && !work.hasDot)
+    tally.elementOps += weight * countTransposing(transpose.getType(), threads);
   if (std::optional<Access> access = Access::of(op)) {
     tally.lines += weight * countLines(*access);
     if (!access->isStore())
@@ -269,7 +297,8 @@ void Counter::add(Tally &tally, Operation *op, double runs) {
     if (auto tile =
             dyn_cast<RankedTensorType>(op->getOperands().back().getType()))
       tally.elementOps +=
-          weight * double(tile.getNumElements()) *
+          weight *
+          double(std::max(tile.getNumElements(), work.hasDot ? 0 : threads)) *
           countInstructions(op, operands.feedsDot(op->getResult(0)));
   }
 }
@@ -291,7 +320,10 @@ BlockWork BlockWork::of(tile::KernelOp kernel) {
   tile::GridOp grid = *kernel.getBody()->getOps<tile::GridOp>().begin();
   BlockWork work;
   work.grid = Count::of(grid);
-  work.hasDot = contains<tile::DotOp>(grid);
+  grid.walk([&](tile::DotOp dot) {
+    work.hasDot = true;
+    work.isSwapped |= policy::divide(dot).isSwapped;
+  });
   if (!work.hasDot)
     work.registers =
         Registers(grid, cta::getSchedule(kernel).warpgroups * threadsPerGroup)
@@ -309,7 +341,6 @@ BlockWork BlockWork::of(tile::KernelOp kernel) {
   for (Operation &op : *grid.getBody())
     counter.add(work.rest, &op, 1);
   grid.walk([&](tile::DotOp dot) {
-    work.isSwapped |= policy::divide(dot).isSwapped;
     if (!isa<scf::ForOp>(dot->getParentOp()))
       return;
     if (Target::of(dot).hasWgmma) {

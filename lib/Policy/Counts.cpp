@@ -21,7 +21,7 @@ int64_t Count::evaluate(ArrayRef<int64_t> dims) const {
 
 double Count::getTypical() const {
   return !dim        ? double(evaluate({}))
-         : step <= 2 ? typicalSteps
+         : step == 1 ? typicalSteps
                      : double(typicalLength) / double(step);
 }
 
@@ -118,7 +118,7 @@ Count Count::of(scf::ForOp loop) {
     known->constant -= limit(*start);
     return *known;
   }
-  // As under a causal mask, such a loop goes half way on average.
   Count whole = known ? *known : guessBound(loop, loop.getInductionVar(), step);
-  return whole.dividedBy(mayEndEarly(loop) ? 2 : 1);
+  whole.varies = mayEndEarly(loop);
+  return whole;
 }

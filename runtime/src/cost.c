@@ -37,7 +37,7 @@ double twi_estimate(const struct CostTerms *terms,
   int64_t last_crowd =
       ((load->items - 1) % load->clusters) * load->occupancy / load->clusters;
   double full = time_item(terms, trips, load->occupancy - 1);
-  double own = time_item(terms, trips, last_crowd);
+  double own = time_item(terms, trips * larger(terms->longest, 1), last_crowd);
   double reread =
       larger(trips * terms->held - terms->cache / smaller(items, clusters), 0);
   double memory = (load->bytes / items + reread) * terms->kib / 1024;

@@ -20,7 +20,7 @@ struct CostTerms {
   TWI_COST_TERMS(TWI_DECLARE)
 #undef TWI_DECLARE
   /// Optional.
-  int crowding, item_crowding;
+  int crowding, item_crowding, longest;
 };
 
 struct Workload {

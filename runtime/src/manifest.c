@@ -279,6 +279,7 @@ static tw_status read_cost(const Reader *r, const Json *json, Variant *out) {
       {VALUE("work", JSON_NULL, &work), OPTIONAL},
       {NUMBER("occupancy", 1, 16, &out->cost->occupancy), OPTIONAL},
       {NUMBER("crowding", 0, INT_MAX, &out->cost->terms.crowding), OPTIONAL},
+      {NUMBER("longest", 0, INT_MAX, &out->cost->terms.longest), OPTIONAL},
       {NUMBER("item_crowding", 0, INT_MAX, &out->cost->terms.item_crowding),
        OPTIONAL}));
   if (!work && !out->has_work)

@@ -27,15 +27,15 @@ struct Tally {
   double runs = 0;
   /// The lines of 128 bytes that the accesses touch, in whole or in part.
   double lines = 0;
-  /// The copies that the producer starts, and the elements that its threads
-  /// copy one by one.
+  /// The copies that the producer starts, and the lines that its threads
+  /// copy themselves.
   double boxes = 0, copied = 0;
   /// What of `loaded` goes through rings, and how many times those turn.
   double ringed = 0, turns = 0;
   /// What of `stored` goes to indices.
   double scattered = 0;
   /// How often the threads wait for loads of their own, and for each other to
-  /// reduce or transpose. And the values that each thread has to exchange for
+  /// reduce. And the values that each thread has to exchange for
   /// that.
   double stalls = 0, reductions = 0, exchanged = 0;
   /// The passes through the body of the grid or of a loop.

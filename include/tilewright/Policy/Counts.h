@@ -19,6 +19,8 @@ struct Count {
   int64_t constant = 0, step = 1;
   std::optional<unsigned> groups = {};
   int64_t padding = 0;
+  /// Whether this is only the most, as for the loop under a causal mask.
+  bool varies = false;
 
   /// One for each axis.
   static llvm::SmallVector<Count, 3> of(tile::GridOp grid);
@@ -28,7 +30,7 @@ struct Count {
   /// For weighing one loop against another, before any size is known.
   double getTypical() const;
   Count dividedBy(int64_t parts) const {
-    return {dim, constant, step * parts, groups, padding};
+    return {dim, constant, step * parts, groups, padding, varies};
   }
 };
 

@@ -50,14 +50,20 @@ struct Rates {
   /// What blocks that share loads wait for each other on each trip.
   double inStep;
   /// What a scattered byte takes beyond a stored one, and the latency of a
-  /// gather, as multiples. An element that a producer's thread copies.
-  double scattered, gathered, copiedElement;
-  /// With no dot, for one SM: an op on one element, a line of an access, a
-  /// warpgroup's pass through a body, and a value that each of its threads
-  /// exchanges to reduce.
-  double plainOp, line, pass, exchange;
+  /// gather, as multiples.
+  double scattered, gathered;
+  /// Where a producer's threads copy: for each trip, and for each line.
+  double copy, copiedLine;
+  /// A result of a reduction across the warps that hold a swapped dot's result.
+  double crossing;
+  /// What a launch takes to clear the queue of a dynamic schedule.
+  double queue;
+  /// With no dot: a launch, and for one SM, the start of a block, an op on one
+  /// element, a line of an access, a copy, a warpgroup's pass through a body,
+  /// and a value that each of its threads exchanges to reduce.
+  double plainLaunch, block, plainOp, line, plainBox, pass, exchange;
   /// A block's waits for its own loads, for a reduction and for a full slot.
-  /// And how much longer one warpgroup alone takes over its instructions.
+  /// And a lone warpgroup's time for its instructions, as a multiple.
   double stall, reduction, turn, lonely;
 };
 

@@ -153,6 +153,9 @@ def _forward(
         # Beside the largest tile, the bounds of a share would spill.
         tiles["ROWS"] = min(tiles["ROWS"], 64)
         parts[:] = written = [x.new_empty(splits, *x.shape, dtype=torch.float32) for x in (o, lse)]
+    if splits > 1 or table is not None:
+        # The cost model sees neither the shares nor how full the pages are.
+        tiles["variants"] = 1
     if starts is not None:
         # Rows that no tile reaches then count as failures, and are made the slow way.
         written[1].fill_(math.nan)
