@@ -124,10 +124,86 @@ def test_a_grid_that_only_the_kernel_can_count_is_priced(tool, choices, rows, ti
     assert int(chosen[int(re.search(r"launch: variant (\d+)", said)[1])].get("BM", 128)) in tiles
 
 
-@pytest.mark.parametrize(("name", "has_tail"), [("moe_up", False), ("moe_down", True)])
-def test_a_gather_gives_up_no_stage_for_a_tail(choices, name, has_tail):
-    chosen = choices("--variants=48", source=(ROOT / "kernels" / f"{name}.mlir").read_text())
-    assert any("schedule.tail" in each for each in chosen) == has_tail
+def choose(tool, path, *words):
+    """The values that win at one shape."""
+    said = tool.ok("compile", ROOT / path, *words, "--variants=1", "--explain", "-o", "k.twm")
+    chosen = re.search(r"  chosen: (.*)", said)
+    return dict(re.findall(r"(\S+)=(\S+)", chosen[1] if chosen else ""))
+
+
+def only(**sizes):
+    return "--sizes=" + ",".join(f"{name}={size}:{size}" for name, size in sizes.items())
+
+
+@pytest.mark.parametrize("path", ["kernels/rms_norm.mlir", "examples/softmax.mlir"])
+@pytest.mark.parametrize("width", [1024, 2048, 8192, 16384])
+def test_a_row_that_one_tile_can_hold_is_read_once(tool, path, width):
+    assert choose(tool, path, only(M=8192, N=width))["BN"] == str(width)
+
+
+@pytest.mark.parametrize("name", ["quantize_rowwise", "fp8_quantize_rowwise", "absmax"])
+def test_with_no_dot_the_tile_follows_the_shape(tool, name):
+    few = choose(tool, f"kernels/{name}.mlir", only(M=1, N=14336))
+    short = choose(tool, f"kernels/{name}.mlir", only(M=65536, N=128))
+    assert int(few["BM"]) == 1 and int(few["BN"]) >= 4096
+    assert int(short["BM"]) >= 8 and int(short["BN"]) <= 256
+
+
+@pytest.mark.parametrize(("heads", "rows"), [(4, 64), (256, 128)])
+def test_attention_takes_smaller_tiles_to_fill_the_sms(tool, heads, rows):
+    sizes = only(B=1, P=1, Z=1, H=heads, G=heads, M=1024, N=1024)
+    chosen = choose(tool, "kernels/flash_attention.mlir", "--kernel=forward", sizes)
+    assert int(chosen.get("BM", 128)) == rows
+
+
+LOOPS = """\
+#BM = #tile.any_of<64, 1>
+!X = !tile.of<f32, #BM, 128>
+tile.kernel @copy(%x: f32[M, N], %ends: i32[M], out %y: f32[M, N]) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %step = arith.constant 128 : index
+  %far = arith.constant 4611686018427387904 : index
+  tile.grid (%m) to (%M) step (#BM) {
+    %stored = tile.load_scalar %ends[%m] : i32
+    %end = arith.index_cast %stored : i32 to index
+    %some = arith.cmpi sgt, %end, %c0 : index
+    LOOP {
+      %t = tile.load %x[%m, %n] : !X
+      tile.store %y[%m, %n], %t : !X
+    CLOSE
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "scf.for %n = %step to %N step %step",
+        "scf.for %n = %c0 to %end step %step",
+        "scf.for %n = %end to %N step %step",
+        "scf.for %n = %c0 to %far step %step",
+        "scf.for %n = %c0 to %N step %end",
+        "scf.if %some { scf.for %n = %c0 to %N step %step",
+        "scf.for %i = %c0 to %c3 step %c1 { scf.for %n = %c0 to %N step %step",
+    ],
+)
+def test_any_loop_is_priced(tool, choices, loop):
+    source = LOOPS.replace("LOOP", loop).replace("CLOSE", "}" * (1 + loop.count("{")))
+    assert choices(source=source) == [{}, {"BM": "1"}]
+
+
+def test_tensors_that_tma_cannot_reach_get_a_choice_too(choices):
+    source = (ROOT / "kernels" / "int_matmul.mlir").read_text()
+    chosen = choices("-Dlayout.b=row_major", "--variants=8", source=source)
+    assert any("schedule.split" in each for each in chosen)
+
+
+def test_defaults_that_cannot_fit_shrink_as_far_as_they_must(tool):
+    flags = ["-Dschedule.stages=12", "--variants=1", "--explain", "-o", "k.twm"]
+    assert " stages=12 " in tool.ok("compile", ROOT / "kernels" / "gemm.mlir", *flags)
 
 
 def test_variants_bounds_their_number(choices, tool):

@@ -59,6 +59,24 @@ def test_the_cost_counts_trips():
     assert [kernel.plan(*gemm_args(k=64 * trips)).variant for trips in (9, 11)] == [0, 1]
 
 
+def test_a_loop_that_starts_past_its_end_costs_nothing():
+    late = priced(128, item=500, trip=300, trips=["add", "K", -4096])
+    assert module(priced(128, item=400), late).plan(*gemm_args()).variant == 0
+
+
+def test_the_longest_item_ends_the_last_wave():
+    for longest, cheapest in (1, 1), (2, 0):
+        kernel = module(priced(128, trip=300), priced(128, trip=200, longest=longest))
+        assert kernel.plan(*gemm_args()).variant == cheapest
+
+
+def test_blocks_on_one_sm_slow_each_others_items(driver):
+    driver.state.blocks_per_sm = 2
+    shared = priced(128, item=200, item_crowding=500, occupancy=2)
+    kernel = module(priced(128, item=300), shared)
+    assert [kernel.plan(*gemm_args(m=128 * n)).variant for n in (132, 264)] == [1, 0]
+
+
 def test_no_choice_is_remembered_for_other_sizes():
     """There are more sizes than places to remember them, and each comes twice in a row."""
     kernel = module(priced(128, trip=300), priced(128, trip=200, start=1050))
