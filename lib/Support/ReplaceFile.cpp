@@ -4,7 +4,6 @@
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/raw_ostream.h"
 
 using namespace llvm;
 
@@ -13,22 +12,32 @@ bool tilewright::isSpecialFile(StringRef path) {
   return !sys::fs::is_other(path, special) && special;
 }
 
+std::string tilewright::makeUniquePath(const Twine &path) {
+  SmallString<16> suffix;
+  sys::fs::createUniquePath(".%%%%%%%%%%%%", suffix, /*MakeAbsolute=*/false);
+  return (path + suffix).str();
+}
+
+std::error_code tilewright::writeFile(StringRef path,
+                                      function_ref<void(raw_ostream &)> write) {
+  std::error_code error;
+  raw_fd_ostream out(path, error);
+  if (error)
+    return error;
+  write(out);
+  out.close();
+  error = out.error();
+  out.clear_error();
+  return error;
+}
+
 std::error_code tilewright::replaceFile(StringRef path, StringRef bytes) {
   if (isSpecialFile(path))
     return std::make_error_code(std::errc::operation_not_supported);
-  // LLVM's patterns for unique names would also apply to the rest of the path.
-  SmallString<16> suffix;
-  sys::fs::createUniquePath(".%%%%%%%%%%%%", suffix, /*MakeAbsolute=*/false);
-  std::string partial = (path + suffix).str();
-  std::error_code error;
-  raw_fd_ostream out(partial, error);
-  if (error)
-    return error;
-  out << bytes;
-  out.close();
-  error = out.has_error() ? out.error() : sys::fs::rename(partial, path);
-  out.clear_error();
-  if (error)
-    std::ignore = sys::fs::remove(partial);
+  std::string draft = makeUniquePath(path);
+  std::error_code error =
+      writeFile(draft, [&](raw_ostream &out) { out << bytes; });
+  if (error || (error = sys::fs::rename(draft, path)))
+    std::ignore = sys::fs::remove(draft);
   return error;
 }

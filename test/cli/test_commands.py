@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from tool import GEMM, INT_MATMUL
+from tool import COPY, GEMM, INT_MATMUL
 
 
 @pytest.mark.parametrize("command", [[], ["compile"], ["run"], ["inspect"], ["embed"]])
@@ -60,6 +60,17 @@ def test_text_goes_to_a_file_or_alone_to_standard_output(tool):
     assert printed.stdout == (tool.folder / "k.ptx").read_text()
     assert explanation and explanation in printed.stderr
     assert tool.ok(*words, "/dev/null") == explanation
+
+
+def test_a_folder_may_have_a_percent_sign(tool):
+    x = np.arange(96, dtype=np.float32).reshape(6, 16)
+    folder = tool.folder / "100%"
+    folder.mkdir()
+    tool.ok("compile", tool.write("copy.mlir", COPY), "-o", "100%/k%.twm")
+    tool.ok("run", "100%/k%.twm", *tool.save(x=x), "--device", "cpu", "--out", "100%")
+    tool.ok("embed", "100%/k%.twm", "--out", "100%")
+    assert np.array_equal(np.load(folder / "y.npy"), x)
+    assert {path.name for path in folder.iterdir()} == {"k%.twm", "y.npy", "copy.h", "copy.c"}
 
 
 def test_a_windows_file_gives_the_same_module(tool):

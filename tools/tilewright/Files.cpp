@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
@@ -35,42 +36,32 @@ Error cli::checkOutputs(ArrayRef<Output> outputs,
   return Error::success();
 }
 
-static Error fill(const Output &output, llvm::raw_fd_ostream &stream) {
-  output.write(stream);
-  stream.flush();
-  std::error_code error = stream.error();
-  stream.clear_error();
-  return error ? cannotWrite(output.path, error.message()) : Error::success();
-}
-
 Error cli::writeOutputs(ArrayRef<Output> outputs) {
-  std::vector<std::pair<std::string, fs::TempFile>> pending;
+  std::vector<std::pair<std::string, std::string>> drafts;
   llvm::scope_exit discard([&] {
-    for (auto &[path, file] : pending)
-      llvm::consumeError(file.discard());
+    for (const auto &[draft, path] : drafts) {
+      std::ignore = fs::remove(draft);
+      llvm::sys::DontRemoveFileOnSignal(draft);
+    }
   });
   for (const Output &output : outputs) {
-    if (isSpecialFile(output.path)) {
-      std::error_code error;
-      llvm::raw_fd_ostream stream(output.path, error);
-      TRY(error ? cannotWrite(output.path, error.message())
-                : fill(output, stream));
-      continue;
+    std::string place = output.path;
+    if (!isSpecialFile(output.path)) {
+      // A link keeps pointing at the file, as with any other way of writing.
+      SmallString<128> path;
+      if (fs::real_path(output.path, path))
+        path = output.path;
+      place = makeUniquePath(path);
+      llvm::sys::RemoveFileOnSignal(place);
+      drafts.emplace_back(place, path.str());
     }
-    // A link keeps pointing at the file, as with any other way of writing.
-    SmallString<128> path;
-    if (fs::real_path(output.path, path))
-      path = output.path;
-    fs::TempFile file = TAKE(restate(fs::TempFile::create(path + ".%%%%%%.tmp"),
-                                     "cannot write " + output.path + ": "));
-    llvm::raw_fd_ostream stream(file.FD, /*shouldClose=*/false);
-    pending.emplace_back(path.str(), std::move(file));
-    TRY(fill(output, stream));
+    if (std::error_code error = writeFile(place, output.write))
+      return cannotWrite(output.path, error.message());
   }
-  for (; !pending.empty(); pending.pop_back()) {
-    auto &[path, file] = pending.back();
-    if (Error error = file.keep(path))
-      return cannotWrite(path, toString(std::move(error)));
-  }
+  // A file that is mounted by itself can only be written over.
+  for (const auto &[draft, path] : drafts)
+    if (fs::rename(draft, path))
+      if (std::error_code error = fs::copy_file(draft, path))
+        return cannotWrite(path, error.message());
   return Error::success();
 }
