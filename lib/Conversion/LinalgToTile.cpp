@@ -11,6 +11,7 @@
 
 #include "tilewright/Conversion/LinalgToTile.h"
 #include "WriteKernel.h"
+#include "tilewright/Support/Folders.h"
 #include "tilewright/Support/ReplaceFile.h"
 
 #include "mlir/Parser/Parser.h"
@@ -120,8 +121,9 @@ LogicalResult LinalgToTilePass::convert(func::FuncOp function) {
       return emitError(function.getLoc())
              << "the kernel would replace its own source, " << path
              << "; choose another kernel-dir";
-    std::error_code error = llvm::sys::fs::create_directories(kernelDir);
-    if (error || (error = replaceFile(path, file.text)))
+    if (llvm::Error error = makeFolder(kernelDir))
+      return emitError(function.getLoc(), toString(std::move(error)));
+    if (std::error_code error = replaceFile(path, file.text))
       return emitError(function.getLoc())
              << "cannot write " << path << ": " << error.message();
   }

@@ -1,1 +1,1 @@
-tilewright_add_library(TilewrightSupport ReplaceFile.cpp)
+tilewright_add_library(TilewrightSupport Folders.cpp ReplaceFile.cpp)

@@ -73,6 +73,14 @@ def test_a_folder_may_have_a_percent_sign(tool):
     assert {path.name for path in folder.iterdir()} == {"k%.twm", "y.npy", "copy.h", "copy.c"}
 
 
+def test_new_folders_follow_the_umask(tool):
+    tool.ok("compile", tool.write("copy.mlir", COPY), "-o", "k.twm")
+    for name, *flags in ["embed"], ["run", "--random", "M=4,N=8", "--device", "cpu"]:
+        assert tool.start(name, "k.twm", *flags, "--out", f"{name}/in", umask=0o022).returncode == 0
+        for folder in name, f"{name}/in":
+            assert (tool.folder / folder).stat().st_mode & 0o777 == 0o755
+
+
 def test_a_windows_file_gives_the_same_module(tool):
     text = "// größe\n" + INT_MATMUL.read_text()
     tool.ok("compile", tool.write("clean.mlir", text), "-o", "clean.twm")

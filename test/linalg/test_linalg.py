@@ -166,6 +166,14 @@ def test_the_source_is_not_overwritten(tool):
     assert path.read_text() == text
 
 
+def test_a_new_folder_follows_the_umask(tool):
+    folder = tool.folder / "kernels"
+    source = ROOT / "examples" / "linalg" / "bias_gelu.mlir"
+    words = [OPT, source, f"--convert-linalg-to-tile=kernel-dir={folder}"]
+    subprocess.run(words, capture_output=True, check=True, umask=0o022)
+    assert folder.stat().st_mode & 0o777 == 0o755
+
+
 def run(tool, text, *scalars, **arrays):
     """Runs the IR that the pass gives for a function with one result."""
     tool.run(tool.write("ir.mlir", convert(tool, text)), *tool.save(**arrays), *scalars)

@@ -3,8 +3,7 @@
 #include "CBindings.h"
 #include "Files.h"
 #include "tilewright/Jit/Module.h"
-
-#include "llvm/Support/FileSystem.h"
+#include "tilewright/Support/Folders.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
@@ -52,7 +51,6 @@ Error cli::embedCommand(ArrayRef<const char *> words) {
       {stem + ".c",
        [&](raw_ostream &out) { writeCSource(out, kernel, name, image); }}};
   TRY(checkOutputs(outputs, options.path.getValue()));
-  if (std::error_code error = llvm::sys::fs::create_directories(options.folder))
-    return fail("cannot make " + options.folder + ": " + error.message());
+  TRY(makeFolder(options.folder));
   return writeOutputs(outputs);
 }

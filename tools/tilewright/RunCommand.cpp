@@ -4,6 +4,7 @@
 #include "Files.h"
 #include "Reference.h"
 #include "Timing.h"
+#include "tilewright/Support/Folders.h"
 #include "tilewright/Tensor/TensorFile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -142,9 +143,7 @@ static SmallVector<Output> planOutputs(tile::KernelOp kernel,
 }
 
 static Error save(ArrayRef<Output> outputs, StringRef directory) {
-  if (std::error_code error =
-          fs::create_directories(directory, true, fs::perms::all_all))
-    return fail("cannot create " + directory + ": " + error.message());
+  TRY(makeFolder(directory));
   TRY(writeOutputs(outputs));
   for (const Output &output : outputs)
     outs() << "wrote " << output.path << '\n';
