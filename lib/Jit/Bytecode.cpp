@@ -7,12 +7,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "tilewright/Jit/Bytecode.h"
-#include "tilewright/Support/ReplaceFile.h"
+#include "tilewright/Support/Folders.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/MemoryBufferRef.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
@@ -47,27 +46,17 @@ static void limit(pid_t process) {
   }
 }
 
-static std::string readFile(StringRef path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path);
-  return buffer ? (*buffer)->getBuffer().str() : "";
-}
-
 Expected<std::string> jit::decodeBytecode(StringRef name, StringRef bytes) {
   if (!isBytecode(llvm::MemoryBufferRef(bytes, name)))
     return bytes.str();
   auto cannot = [&](const Twine &why) {
     return fail("cannot read the bytecode in " + name + ": " + why, badKernel);
   };
-  SmallString<128> folder;
-  if (std::error_code error =
-          sys::fs::createUniqueDirectory("tilewright", folder))
-    return cannot("no temporary folder: " + error.message());
-  llvm::scope_exit cleanUp(
-      [&] { std::ignore = sys::fs::remove_directories(folder); });
-  std::string input = (folder + "/in").str(), output = (folder + "/out").str(),
-              log = (folder + "/log").str();
-  if (std::error_code error = replaceFile(input, bytes))
+  ScratchFolder folder;
+  if (std::error_code error = folder.create("in", bytes))
     return cannot("no temporary file: " + error.message());
+  std::string input = folder.getPath("in"), output = folder.getPath("out"),
+              log = folder.getPath("log");
 
   std::string reader = findReader(), why;
   sys::ProcessInfo process = sys::ExecuteNoWait(
@@ -80,8 +69,8 @@ Expected<std::string> jit::decodeBytecode(StringRef name, StringRef bytes) {
     return cannot("it needs " + reader + ": " + why);
   limit(process.Pid);
   if (sys::Wait(process, std::nullopt).ReturnCode == 0)
-    return readFile(output);
-  std::string report = readFile(log);
+    return folder.read("out");
+  std::string report = folder.read("log");
   StringRef said = StringRef(report).split("error: ").second.split('\n').first;
   return cannot((said.empty() ? "it is damaged" : said.take_front(400)) +
                 "; write it again with tilewright-opt --emit-bytecode");

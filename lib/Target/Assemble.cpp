@@ -1,11 +1,9 @@
 //===- Assemble.cpp - Run ptxas, and read what it reports -----------------===//
 
-#include "tilewright/Support/ReplaceFile.h"
+#include "tilewright/Support/Folders.h"
 #include "tilewright/Target/Ptx.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
 
 using namespace mlir;
@@ -15,11 +13,6 @@ namespace sys = llvm::sys;
 /// ptxas spills first what is used least, such as a tile's offsets across its
 /// main loop.
 static constexpr int64_t harmlessStackBytes = 64;
-
-static std::string readFile(const Twine &path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path);
-  return buffer ? (*buffer)->getBuffer().str() : "";
-}
 
 static void readReport(StringRef report, Assembly &assembly) {
   for (StringRef line : llvm::split(report, '\n')) {
@@ -83,25 +76,20 @@ Verdict tilewright::assemble(StringRef ptx, const Target &target,
                   "', which is not a program; give the path of a ptxas, or "
                   "leave it empty to use none");
 
-  SmallString<128> folder;
-  if (std::error_code error =
-          sys::fs::createUniqueDirectory("tilewright", folder))
-    return giveUp("cannot make a temporary folder for ptxas: " +
+  ScratchFolder folder;
+  if (std::error_code error = folder.create("kernel.ptx", ptx))
+    return giveUp("cannot write the input of ptxas to a temporary folder: " +
                   error.message());
-  llvm::scope_exit cleanUp(
-      [&] { std::ignore = sys::fs::remove_directories(folder); });
-  std::string input = (folder + "/kernel.ptx").str();
-  std::string output = (folder + "/kernel.cubin").str();
-  std::string log = (folder + "/log").str();
-  if (std::error_code error = replaceFile(input, ptx))
-    return giveUp("cannot write the input of ptxas: " + error.message());
+  std::string input = folder.getPath("kernel.ptx"),
+              output = folder.getPath("kernel.cubin"),
+              log = folder.getPath("log");
 
   std::string why;
   int status = sys::ExecuteAndWait(
       *ptxas, {*ptxas, "-v", "-arch", target.name, input, "-o", output},
       std::nullopt, {StringRef(""), StringRef(log), StringRef(log)}, 0, 0,
       &why);
-  std::string report = readFile(log), cubin = readFile(output);
+  std::string report = folder.read("log"), cubin = folder.read("kernel.cubin");
   if (status == 0 && !cubin.empty()) {
     assembly.cubin = std::move(cubin);
     readReport(report, assembly);

@@ -37,6 +37,17 @@ def test_each_command_takes_bytecode(tool, bytecode):
         assert np.array_equal(tilewright.load(source)(X), X)
 
 
+def test_the_temporary_folder_may_have_a_percent_sign(tool, bytecode):
+    """Both the reader of bytecode and ptxas work there."""
+    tool.ok("compile", bytecode, "-o", "usual.twm")
+    folder = tool.folder / "100%"
+    folder.mkdir()
+    tool.environment["TMPDIR"] = str(folder)
+    tool.ok("compile", bytecode, "-o", "k.twm")
+    assert (tool.folder / "k.twm").read_bytes() == (tool.folder / "usual.twm").read_bytes()
+    assert not list(folder.iterdir())
+
+
 def test_errors_in_bytecode_name_the_line_that_it_came_from(tool, bytecode):
     said = tool.error("compile", bytecode, "-D", "schedule.stages=3", "-o", "k.twm")
     assert said.startswith("copy.mlir:4:3: error: ")
