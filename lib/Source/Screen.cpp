@@ -16,8 +16,8 @@ LogicalResult tilewright::refuseCta(ModuleOp module, bool hasRoles) {
   auto holdsCta = [&](auto part) { return walker.walk(part).wasInterrupted(); };
   auto isLate = [](NamedAttribute each) {
     return isa_and_present<cta::CtaDialect>(each.getNameDialect()) &&
-           each.getName() != cta::attr::prefetch &&
-           each.getName() != cta::attr::prologue;
+           !llvm::is_contained(cta::attr::fromExpand,
+                               each.getName().getValue());
   };
   WalkResult result = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isa_and_present<cta::CtaDialect>(op->getDialect()) &&

@@ -87,6 +87,27 @@ def test_printed_code_gives_the_same_ptx(tool, flags):
     assert tool.ok("compile", printed, *PTX) == tool.ok("compile", GEMM, *PTX)
 
 
+NOTED = """\
+!X = tensor<128xf32>
+tile.kernel @noted(%x: f32[N], out %y: f32[N]) {
+  %d = tile.descriptor %x : !X
+  %v = tile.load %d[0] : !X
+  %powers = math.powf %v, %v : !X
+  %most, %places = tile.top %powers : !X to tensor<2xf32>, tensor<2xi32>
+  tile.store %y[0], %most : tensor<2xf32>
+}
+"""
+
+
+def test_expanded_code_runs_with_its_notes_for_later_passes(tool):
+    expanded = opt(tool, tool.write("noted.mlir", NOTED), "k.mlir", "--tile-expand")
+    for note in "cta.prefetch", "cta.heavy", "cta.internal":
+        assert note in (tool.folder / expanded).read_text()
+    tool.run(expanded, *tool.save(x=np.float32([2, 4, 1, 3])))
+    np.testing.assert_allclose(tool.result("y"), [256, 27, 0, 0], rtol=1e-5)
+    assert tool.ok("compile", expanded, *PTX) == tool.ok("compile", "noted.mlir", *PTX)
+
+
 def test_lost_choices_get_a_warning(tool):
     def warnings(name, *flags):
         done = tool.start("compile", name, *flags, "-o", "k.twm")

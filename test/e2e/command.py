@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 
@@ -62,8 +61,7 @@ def expand(kernel, folder):
     text = subprocess.check_output(
         [opt, kernel, "--tile-inline", "--tile-expand"], text=True, timeout=120
     )
-    # Notes for later passes would make it cta code, which the interpreter refuses.
-    expanded.write_text(re.sub(r" \{cta\.\w+\}", "", text))
+    expanded.write_text(text)
     return expanded
 
 

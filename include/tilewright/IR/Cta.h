@@ -49,6 +49,10 @@ constexpr llvm::StringLiteral held = "cta.held";
 constexpr llvm::StringLiteral backwards = "cta.backwards";
 /// On an access: why it takes its path, for `--explain`.
 constexpr llvm::StringLiteral reason = "cta.reason";
+
+/// Those that tile-expand leaves. A kernel's source may have them too.
+constexpr llvm::StringLiteral fromExpand[] = {prefetch, prologue, internal,
+                                              heavy};
 } // namespace attr
 
 tile::Schedule getSchedule(tile::KernelOp kernel);
