@@ -49,6 +49,21 @@ scf::IfOp cta::findGuard(scf::ForOp loop) {
   return {};
 }
 
+/// Whether `value` is like `{read = 0, written = 1}`, and both are tensors.
+static bool isPairOfTensors(Attribute value, ArrayAttr signature) {
+  auto pair = dyn_cast<DictionaryAttr>(value);
+  auto isTensor = [&](StringRef side) {
+    auto number = pair.getAs<IntegerAttr>(side);
+    if (!number || !number.getType().isSignlessInteger(64) ||
+        number.getValue().uge(signature.size()))
+      return false;
+    auto argument = dyn_cast<tile::ArgumentAttr>(signature[number.getInt()]);
+    return argument && argument.isTensor();
+  };
+  return signature && pair && pair.size() == 2 && isTensor("read") &&
+         isTensor("written");
+}
+
 /// Its owner has not been verified yet, and may lack any attribute.
 static LogicalResult verifyOnKernel(tile::KernelOp kernel, StringRef name,
                                     Attribute value) {
@@ -79,10 +94,19 @@ static LogicalResult verifyOnKernel(tile::KernelOp kernel, StringRef name,
         work.getValue().getNumSymbols() != kernel.getDims().size())
       return kernel.emitError()
              << "'" << name << "' needs a symbol for each dimension";
+    if (work.getValue().getNumResults() == 0)
+      return kernel.emitError() << "'" << name << "' needs at least one count";
     return success();
   }
-  if (name == attr::distinct && isa<ArrayAttr>(value))
+  if (auto pairs = dyn_cast<ArrayAttr>(value);
+      pairs && name == attr::distinct) {
+    for (Attribute pair : pairs)
+      if (!isPairOfTensors(pair, kernel.getSignatureAttr()))
+        return kernel.emitError()
+               << "each entry of '" << name << "' needs just 'read' and "
+               << "'written', the numbers of tensor arguments, unlike " << pair;
     return success();
+  }
   return kernel.emitError() << "'" << name << "' cannot be " << value;
 }
 

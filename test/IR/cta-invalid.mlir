@@ -220,3 +220,51 @@ tile.kernel @mma_bytes_along_n() {
   // expected-error @+1 {{only 16-bit operands may be contiguous along M or N}}
   %r = cta.mma %x, %x from !S, !S to !cta.pending<!Acc>
 }
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_number(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [1]} {
+}
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_empty(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [{}]} {
+}
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_past_the_arguments(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [{read = 9, written = 1}]} {
+}
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_negative(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [{read = 0, written = -1}]} {
+}
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_scalar(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [{read = 0, written = 2}]} {
+}
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_truth(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [{read = false, written = 1}]} {
+}
+
+// -----
+
+// expected-error @+1 {{each entry of 'cta.distinct' needs just 'read' and 'written'}}
+tile.kernel @distinct_more(%x: f32[N], %y: f32[N], %s: f32) attributes {cta.distinct = [{read = 0, written = 1, other = 1.0}]} {
+}
+
+// -----
+
+// expected-error @+1 {{'cta.work' needs at least one count}}
+tile.kernel @no_work(%x: f32[N]) attributes {cta.work = affine_map<()[s0] -> ()>} {
+}
