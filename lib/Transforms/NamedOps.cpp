@@ -218,27 +218,41 @@ static Value expand(OpsBuilder &b, tile::CumsumOp op) {
                 op.getType());
 }
 
+/// As widen, but fp8 goes as its bits, since narrowing it would saturate an
+/// infinity that is only passed on.
+static Formula carry(OpsBuilder &b, Value value) {
+  Formula x(b, value);
+  return widen(b, tile::isFp8(x.getElement())
+                      ? x.convert<arith::BitcastOp>(b.getI8Type())
+                      : x);
+}
+
+/// Undoes carry.
+static Value restore(OpsBuilder &b, Value value, Type element) {
+  Type stored = tile::isFp8(element) ? b.getI8Type() : element;
+  Formula x(b, narrow(b, value, withElement(value.getType(), stored)));
+  return stored == element ? x : x.convert<arith::BitcastOp>(element);
+}
+
 template <typename Op>
 static void expandCombiner(Op op) {
   OpsBuilder b(op.getLoc(), op);
   Block &body = *op.getBody();
-  auto widenAll = [&](ValueRange values) {
-    return llvm::map_to_vector<2>(values, [&](Value x) { return widen(b, x); });
+  auto carryAll = [&](ValueRange values) {
+    return llvm::map_to_vector<2>(values, [&](Value x) { return carry(b, x); });
   };
   auto combine = [&](ArrayRef<Formula> earlier, ArrayRef<Formula> later) {
     IRMapping tiles;
     for (auto [argument, tile] : llvm::zip(
              body.getArguments(), llvm::concat<const Formula>(earlier, later)))
-      tiles.map(
-          argument,
-          narrow(b, tile, withElement(tile.getType(), argument.getType())));
-    return widenAll(applyToTiles(body, earlier[0], tiles));
+      tiles.map(argument, restore(b, tile, argument.getType()));
+    return carryAll(applyToTiles(body, earlier[0], tiles));
   };
   auto create = isa<tile::FoldOp>(*op) ? createFold : createScan;
   Formulas results =
-      create(widenAll(op.getSources()), op.getAxisAttr(), combine);
+      create(carryAll(op.getSources()), op.getAxisAttr(), combine);
   for (auto [result, wide] : llvm::zip(op.getResults(), results))
-    result.replaceAllUsesWith(narrow(b, wide, result.getType()));
+    result.replaceAllUsesWith(restore(b, wide, getElementTypeOrSelf(result)));
   op.erase();
 }
 

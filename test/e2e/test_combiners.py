@@ -52,11 +52,22 @@ LATEST = """{
 
 @pytest.mark.parametrize(
     ("element", "length"),
-    [("f32", 1), ("f32", 1024), ("bf16", 37), ("f8E4M3FN", 192), ("i8", 300), ("i64", 6)],
+    [
+        ("f32", 1),
+        ("f32", 1024),
+        ("bf16", 37),
+        ("f8E4M3FN", 192),
+        ("f8E5M2", 37),
+        ("i8", 300),
+        ("i64", 6),
+    ],
 )
 def test_vectors_of_each_type(check_expansion, kernel_file, rng, element, length):
     x, marks = anything(rng, element, 9, length), rng.random((9, length)) < 0.1
     marks[0], x[0, 0] = False, -0.0
+    if element == "f8E5M2":
+        # Rounding would saturate these, but nothing here rounds.
+        x[1], x[2] = np.inf, -np.inf
     text = f"""
         !X = !tile.of<!T, {length}>
         !Marks = {tile_type("i1", length)}
