@@ -39,9 +39,21 @@ static void dropExtraOffsets(tile::SliceOp slice, size_t extra) {
   slice.setSteps(steps.asArrayRef().take_back(2));
 }
 
+/// One of the dropped axes becomes negative, for the verifier to refuse.
+static void renumberAxis(tile::ConcatOp concat) {
+  IntegerAttr axis = concat.getProperties().axis;
+  if (!axis || !axis.getType().isSignlessInteger(64) ||
+      concat->getNumOperands() == 0)
+    return;
+  concat.setAxis(concat.getAxis() -
+                 countExtraAxes(concat->getOperand(0).getType()));
+}
+
 void tile::dropLeadingAxes(Region &region) {
   SmallVector<Operation *> reshapes;
   region.walk([&](Operation *op) {
+    if (auto concat = dyn_cast<ConcatOp>(op))
+      renumberAxis(concat);
     if (op->getNumOperands() != 1 || op->getNumResults() != 1)
       return;
     size_t extra = countExtraAxes(op->getOperand(0).getType());

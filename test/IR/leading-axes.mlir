@@ -26,3 +26,22 @@ tile.kernel @slice_past_the_axis(%a: f32[L, M, N]) {
   // expected-error @+1 {{a slice keeps the tile's axes}}
   %y = tile.slice %x[1, 0, 0] : tensor<1x4x8xf32> to tensor<1x4x4xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @concat_counts_the_written_axes
+tile.kernel @concat_counts_the_written_axes(%a: f32[L, M, N]) {
+  %x = tile.load %a[0, 0, 0] : tensor<1x4x8xf32>
+  // CHECK: along 0 : {{.*}} to tensor<8x8xf32>
+  %tall = tile.concat %x, %x along 1 : tensor<1x4x8xf32>, tensor<1x4x8xf32> to tensor<1x8x8xf32>
+  // CHECK: along 1 : {{.*}} to tensor<4x16xf32>
+  %wide = tile.concat %x, %x along 2 : tensor<1x4x8xf32>, tensor<1x4x8xf32> to tensor<1x4x16xf32>
+}
+
+// -----
+
+tile.kernel @concat_along_a_dropped_axis(%a: f32[L, M, N]) {
+  %x = tile.load %a[0, 0, 0] : tensor<1x4x8xf32>
+  // expected-error @+1 {{has no axis}}
+  %y = tile.concat %x, %x along 0 : tensor<1x4x8xf32>, tensor<1x4x8xf32> to tensor<1x8x8xf32>
+}

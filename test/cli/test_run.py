@@ -132,3 +132,19 @@ def test_a_failed_write_leaves_every_old_result(tool):
     tool.run(kernel, "value=1", "N=1")
     words = ["run", kernel, "value=1", "N=8000", "--device", "cpu", "--out", "out"]
     assert "cannot write out/large.npy" in tool.error(*words, preexec_fn=limit_file_size)
+
+
+@pytest.mark.parametrize(("axis", "shape"), [(1, "1x8x8"), (2, "1x4x16")])
+def test_concat_counts_leading_axes(tool, axis, shape):
+    sizes = shape.replace("x", ", ")
+    text = f"""
+        !X = tensor<1x4x8xf32>
+        tile.kernel @join(%a: f32[1, 4, 8], %b: f32[1, 4, 8], out %y: f32[{sizes}]) {{
+          %first = tile.load %a[0, 0, 0] : !X
+          %second = tile.load %b[0, 0, 0] : !X
+          %both = tile.concat %first, %second along {axis} : !X, !X to tensor<{shape}xf32>
+          tile.store %y[0, 0, 0], %both : tensor<{shape}xf32>
+        }}"""
+    a, b = np.arange(64, dtype=np.float32).reshape(2, 1, 4, 8)
+    tool.run(tool.write("join.mlir", text), *tool.save(a=a, b=b))
+    assert np.array_equal(tool.result("y"), np.concatenate([a, b], axis))
