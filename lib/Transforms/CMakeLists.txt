@@ -6,6 +6,7 @@ tilewright_add_library(TilewrightTransforms
   Expand.cpp
   ExpandMath.cpp
   ExpandPacking.cpp
+  ExpandQuantize.cpp
   ExpandRandom.cpp
   ExpandRanks.cpp
   ExpandScans.cpp

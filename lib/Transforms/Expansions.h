@@ -26,6 +26,12 @@ Formula createInterleave(llvm::ArrayRef<Formula> parts);
 Formula createBitcast(Formula x, mlir::Type element);
 Formula createUnpack(tile::Narrow format, Formula x, mlir::Type element);
 
+// ExpandQuantize.cpp
+
+/// `x` and `top` are the tile and the absmax of `op`. What depends on `top`
+/// alone goes to its builder.
+Formula createQuantized(tile::QuantizeOp op, Formula x, Formula top);
+
 // ExpandRandom.cpp
 
 Formula createRandom(tile::Distribution kind, Formula seed, Formula counters,

@@ -313,63 +313,12 @@ Value tilewright::toScalar(OpsBuilder &builder, Value vector) {
                          getElementTypeOrSelf(vector));
 }
 
-static Value createFloat(OpsBuilder &b, Value like, float value) {
-  TypedAttr number = b.getF32FloatAttr(value);
-  if (auto type = dyn_cast<ShapedType>(like.getType()))
-    number = SplatElementsAttr::get(type, value);
-  return arith::ConstantOp::create(b, number);
-}
-
-/// A power of two that brings the reciprocal of `top` well within f32's range.
-static Value chooseRescaling(OpsBuilder &b, Value top) {
-  using namespace arith;
-  Value size = math::AbsFOp::create(b, top), factor = createFloat(b, top, 1);
-  for (auto [predicate, bound, chosen] :
-       {std::tuple(CmpFPredicate::OLT, 0x1p-90F, 0x1p32F),
-        std::tuple(CmpFPredicate::OGT, 0x1p90F, 0x1p-32F)})
-    factor = SelectOp::create(
-        b, CmpFOp::create(b, predicate, size, createFloat(b, top, bound)),
-        createFloat(b, top, chosen), factor);
-  return factor;
-}
-
 static Value expand(OpsBuilder &b, tile::QuantizeOp op) {
-  using namespace arith;
-  Type element = op.getTile().getType().getElementType();
-  bool isNarrow = element.getIntOrFloatBitWidth() == 16 &&
-                  getElementTypeOrSelf(op.getAbsmax()) == element;
   // What depends on the absmax alone stays out of the loops that it does.
   OpsBuilder early(op.getLoc(), op);
   early.setInsertionPointAfterValue(op.getAbsmax());
-  Value x = convertFloat(b, op.getTile(), b.getF32Type());
-  Value top = convertFloat(early, op.getAbsmax(), b.getF32Type());
-  auto spread = [&](Value v) {
-    return broadcast(b, v, op.getAxis(), op.getType());
-  };
-  if (isNarrow && element.isBF16()) {
-    Value factor = chooseRescaling(early, top);
-    top = MulFOp::create(early, top, factor);
-    x = MulFOp::create(b, x, spread(factor));
-  }
-  Value quotient;
-  if (isNarrow) {
-    // With so few bits in both, one correction of the product with a rough
-    // reciprocal gives the rounded quotient. The tests try every pair.
-    Value reciprocal = spread(DivFOp::create(early, createFloat(early, top, 1),
-                                             top, FastMathFlags::afn));
-    Value guess = MulFOp::create(b, x, reciprocal);
-    Value rest =
-        math::FmaOp::create(b, guess, spread(NegFOp::create(b, top)), x);
-    quotient = math::FmaOp::create(b, rest, reciprocal, guess);
-  } else {
-    quotient = DivFOp::create(b, x, spread(top));
-  }
-  // Infinity becomes NaN, and so zero. For f16, the correction has done that.
-  if (!isNarrow || !element.isF16())
-    quotient = math::FmaOp::create(b, quotient, createFloat(b, x, 0), quotient);
-  Value scaled = MulFOp::create(b, quotient, createFloat(b, x, 127));
-  return FPToSIOp::create(b, op.getType(),
-                          math::RoundEvenOp::create(b, scaled));
+  Formula x = widen(b, op.getTile());
+  return createQuantized(op, x, widen(early, op.getAbsmax()));
 }
 
 /// One thread runs a scalar op that has an effect, and tells the others.
