@@ -4,6 +4,7 @@ tilewright_add_library(TilewrightTransforms
   BufferLoads.cpp
   ChunkEpilogue.cpp
   Expand.cpp
+  ExpandDots.cpp
   ExpandMath.cpp
   ExpandPacking.cpp
   ExpandQuantize.cpp

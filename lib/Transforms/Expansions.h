@@ -1,7 +1,7 @@
 //===- Expansions.h - Named ops that take an algorithm ----------*- C++ -*-===//
 //
-// Each function builds its result from core ops. Except in packing, floats are
-// f32, and integers have 32 bits or more.
+// Each function builds its result from core ops. Except in dots and packing,
+// floats are f32, and integers have 32 bits or more.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +11,18 @@
 #include "Formula.h"
 
 namespace tilewright {
+
+inline mlir::Value createZero(mlir::ImplicitLocOpBuilder &b, mlir::Type type) {
+  return arith::ConstantOp::create(b, b.getZeroAttr(type));
+}
+
+// ExpandDots.cpp
+
+/// The same product, in whole instructions.
+mlir::Value createDot(mlir::ImplicitLocOpBuilder &b, tile::DotOp op);
+/// A loop of such dots, up to `depth` along K.
+mlir::Value createMatmul(mlir::ImplicitLocOpBuilder &b, tile::MatmulOp op,
+                         mlir::Value depth);
 
 // ExpandMath.cpp
 
