@@ -257,12 +257,7 @@ std::optional<Path> cta::getFillPath(Operation *op) {
 }
 
 bool cta::fillsBy(Operation *root, Path path) {
-  return root
-      ->walk([&](Operation *op) {
-        return getFillPath(op) == path ? WalkResult::interrupt()
-                                       : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return hasOp(root, [&](Operation *op) { return getFillPath(op) == path; });
 }
 
 bool TmaStoreOp::streams() {

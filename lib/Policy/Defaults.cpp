@@ -50,13 +50,6 @@ static bool isHeavy(Operation *op) {
              policy::getRoomyAccumulator(Target::of(op)) / 2 * threadsPerGroup;
 }
 
-static bool hasOp(tile::GridOp grid, function_ref<bool(Operation *)> matches) {
-  auto visit = [&](Operation *op) {
-    return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return grid.walk(visit).wasInterrupted();
-}
-
 bool policy::onlyMultipliesLoads(tile::GridOp grid) {
   return !hasOp(grid, [](Operation *op) {
     auto dot = dyn_cast<tile::DotOp>(op);

@@ -77,11 +77,10 @@ std::optional<unsigned> policy::chooseHeldSide(tile::DotOp dot,
 }
 
 bool policy::padsEveryDot(tile::GridOp grid) {
-  auto visit = [](tile::DotOp dot) {
-    return divide(dot).hasPadding() ? WalkResult::advance()
-                                    : WalkResult::interrupt();
-  };
-  return contains<tile::DotOp>(grid) && !grid.walk(visit).wasInterrupted();
+  return contains<tile::DotOp>(grid) && !hasOp(grid, [](Operation *op) {
+           auto dot = dyn_cast<tile::DotOp>(op);
+           return dot && !divide(dot).hasPadding();
+         });
 }
 
 int64_t policy::chooseWarpgroupsForDots(tile::GridOp grid,

@@ -126,7 +126,7 @@ std::optional<Rotation> Rotation::find(scf::ForOp loop) {
                    [&](auto dot) {
                      return dot->getBlock() != body || writesOperand(dot, loop);
                    }) ||
-      llvm::any_of(collect<Operation *>(loop), tile::isObservable))
+      hasOp(loop, tile::isObservable))
     return std::nullopt;
   Rotation rotation;
   rotation.loop = loop;
@@ -217,8 +217,7 @@ static bool followsCounter(Operation *op, Operation *load, scf::ForOp loop) {
 /// for a trip that never comes stays within its tensor, which nothing writes.
 static void fetchScalesAhead(scf::ForOp loop) {
   auto dots = loop.getOps<tile::DotOp>();
-  if (dots.empty() ||
-      llvm::any_of(collect<Operation *>(loop), tile::isObservable))
+  if (dots.empty() || hasOp(loop, tile::isObservable))
     return;
   Operation *dot = *dots.begin();
   for (tile::LoadScalarOp load :

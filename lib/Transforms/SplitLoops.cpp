@@ -355,9 +355,8 @@ static bool hasFreeTrips(scf::ForOp loop) {
       if (first.conflictsRoundLoop(second, loop))
         return false;
   return loop.getNumResults() == 0 && loop.getStep().getType().isIndex() &&
-         !cta::findGuard(loop) &&
-         llvm::all_of(collect<Operation *>(loop), [](Operation *op) {
-           return !tile::isObservable(op) || isa<tile::StoreOp>(op);
+         !cta::findGuard(loop) && !hasOp(loop, [](Operation *op) {
+           return tile::isObservable(op) && !isa<tile::StoreOp>(op);
          });
 }
 

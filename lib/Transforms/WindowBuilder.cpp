@@ -117,11 +117,9 @@ bool WindowBuilder::canRepeat(const Part &part) {
     return false;
   // Slices inside a branch give its loads other windows than its own.
   const Window *known = contains<tile::SliceOp>(op) ? nullptr : &part.window;
-  return !op->walk([&](Operation *inner) {
-              return isRepeatable(inner) && mayRepeat(inner, known)
-                         ? WalkResult::advance()
-                         : WalkResult::interrupt();
-            }).wasInterrupted();
+  return !hasOp(op, [&](Operation *inner) {
+    return !isRepeatable(inner) || !mayRepeat(inner, known);
+  });
 }
 
 /// What the arms need from outside is built there, once for both.

@@ -19,15 +19,20 @@
 
 namespace tilewright {
 
+/// Whether `root`, or any op inside it, `matches`.
+inline bool hasOp(mlir::Operation *root,
+                  llvm::function_ref<bool(mlir::Operation *)> matches) {
+  auto visit = [&](mlir::Operation *op) {
+    return matches(op) ? mlir::WalkResult::interrupt()
+                       : mlir::WalkResult::advance();
+  };
+  return root->walk(visit).wasInterrupted();
+}
+
 /// Whether `root`, or any op inside it, is one of `Ops`.
 template <typename... Ops>
 bool contains(mlir::Operation *root) {
-  return root
-      ->walk([](mlir::Operation *op) {
-        return llvm::isa<Ops...>(op) ? mlir::WalkResult::interrupt()
-                                     : mlir::WalkResult::advance();
-      })
-      .wasInterrupted();
+  return hasOp(root, llvm::IsaPred<Ops...>);
 }
 
 } // namespace tilewright
