@@ -30,6 +30,8 @@ def PlanPass : KernelPass<"tile-plan",
     "Choose the warps that work on a tile, and refuse what cannot fit">;
 def SplitLoopsPass : KernelPass<"cta-split-loops",
     "Share the trips of loops among a cluster's blocks">;
+def ReverseLoopsPass : KernelPass<"cta-reverse-loops",
+    "Run a second pass over a tensor backwards">;
 def AssignLayoutsPass : KernelPass<"cta-assign-layouts",
     "Give each tile a layout">;
 def RotateLoopsPass : KernelPass<"cta-rotate-loops",

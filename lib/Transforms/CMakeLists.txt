@@ -23,6 +23,7 @@ tilewright_add_library(TilewrightTransforms
   Protect.cpp
   Reductions.cpp
   Results.cpp
+  ReverseLoops.cpp
   Rewrite.cpp
   RotateLoops.cpp
   RouteLoads.cpp

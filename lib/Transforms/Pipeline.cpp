@@ -10,6 +10,7 @@ void tilewright::addTileToCtaPasses(mlir::OpPassManager &passes) {
   kernel.addPass(createExpandPass());
   kernel.addPass(createPlanPass());
   kernel.addPass(createSplitLoopsPass());
+  kernel.addPass(createReverseLoopsPass());
   kernel.addPass(createAssignLayoutsPass());
   // Whether a rotation fits the registers depends on the layouts.
   kernel.addPass(createRotateLoopsPass());

@@ -2,9 +2,7 @@
 // Expects: a planned kernel.
 // Ensures: with `split`, each loop at the top of the grid's body runs only this
 // block's trips, and a cta.combine completes each value that it carries. Only
-// the first block has effects outside those loops. With or without it, a second
-// pass over a tensor runs backwards if it can, and so starts on the tiles that
-// are the most likely to be still at hand.
+// the first block has effects outside those loops.
 //
 // Trip i goes to block i mod `split`. A later loop over the same range thus
 // takes the same tiles. With `tail`, only some grid points are shared, so each
@@ -346,36 +344,6 @@ static LogicalResult splitLoops(tile::KernelOp kernel, tile::GridOp grid,
   return keepToLeader(grid, loops, rest, isLeader);
 }
 
-/// Whether `loop` only loads and stores, and no trip touches what another
-/// writes.
-static bool hasFreeTrips(scf::ForOp loop) {
-  SmallVector<Access, 8> accesses = Access::collect(loop);
-  for (const Access &first : accesses)
-    for (const Access &second : accesses)
-      if (first.conflictsRoundLoop(second, loop))
-        return false;
-  return loop.getNumResults() == 0 && loop.getStep().getType().isIndex() &&
-         !cta::findGuard(loop) && !hasOp(loop, [](Operation *op) {
-           return tile::isObservable(op) && !isa<tile::StoreOp>(op);
-         });
-}
-
-/// Turns round each loop that loads from a tensor that an earlier one did.
-static void reverseSecondPasses(tile::GridOp grid) {
-  DenseSet<unsigned> earlier;
-  for (auto loop : grid.getBody()->getOps<scf::ForOp>()) {
-    auto tensors =
-        llvm::map_to_vector(collect<tile::LoadOp>(loop), [](tile::LoadOp load) {
-          return Access(load).getTensor().index;
-        });
-    if (llvm::any_of(tensors,
-                     [&](unsigned i) { return earlier.contains(i); }) &&
-        !contains<tile::DotOp>(loop) && hasFreeTrips(loop))
-      loop->setAttr(cta::attr::backwards, UnitAttr::get(loop.getContext()));
-    earlier.insert_range(tensors);
-  }
-}
-
 void SplitLoopsPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   tile::GridOp grid = findGrid(kernel);
@@ -385,6 +353,5 @@ void SplitLoopsPass::runOnOperation() {
     return signalPassFailure();
   }
   if (!grid || (blocks > 1 && failed(splitLoops(kernel, grid, blocks))))
-    return signalPassFailure();
-  reverseSecondPasses(grid);
+    signalPassFailure();
 }

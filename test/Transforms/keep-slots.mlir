@@ -1,4 +1,4 @@
-// RUN: tilewright-opt %s --tile-expand --tile-plan --cta-split-loops --cta-assign-layouts \
+// RUN: tilewright-opt %s --tile-expand --tile-plan --cta-reverse-loops --cta-assign-layouts \
 // RUN:   --cta-route-loads --cta-route-stores --cta-buffer-loads --cta-issue-mma --cta-keep-slots \
 // RUN:   | tilewright-opt | FileCheck %s
 

@@ -1,6 +1,7 @@
 // A pass that runs out of order says where it belongs.
 
 // RUN: not tilewright-opt %s --tile-plan 2>&1 | FileCheck %s --check-prefix=GRID
+// RUN: not tilewright-opt %s --cta-reverse-loops 2>&1 | FileCheck %s --check-prefix=GRID
 // RUN: not tilewright-opt %s --cta-assign-layouts 2>&1 | FileCheck %s --check-prefix=GRID
 // RUN: not tilewright-opt %s --cta-schedule-grid 2>&1 | FileCheck %s --check-prefix=GRID
 // RUN: not tilewright-opt %s --tile-to-cta --cta-schedule-grid 2>&1 | FileCheck %s --check-prefix=GRID

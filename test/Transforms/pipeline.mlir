@@ -7,6 +7,7 @@
 // DEFINE:   | tilewright-opt --tile-expand \
 // DEFINE:   | tilewright-opt --tile-plan \
 // DEFINE:   | tilewright-opt --cta-split-loops \
+// DEFINE:   | tilewright-opt --cta-reverse-loops \
 // DEFINE:   | tilewright-opt --cta-assign-layouts \
 // DEFINE:   | tilewright-opt --cta-rotate-loops \
 // DEFINE:   | tilewright-opt --cta-chunk-epilogue \

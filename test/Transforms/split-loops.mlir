@@ -121,12 +121,10 @@ tile.kernel @one_block_changes_nothing(%a: f16[M, K], %b: f16[K, N], %c: f32[M, 
   }
 }
 
-// CHECK-LABEL: @a_second_pass_runs_backwards
-// CHECK-NOT: cta.backwards
+// CHECK-LABEL: @stores_rely_on_the_combination
 // CHECK: cta.combine max %{{.*}} via %{{[0-9]+}} {orders_global}
 // CHECK: tile.store
-// CHECK-NEXT: } {cta.backwards}
-tile.kernel @a_second_pass_runs_backwards(%x: f32[M, N]) {
+tile.kernel @stores_rely_on_the_combination(%x: f32[M, N]) {
   %c0 = arith.constant 0 : index
   %width = arith.constant 128 : index
   %zero = arith.constant dense<0.0> : !V
