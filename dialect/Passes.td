@@ -36,6 +36,8 @@ def AssignLayoutsPass : KernelPass<"cta-assign-layouts",
     "Give each tile a layout">;
 def RotateLoopsPass : KernelPass<"cta-rotate-loops",
     "Put off a loop's last dot until the next trip">;
+def FetchScalesPass : KernelPass<"cta-fetch-scales",
+    "Load the scalar scales of a loop of dots a trip ahead">;
 def ChunkEpiloguePass : KernelPass<"cta-chunk-epilogue",
     "Cut the work on an accumulator into chunks">;
 def ShareEpiloguePass : KernelPass<"cta-share-epilogue",

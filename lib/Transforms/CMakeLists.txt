@@ -11,6 +11,7 @@ tilewright_add_library(TilewrightTransforms
   ExpandRandom.cpp
   ExpandRanks.cpp
   ExpandScans.cpp
+  FetchScales.cpp
   Gathers.cpp
   Inline.cpp
   IssueMma.cpp

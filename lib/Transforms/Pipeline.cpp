@@ -14,6 +14,7 @@ void tilewright::addTileToCtaPasses(mlir::OpPassManager &passes) {
   kernel.addPass(createAssignLayoutsPass());
   // Whether a rotation fits the registers depends on the layouts.
   kernel.addPass(createRotateLoopsPass());
+  kernel.addPass(createFetchScalesPass());
   // Chunks come before paths, since each chunk's load is an access of its own.
   kernel.addPass(createChunkEpiloguePass());
   kernel.addPass(createShareEpiloguePass());

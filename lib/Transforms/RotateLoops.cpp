@@ -2,8 +2,7 @@
 // Expects: tiles have layouts.
 // Ensures: where a loop's last dot takes what its threads compute from an
 // earlier one, and the registers allow, it starts a trip late, right after that
-// earlier dot. The same ops run on the same values, so no result changes. A
-// loop of dots also loads its scalar scales a trip ahead.
+// earlier dot. The same ops run on the same values, so no result changes.
 //
 //   for each trip:          s = dot(..); p = work(s)
 //     s = dot(..)           for each later trip:
@@ -204,56 +203,6 @@ void Rotation::apply() {
   loop.erase();
 }
 
-/// Whether `op` is `load` or arithmetic, and takes nothing that `loop` carries.
-static bool followsCounter(Operation *op, Operation *load, scf::ForOp loop) {
-  return (op == load || tile::isElementwise(op) ||
-          isa<arith::ConstantOp>(op)) &&
-         llvm::none_of(op->getOperands(), [&](Value operand) {
-           return llvm::is_contained(loop.getRegionIterArgs(), operand);
-         });
-}
-
-/// Loads each scale a trip ahead, once the trip's first dot has started. A load
-/// for a trip that never comes stays within its tensor, which nothing writes.
-static void fetchScalesAhead(scf::ForOp loop) {
-  auto dots = loop.getOps<tile::DotOp>();
-  if (dots.empty() || hasOp(loop, tile::isObservable))
-    return;
-  Operation *dot = *dots.begin();
-  for (tile::LoadScalarOp load :
-       llvm::to_vector(loop.getOps<tile::LoadScalarOp>())) {
-    SmallVector<Operation *> ops =
-        findSlice(load.getResult(), [&](Operation *op) {
-          return op->getBlock() == loop.getBody();
-        });
-    tile::TensorArgument tensor = tile::TensorArgument::of(load.getAddress());
-    // An integer is more likely an index, which the producer loads far ahead.
-    if (!isa<FloatType>(load.getType()) ||
-        tile::isWritten(tensor.kernel, tensor.index) ||
-        !llvm::all_of(
-            ops, [&](Operation *op) { return followsCounter(op, load, loop); }))
-      continue;
-    ImplicitLocOpBuilder b(load.getLoc(), loop);
-    auto fetch = [&](Value counter) {
-      IRMapping mapping;
-      mapping.map(loop.getInductionVar(), counter);
-      for (Operation *op : ops)
-        b.clone(*op, mapping);
-      return mapping.lookup(load.getResult());
-    };
-    Value first = fetch(loop.getLowerBound());
-    b.setInsertionPoint(dot);
-    Value next =
-        fetch(arith::AddIOp::create(b, loop.getInductionVar(), loop.getStep()));
-    loop = cast<scf::ForOp>(appendResults(loop, load.getType(), first));
-    Operation *yield = loop.getBody()->getTerminator();
-    yield->insertOperands(yield->getNumOperands(), next);
-    load.replaceAllUsesWith(
-        loop.getBody()->addArgument(load.getType(), load.getLoc()));
-    load.erase();
-  }
-}
-
 void RotateLoopsPass::runOnOperation() {
   tile::KernelOp kernel = getOperation();
   tile::GridOp grid = findGridWithLayouts(kernel);
@@ -275,6 +224,4 @@ void RotateLoopsPass::runOnOperation() {
   for (scf::ForOp loop : chosen)
     if (std::optional<Rotation> rotation = Rotation::find(loop))
       rotation->apply();
-  for (scf::ForOp loop : collect<scf::ForOp>(grid))
-    fetchScalesAhead(loop);
 }

@@ -16,6 +16,7 @@
 // RUN: not tilewright-opt %s --cta-buffer-loads 2>&1 | FileCheck %s --check-prefix=LAYOUTS
 // RUN: not tilewright-opt %s --cta-issue-mma 2>&1 | FileCheck %s --check-prefix=LAYOUTS
 // RUN: not tilewright-opt %s --cta-rotate-loops 2>&1 | FileCheck %s --check-prefix=LAYOUTS
+// RUN: not tilewright-opt %s --cta-fetch-scales 2>&1 | FileCheck %s --check-prefix=LAYOUTS
 // LAYOUTS: error: this pass runs after cta-assign-layouts
 
 // RUN: not tilewright-opt %s --cta-specialize-warps 2>&1 | FileCheck %s --check-prefix=LOOP

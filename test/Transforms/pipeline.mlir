@@ -10,6 +10,7 @@
 // DEFINE:   | tilewright-opt --cta-reverse-loops \
 // DEFINE:   | tilewright-opt --cta-assign-layouts \
 // DEFINE:   | tilewright-opt --cta-rotate-loops \
+// DEFINE:   | tilewright-opt --cta-fetch-scales \
 // DEFINE:   | tilewright-opt --cta-chunk-epilogue \
 // DEFINE:   | tilewright-opt --cta-share-epilogue \
 // DEFINE:   | tilewright-opt --cta-route-loads \
