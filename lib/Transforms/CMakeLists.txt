@@ -19,6 +19,7 @@ tilewright_add_library(TilewrightTransforms
   MmaOrder.cpp
   MmaWaits.cpp
   NamedOps.cpp
+  OrderAccesses.cpp
   Pipeline.cpp
   Plan.cpp
   Protect.cpp

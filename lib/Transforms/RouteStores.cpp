@@ -4,6 +4,7 @@
 // between any two accesses by which different threads may touch one element.
 //===----------------------------------------------------------------------===//
 
+#include "OrderAccesses.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Indices.h"
 #include "tilewright/Policy/Overlap.h"
@@ -30,58 +31,6 @@ struct RouteStoresPass
 /// What a warp hands to TMA at once: 16 lines of 128 bytes.
 static constexpr int64_t maxPieceBytes = 2048;
 static constexpr int64_t maxLineBytes = 128;
-
-/// Whether each element that both accesses touch belongs to one thread.
-static bool staysInThread(const Access &load, const Access &store,
-                          int64_t warps) {
-  if (!cta::hasLayout(load.getType()))
-    return false;
-  const Layout &layout = cta::getLayout(load.getType());
-  return load.hasSamePlace(store) && !load.conflictsRoundLoop(store) &&
-         layout == cta::getLayout(store.getType()) && !layout.hasCopies(warps);
-}
-
-namespace {
-/// What keeps a store in its place among the other accesses.
-struct Order {
-  /// The store, or loops round it, that a barrier must precede.
-  llvm::SmallSetVector<Operation *, 1> barriersBefore;
-  bool barrierAfter = false, staysDirect = false;
-};
-} // namespace
-
-/// The outermost loop that has `store` but not `other`, or else the store.
-static Operation *findLoopApart(const Access &store, const Access &other) {
-  Operation *outermost = store.getOperation();
-  while (auto loop = outermost->getParentOfType<scf::ForOp>()) {
-    if (loop->isAncestor(other.getOperation()))
-      break;
-    outermost = loop;
-  }
-  return outermost;
-}
-
-/// `barrier` is the last one before `store` in its block, or null.
-static Order findOrder(const Access &store, ArrayRef<Access> accesses,
-                       Operation *barrier, int64_t warps) {
-  Order order;
-  for (const Access &other : accesses) {
-    if (store.commutesWith(other))
-      continue;
-    order.barrierAfter |= store.conflictsWith(other);
-    // A load through a ring has finished by the time that it is waited for.
-    if (cta::getRoute(other.getOperation()) || !other.conflictsWith(store))
-      continue;
-    // So has any other, once the team has met since.
-    if (other.isStore() || staysInThread(other, store, warps))
-      order.staysDirect = true;
-    else if (!barrier || (precedes(barrier, other.getOperation()) &&
-                          precedes(other.getOperation(), store.getOperation())))
-      order.barriersBefore.insert(findLoopApart(store, other));
-  }
-  order.staysDirect |= order.barrierAfter;
-  return order;
-}
 
 /// Whether direct stores do as well as TMA. In a pipeline they have to be few,
 /// since they hold registers and the release of a slot waits for them.
@@ -154,64 +103,11 @@ static cta::SmemType choosePieceToAdd(const Access &access, int64_t warps) {
              : cta::SmemType();
 }
 
-void RouteStoresPass::runOnOperation() {
-  tile::KernelOp kernel = getOperation();
-  tile::GridOp grid = findGridWithLayouts(kernel);
-  if (!grid)
-    return signalPassFailure();
-  int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
-  SmallVector<Access, 8> accesses = Access::collect(grid);
-  bool isPipelined = contains<tile::DotOp>(grid) ||
-                     llvm::any_of(accesses, [](const Access &load) {
-                       return cta::getRoute(load.getOperation());
-                     });
-  SmallVector<std::pair<Access, cta::SmemType>, 2> staged;
+/// A store, and the box that a warp stores at once.
+using Staged = std::pair<Access, cta::SmemType>;
 
-  bool canStage = policy::hasRoomToStage(grid, warps * maxPieceBytes);
-
-  DenseMap<Block *, Operation *> lastBarrier;
-  for (const Access &access : accesses) {
-    if (!access.isStore())
-      continue;
-    Operation *store = access.getOperation();
-    Operation *&barrier = lastBarrier[store->getBlock()];
-    Order order = findOrder(access, accesses, barrier, warps);
-    OpBuilder builder(store);
-    for (Operation *point : order.barriersBefore) {
-      builder.setInsertionPoint(point);
-      if (point == store)
-        barrier = cta::BarrierOp::create(builder, store->getLoc());
-      else if (!isa_and_present<cta::BarrierOp>(point->getPrevNode()))
-        cta::BarrierOp::create(builder, store->getLoc());
-    }
-    builder.setInsertionPointAfter(store);
-    if (order.barrierAfter)
-      barrier = cta::BarrierOp::create(builder, store->getLoc());
-
-    if (cta::SmemType piece = choosePieceToAdd(access, warps);
-        piece && isPipelined && canStage && !order.staysDirect) {
-      staged.push_back({access, piece});
-      continue;
-    }
-    std::optional<std::string> obstacle = access.findAsyncObstacle();
-    if (!obstacle && order.staysDirect)
-      obstacle = "it has to stay in order with another access";
-    if (!obstacle && !canStage)
-      obstacle = "staging it would leave the operands only one stage";
-    if (!obstacle) {
-      unsigned contiguous = access.getContiguousAxis().value_or(0);
-      if (cta::SmemType piece = choosePiece(access, contiguous, warps);
-          piece && !isGoodDirect(access, contiguous, isPipelined)) {
-        staged.push_back({access, piece});
-        continue;
-      }
-      obstacle = "staging the tile would gain nothing in its layout";
-    }
-    store->setAttr(cta::attr::reason, builder.getStringAttr(*obstacle));
-  }
-  if (staged.empty())
-    return;
-
+/// Replaces the stores with ones by TMA, which share one staging area.
+static void stage(tile::KernelOp kernel, ArrayRef<Staged> staged) {
   int64_t slotBytes = 0;
   for (cta::SmemType piece : llvm::make_second_range(staged))
     slotBytes = std::max(slotBytes, piece.getBytes());
@@ -230,4 +126,49 @@ void RouteStoresPass::runOnOperation() {
                   builder.getStringAttr("aligned, in whole 16-byte units"));
     store->erase();
   }
+}
+
+void RouteStoresPass::runOnOperation() {
+  tile::KernelOp kernel = getOperation();
+  tile::GridOp grid = findGridWithLayouts(kernel);
+  if (!grid)
+    return signalPassFailure();
+  int64_t warps = cta::getSchedule(kernel).warpgroups * warpsPerGroup;
+  SmallVector<Access, 8> accesses = Access::collect(grid);
+  DenseSet<Operation *> ordered = orderAccesses(accesses, warps);
+  bool isPipelined = contains<tile::DotOp>(grid) ||
+                     llvm::any_of(accesses, [](const Access &load) {
+                       return cta::getRoute(load.getOperation());
+                     });
+  SmallVector<Staged, 2> staged;
+  bool canStage = policy::hasRoomToStage(grid, warps * maxPieceBytes);
+  for (const Access &access : accesses) {
+    if (!access.isStore())
+      continue;
+    Operation *store = access.getOperation();
+    bool staysDirect = ordered.contains(store);
+    if (cta::SmemType piece = choosePieceToAdd(access, warps);
+        piece && isPipelined && canStage && !staysDirect) {
+      staged.push_back({access, piece});
+      continue;
+    }
+    std::optional<std::string> obstacle = access.findAsyncObstacle();
+    if (!obstacle && staysDirect)
+      obstacle = "it has to stay in order with another access";
+    if (!obstacle && !canStage)
+      obstacle = "staging it would leave the operands only one stage";
+    if (!obstacle) {
+      unsigned contiguous = access.getContiguousAxis().value_or(0);
+      if (cta::SmemType piece = choosePiece(access, contiguous, warps);
+          piece && !isGoodDirect(access, contiguous, isPipelined)) {
+        staged.push_back({access, piece});
+        continue;
+      }
+      obstacle = "staging the tile would gain nothing in its layout";
+    }
+    store->setAttr(cta::attr::reason,
+                   StringAttr::get(&getContext(), *obstacle));
+  }
+  if (!staged.empty())
+    stage(kernel, staged);
 }
