@@ -26,6 +26,7 @@ tilewright_add_library(TilewrightLowering
   ThreadCopy.cpp
   TensorMap.cpp
   TileLoop.cpp
-  Tma.cpp
+  TmaFill.cpp
+  TmaStore.cpp
   Wgmma.cpp
   LINK TilewrightPolicy)

@@ -217,8 +217,10 @@ void emit(Emitter &e, cta::FillOp op);
 void emit(Emitter &e, cta::TileLoopOp op);
 void emit(Emitter &e, cta::DispatchOp op);
 
-// Tma.cpp
+// TmaFill.cpp
 void fillByTma(Emitter &e, cta::FillOp op);
+
+// TmaStore.cpp
 void emit(Emitter &e, cta::TmaStoreOp op);
 
 // AsyncCopy.cpp

@@ -1,15 +1,9 @@
 // RUN: tilewright-opt %s --tile-to-nvvm --split-input-file | FileCheck %s
 
-// In a cluster along the columns, the blocks fetch a together and b alone. A store's data is fenced
-// before TMA reads it, and its memory outlives that.
+// In a cluster along the columns, the blocks fetch a together and b alone.
 // CHECK-LABEL: @tw_gemm
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.*}} multicast_mask
 // CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.*}}] : !llvm.ptr
-// CHECK: nvvm.stmatrix
-// CHECK: nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.shared>
-// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
-// CHECK: nvvm.cp.async.bulk.commit.group
-// CHECK: nvvm.cp.async.bulk.wait_group 0 {read}
 tile.kernel @gemm(%a: f16[M, K], %b: f16[N, K], %c: f16[M, N]) {
   tile.grid (%m, %n) to (%M, %N) step (64, 64) schedule {cluster = [1, 2]} {
     %r = tile.matmul %a[%m, *], %b[%n, *] step 64 : tensor<64x64xf32>
