@@ -1,5 +1,6 @@
 tilewright_add_library(TilewrightIR
   Calls.cpp
+  CtaBuffers.cpp
   CtaDialect.cpp
   CtaMmaOps.cpp
   CtaOps.cpp

@@ -13,12 +13,6 @@ std::optional<Division> cta::findDivision(Type type) {
   return Division::of(cast<ShapedType>(type).getShape(), getLayout(type));
 }
 
-bool cta::isCorner(SmemType buffer, ArrayRef<int64_t> position) {
-  unsigned along = buffer.getContiguous();
-  return position[1 - along] % patternLines == 0 &&
-         position[along] * buffer.getElementBytes() % buffer.getSwizzle() == 0;
-}
-
 static RankedTensorType getTileOf(Value operand) {
   auto buffer = dyn_cast<SmemType>(operand.getType());
   return buffer ? buffer.getTile() : cast<RankedTensorType>(operand.getType());

@@ -210,15 +210,6 @@ static LogicalResult verifyTmaFill(FillOp fill) {
   return success();
 }
 
-static bool hasWholeUnits(SmemType buffer) {
-  return buffer.getLineLength() * buffer.getElementBytes() % 16 == 0;
-}
-
-bool cta::suitsThreads(SmemType buffer) {
-  return !buffer.isVector() && buffer.getElementBytes() <= 4 &&
-         hasWholeUnits(buffer) && buffer.getLineCount() % 8 == 0;
-}
-
 LogicalResult FillOp::verify() {
   if (getPath() == Path::Tma)
     return verifyTmaFill(*this);

@@ -68,9 +68,6 @@ std::optional<unsigned> getHeldSide(tile::DotOp dot);
 /// The division of a dot's result, if `type` has the layout of one.
 std::optional<Division> findDivision(mlir::Type type);
 
-/// Whether a producer's threads can fill `buffer`.
-bool suitsThreads(SmemType buffer);
-
 /// The path of a cta.fill or a cta.fetch.
 std::optional<Path> getFillPath(mlir::Operation *op);
 
@@ -119,6 +116,12 @@ constexpr int64_t patternLines = 8;
 
 /// Whether the part of a matrix from `position` on is swizzled as the whole is.
 bool isCorner(SmemType buffer, llvm::ArrayRef<int64_t> position);
+
+/// Whether each line of `buffer` is whole units of 16 bytes.
+bool hasWholeUnits(SmemType buffer);
+
+/// Whether a producer's threads can fill `buffer`.
+bool suitsThreads(SmemType buffer);
 
 /// What one TMA instruction copies: `length` elements of each of `lines` lines.
 struct TmaBox {
