@@ -5,6 +5,7 @@ tilewright_add_library(TilewrightIR
   CtaMmaOps.cpp
   CtaOps.cpp
   CtaState.cpp
+  Grid.cpp
   IndexSyntax.cpp
   Kernel.cpp
   KernelQueries.cpp

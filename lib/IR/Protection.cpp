@@ -8,6 +8,16 @@
 using namespace mlir;
 using namespace tilewright;
 
+LogicalResult tile::ProtectedOp::verify() {
+  auto name = RegisteredOperationName::lookup(getHidden(), getContext());
+  if (!name || !name->hasTrait<OpTrait::Elementwise>() ||
+      !isa<arith::ArithDialect, math::MathDialect>(name->getDialect()))
+    return emitOpError() << "must name an elementwise op of arith or math, not "
+                         << getHiddenAttr();
+  NamedAttrList attributes((*this)->getDiscardableAttrDictionary());
+  return name->verifyInherentAttrs(attributes, [&] { return emitOpError(); });
+}
+
 /// Upstream takes these as promises, and a kernel makes none.
 static bool hasFlags(Operation *op) {
   using namespace arith;
