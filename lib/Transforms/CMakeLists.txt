@@ -3,6 +3,7 @@ tilewright_add_library(TilewrightTransforms
   AssignLayouts.cpp
   BufferLoads.cpp
   ChunkEpilogue.cpp
+  DeadCode.cpp
   Expand.cpp
   ExpandDots.cpp
   ExpandMath.cpp
@@ -24,7 +25,6 @@ tilewright_add_library(TilewrightTransforms
   Plan.cpp
   Protect.cpp
   Reductions.cpp
-  Results.cpp
   ReverseLoops.cpp
   Rewrite.cpp
   RotateLoops.cpp

@@ -9,6 +9,7 @@
 // stores.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "Reductions.h"
 #include "Rewrite.h"
 #include "WindowBuilder.h"

@@ -5,6 +5,7 @@
 // ops, while loops and choices that the parameters make are gone.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "NamedOps.h"
 #include "Rewrite.h"
 #include "tilewright/Transforms/Passes.h"

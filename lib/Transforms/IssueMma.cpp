@@ -6,6 +6,7 @@
 // be reading it. Warpgroups take turns where that pays.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "MmaOrder.h"
 #include "Rewrite.h"
 #include "Slots.h"

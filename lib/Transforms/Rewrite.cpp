@@ -36,6 +36,27 @@ tile::GridOp tilewright::findGridWithLayouts(tile::KernelOp kernel) {
   return walk.wasInterrupted() ? tile::GridOp() : findPlannedGrid(kernel);
 }
 
+Operation *tilewright::rebuild(Operation *op, ValueRange operands,
+                               TypeRange types) {
+  OperationState state(op->getLoc(), op->getName(), operands, types,
+                       op->getAttrs());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  return OpBuilder(op).create(state);
+}
+
+Operation *tilewright::appendResults(Operation *op, TypeRange types,
+                                     ValueRange inits) {
+  SmallVector<Value> operands(op->getOperands());
+  SmallVector<Type> resultTypes(op->getResultTypes());
+  llvm::append_range(operands, inits);
+  llvm::append_range(resultTypes, types);
+  Operation *longer = rebuild(op, operands, resultTypes);
+  op->replaceAllUsesWith(longer->getResults().drop_back(types.size()));
+  op->erase();
+  return longer;
+}
+
 scf::IfOp tilewright::runOnlyIf(Value condition, Operation *op) {
   OpBuilder builder(op);
   auto branch = scf::IfOp::create(builder, op->getLoc(), condition, false);

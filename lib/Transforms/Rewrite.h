@@ -25,16 +25,9 @@ llvm::SmallVector<Op> collect(mlir::Operation *root) {
   return ops;
 }
 
-/// Whether `op` itself, apart from any regions, does more than give results.
-bool hasEffect(mlir::Operation *op);
-
-/// Erases everything inside `root` that no op in `isNeeded` depends on,
-/// including values that loops and branches carry.
-void keepOnly(mlir::Operation *root,
-              llvm::function_ref<bool(mlir::Operation *)> isNeeded);
-
-/// keepOnly, for the ops that have an effect.
-void eraseDeadCode(mlir::Operation *root);
+/// Makes a copy of `op` with other operands and results, and moves the regions.
+mlir::Operation *rebuild(mlir::Operation *op, mlir::ValueRange operands,
+                         mlir::TypeRange types);
 
 /// Replaces a loop or a branch with one that has further results. The caller
 /// adds their block arguments and yields.

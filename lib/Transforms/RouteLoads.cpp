@@ -4,6 +4,7 @@
 // every one has a reason.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "Gathers.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Indices.h"

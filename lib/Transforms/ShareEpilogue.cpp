@@ -8,6 +8,7 @@
 // that gathered whole tiles could take as long for that as for its loop.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "Rewrite.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Policy/Overlap.h"

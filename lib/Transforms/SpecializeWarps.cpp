@@ -6,6 +6,7 @@
 // This is the only pipelining: a producer runs ahead until its ring is full.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "Rewrite.h"
 #include "tilewright/Policy/RegisterBudget.h"
 #include "tilewright/Transforms/Passes.h"

@@ -9,6 +9,7 @@
 // block takes a range of trips instead, which keeps the step a constant.
 //===----------------------------------------------------------------------===//
 
+#include "DeadCode.h"
 #include "NamedOps.h"
 #include "Reductions.h"
 #include "Rewrite.h"

@@ -1,30 +1,11 @@
-//===- Results.cpp - Add results, and drop what is dead -------------------===//
+//===- DeadCode.cpp - Erase what nothing needs ----------------------------===//
+
+#include "DeadCode.h"
 
 #include "Rewrite.h"
 
 using namespace mlir;
 using namespace tilewright;
-
-/// Makes a copy of `op` with other operands and results, and moves the regions.
-static Operation *rebuild(Operation *op, ValueRange operands, TypeRange types) {
-  OperationState state(op->getLoc(), op->getName(), operands, types,
-                       op->getAttrs());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(region);
-  return OpBuilder(op).create(state);
-}
-
-Operation *tilewright::appendResults(Operation *op, TypeRange types,
-                                     ValueRange inits) {
-  SmallVector<Value> operands(op->getOperands());
-  SmallVector<Type> resultTypes(op->getResultTypes());
-  llvm::append_range(operands, inits);
-  llvm::append_range(resultTypes, types);
-  Operation *longer = rebuild(op, operands, resultTypes);
-  op->replaceAllUsesWith(longer->getResults().drop_back(types.size()));
-  op->erase();
-  return longer;
-}
 
 namespace {
 class Liveness {
