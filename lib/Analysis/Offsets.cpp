@@ -23,8 +23,7 @@ static Operation *getOwner(Value value) {
   return op ? op : value.getParentBlock()->getParentOp();
 }
 
-/// The values that a loop or a branch may pass on as `value`.
-static SmallVector<Value, 2> getIncoming(Value value) {
+SmallVector<Value, 2> tilewright::getIncoming(Value value) {
   Operation *owner = getOwner(value);
   auto result = dyn_cast<OpResult>(value);
   if (auto loop = dyn_cast<scf::ForOp>(owner);
@@ -169,49 +168,6 @@ bool tilewright::isMultipleOf(Value value, int64_t factor) {
 
 bool tilewright::isNonNegative(Value value) {
   return Prover().fits(value, indexBits);
-}
-
-/// The values that decide whether, or how often, the regions of `op` run.
-static ValueRange getControls(Operation *op) {
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return op->getOperands().take_front(loop.getNumControlOperands());
-  return isa<scf::IfOp>(op) ? ValueRange(op->getOperands()) : ValueRange();
-}
-
-Dependents::Dependents(Operation *root, function_ref<bool(Value)> isSeed) {
-  DenseMap<Value, SmallVector<Value, 2>> users;
-  auto add = [&](Value value, Operation *owner) {
-    if (isSeed(value))
-      values.insert(value);
-    SmallVector<Value> sources = owner->getOperands();
-    if (owner->getNumRegions() != 0) {
-      sources = getIncoming(value);
-      llvm::append_range(sources, getControls(owner));
-    }
-    for (Value source : sources)
-      users[source].push_back(value);
-  };
-  root->walk([&](Operation *op) {
-    for (Value result : op->getResults())
-      add(result, op);
-    for (Region &region : op->getRegions())
-      for (Value argument : region.getArguments())
-        add(argument, op);
-  });
-  for (size_t i = 0; i < values.size(); ++i)
-    values.insert_range(users.lookup(values[i]));
-}
-
-bool Dependents::control(Operation *op) const {
-  while ((op = op->getParentOp()))
-    if (llvm::any_of(getControls(op), [&](Value v) { return contains(v); }))
-      return true;
-  return false;
-}
-
-bool Dependents::reach(Operation *op) const {
-  return control(op) ||
-         llvm::any_of(op->getOperands(), [&](Value v) { return contains(v); });
 }
 
 /// Adds `scale * value` to `sum`.

@@ -2,6 +2,7 @@
 
 #include "Variant.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Dependents.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Driver/Choices.h"
 #include "tilewright/Transforms/Passes.h"

@@ -3,6 +3,7 @@
 #include "tilewright/Policy/Counts.h"
 
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Dependents.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

@@ -3,7 +3,7 @@
 #include "tilewright/Policy/Defaults.h"
 
 #include "tilewright/Analysis/Access.h"
-#include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Analysis/Dependents.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/RegisterBudget.h"

@@ -10,7 +10,6 @@
 #include "tilewright/IR/Tile.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace tilewright {
 
@@ -23,23 +22,8 @@ bool isNonNegative(mlir::Value value);
 /// never negative.
 mlir::AffineExpr getHostSize(mlir::Value bound, tile::KernelOp kernel);
 
-/// The values that some seeds may change, through data or control flow.
-class Dependents {
-public:
-  Dependents(mlir::Operation *root,
-             llvm::function_ref<bool(mlir::Value)> isSeed);
-  Dependents(mlir::Operation *root, mlir::Value seed)
-      : Dependents(root, [&](mlir::Value value) { return value == seed; }) {}
-
-  bool contains(mlir::Value value) const { return values.contains(value); }
-  /// Whether they may change how often `op` runs.
-  bool control(mlir::Operation *op) const;
-  /// Whether they may change that, or its operands.
-  bool reach(mlir::Operation *op) const;
-
-private:
-  llvm::SetVector<mlir::Value> values;
-};
+/// The values that a loop, a branch or a select may pass on as `value`.
+llvm::SmallVector<mlir::Value, 2> getIncoming(mlir::Value value);
 
 /// An index as a constant plus multiples of values that are opaque.
 struct LinearSum {

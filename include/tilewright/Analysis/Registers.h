@@ -12,7 +12,8 @@
 #ifndef TILEWRIGHT_ANALYSIS_REGISTERS_H
 #define TILEWRIGHT_ANALYSIS_REGISTERS_H
 
-#include "tilewright/Analysis/Offsets.h"
+#include "tilewright/Analysis/Dependents.h"
+#include "tilewright/IR/Tile.h"
 
 namespace tilewright {
 
