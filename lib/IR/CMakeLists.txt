@@ -12,6 +12,7 @@ tilewright_add_library(TilewrightIR
   KernelRules.cpp
   LeadingAxes.cpp
   OffsetSyntax.cpp
+  OpKinds.cpp
   Protection.cpp
   Schedule.cpp
   SizeSyntax.cpp

@@ -110,29 +110,3 @@ bool tile::isRead(KernelOp kernel, unsigned index) {
 bool tile::isWritten(KernelOp kernel, unsigned index) {
   return isAccessed<MemoryEffects::Write>(kernel, index);
 }
-
-static bool isExpandedMath(Operation *op) {
-  return isa<math::SinOp, math::CosOp, math::Log1pOp, math::ExpM1Op,
-             math::PowFOp>(op);
-}
-
-bool tile::isElementwise(Operation *op) {
-  using namespace arith;
-  return isa<AddIOp, SubIOp, MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp,
-             CeilDivSIOp, FloorDivSIOp, AndIOp, OrIOp, XOrIOp, ShLIOp, ShRSIOp,
-             ShRUIOp, MinSIOp, MaxSIOp, MinUIOp, MaxUIOp, CmpIOp>(op) ||
-         isa<AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp,
-             MaxNumFOp, MinNumFOp, CmpFOp, SelectOp>(op) ||
-         isa<ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp,
-             FPToSIOp, FPToUIOp, IndexCastOp, IndexCastUIOp, arith::BitcastOp>(
-             op) ||
-         isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp,
-             math::RoundEvenOp, math::TruncOp, math::CopySignOp, math::FmaOp,
-             math::SqrtOp, math::RsqrtOp, math::ExpOp, math::Exp2Op,
-             math::LogOp, math::Log2Op, math::TanhOp, math::ErfOp>(op) ||
-         isExpandedMath(op);
-}
-
-bool tile::isReplaced(Operation *op) {
-  return op->hasTrait<Replaced>() || isExpandedMath(op);
-}

@@ -11,27 +11,6 @@ using namespace tilewright::tile;
 /// The driver's printf takes 32 values, two of which are the position.
 static constexpr size_t maxPrinted = 30;
 
-bool tile::isObservable(Operation *op) {
-  if (!isa_and_present<TileDialect>(op->getDialect()) ||
-      op->getNumRegions() != 0)
-    return false;
-  auto effects = dyn_cast<MemoryEffectOpInterface>(op);
-  return !effects || effects.hasEffect<MemoryEffects::Write>();
-}
-
-static SmallVector<Type> getAllTypes(Operation *op) {
-  SmallVector<Type> types(op->getResultTypes());
-  llvm::append_range(types, op->getOperandTypes());
-  return types;
-}
-
-RankedTensorType tile::findTileType(Operation *op) {
-  for (Type type : getAllTypes(op))
-    if (isTile(type))
-      return cast<RankedTensorType>(type);
-  return {};
-}
-
 /// Each of `types` is a scalar, or a tile with the shape of `like`.
 static LogicalResult verifyShapes(Operation *op, TypeRange types, Type like) {
   for (Type type : types) {
@@ -109,7 +88,8 @@ static LogicalResult verifyLine(PtxOp op, StringRef line, size_t registers) {
 }
 
 LogicalResult PtxOp::verify() {
-  SmallVector<Type> types = getAllTypes(*this);
+  SmallVector<Type> types(getResultTypes());
+  llvm::append_range(types, (*this)->getOperandTypes());
   RankedTensorType tile = findTileType(*this);
   if (failed(verifyShapes(*this, types, tile)))
     return failure();

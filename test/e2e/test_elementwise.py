@@ -131,7 +131,7 @@ def test_a_sine_does_not_depend_on_its_neighbours(check_expansion, kernel_file, 
 
 
 def test_every_admitted_op_is_tested_and_documented(rng):
-    source = (ROOT / "lib" / "IR" / "KernelQueries.cpp").read_text()
+    source = (ROOT / "lib" / "IR" / "OpKinds.cpp").read_text()
     rule = re.search(r"bool isExpandedMath.*?bool tile::isElementwise.*?\n}", source, re.DOTALL)[0]
     admitted = {name.lower() for name in re.findall(r"(\w+)Op\b", rule)}
     tested = {
