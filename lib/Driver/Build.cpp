@@ -36,6 +36,14 @@ void tilewright::setFactsAndTarget(tile::KernelOp kernel, const Facts &facts,
   kernel->setAttr(Target::attrName, StringAttr::get(context, target.name));
 }
 
+OwningOpRef<tile::KernelOp> tilewright::cloneExpanded(tile::KernelOp kernel) {
+  OwningOpRef<tile::KernelOp> expanded = kernel.clone();
+  [[maybe_unused]] LogicalResult result =
+      runPass(createExpandPass(), *expanded);
+  assert(succeeded(result) && "it refuses only calls, which are inlined");
+  return expanded;
+}
+
 static LogicalResult checkParameters(const Variant &variant) {
   auto parameters = variant.launch.getAs<ArrayAttr>("params");
   auto maps = llvm::count_if(

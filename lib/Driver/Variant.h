@@ -99,6 +99,9 @@ std::string writeModule(const KernelSource &source,
 mlir::LogicalResult runPass(std::unique_ptr<mlir::Pass> pass,
                             tile::KernelOp kernel);
 
+/// A copy of `kernel` after tile-expand, to be looked at.
+mlir::OwningOpRef<tile::KernelOp> cloneExpanded(tile::KernelOp kernel);
+
 /// The grid of a kernel that has been expanded.
 inline tile::GridOp getGrid(tile::KernelOp expanded) {
   return *expanded.getBody()->getOps<tile::GridOp>().begin();

@@ -3,9 +3,7 @@
 #include "Variant.h"
 #include "tilewright/Analysis/InPlace.h"
 #include "tilewright/IR/Cta.h"
-#include "tilewright/Transforms/Passes.h"
 
-#include "mlir/Pass/PassManager.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/CRC.h"
 #include "llvm/Support/EndianStream.h"
@@ -85,14 +83,7 @@ static Races findRaces(tile::KernelOp kernel) {
   // Nothing is proved of code in roles.
   if (contains<cta::RoleOp>(kernel))
     return listAllPairs(kernel);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
-  tile::KernelOp expanded = kernel.clone();
-  module->push_back(expanded);
-  auto passes = PassManager::on<tile::KernelOp>(kernel.getContext());
-  passes.addPass(createExpandPass());
-  [[maybe_unused]] LogicalResult result = passes.run(expanded);
-  assert(succeeded(result) && "it refuses only calls, which are inlined");
-  return findInPlaceRaces(expanded);
+  return findInPlaceRaces(*cloneExpanded(kernel));
 }
 
 /// What holds for any of `choices`, which are one kernel with other settings,
