@@ -83,6 +83,8 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     FactsAttr getFactsOf(unsigned index);
     /// Whether every tensor is taken to be aligned, and in its declared order.
     bool hasExpectedFacts();
+    /// Null if it has none.
+    GridOp getGrid();
   }];
 }
 

@@ -73,7 +73,7 @@ static LogicalResult lowerToCta(Variant &variant, Concession concession) {
   variant.cta = ModuleOp::create(source.getLoc());
   variant.cta->push_back(source.clone());
   setFactsAndTarget(variant.getKernel(), variant.recipe.facts, target);
-  variant.getKernel().walk([&](tile::GridOp grid) {
+  if (tile::GridOp grid = variant.getKernel().getGrid()) {
     auto schedule = tile::Schedule::of(grid.getScheduleAttr());
     if (variant.recipe.singleBlocks) {
       schedule.cluster.assign(grid.getSteps().size(), 1);
@@ -83,7 +83,7 @@ static LogicalResult lowerToCta(Variant &variant, Concession concession) {
     if (concession)
       schedule.*concession = 1;
     grid.setScheduleAttr(schedule.toAttribute(context));
-  });
+  }
   PassManager toCta(context);
   addTileToCtaPasses(toCta);
   return toCta.run(*variant.cta);
@@ -146,9 +146,8 @@ static Location findSuspect(tile::KernelOp kernel, StringRef ptx) {
 }
 
 static tile::Schedule getWrittenSchedule(const Variant &variant) {
-  auto grids = variant.source->getKernel().getBody()->getOps<tile::GridOp>();
-  return tile::Schedule::of(grids.empty() ? nullptr
-                                          : (*grids.begin()).getScheduleAttr());
+  tile::GridOp grid = variant.source->getKernel().getGrid();
+  return tile::Schedule::of(grid ? grid.getScheduleAttr() : nullptr);
 }
 
 static std::unique_ptr<Variant> planAsGiven(const KernelSource &source,

@@ -38,13 +38,9 @@ static DenseSet<unsigned> findOperands(tile::KernelOp kernel) {
 }
 
 static bool asksForCluster(tile::KernelOp kernel, const Target *target) {
-  if (target->maxClusterSize == 1)
-    return false;
-  bool asks = false;
-  kernel.walk([&](tile::GridOp grid) {
-    asks = tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() > 1;
-  });
-  return asks;
+  tile::GridOp grid = kernel.getGrid();
+  return target->maxClusterSize > 1 && grid &&
+         tile::Schedule::of(grid.getScheduleAttr()).getClusterSize() > 1;
 }
 
 /// What is left of `facts` when each tensor that may have any length has an odd

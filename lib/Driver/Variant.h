@@ -104,7 +104,7 @@ mlir::OwningOpRef<tile::KernelOp> cloneExpanded(tile::KernelOp kernel);
 
 /// The grid of a kernel that has been expanded.
 inline tile::GridOp getGrid(tile::KernelOp expanded) {
-  return *expanded.getBody()->getOps<tile::GridOp>().begin();
+  return expanded.getGrid();
 }
 
 /// What a slow path costs, and what would avoid it.

@@ -27,6 +27,11 @@ bool KernelOp::hasExpectedFacts() {
   });
 }
 
+GridOp KernelOp::getGrid() {
+  auto grids = getBody()->getOps<GridOp>();
+  return grids.empty() ? GridOp() : *grids.begin();
+}
+
 /// Verifiers call this, so uses may form a cycle and ops may lack parts.
 static Value trace(Value address, bool throughViews) {
   for (SmallPtrSet<Value, 8> seen; address && seen.insert(address).second;) {

@@ -215,9 +215,8 @@ static void guardStep(scf::ForOp loop) {
 }
 
 static tile::GridOp getOrCreateGrid(tile::KernelOp kernel) {
-  auto grids = kernel.getBody()->getOps<tile::GridOp>();
-  if (!grids.empty())
-    return *grids.begin();
+  if (tile::GridOp grid = kernel.getGrid())
+    return grid;
   auto builder = OpBuilder::atBlockEnd(kernel.getBody());
   Value one = arith::ConstantIndexOp::create(builder, kernel.getLoc(), 1);
   auto grid =

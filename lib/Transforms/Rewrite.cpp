@@ -6,13 +6,12 @@ using namespace mlir;
 using namespace tilewright;
 
 tile::GridOp tilewright::findGrid(tile::KernelOp kernel) {
-  auto grids = kernel.getBody()->getOps<tile::GridOp>();
-  WalkResult expanded = kernel.walk([](Operation *op) -> WalkResult {
-    return failure(isa<tile::BlockPtrOp, tile::DescriptorOp>(op) ||
-                   tile::hasShorthand(op));
-  });
-  if (!grids.empty() && !expanded.wasInterrupted())
-    return *grids.begin();
+  tile::GridOp grid = kernel.getGrid();
+  if (grid && !hasOp(kernel, [](Operation *op) {
+        return isa<tile::BlockPtrOp, tile::DescriptorOp>(op) ||
+               tile::hasShorthand(op);
+      }))
+    return grid;
   kernel.emitError("this pass runs between tile-expand and cta-schedule-grid");
   return {};
 }
