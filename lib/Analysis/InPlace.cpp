@@ -16,9 +16,8 @@
 
 #include "Scenario.h"
 #include "tilewright/Analysis/Access.h"
+#include "tilewright/Analysis/Indices.h"
 #include "tilewright/Analysis/Offsets.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace tilewright;
@@ -101,10 +100,7 @@ static SmallVector<Form> pickByIndices(Scenario &scenario, const Access &access,
   auto at = llvm::map_to_vector(access.getType().getShape(), [&](int64_t size) {
     return scenario.addCounter(size);
   });
-  Value mask = TypeSwitch<Operation *, Value>(access.getOperation())
-                   .Case<tile::GatherOp, tile::ScatterOp, tile::AtomicOp>(
-                       [](auto op) { return op.getMask(); });
-  if (mask)
+  if (Value mask = getMask(access.getOperation()))
     scenario.require(below(scenario.evaluateExactly(mask, run, at), 0));
   return llvm::map_to_vector(access.getOffsets(), [&](Value index) {
     return getElementTypeOrSelf(index).isIndex()
