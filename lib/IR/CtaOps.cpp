@@ -113,9 +113,7 @@ LogicalResult CombineOp::verify() {
       })))
     return emitError("a combination takes one tile, or one for each of its "
                      "owners, all with one element type");
-  auto kernel = (*this)->getParentOfType<tile::KernelOp>();
-  uint64_t ranks =
-      std::min(kernel ? getSchedule(kernel).getClusterSize() : 1, mostOwners);
+  uint64_t ranks = std::min(getSchedule(*this).getClusterSize(), mostOwners);
   if (llvm::any_of(owners, [&](uint64_t rank) { return rank >= ranks; }))
     return emitError("an owner must be a rank below ") << ranks;
   int64_t least = isWhole() ? leastPartBytes : leastSharedBytes;
@@ -200,8 +198,7 @@ static LogicalResult verifyTmaFill(FillOp fill) {
   SmemType buffer = fill.getBuffer().getType();
   if (failed(verifyTma(fill, fill.getTensor(), fill.getOffsets(), buffer)))
     return failure();
-  SmallVector<int64_t, 3> cluster =
-      getSchedule(tile::TensorArgument::of(fill.getTensor()).kernel).cluster;
+  SmallVector<int64_t, 3> cluster = getSchedule(fill).cluster;
   int64_t shares = 1;
   for (auto [axis, extent] : llvm::enumerate(cluster))
     shares *= llvm::is_contained(fill.getMulticast(), axis) ? extent : 1;

@@ -17,8 +17,11 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                emitError);
 }
 
-tile::Schedule cta::getSchedule(tile::KernelOp kernel) {
-  auto schedule = kernel->getAttrOfType<ScheduleAttr>(attr::schedule);
+tile::Schedule cta::getSchedule(Operation *op) {
+  if (!isa<tile::KernelOp>(op))
+    op = op->getParentOfType<tile::KernelOp>();
+  auto schedule =
+      op ? op->getAttrOfType<ScheduleAttr>(attr::schedule) : nullptr;
   return tile::Schedule::of(schedule ? schedule.getSettings() : nullptr);
 }
 

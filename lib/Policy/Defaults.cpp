@@ -186,8 +186,7 @@ int64_t policy::chooseChunk(tile::GridOp grid, ArrayRef<EpilogueRoot> roots) {
   });
   bool isLong = hasOp(grid, isHeavy);
   int64_t sharers =
-      std::min(cta::getSchedule(grid->getParentOfType<tile::KernelOp>()).split,
-               cta::CombineOp::mostOwners);
+      std::min(cta::getSchedule(grid).split, cta::CombineOp::mostOwners);
   int64_t chunk = defaultChunk, roomy = getRoomyAccumulator(Target::of(grid));
   for (const EpilogueRoot &root : roots) {
     const Layout &layout = cta::getLayout(root.tile);

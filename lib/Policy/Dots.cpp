@@ -36,8 +36,7 @@ Division policy::divide(tile::DotOp dot, int64_t warpgroups) {
 }
 
 Division policy::divide(tile::DotOp dot) {
-  return divide(
-      dot, cta::getSchedule(dot->getParentOfType<tile::KernelOp>()).warpgroups);
+  return divide(dot, cta::getSchedule(dot).warpgroups);
 }
 
 bool policy::canLieAlong(const Operand &operand, unsigned axis) {

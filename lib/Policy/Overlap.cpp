@@ -30,8 +30,7 @@ bool policy::vectorsJoinOperands(int64_t bytes, const tile::Schedule &schedule,
 
 /// With one stage, nothing is fetched while the dots run.
 bool policy::hasRoomToStage(tile::GridOp grid, int64_t bytes) {
-  tile::Schedule schedule =
-      cta::getSchedule(grid->getParentOfType<tile::KernelOp>());
+  tile::Schedule schedule = cta::getSchedule(grid);
   int64_t spare = Target::of(grid).getSharedBytes(schedule.occupancy);
   Operands operands(grid);
   // The trips that were peeled off a loop use its slots.
@@ -115,8 +114,7 @@ int64_t policy::chooseCombiningBytes(tile::GridOp grid, int64_t whole) {
       return tile && tile.getRank() == 2;
     });
   }
-  auto kernel = grid->getParentOfType<tile::KernelOp>();
-  return chooseCombiningBytes(whole, tripBytes, tiles, cta::getSchedule(kernel),
+  return chooseCombiningBytes(whole, tripBytes, tiles, cta::getSchedule(grid),
                               Target::of(grid));
 }
 

@@ -79,9 +79,8 @@ static bool vectorsJoinOperands(Block &block) {
   int64_t bytes = 0;
   for (Operation &op : block)
     bytes += cta::getRoute(&op) ? getBufferType(&op).getBytes() : 0;
-  return policy::vectorsJoinOperands(
-      bytes, cta::getSchedule(loop->getParentOfType<tile::KernelOp>()),
-      Target::of(loop));
+  return policy::vectorsJoinOperands(bytes, cta::getSchedule(loop),
+                                     Target::of(loop));
 }
 
 /// A group is filled where its first load stands. A producer that had to stop

@@ -156,8 +156,7 @@ static void combinePieces(cta::CombineOp whole, ArrayRef<Piece> pieces,
       slice.replaceAllUsesWith(result);
 
   auto grid = combine->getParentOfType<tile::GridOp>();
-  tile::Schedule schedule =
-      cta::getSchedule(grid->getParentOfType<tile::KernelOp>());
+  tile::Schedule schedule = cta::getSchedule(grid);
   SmallVector<int64_t> bytes(schedule.split);
   for (auto [input, owner] : llvm::zip(inputs, owners))
     bytes[owner] += cta::getLayout(input.getType()).count(Digit::Register) *

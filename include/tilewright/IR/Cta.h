@@ -55,7 +55,8 @@ constexpr llvm::StringLiteral fromExpand[] = {prefetch, prologue, internal,
                                               heavy};
 } // namespace attr
 
-tile::Schedule getSchedule(tile::KernelOp kernel);
+/// That of the kernel that `op` is, or is in. With none, all is left open.
+tile::Schedule getSchedule(mlir::Operation *op);
 void setSchedule(tile::KernelOp kernel, const tile::Schedule &schedule);
 
 /// Null for an op that reads nothing, or that goes straight to registers.
