@@ -43,6 +43,8 @@ def Cta_RoleOp : Cta_Op<"role", [
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     int64_t getTeamWarps() { return int64_t(getWarps() / getTeams()); }
+    /// Whether it holds no other role.
+    bool isInnermost();
   }];
 }
 

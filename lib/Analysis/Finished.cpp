@@ -51,8 +51,7 @@ static StringRef findFault(Operation *op) {
   if (auto fetch = dyn_cast<cta::FetchOp>(op); fetch && !hasWholeRuns(fetch))
     return "needs each thread to hold aligned runs of 16 bytes";
   auto role = op->getParentOfType<cta::RoleOp>();
-  if (needsTeam(op) &&
-      (!role || !role.getBody()->getOps<cta::RoleOp>().empty()))
+  if (needsTeam(op) && (!role || !role.isInnermost()))
     return "has to be in a role that holds no other";
   for (Type type : op->getResultTypes())
     if (tile::isTile(type) && !cta::hasLayout(type))

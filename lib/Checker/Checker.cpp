@@ -45,7 +45,7 @@ private:
 void Scheduler::start(int64_t number) {
   Running &own = running.emplace_back(launch, number);
   launch.kernel.walk([&](cta::RoleOp role) {
-    if (!role.getBody()->getOps<cta::RoleOp>().empty())
+    if (!role.isInnermost())
       return;
     for (int64_t rank : llvm::seq(launch.schedule.getClusterSize()))
       for (int64_t team : llvm::seq(int64_t(role.getTeams())))

@@ -25,7 +25,7 @@ struct Area {
 
 static cta::RoleOp getInnermostRole(Operation *op) {
   auto role = op->getParentOfType<cta::RoleOp>();
-  return role && role.getBody()->getOps<cta::RoleOp>().empty() ? role : nullptr;
+  return role && role.isInnermost() ? role : nullptr;
 }
 
 static LogicalResult validateRing(cta::RingOp ring) {

@@ -21,6 +21,17 @@ int64_t RingOp::getSlotAlignment() {
   return getNaturalAlignment(int64_t(getSlotBytes()));
 }
 
+bool RoleOp::isInnermost() { return getBody()->getOps<RoleOp>().empty(); }
+
+RoleOp cta::getConsumers(tile::KernelOp kernel) {
+  return cast<RoleOp>(kernel.getBody()->back());
+}
+
+int64_t cta::countThreads(tile::KernelOp kernel) {
+  RoleOp last = getConsumers(kernel);
+  return int64_t(last.getFirst() + last.getWarps()) * warpSize;
+}
+
 LogicalResult RoleOp::verify() {
   // The next op is not verified yet, so it may lack any attribute.
   auto next = dyn_cast_if_present<RoleOp>((*this)->getNextNode());

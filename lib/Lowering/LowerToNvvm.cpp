@@ -86,14 +86,12 @@ static void lowerKernel(tile::KernelOp kernel) {
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {}));
 
   Emitter e(kernel, function.addEntryBlock(builder), sharedMemory);
-  auto last = cast<cta::RoleOp>(kernel.getBody()->back());
-  auto warps = int64_t(last.getFirst() + last.getWarps());
+  auto threads = int32_t(cta::countThreads(kernel));
   e.team.registers = e.target.getRegistersAtLaunch(
-      warps * warpSize * std::max<int64_t>(e.schedule.occupancy, 1));
+      threads * std::max<int64_t>(e.schedule.occupancy, 1));
   emitKernel(e);
 
   using NVVM::NVVMDialect;
-  auto threads = int32_t(warps * warpSize);
   auto cluster = int32_t(e.schedule.getClusterSize());
   function->setAttr(NVVMDialect::getKernelFuncAttrName(), e.getUnitAttr());
   function->setAttr(NVVMDialect::getMaxntidAttrName(),
@@ -101,7 +99,8 @@ static void lowerKernel(tile::KernelOp kernel) {
   // Without this, ptxas ignores changes of registers, and makes its own trade
   // of registers for blocks.
   if (int64_t blocks =
-          std::max<int64_t>(e.schedule.occupancy, last.getRegisters() ? 1 : 0))
+          std::max<int64_t>(e.schedule.occupancy,
+                            cta::getConsumers(kernel).getRegisters() ? 1 : 0))
     function->setAttr(NVVMDialect::getMinctasmAttrName(),
                       e.getI32IntegerAttr(int32_t(blocks)));
   if (cluster > 1)

@@ -179,12 +179,12 @@ void Prefetcher::follow(Block &block) {
 
 void lowering::prefetchFirstLoads(Emitter &e) {
   // Producers must not be late, and consumers have nothing to do yet.
-  auto consumers = cast<cta::RoleOp>(e.kernel.getBody()->back());
+  cta::RoleOp consumers = cta::getConsumers(e.kernel);
   int64_t first = consumers.getFirstAttr().getInt();
   int64_t warps = consumers.getWarpsAttr().getInt();
   // The blocks of later waves find no gap.
   Int firstWave = e.wrap(NVVM::SmDimOp::create(e, e.getI32Type())) *
-                  (e.target.threadsPerSm / ((first + warps) * warpSize));
+                  (e.target.threadsPerSm / cta::countThreads(e.kernel));
   Int block = e.wrap(NVVM::BlockIdXOp::create(e, e.getI32Type()));
   e.when(block.below(firstWave) & e.warpInBlock.atLeast(first), [&] {
     Prefetcher(e, (e.warpInBlock - first) * warpSize + e.lane, warps * warpSize)

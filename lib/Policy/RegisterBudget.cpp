@@ -72,15 +72,6 @@ RegisterSplit policy::shareRegisters(cta::RoleOp producers,
   return split;
 }
 
-static cta::RoleOp getConsumers(tile::KernelOp kernel) {
-  return cast<cta::RoleOp>(kernel.getBody()->back());
-}
-
-static int64_t countThreads(tile::KernelOp kernel) {
-  cta::RoleOp last = getConsumers(kernel);
-  return int64_t(last.getFirst() + last.getWarps()) * warpSize;
-}
-
 static bool hasAlignedTensors(tile::KernelOp kernel) {
   return llvm::all_of(llvm::seq(kernel.getNumArguments()), [&](unsigned i) {
     return kernel.getFactsOf(i).getWholeRows() &&
@@ -102,9 +93,9 @@ static bool hasContiguousTensors(tile::KernelOp kernel) {
 /// best alone.
 int64_t policy::chooseOccupancy(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
-  int64_t threads = 2 * countThreads(kernel);
+  int64_t threads = 2 * cta::countThreads(kernel);
   int64_t room = target.getRegistersAtLaunch(threads);
-  int64_t count = countRegisters(getConsumers(kernel)).countMost();
+  int64_t count = countRegisters(cta::getConsumers(kernel)).countMost();
   bool fitsTwice =
       threads <= target.threadsPerSm &&
       kernel->getAttrOfType<IntegerAttr>(cta::attr::sharedBytes).getInt() <=
@@ -120,7 +111,7 @@ int64_t policy::chooseOccupancy(tile::KernelOp kernel) {
 
 policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   const Target &target = Target::of(kernel);
-  cta::RoleOp consumers = getConsumers(kernel);
+  cta::RoleOp consumers = cta::getConsumers(kernel);
   int64_t blocks = std::max<int64_t>(cta::getSchedule(kernel).occupancy, 1);
   auto first = *kernel.getBody()->getOps<cta::RoleOp>().begin();
   int64_t operands = 0;
@@ -131,7 +122,7 @@ policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   });
   return {countRegisters(consumers).countMost() + scalarRegisters + operands,
           int64_t(consumers.getRegisters().value_or(
-              target.getRegistersAtLaunch(countThreads(kernel) * blocks))),
+              target.getRegistersAtLaunch(cta::countThreads(kernel) * blocks))),
           first.getRegisters() == uint64_t(fewestRegisters)};
 }
 

@@ -109,6 +109,11 @@ mlir::LogicalResult verifyValues(mlir::Operation *op);
 /// The alignment that suits any buffer whose size is `bytes`.
 int64_t getNaturalAlignment(int64_t bytes);
 
+/// The last role of a kernel that has roles.
+RoleOp getConsumers(tile::KernelOp kernel);
+/// The threads in a block of such a kernel.
+int64_t countThreads(tile::KernelOp kernel);
+
 /// The ring that `slot` is from.
 RingOp getRing(mlir::Value slot);
 
