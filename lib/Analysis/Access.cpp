@@ -58,6 +58,11 @@ RankedTensorType Access::getType() const {
   return tile ? tile : RankedTensorType::get(1, type);
 }
 
+cta::SmemType Access::getBufferType(unsigned contiguous) const {
+  RankedTensorType type = getType();
+  return cta::SmemType::get(type.getShape(), type.getElementType(), contiguous);
+}
+
 std::optional<unsigned> Access::getContiguousAxis() const {
   if (isIndexed()) {
     IndexRun run = IndexRun::of(*this);

@@ -93,10 +93,8 @@ static int64_t chooseWarpgroups(tile::GridOp grid, ArrayRef<tile::DotOp> dots,
 
 static bool isWorthARing(const Access &load) {
   return !load.findAsyncObstacle() &&
-         cta::SmemType::get(load.getType().getShape(),
-                            load.getType().getElementType(),
-                            load.getContiguousAxis().value_or(0))
-                 .getBytes() <= policy::maxPrefetchBytes;
+         load.getBufferType(load.getContiguousAxis().value_or(0)).getBytes() <=
+             policy::maxPrefetchBytes;
 }
 
 /// A loop that carries a value waits for memory on each trip. One that carries

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
+#include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
@@ -59,9 +60,7 @@ static bool hoist(ValueRange values, Operation *point) {
 }
 
 static cta::SmemType getBufferType(Operation *load) {
-  auto tile = cast<ShapedType>(load->getResult(0).getType());
-  return cta::SmemType::get(tile.getShape(), tile.getElementType(),
-                            cta::getRoute(load).getContiguous());
+  return Access::of(load)->getBufferType(cta::getRoute(load).getContiguous());
 }
 
 /// Larger groups could not be double-buffered, and smaller ones may take turns.

@@ -2,8 +2,6 @@
 
 #include "OrderAccesses.h"
 
-#include "tilewright/IR/Cta.h"
-
 using namespace mlir;
 using namespace tilewright;
 

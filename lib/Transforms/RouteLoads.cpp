@@ -39,11 +39,6 @@ struct Route {
 };
 } // namespace
 
-static cta::SmemType getBufferType(const Access &load, unsigned contiguous) {
-  return cta::SmemType::get(load.getType().getShape(),
-                            load.getType().getElementType(), contiguous);
-}
-
 /// Whether `value` is read from memory that this grid point writes.
 static bool isOverwritten(Value value, ArrayRef<Access> accesses) {
   std::optional<Access> load = Access::of(value.getDefiningOp());
@@ -92,7 +87,7 @@ static void routeGathers(tile::KernelOp kernel, tile::GridOp grid) {
         !gather.getPad() &&
         (operand ? policy::canLieAlong(*operand, run.axis)
                  : operands.feedsDot(gather) &&
-                       getBufferType(access, run.axis).getBytes() <=
+                       access.getBufferType(run.axis).getBytes() <=
                            maxPrefetchBytes))
       handToProducer(gather, run.axis, warps, isEarly);
   }
@@ -120,7 +115,7 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
   const Operand *operand = operands.find(load);
   unsigned contiguous = access.getContiguousAxis().value_or(
       operand ? operand->getDepthAxis() : 0);
-  cta::SmemType buffer = getBufferType(load, contiguous);
+  cta::SmemType buffer = access.getBufferType(contiguous);
   bool hasTma = Target::of(load).hasTma;
   cta::Path path = hasTma ? cta::Path::Tma : cta::Path::Async;
   if (!obstacle && hasTma && !cta::getTmaBox(buffer, 1))
@@ -132,7 +127,7 @@ static Route chooseRoute(tile::LoadOp load, ArrayRef<Access> accesses,
   }
   if (operand && !obstacle)
     return {path, "an aligned operand of a dot", contiguous};
-  if (operand && cta::suitsThreads(getBufferType(load, contiguous)))
+  if (operand && cta::suitsThreads(access.getBufferType(contiguous)))
     return {cta::Path::Threads, *obstacle, contiguous};
   if (obstacle)
     return {std::nullopt, *obstacle};
@@ -154,7 +149,7 @@ static SmallVector<int64_t> findMulticastAxes(tile::LoadOp load,
                                               ArrayRef<Dependents> byAxis,
                                               ArrayRef<int64_t> cluster) {
   cta::SmemType buffer =
-      getBufferType(load, cta::getRoute(load).getContiguous());
+      Access(load).getBufferType(cta::getRoute(load).getContiguous());
   SmallVector<int64_t> axes;
   int64_t shares = 1;
   for (auto [axis, extent] : llvm::enumerate(cluster))

@@ -4,6 +4,7 @@
 #define TILEWRIGHT_ANALYSIS_ACCESS_H
 
 #include "tilewright/Analysis/Offsets.h"
+#include "tilewright/IR/Cta.h"
 
 namespace tilewright {
 
@@ -43,6 +44,8 @@ public:
   mlir::Value getValue() const;
   /// A scalar counts as a tile of one element, with no layout.
   mlir::RankedTensorType getType() const;
+  /// A buffer that would hold the tile, contiguous along that axis.
+  cta::SmemType getBufferType(unsigned contiguous) const;
 
   /// The tile's axis that is known to be contiguous in memory. With indices, it
   /// has to be in aligned runs too.
