@@ -129,10 +129,8 @@ static GlobalTile locate(Emitter &e, const Access &access) {
           /*useFacts=*/true};
 }
 
-/// Calls `visit` with the registers, address and predicate of each instruction.
 static void forEachRun(Emitter &e, const Access &access, const Layout &layout,
-                       GlobalTile tile,
-                       function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
+                       GlobalTile tile, RunVisitor visit) {
   // From here on, the tile is seen from this thread's first element.
   for (auto [i, axis] : llvm::enumerate(tile.axes)) {
     Int own = e.getThreadPosition(layout, i, e.lane, e.team.warp);
@@ -173,22 +171,27 @@ static void forEachRun(Emitter &e, const Access &access, const Layout &layout,
   }
 }
 
+SmallVector<Value> lowering::loadRuns(Emitter &e, Type type, Value pad,
+                                      function_ref<void(RunVisitor)> forEach) {
+  Type element = getElementTypeOrSelf(type), stored = getMemoryType(element);
+  Value filler =
+      pad ? e.toMemory(e.lookup(pad, 0)) : e.constant(e.getZeroAttr(stored));
+  SmallVector<Value> parts(countRegisters(type));
+  forEach([&](ArrayRef<int64_t> registers, Int address, Int active) {
+    SmallVector<Value> words =
+        loadGlobal(e, address, active,
+                   e.pack(SmallVector<Value>(registers.size(), filler)));
+    for (auto [i, value] :
+         llvm::zip(registers, e.unpack(words, stored, registers.size())))
+      parts[i] = e.fromMemory(value, element);
+  });
+  return parts;
+}
+
 void lowering::emit(Emitter &e, tile::LoadOp op) {
-  Type element = op.getType().getElementType(), stored = getMemoryType(element);
-  Value pad = op.getPad() ? e.toMemory(e.lookup(op.getPad())[0])
-                          : e.constant(e.getZeroAttr(stored));
-  const Layout &layout = cta::getLayout(op.getType());
-  SmallVector<Value> parts(layout.count(Digit::Register));
-  forEachRun(e, op, layout, locate(e, op),
-             [&](ArrayRef<int64_t> registers, Int address, Int inside) {
-               SmallVector<Value> words = loadGlobal(
-                   e, address, inside,
-                   e.pack(SmallVector<Value>(registers.size(), pad)));
-               for (auto [i, value] : llvm::zip(
-                        registers, e.unpack(words, stored, registers.size())))
-                 parts[i] = e.fromMemory(value, element);
-             });
-  e.bind(op, parts);
+  e.bind(op, loadRuns(e, op.getType(), op.getPad(), [&](RunVisitor load) {
+           forEachRun(e, op, cta::getLayout(op.getType()), locate(e, op), load);
+         }));
 }
 
 /// A store to part of a sector takes longer than one to all of it, so lanes

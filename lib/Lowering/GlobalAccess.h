@@ -37,6 +37,14 @@ SmallVector<Value> loadGlobal(Builder &b, Int address, Int predicate,
                               ValueRange words);
 void storeGlobal(Builder &b, Int address, Int predicate, ValueRange words);
 
+/// Takes the registers, address and predicate of one instruction.
+using RunVisitor = llvm::function_ref<void(ArrayRef<int64_t>, Int, Int)>;
+
+/// The parts of a value of `type`, from the runs that `forEach` visits. What is
+/// not loaded is `pad`, or zero if that is null.
+SmallVector<Value> loadRuns(Emitter &e, Type type, Value pad,
+                            llvm::function_ref<void(RunVisitor)> forEach);
+
 } // namespace tilewright::lowering
 
 #endif // TILEWRIGHT_LIB_LOWERING_GLOBALACCESS_H

@@ -23,9 +23,8 @@ public:
 
   /// Has lanes trade `parts` until their runs are as long as the indices allow.
   void lengthen(SmallVector<Value> &parts);
-  /// Calls `visit` with the registers, address and predicate of each. Copies of
-  /// an element all read it, but only one writes.
-  void forEach(function_ref<void(ArrayRef<int64_t>, Int, Int)> visit);
+  /// Copies of an element all read it, but only one writes.
+  void forEach(RunVisitor visit);
 
   int64_t getWidth() const {
     return run.length == 1 ? 1 : std::gcd(run.length, layout.getRun(run.axis));
@@ -60,7 +59,7 @@ void Runs::lengthen(SmallVector<Value> &parts) {
   }
 }
 
-void Runs::forEach(function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
+void Runs::forEach(RunVisitor visit) {
   Operation *op = access.getOperation();
   unsigned tensor = access.getTensor().index;
   int64_t bytes = tile::getElementBytes(access.getType().getElementType());
@@ -120,20 +119,8 @@ void Runs::forEach(function_ref<void(ArrayRef<int64_t>, Int, Int)> visit) {
 void lowering::emit(Emitter &e, tile::GatherOp op) {
   if (llvm::any_of(op->getUsers(), llvm::IsaPred<cta::FetchOp>))
     return;
-  Type element = getElementTypeOrSelf(op.getType());
-  Type stored = getMemoryType(element);
-  Value pad = op.getPad() ? e.toMemory(e.lookup(op.getPad(), 0))
-                          : e.constant(e.getZeroAttr(stored));
-  SmallVector<Value> parts(countRegisters(op.getType()));
-  Runs(e, op).forEach([&](ArrayRef<int64_t> registers, Int address,
-                          Int active) {
-    SmallVector<Value> words = loadGlobal(
-        e, address, active, e.pack(SmallVector<Value>(registers.size(), pad)));
-    for (auto [i, value] :
-         llvm::zip(registers, e.unpack(words, stored, registers.size())))
-      parts[i] = e.fromMemory(value, element);
-  });
-  e.bind(op, parts);
+  e.bind(op, loadRuns(e, op.getType(), op.getPad(),
+                      [&](RunVisitor load) { Runs(e, op).forEach(load); }));
 }
 
 void lowering::emit(Emitter &e, cta::FetchOp op) {
