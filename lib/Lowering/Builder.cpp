@@ -346,3 +346,8 @@ Int lowering::Builder::get(Value variable) {
 void lowering::Builder::set(Value variable, Value value) {
   LLVM::StoreOp::create(*this, value, variable);
 }
+
+std::string lowering::listOperands(size_t from, size_t count) {
+  auto name = [](size_t i) { return "$" + std::to_string(i); };
+  return llvm::join(llvm::map_range(llvm::seq(from, from + count), name), ", ");
+}

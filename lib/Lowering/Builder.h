@@ -142,6 +142,9 @@ private:
   llvm::DenseMap<Value, Value> roundedBytes;
 };
 
+/// Names `count` operands of inline PTX, as in "$2, $3, $4".
+std::string listOperands(size_t from, size_t count);
+
 } // namespace tilewright::lowering
 
 #endif // TILEWRIGHT_LIB_LOWERING_BUILDER_H

@@ -69,10 +69,7 @@ static std::pair<std::string, std::string> describe(ValueRange words) {
   std::string type =
       words.size() > 1 ? ".v" + std::to_string(words.size()) : "";
   type += ".b" + std::to_string(words[0].getType().getIntOrFloatBitWidth());
-  auto names = llvm::map_range(llvm::seq(words.size()), [](size_t i) {
-    return "$" + std::to_string(i);
-  });
-  return {type, "{" + llvm::join(names, ", ") + "}"};
+  return {type, "{" + listOperands(0, words.size()) + "}"};
 }
 
 /// PTX has no 8-bit registers.

@@ -178,10 +178,7 @@ static void emitSums(Emitter &e, tile::AtomicOp op) {
                                          : "bf16";
     if (!element.isF32() && words[0].getType().getIntOrFloatBitWidth() == 32)
       type += "x2";
-    auto names = llvm::map_range(llvm::seq(words.size()), [](size_t i) {
-      return "$" + std::to_string(i + 2);
-    });
-    std::string values = llvm::join(names, ", ");
+    std::string values = listOperands(2, words.size());
     if (words.size() > 1) {
       type = llvm::formatv("v{0}.{1}", words.size(), type).str();
       values = "{" + values + "}";

@@ -94,12 +94,6 @@ static void issueFromRegisters(Emitter &e, const Product &p,
   constexpr int64_t depth = 16;
   cta::SmemType rhs = p.rhs.buffer;
   auto right = describeParts(e, rhs, p.rhs.base, 0);
-  auto listOperands = [](int64_t from, int64_t count) {
-    return llvm::join(
-        llvm::map_range(llvm::seq(from, from + count),
-                        [](int64_t i) { return "$" + std::to_string(i); }),
-        ", ");
-  };
 
   NVVM::WgmmaFenceAlignedOp::create(e);
   for (int64_t k = 0; k < p.depth; k += depth)
