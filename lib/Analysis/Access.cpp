@@ -32,7 +32,7 @@ Access::Access(Operation *op)
 tile::FactsAttr Access::getFacts() const {
   tile::FactsAttr facts = getTensor().getFacts();
   bool aligned = facts.getAligned(), wholeRows = facts.getWholeRows();
-  int64_t perUnit = 16 / tile::getElementBytes(getType().getElementType());
+  int64_t perUnit = tile::getUnitElements(getType().getElementType());
   for (auto view = getAddress().getDefiningOp<tile::ViewOp>(); view;
        view = view.getTensor().getDefiningOp<tile::ViewOp>()) {
     if (int(view.getAxis()) != facts.getContiguous())
@@ -93,7 +93,7 @@ std::optional<std::string> Access::findAddressObstacle() const {
     return "no axis of the tile is known to be contiguous";
   if (!facts.getAligned())
     return "the base and strides are not known to be multiples of 16 bytes";
-  int64_t perUnit = 16 / tile::getElementBytes(getType().getElementType());
+  int64_t perUnit = tile::getUnitElements(getType().getElementType());
   if (!isMultipleOf(getOffsets()[facts.getContiguous()], perUnit))
     return "the offset along the contiguous axis may not be a multiple of 16 "
            "bytes";

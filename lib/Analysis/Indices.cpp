@@ -138,7 +138,7 @@ Value tilewright::getMask(Operation *indexed) {
 static IndexRun findAlong(const Access &access, unsigned axis) {
   tile::FactsAttr facts = access.getFacts();
   RankedTensorType type = access.getType();
-  int64_t most = 16 / tile::getElementBytes(type.getElementType());
+  int64_t most = tile::getUnitElements(type.getElementType());
   Tracer tracer;
   std::optional<Progression> counter;
   for (auto [place, index] : llvm::enumerate(access.getOffsets()))

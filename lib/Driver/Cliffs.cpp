@@ -45,7 +45,7 @@ static std::optional<Cliff> findInAccess(const Access &access) {
                                      : !access.getContiguousAxis() ||
                                            !access.getFacts().getAligned() ||
                                            !access.getFacts().getWholeRows();
-  if (int64_t unit = 16 / tile::getElementBytes(tile.getElementType());
+  if (int64_t unit = tile::getUnitElements(tile.getElementType());
       isScalar && tile.getNumElements() >= unit * threadsPerGroup)
     return Cliff{formatv("each instruction moves one element, not {0}", unit),
                  formatv("{0}give the tensor {1}, and rows of whole 16 bytes",

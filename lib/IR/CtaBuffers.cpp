@@ -68,7 +68,9 @@ bool cta::isCorner(SmemType buffer, ArrayRef<int64_t> position) {
 }
 
 bool cta::hasWholeUnits(SmemType buffer) {
-  return buffer.getLineLength() * buffer.getElementBytes() % 16 == 0;
+  return buffer.getLineLength() * buffer.getElementBytes() %
+             Target::unitBytes ==
+         0;
 }
 
 bool cta::suitsThreads(SmemType buffer) {

@@ -2,6 +2,7 @@
 
 #include "SizeSyntax.h"
 #include "tilewright/IR/Tile.h"
+#include "tilewright/Target/Target.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -69,6 +70,10 @@ unsigned tile::getElementBytes(Type type) {
 
 int64_t tile::getTileBytes(RankedTensorType tile) {
   return tile.getNumElements() * getElementBytes(tile.getElementType());
+}
+
+int64_t tile::getUnitElements(Type type) {
+  return Target::unitBytes / getElementBytes(type);
 }
 
 /// Parses the rest of `!tile.of<ELEMENT, SIZE, ...>` to a builtin tensor type.

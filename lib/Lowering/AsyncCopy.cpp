@@ -16,7 +16,7 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
-static constexpr int64_t unitBytes = 16;
+static constexpr int64_t unitBytes = Target::unitBytes;
 /// How many lines are unrolled. Each may get registers for its address.
 static constexpr int64_t wholeBatch = 16, edgeBatch = 4;
 

@@ -67,8 +67,7 @@ static SmallVector<Value> onlyIf(Emitter &e, Value condition,
 static RankedTensorType getFlatType(Emitter &e, Type element,
                                     int64_t registers) {
   int64_t warps = e.team.getWarps();
-  int64_t run =
-      std::gcd(registers, int64_t(16 / tile::getElementBytes(element)));
+  int64_t run = std::gcd(registers, tile::getUnitElements(element));
   return cta::withLayout(
       RankedTensorType::get(registers * warps * warpSize, element),
       Layout({{{Digit::Register, run},

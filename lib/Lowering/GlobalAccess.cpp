@@ -111,7 +111,7 @@ static int64_t chooseWidth(Emitter &e, const Access &access, unsigned axis,
   RankedTensorType type = access.getType();
   if (!facts.getAligned() || !facts.getWholeRows())
     return 1;
-  int64_t width = 16 / tile::getElementBytes(type.getElementType());
+  int64_t width = tile::getUnitElements(type.getElementType());
   width = std::gcd(width, std::gcd(run, type.getDimSize(axis)));
   while (!isMultipleOf(access.getOffsets()[facts.getContiguous()], width))
     width /= 2;

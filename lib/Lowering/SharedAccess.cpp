@@ -235,7 +235,8 @@ void TransferPlan::planRuns() {
   addDigits(Digit::Lane, e.lane);
   unsigned along =
       buffer.isVector() ? shape.size() - 1 : buffer.getContiguous();
-  int64_t width = steps[along] == 1 ? 16 / buffer.getElementBytes() : 1;
+  int64_t width =
+      steps[along] == 1 ? Target::unitBytes / buffer.getElementBytes() : 1;
   for (int64_t multiple : {layout.getRun(along), shape[along], offsets[along]})
     width = std::gcd(width, multiple);
   planSkews(width);

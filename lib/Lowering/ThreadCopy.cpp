@@ -20,7 +20,8 @@ using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::lowering;
 
-static constexpr int64_t unitBytes = 16, blockBytes = 8, wordBytes = 4;
+static constexpr int64_t unitBytes = Target::unitBytes;
+static constexpr int64_t blockBytes = 8, wordBytes = 4;
 static constexpr int64_t unitWords = unitBytes / wordBytes;
 /// What a producer needs for its loops and addresses, and for those of each
 /// copy past a dot's two.

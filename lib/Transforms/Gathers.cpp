@@ -70,7 +70,7 @@ bool tilewright::handToProducer(tile::GatherOp gather, unsigned contiguous,
                                 int64_t warps,
                                 function_ref<bool(Operation *)> isEarly) {
   auto type = cast<RankedTensorType>(gather.getType());
-  int64_t unit = 16 / tile::getElementBytes(type.getElementType());
+  int64_t unit = tile::getUnitElements(type.getElementType());
   Layout layout = Layout::coalesced(type.getShape(), contiguous, unit, warps);
   Copier copier(isEarly);
   Value fetched = layout.getRun(contiguous) % unit == 0

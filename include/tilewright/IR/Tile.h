@@ -65,6 +65,8 @@ bool isFp8(mlir::Type type);
 /// The size of an element in memory. An `i1` takes one byte, an `index` eight.
 unsigned getElementBytes(mlir::Type type);
 int64_t getTileBytes(mlir::RankedTensorType tile);
+/// How many elements of `type` fill `Target::unitBytes`.
+int64_t getUnitElements(mlir::Type type);
 
 /// A scalar or a tile like `type`, with other elements.
 mlir::Type withElement(mlir::Type type, mlir::Type element);

@@ -110,6 +110,8 @@ struct Target {
   static constexpr int64_t tmaBoxExtent = 256;
   /// The unit in which L2 is read and written.
   static constexpr int64_t sectorBytes = 32;
+  /// The most that a thread moves at once, and the unit of asynchronous copies.
+  static constexpr int64_t unitBytes = 16;
 
   /// Each block's shared memory when `blocks` share an SM.
   int64_t getSharedBytes(int64_t blocks) const;
