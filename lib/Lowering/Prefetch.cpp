@@ -37,7 +37,7 @@ struct Load {
   int64_t getElementBytes() const {
     return tile::getElementBytes(tile.getElementType());
   }
-  int64_t getBytes() const { return tile.getNumElements() * getElementBytes(); }
+  int64_t getBytes() const { return tile::getTileBytes(tile); }
 };
 
 class Prefetcher {

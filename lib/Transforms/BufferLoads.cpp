@@ -141,9 +141,7 @@ static int64_t fill(OpBuilder &builder, Operation *read, Value buffer) {
                                 route.getMulticast());
   if (Attribute reason = load->getAttr(cta::attr::reason))
     op->setAttr(cta::attr::reason, reason);
-  return byTma ? load.getType().getNumElements() *
-                     getBufferType(load).getElementBytes()
-               : 0;
+  return byTma ? tile::getTileBytes(load.getType()) : 0;
 }
 
 /// That keeps the tile out of registers until then.
