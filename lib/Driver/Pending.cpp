@@ -8,30 +8,21 @@ using namespace tilewright;
 namespace json = llvm::json;
 
 json::Value tilewright::describePending(const Recipe &recipe) {
-  json::Object facts;
-  for (const auto &[name, known] : recipe.facts)
-    facts[name] =
-        std::vector<int>{known.contiguousAxis, known.aligned, known.wholeRows};
-  return json::Object{{"facts", std::move(facts)},
+  return json::Object{{"facts", toObject(recipe.facts)},
                       {"single_blocks", recipe.singleBlocks}};
 }
 
 static Expected<Recipe> readRecipe(const json::Value &variant) {
   Recipe recipe;
   std::string target;
-  std::map<std::string, std::vector<int>> facts;
   json::Path::Root root;
   json::ObjectMapper fields(variant, root),
       pending(*variant.getAsObject()->get("pending"), root);
   if (!fields.map("target", target) ||
       !fields.mapOptional("choice", recipe.choice) ||
-      !pending.map("facts", facts) ||
+      !pending.map("facts", recipe.facts) ||
       !pending.map("single_blocks", recipe.singleBlocks))
     return root.getError();
-  for (auto &[name, known] : facts) {
-    known.resize(3);
-    recipe.facts[name] = {known[0], known[1] != 0, known[2] != 0};
-  }
   recipe.target = Target::find(target);
   if (!recipe.target)
     return fail("unknown target '" + target + "'");

@@ -30,6 +30,26 @@ static constexpr StringLiteral formatName = "tilewright-tuning";
 static constexpr int64_t formatVersion = 1;
 static constexpr size_t maxFileMiB = 16;
 
+json::Object tilewright::toObject(const Facts &facts) {
+  json::Object object;
+  for (const auto &[name, known] : facts)
+    object[name] = json::Object{{"contiguous_axis", known.contiguousAxis},
+                                {"aligned", known.aligned},
+                                {"whole_rows", known.wholeRows}};
+  return object;
+}
+
+bool tilewright::fromJSON(const json::Value &value, TensorFacts &facts,
+                          json::Path path) {
+  json::ObjectMapper fields(value, path);
+  int64_t axis = 0;
+  bool isRead = fields && fields.map("contiguous_axis", axis) &&
+                fields.map("aligned", facts.aligned) &&
+                fields.map("whole_rows", facts.wholeRows);
+  facts.contiguousAxis = int(std::clamp<int64_t>(axis, -2, INT_MAX));
+  return isRead;
+}
+
 namespace {
 struct Range {
   int64_t min = 0, max = 0;
@@ -67,30 +87,16 @@ bool fromJSON(const json::Value &value, Range &range, json::Path path) {
   return true;
 }
 
-struct StoredFacts : TensorFacts {};
-
-bool fromJSON(const json::Value &value, StoredFacts &facts, json::Path path) {
-  json::ObjectMapper fields(value, path);
-  int64_t axis = 0;
-  bool isRead = fields && fields.map("contiguous_axis", axis) &&
-                fields.map("aligned", facts.aligned) &&
-                fields.map("whole_rows", facts.wholeRows);
-  facts.contiguousAxis = int(std::clamp<int64_t>(axis, -2, INT_MAX));
-  return isRead;
-}
-
 bool fromJSON(const json::Value &value, Result &result, json::Path path) {
   json::ObjectMapper fields(value, path);
-  std::map<std::string, StoredFacts> facts;
   std::map<std::string, Range> sizes;
   if (!fields || !fields.map("kernel", result.kernel) ||
       !fields.map("source", result.source) ||
       !fields.map("parameters", result.parameters) ||
       !fields.map("target", result.tuned.target) ||
-      !fields.map("facts", facts) || !fields.map("sizes", sizes) ||
+      !fields.map("facts", result.tuned.facts) || !fields.map("sizes", sizes) ||
       !fields.map("choice", result.tuned.choice))
     return false;
-  result.tuned.facts.insert(facts.begin(), facts.end());
   for (const auto &[name, range] : sizes)
     result.tuned.sizes[name] = {range.min, range.max};
   return true;
@@ -228,18 +234,14 @@ std::string tilewright::getTuningPath(StringRef kernelPath) {
 
 static json::Value describe(const Result &result, StringRef device,
                             double microseconds) {
-  json::Object facts, sizes;
-  for (const auto &[name, known] : result.tuned.facts)
-    facts[name] = json::Object{{"contiguous_axis", known.contiguousAxis},
-                               {"aligned", known.aligned},
-                               {"whole_rows", known.wholeRows}};
+  json::Object sizes;
   for (const auto &[name, range] : result.tuned.sizes)
     sizes[name] = json::Array{range.first, range.second};
   return json::Object{{"kernel", result.kernel},
                       {"source", result.source},
                       {"parameters", toObject(result.parameters)},
                       {"target", result.tuned.target},
-                      {"facts", std::move(facts)},
+                      {"facts", toObject(result.tuned.facts)},
                       {"sizes", std::move(sizes)},
                       {"choice", toObject(result.tuned.choice)},
                       {"device", json::fixUTF8(device)},

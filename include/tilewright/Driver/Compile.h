@@ -24,6 +24,11 @@ struct TensorFacts {
 
 /// By argument name. A tensor that is not listed is as the kernel declares it.
 using Facts = std::map<std::string, TensorFacts>;
+
+llvm::json::Object toObject(const Facts &facts);
+bool fromJSON(const llvm::json::Value &value, TensorFacts &facts,
+              llvm::json::Path path);
+
 /// The least and the most that a dimension may be, by its name.
 using SizeRanges = std::map<std::string, std::pair<int64_t, int64_t>>;
 
