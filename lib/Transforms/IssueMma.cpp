@@ -190,14 +190,15 @@ static bool canTakeSteps(tile::DotOp dot, int64_t steps) {
   return held.canStayInRegisters() && getWindowType(held.source, window);
 }
 
+static bool isArithmetic(Operation *op, const Window *) {
+  return !isa<tile::AccessOpInterface>(op) && op->getNumRegions() == 0;
+}
+
 /// Each step takes its part of K, and computes its own part of the operand that
 /// is held in registers.
 static void issueInSteps(tile::DotOp dot, int64_t steps) {
   Operand held(dot, *cta::getHeldSide(dot));
   Placed whole = placeInBuffer(Operand(dot, 1 - held.side));
-  auto isArithmetic = [](Operation *op, const Window *) {
-    return !isa<tile::AccessOpInterface>(op) && op->getNumRegions() == 0;
-  };
   WindowBuilder windows(dot, isArithmetic);
   IRRewriter builder(dot);
   Value sum = startsFromZero(dot) ? Value() : dot.getAcc();
@@ -227,9 +228,6 @@ static void issueInParts(tile::DotOp dot, const Position &part) {
   Value sum = policy::findScaledSum(dot);
   Placed lhs = placeInBuffer(Operand(dot, 0));
   Placed rhs = placeInBuffer(Operand(dot, 1));
-  auto isArithmetic = [](Operation *op, const Window *) {
-    return !isa<tile::AccessOpInterface>(op) && op->getNumRegions() == 0;
-  };
   WindowBuilder windows(sum.getDefiningOp(), isArithmetic);
   OpBuilder builder(sum.getDefiningOp());
   auto join = [&](ArrayRef<Value> parts, unsigned axis,
