@@ -13,8 +13,6 @@ using namespace tilewright;
 
 /// Bounds the work of one query, and so its recursion.
 static constexpr int maxSteps = 512;
-/// No loop lives to make 2^44 trips, which bounds what it counts.
-static constexpr int tripBits = 44;
 /// The bits of an index that is not negative.
 static constexpr int indexBits = 63;
 

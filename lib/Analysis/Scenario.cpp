@@ -15,8 +15,6 @@ using namespace tilewright;
 static constexpr int maxSteps = 256;
 static constexpr size_t maxVariables = 64;
 static constexpr int64_t maxSize = INT32_MAX;
-/// No loop lives to make more.
-static constexpr int64_t maxTrips = int64_t(1) << 44;
 
 static unsigned getBits(Value value) {
   auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(value));
@@ -58,7 +56,7 @@ Form Scenario::getTrip(Value counter, Run run) {
     int64_t most =
         grid ? (maxSize - 1) /
                    grid.getSteps()[cast<BlockArgument>(counter).getArgNumber()]
-             : maxTrips;
+             : int64_t(1) << tripBits;
     found->second = addVariable({Number(0), Number(most)});
     require(found->second);
   }

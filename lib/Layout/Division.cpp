@@ -1,13 +1,12 @@
 //===- Division.cpp - How warpgroups share a dot --------------------------===//
 
 #include "tilewright/Layout/Division.h"
+#include "tilewright/Target/Target.h"
 
 #include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
 using namespace tilewright;
-
-static constexpr int64_t groupRows = 64, columnUnit = 8;
 
 SmallVector<Division, 6> Division::list(ArrayRef<int64_t> shape,
                                         int64_t warpgroups) {
@@ -32,24 +31,26 @@ std::optional<Division> Division::of(ArrayRef<int64_t> shape,
 }
 
 int64_t Division::getRows() const {
-  return int64_t(alignTo(shape[isSwapped], down * groupRows));
+  return int64_t(alignTo(shape[isSwapped], down * Target::mmaRows));
 }
 
 int64_t Division::getColumns() const {
-  return int64_t(alignTo(shape[!isSwapped], across * columnUnit)) / across;
+  return int64_t(alignTo(shape[!isSwapped], across * Target::mmaColumnUnit)) /
+         across;
 }
 
 /// `parts` warpgroups have `columns` each, side by side.
 static Layout layOut(const Division &division, int64_t columns, int64_t parts) {
   int64_t warps = division.down * warpsPerGroup;
-  Layout layout({{{Digit::Lane, 8, 4},
-                  {Digit::Register, 2},
-                  {Digit::Warp, warps, 1},
-                  {Digit::Register, division.getRows() / (16 * warps)}},
-                 {{Digit::Register, 2},
-                  {Digit::Lane, 4, 1},
-                  {Digit::Register, divideCeilSigned(columns, columnUnit)},
-                  {Digit::Warp, parts, warps}}});
+  Layout layout(
+      {{{Digit::Lane, 8, 4},
+        {Digit::Register, 2},
+        {Digit::Warp, warps, 1},
+        {Digit::Register, division.getRows() / (16 * warps)}},
+       {{Digit::Register, 2},
+        {Digit::Lane, 4, 1},
+        {Digit::Register, divideCeilSigned(columns, Target::mmaColumnUnit)},
+        {Digit::Warp, parts, warps}}});
   return division.isSwapped ? layout.transpose() : layout;
 }
 

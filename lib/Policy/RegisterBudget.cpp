@@ -17,7 +17,7 @@ static constexpr int64_t fewestRegisters = 24;
 /// With mma.sync, the operands of one step.
 static constexpr int64_t fragmentRegisters = 16;
 /// Where it splits f32, all their parts, and the products of those.
-static constexpr int64_t splitRegisters = 48;
+static constexpr int64_t fullF32Registers = 48;
 /// From this count on, the tiles take more than all the rest.
 static constexpr int64_t largeTileRegisters = 64;
 /// A whole chunk of an epilogue, with its loads.
@@ -117,7 +117,7 @@ policy::Budget policy::Budget::of(tile::KernelOp kernel) {
   int64_t operands = 0;
   consumers.walk([&](cta::MmaOp mma) {
     int64_t byPrecision[] = {getOperandRegisters(target), fragmentRegisters,
-                             splitRegisters};
+                             fullF32Registers};
     operands = std::max(operands, byPrecision[unsigned(mma.getPrecision())]);
   });
   return {countRegisters(consumers).countMost() + scalarRegisters + operands,

@@ -13,6 +13,9 @@
 
 namespace tilewright {
 
+/// No loop lives to make 2^44 trips, which bounds what it counts.
+constexpr int tripBits = 44;
+
 /// Whether `value` is always a multiple of `factor`, a power of two.
 bool isMultipleOf(mlir::Value value, int64_t factor);
 
