@@ -7,6 +7,7 @@
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/RegisterBudget.h"
+#include "tilewright/Policy/SharedMemory.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

@@ -9,6 +9,7 @@
 
 #include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/RegisterBudget.h"
+#include "tilewright/Policy/SharedMemory.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -59,15 +60,14 @@ static bool isTransient(Operation *op) {
 }
 
 /// A conversion with a buffer of its own need not start by meeting, if another
-/// always comes between two of its runs. That is worth a few words, as the
-/// warps of a reduction take, where no ring of operands wants them.
+/// always comes between two of its runs. That is worth a small buffer, where
+/// no ring of operands wants the room.
 static void spareMeetings(tile::KernelOp kernel, int64_t room) {
-  constexpr int64_t mostBytes = 256;
   if (contains<cta::MmaOp>(kernel))
     return;
   kernel.walk([&](cta::ConvertOp convert) {
     cta::SmemType buffer = convert.getBuffer().getType();
-    if (buffer.getBytes() > std::min(mostBytes, room) ||
+    if (buffer.getBytes() > std::min(policy::maxOwnBufferBytes, room) ||
         !convert.getBuffer().hasOneUse() ||
         !convert.getBuffer().getDefiningOp<cta::AllocOp>() ||
         llvm::hasSingleElement(convert->getBlock()->getOps<cta::ConvertOp>()))

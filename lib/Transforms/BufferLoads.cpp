@@ -11,6 +11,7 @@
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Policy/Overlap.h"
+#include "tilewright/Policy/SharedMemory.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -63,12 +64,11 @@ static cta::SmemType getBufferType(Operation *load) {
   return Access::of(load)->getBufferType(cta::getRoute(load).getContiguous());
 }
 
-/// Larger groups could not be double-buffered, and smaller ones may take turns.
 static bool hasRoom(const Group &group, Operation *load) {
   int64_t bytes = getBufferType(load).getBytes();
   for (Operation *member : group.loads)
     bytes += getBufferType(member).getBytes();
-  return bytes <= Target::of(load).sharedBytes / 2;
+  return bytes <= policy::getLargestSlot(Target::of(load));
 }
 
 static bool vectorsJoinOperands(Block &block) {

@@ -10,8 +10,8 @@
 #include "tilewright/Analysis/Dependents.h"
 #include "tilewright/Analysis/Indices.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Dots.h"
+#include "tilewright/Policy/SharedMemory.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -199,8 +199,7 @@ void RouteLoadsPass::runOnOperation() {
   Operands operands(grid);
   Dependents results = findResults(kernel, accesses);
   int64_t room =
-      std::min(maxPrefetchBytes, Target::of(kernel).sharedBytes / 7) *
-      (operands.getAll().empty() ? 3 : 1);
+      policy::getPrefetchRoom(Target::of(kernel), !operands.getAll().empty());
   SmallVector<Operation *> buffered;
   for (const Access &access : accesses) {
     Operation *op = access.getOperation();

@@ -8,6 +8,7 @@
 #include "Rewrite.h"
 #include "tilewright/Analysis/Indices.h"
 #include "tilewright/Policy/Overlap.h"
+#include "tilewright/Policy/SharedMemory.h"
 #include "tilewright/Target/Target.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -20,6 +21,7 @@ namespace tilewright {
 
 using namespace mlir;
 using namespace tilewright;
+using policy::maxPieceBytes;
 
 namespace {
 struct RouteStoresPass
@@ -28,27 +30,8 @@ struct RouteStoresPass
 };
 } // namespace
 
-/// What a warp hands to TMA at once: 16 lines of 128 bytes.
-static constexpr int64_t maxPieceBytes = 2048;
+/// The widest swizzle.
 static constexpr int64_t maxLineBytes = 128;
-
-/// Whether direct stores do as well as TMA. In a pipeline they have to be few,
-/// since they hold registers and the release of a slot waits for them.
-/// Elsewhere it is enough that they fill sectors, and they meet no bank
-/// conflicts.
-static bool isGoodDirect(const Access &store, unsigned contiguous,
-                         bool isPipelined) {
-  const Layout &layout = cta::getLayout(store.getType());
-  int64_t bytes = layout.getRun(contiguous) *
-                  tile::getElementBytes(store.getType().getElementType());
-  ArrayRef<Digit> digits =
-      layout.getDigits(contiguous).drop_while([](Digit digit) {
-        return digit.owner == Digit::Register;
-      });
-  return bytes >= 16 ||
-         (!isPipelined && !digits.empty() && digits[0].owner == Digit::Lane &&
-          bytes * digits[0].size >= Target::sectorBytes);
-}
 
 /// The box that a warp stores at once. It holds all lanes and no other warp's
 /// elements. Null if there is none.
@@ -160,7 +143,7 @@ void RouteStoresPass::runOnOperation() {
     if (!obstacle) {
       unsigned contiguous = access.getContiguousAxis().value_or(0);
       if (cta::SmemType piece = choosePiece(access, contiguous, warps);
-          piece && !isGoodDirect(access, contiguous, isPipelined)) {
+          piece && !policy::isGoodDirect(access, contiguous, isPipelined)) {
         staged.push_back({access, piece});
         continue;
       }

@@ -12,9 +12,6 @@
 
 namespace tilewright::policy {
 
-/// A larger tile that only registers need is not worth the shared memory.
-constexpr int64_t maxPrefetchBytes = 32 << 10;
-
 /// The loads that are worth fetching ahead, although no dot or descriptor asks.
 llvm::SmallVector<tile::LoadOp> choosePrefetches(tile::GridOp grid);
 
