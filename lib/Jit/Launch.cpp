@@ -78,7 +78,7 @@ Expected<Kernel::CodeRef> Kernel::getCode(Args args, const Placement &placement,
   Gpu *gpu = TAKE(Gpu::get(placement.device));
   uint64_t space = TAKE(gpu->locate(placement.stream)).codeSpace;
   Key key = {placement.device, int64_t(space)};
-  // The compiler that made a module may have known less about aliasing.
+  // This is for modules of 0.1, which may lack `apart_from`.
   if (compiled ? shareABase(args) : !facts->summarize(args, key))
     TAKE(bind(args));
   if (CodeRef code = find(key))

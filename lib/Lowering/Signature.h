@@ -46,8 +46,8 @@ public:
   enum class Reliance : uint8_t { Contiguous, Aligned, WholeRows };
   void relyOn(unsigned argument, Reliance level);
 
-  /// Gives `function` its type, and returns the manifest's `params`, `facts`
-  /// and `workspace`.
+  /// Gives `function` its type, and returns the manifest's `params`, `facts`,
+  /// `distinct` and `workspace`.
   mlir::NamedAttrList finish(mlir::LLVM::LLVMFuncOp function);
 
 private:

@@ -4,7 +4,7 @@
 // and each of its users reads that buffer. Slots are not yet released.
 //
 // Loads that are used together share a slot, and so one pair of barriers. Each
-// such group gets a ring of its own for now.
+// such group gets a ring of its own, until cta-issue-mma merges rings.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
