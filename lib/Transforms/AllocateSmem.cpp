@@ -1,7 +1,9 @@
 //===- AllocateSmem.cpp - Size the rings and place everything -------------===//
 // Expects: the kernel is split into roles.
 // Ensures: every ring and staging area has a depth, everything has an aligned
-// offset, and the total fits the target.
+// offset, and the total fits the target and is in `cta.shared_bytes`. The
+// schedule has the `stages` of any operand ring, and the `occupancy` that ptxas
+// has to be told. A conversion that need not start by meeting has `has_met`.
 //
 // Everything starts at the least depth that works, and grows while it fits, in
 // the order in which depth pays.

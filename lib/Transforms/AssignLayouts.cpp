@@ -1,6 +1,7 @@
 //===- AssignLayouts.cpp - Give each tile a layout ------------------------===//
 // Expects: a planned kernel.
-// Ensures: every tile has a layout, and no op moves data between threads.
+// Ensures: every tile has a layout, and only a cta.convert or a reduction moves
+// data between threads. Reductions shuffle across lanes; none spans warps.
 //
 // Tiles that meet in an elementwise op, or that a loop or a branch passes on,
 // form a class with one layout. Dots fix those of their results, and then of

@@ -2,7 +2,8 @@
 // Expects: a kernel as a user writes it.
 // Ensures: it ends with one grid, which holds all but the code for its bounds.
 // Every address is an argument or a view, and a value for each offset. Named
-// ops, while loops and choices that the parameters make are gone.
+// ops, while loops and choices that the parameters make are gone. Ops may have
+// the notes in `cta::attr::fromExpand`: prefetch, prologue, internal and heavy.
 //===----------------------------------------------------------------------===//
 
 #include "DeadCode.h"

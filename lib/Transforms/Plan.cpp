@@ -2,7 +2,8 @@
 // Expects: an expanded kernel.
 // Ensures: the kernel has a schedule with `warpgroups`, `cluster`, `pingpong`
 // and `dynamic`, every dot and tile fits the registers, and each dot knows
-// which operand it holds in them.
+// which operand it holds in them. The grid has no schedule of its own, and
+// loads that are worth fetching ahead are marked `cta.prefetch`.
 //===----------------------------------------------------------------------===//
 
 #include "Rewrite.h"
