@@ -1,5 +1,5 @@
 //===- ScheduleGrid.cpp - Turn the grid into a loop over tiles ------------===//
-// Expects: the schedule has a cluster.
+// Expects: a planned kernel.
 // Ensures: a cta.tile_loop numbers the clusters' work in raster order, and the
 // kernel says how much work there is if the host can know.
 //
@@ -143,12 +143,11 @@ static void guardSpareBlocks(tile::GridOp grid, Value isReal) {
 void ScheduleGridPass::runOnOperation() {
   using namespace arith;
   tile::KernelOp kernel = getOperation();
-  tile::GridOp grid = findGrid(kernel);
+  tile::GridOp grid = findPlannedGrid(kernel);
   if (!grid)
     return signalPassFailure();
   size_t rank = grid.getSteps().size();
   tile::Schedule schedule = cta::getSchedule(kernel);
-  schedule.cluster.resize(rank, 1);
   bool hostKnowsWork = recordWork(kernel, grid, schedule.cluster);
   if (!hostKnowsWork && schedule.persistent == false) {
     grid.emitError(

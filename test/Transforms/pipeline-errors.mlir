@@ -8,6 +8,7 @@
 // GRID: error: this pass runs between tile-expand and cta-schedule-grid
 
 // RUN: not tilewright-opt %s --tile-expand --cta-assign-layouts 2>&1 | FileCheck %s --check-prefix=PLAN
+// RUN: not tilewright-opt %s --tile-expand --cta-schedule-grid 2>&1 | FileCheck %s --check-prefix=PLAN
 // PLAN: error: this pass runs after tile-plan
 
 // RUN: not tilewright-opt %s --cta-chunk-epilogue 2>&1 | FileCheck %s --check-prefix=LAYOUTS
