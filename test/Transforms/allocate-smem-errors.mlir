@@ -21,3 +21,15 @@ tile.kernel @no_depth_fits() {
     cta.release %ring
   }
 }
+
+// -----
+
+// expected-error @below {{needs 65536 bytes of shared memory; sm_90a allows 57344 for each of 4 blocks}}
+tile.kernel @blocks_share_an_sm() attributes {cta.schedule = #cta.schedule<{occupancy = 4}>} {
+  // expected-note @below {{buffer: 1 x 65536 bytes}}
+  %buffer = cta.alloc : !cta.smem<tensor<128x128xf32>, contiguous = 1, swizzle = 128>
+  cta.role 4 warps from 0 {
+    %x = cta.read %buffer : !cta.smem<tensor<128x128xf32>, contiguous = 1, swizzle = 128>
+        to tensor<128x128xf32, #cta.layout<[warp 4*1, reg 32], [reg 4, lane 32*1]>>
+  }
+}

@@ -89,3 +89,23 @@ tile.kernel @a_reshape_leaves_the_choice_to_memory(%y: i16[2048]) {
   %halves = tile.bitcast %words : tensor<1024xi32> to tensor<2048xi16>
   tile.store %y[0], %halves : tensor<2048xi16>
 }
+
+// After a loop of no trips, rounding minus infinity would give a finite value.
+// CHECK-LABEL: @fp8_is_rounded_in_the_loop
+// CHECK: scf.for
+// CHECK: cta.convert
+// CHECK: arith.truncf
+// CHECK: scf.yield
+tile.kernel @fp8_is_rounded_in_the_loop(%x: f32[M, 32], %y: f8E5M2[32]) {
+  %c0 = arith.constant 0 : index
+  %step = arith.constant 128 : index
+  %first = tile.load %y[%c0] : tensor<32xf8E5M2>
+  %top = scf.for %m = %c0 to %M step %step iter_args(%sofar = %first) -> tensor<32xf8E5M2> {
+    %t = tile.load %x[%m, %c0] : tensor<128x32xf32>
+    %own = tile.reduce max %t by columns : tensor<128x32xf32> to tensor<32xf32>
+    %narrow = arith.truncf %own : tensor<32xf32> to tensor<32xf8E5M2>
+    %next = arith.maximumf %sofar, %narrow : tensor<32xf8E5M2>
+    scf.yield %next : tensor<32xf8E5M2>
+  }
+  tile.store %y[%c0], %top : tensor<32xf8E5M2>
+}

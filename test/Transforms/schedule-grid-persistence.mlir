@@ -1,4 +1,5 @@
-// RUN: tilewright-opt %s --tile-to-cta | FileCheck %s
+// RUN: tilewright-opt %s --tile-expand --tile-plan --cta-assign-layouts --cta-route-stores \
+// RUN:   --cta-schedule-grid | FileCheck %s
 
 !X = tensor<64x16xf16>
 !Y = tensor<64x16xi8>

@@ -1,4 +1,4 @@
-// RUN: tilewright-opt %s --tile-to-cta --split-input-file --verify-diagnostics
+// RUN: tilewright-opt %s --tile-expand --tile-plan --split-input-file --verify-diagnostics
 
 tile.kernel @dot(%a: f16[M, K], %b: f16[K, N] column_major, %c: f32[M, N]) {
   // expected-error @below {{an SM has registers for 6 warpgroups, counting a producer in each block, so 'occupancy' cannot be 4}}
@@ -26,18 +26,5 @@ tile.kernel @producers_count(%a: f32[N]) {
   tile.grid (%n) to (%N) step (128) schedule {occupancy = 13} {
     %x = tile.load %d[%n] : tensor<128xf32>
     tile.store %a[%n], %x : tensor<128xf32>
-  }
-}
-
-// -----
-
-// expected-error @below {{needs 65536 bytes of shared memory; sm_90a allows 57344 for each of 4 blocks}}
-tile.kernel @shared_memory(%a: f32[M, N]) {
-  tile.grid (%m, %n) to (%M, %N) step (128, 128) schedule {occupancy = 4} {
-    %x = tile.load %a[%m, %n] : tensor<128x128xf32>
-    // expected-note @below {{buffer: 1 x 65536 bytes}}
-    %t = tile.transpose %x : tensor<128x128xf32> to tensor<128x128xf32>
-    %y = arith.addf %x, %t : tensor<128x128xf32>
-    tile.store %a[%m, %n], %y : tensor<128x128xf32>
   }
 }
