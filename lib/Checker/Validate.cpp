@@ -49,7 +49,7 @@ static LogicalResult validateOp(Operation *op) {
   if (auto reduce = dyn_cast<cta::WarpReduceOp>(op)) {
     ArrayRef<int64_t> from = reduce.getSource().getType().getShape(),
                       to = reduce.getType().getShape();
-    if (reduce.getAxis() >= from.size() || from.size() != to.size() ||
+    if (from.size() != to.size() ||
         (from.size() == 2 && from[1 - reduce.getAxis()] != to[1]))
       return op->emitError()
              << "'" << op->getName()

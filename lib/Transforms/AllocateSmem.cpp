@@ -71,7 +71,6 @@ static void spareMeetings(tile::KernelOp kernel, int64_t room) {
     cta::SmemType buffer = convert.getBuffer().getType();
     if (buffer.getBytes() > std::min(policy::maxOwnBufferBytes, room) ||
         !convert.getBuffer().hasOneUse() ||
-        !convert.getBuffer().getDefiningOp<cta::AllocOp>() ||
         llvm::hasSingleElement(convert->getBlock()->getOps<cta::ConvertOp>()))
       return;
     room -= buffer.getBytes();
