@@ -13,8 +13,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DictionaryAttr settings) {
   // The grid, which had an axis for each of the cluster's, may be gone.
   auto cluster = settings.getAs<ArrayAttr>("cluster");
-  return tile::Schedule::parse(settings, cluster ? cluster.size() : 1,
-                               emitError);
+  return tile::Schedule::verify(settings, cluster ? cluster.size() : 1,
+                                emitError);
 }
 
 tile::Schedule cta::getSchedule(Operation *op) {

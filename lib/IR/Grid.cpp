@@ -70,5 +70,5 @@ LogicalResult GridOp::verify() {
     if (step <= 0)
       return emitError() << "a grid's step must be positive, but is " << step;
   }
-  return Schedule::parse(getScheduleAttr(), rank, [&] { return emitError(); });
+  return Schedule::verify(getScheduleAttr(), rank, [&] { return emitError(); });
 }

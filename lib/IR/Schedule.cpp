@@ -82,9 +82,8 @@ static std::optional<NamedAttribute> read(DictionaryAttr settings,
   return std::nullopt;
 }
 
-FailureOr<Schedule>
-Schedule::parse(DictionaryAttr settings, unsigned gridRank,
-                function_ref<InFlightDiagnostic()> emitError) {
+LogicalResult Schedule::verify(DictionaryAttr settings, unsigned gridRank,
+                               function_ref<InFlightDiagnostic()> emitError) {
   Schedule schedule;
   std::optional<NamedAttribute> bad = read(settings, schedule);
   if (bad ? bad->getName() == clusterName
@@ -94,7 +93,7 @@ Schedule::parse(DictionaryAttr settings, unsigned gridRank,
                        << "grid's " << gridRank << " axes, but is "
                        << settings.get(clusterName);
   if (!bad)
-    return schedule;
+    return success();
   for (Setting setting : integerSettings)
     if (setting.name == bad->getName())
       return emitError() << "schedule setting '" << setting.name

@@ -35,11 +35,11 @@ struct Schedule {
   /// With `split`, blocks share only the grid points of a ragged last wave.
   std::optional<bool> tail;
 
-  /// Reads `settings`, which may be null, and reports any that is unknown or
-  /// out of range for a grid with `gridRank` axes.
-  static mlir::FailureOr<Schedule>
-  parse(mlir::DictionaryAttr settings, unsigned gridRank,
-        llvm::function_ref<mlir::InFlightDiagnostic()> emitError);
+  /// Reports any of `settings`, which may be null, that is unknown or out of
+  /// range for a grid with `gridRank` axes.
+  static mlir::LogicalResult
+  verify(mlir::DictionaryAttr settings, unsigned gridRank,
+         llvm::function_ref<mlir::InFlightDiagnostic()> emitError);
 
   /// Reads settings that have been verified.
   static Schedule of(mlir::DictionaryAttr settings);
