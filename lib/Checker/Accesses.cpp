@@ -10,8 +10,6 @@
 #include "tilewright/Interpreter/Dot.h"
 #include "tilewright/Interpreter/Evaluate.h"
 
-#include "llvm/Support/FormatVariadic.h"
-
 using namespace mlir;
 using namespace tilewright;
 using namespace tilewright::checker;

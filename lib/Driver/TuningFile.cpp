@@ -1,10 +1,10 @@
 //===- TuningFile.cpp - Saved results of tuning ---------------------------===//
 
 #include "tilewright/Driver/TuningFile.h"
-#include "Variant.h"
 #include "tilewright/Source/Hazards.h"
 #include "tilewright/Source/Text.h"
 #include "tilewright/Support/ReplaceFile.h"
+#include "tilewright/Target/Target.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"

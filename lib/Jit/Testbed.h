@@ -4,7 +4,7 @@
 #define TILEWRIGHT_LIB_JIT_TESTBED_H
 
 #include "tilewright/Gpu/Gpu.h"
-#include "tilewright/Jit/Module.h"
+#include "tilewright/IR/Tile.h"
 
 namespace tilewright::jit {
 

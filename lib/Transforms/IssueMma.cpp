@@ -13,7 +13,6 @@
 #include "WindowBuilder.h"
 #include "tilewright/Analysis/Access.h"
 #include "tilewright/Analysis/Operands.h"
-#include "tilewright/Policy/Defaults.h"
 #include "tilewright/Policy/Dots.h"
 #include "tilewright/Policy/Overlap.h"
 #include "tilewright/Transforms/Passes.h"

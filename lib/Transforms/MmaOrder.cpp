@@ -3,7 +3,6 @@
 #include "MmaOrder.h"
 
 #include "Rewrite.h"
-#include "tilewright/Analysis/Access.h"
 #include "tilewright/Policy/Overlap.h"
 
 using namespace mlir;

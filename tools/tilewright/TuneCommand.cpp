@@ -1,7 +1,6 @@
 //===- TuneCommand.cpp - tilewright tune ----------------------------------===//
 
 #include "Call.h"
-#include "tilewright/Driver/TuningFile.h"
 
 using namespace tilewright;
 using namespace tilewright::cli;
