@@ -28,6 +28,8 @@ LogicalResult ConcatOp::verify() {
   if (getParts().empty())
     return emitError("there is nothing to put together");
   auto first = cast<RankedTensorType>(getParts()[0].getType());
+  if (int64_t(getAxis()) < 0)
+    return emitError("tiles can be joined only along their last two axes");
   if (getAxis() >= uint64_t(first.getRank()))
     return emitError() << first << " has no axis " << int64_t(getAxis());
   int64_t size = 0;

@@ -42,6 +42,6 @@ tile.kernel @concat_counts_the_written_axes(%a: f32[L, M, N]) {
 
 tile.kernel @concat_along_a_dropped_axis(%a: f32[L, M, N]) {
   %x = tile.load %a[0, 0, 0] : tensor<1x4x8xf32>
-  // expected-error @+1 {{has no axis}}
+  // expected-error @+1 {{only along their last two axes}}
   %y = tile.concat %x, %x along 0 : tensor<1x4x8xf32>, tensor<1x4x8xf32> to tensor<1x8x8xf32>
 }
