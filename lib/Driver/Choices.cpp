@@ -67,7 +67,7 @@ std::optional<tile::Schedule> Planner::add(tile::KernelOp expanded,
                                            const Settings &choice,
                                            bool hasGrid) {
   OwningOpRef<tile::KernelOp> kernel = expanded.clone();
-  tile::GridOp grid = getGrid(*kernel);
+  tile::GridOp grid = kernel->getGrid();
   grid.setScheduleAttr(open.toAttribute(kernel->getContext()));
   if (failed(runPass(createPlanPass(), *kernel)) ||
       (!choice.empty() && policy::padsEveryDot(grid)))
@@ -109,11 +109,11 @@ void Planner::addCandidates(const Settings &values) {
   setFactsAndTarget(kernel, facts, target);
   if (failed(runPass(createExpandPass(), kernel)))
     return;
-  auto open = tile::Schedule::of(getGrid(kernel).getScheduleAttr());
+  auto open = tile::Schedule::of(kernel.getGrid().getScheduleAttr());
   std::optional<tile::Schedule> planned = add(kernel, open, values, hasGrid);
   if (planned && hasGrid)
     for (const policy::Change &change :
-         policy::listTeams(getGrid(kernel), open, *planned))
+         policy::listTeams(kernel.getGrid(), open, *planned))
       add(kernel, change.schedule, applyChange(values, change), hasGrid);
 }
 

@@ -5,7 +5,6 @@
 #include "tilewright/Analysis/Dependents.h"
 #include "tilewright/Analysis/Operands.h"
 #include "tilewright/Driver/Choices.h"
-#include "tilewright/Transforms/Passes.h"
 
 #include <cmath>
 #include <random>
@@ -44,7 +43,7 @@ static bool transposesProduct(tile::GridOp grid) {
 /// The dimensions in an order that does not depend on the signature's, with the
 /// likeliest to count tokens first.
 static SmallVector<unsigned> orderDims(tile::KernelOp kernel) {
-  tile::GridOp grid = getGrid(kernel);
+  tile::GridOp grid = kernel.getGrid();
   SetVector<unsigned> order;
   auto add = [&](AffineExpr size) {
     if (size)
@@ -87,7 +86,7 @@ enum class Role : uint8_t { Width, Tokens, Elements, Batch, Heads, Groups };
 /// What each dimension probably counts.
 static SmallVector<Role> findRoles(tile::KernelOp kernel,
                                    ArrayRef<unsigned> order) {
-  tile::GridOp grid = getGrid(kernel);
+  tile::GridOp grid = kernel.getGrid();
   SmallVector<Role> roles(order.size(), Role::Width);
   Dependents loaded(kernel, [](Value value) {
     return isa_and_present<tile::AccessOpInterface>(value.getDefiningOp());
@@ -125,10 +124,7 @@ static SmallVector<Role> findRoles(tile::KernelOp kernel,
 
 std::vector<Problem> tilewright::sampleProblems(tile::KernelOp kernel,
                                                 const SizeRanges &sizes) {
-  OwningOpRef<tile::KernelOp> expanded = kernel.clone();
-  [[maybe_unused]] LogicalResult result =
-      runPass(createExpandPass(), *expanded);
-  assert(succeeded(result) && "it refuses only calls, which are inlined");
+  OwningOpRef<tile::KernelOp> expanded = cloneExpanded(kernel);
   SmallVector<unsigned> order = orderDims(*expanded);
   SmallVector<Role> roles = findRoles(*expanded, order);
   bool hasDot = contains<tile::DotOp>(*expanded);

@@ -102,11 +102,6 @@ mlir::LogicalResult runPass(std::unique_ptr<mlir::Pass> pass,
 /// A copy of `kernel` after tile-expand, to be looked at.
 mlir::OwningOpRef<tile::KernelOp> cloneExpanded(tile::KernelOp kernel);
 
-/// The grid of a kernel that has been expanded.
-inline tile::GridOp getGrid(tile::KernelOp expanded) {
-  return expanded.getGrid();
-}
-
 /// What a slow path costs, and what would avoid it.
 struct Cliff {
   std::string cost, remedy;

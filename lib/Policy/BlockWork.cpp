@@ -13,12 +13,8 @@ using namespace mlir;
 using namespace tilewright;
 
 static bool hasTiles(scf::ForOp loop) {
-  return loop
-      .walk([](Operation *op) {
-        return tile::findTileType(op) ? WalkResult::interrupt()
-                                      : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return hasOp(loop,
+               [](Operation *op) { return bool(tile::findTileType(op)); });
 }
 
 static double getBytes(Type type) {
@@ -166,9 +162,7 @@ static int64_t getRunBytes(const Access &access) {
 }
 
 static cta::SmemType getBufferType(const Access &load) {
-  return cta::SmemType::get(load.getType().getShape(),
-                            load.getType().getElementType(),
-                            load.getContiguousAxis().value_or(0));
+  return load.getBufferType(load.getContiguousAxis().value_or(0));
 }
 
 static double countLines(const Access &access) {
@@ -317,7 +311,7 @@ static int64_t countSharers(scf::ForOp loop) {
 }
 
 BlockWork BlockWork::of(tile::KernelOp kernel) {
-  tile::GridOp grid = *kernel.getBody()->getOps<tile::GridOp>().begin();
+  tile::GridOp grid = kernel.getGrid();
   BlockWork work;
   work.grid = Count::of(grid);
   grid.walk([&](tile::DotOp dot) {
