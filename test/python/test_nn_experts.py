@@ -168,3 +168,14 @@ def test_a_cuda_graph_follows_new_routes(randn, scheme):
         old.copy_(new)
     graph.replay()
     assert pt.equal(captured, experts(*inputs))
+
+
+def test_a_write_between_the_passes_is_refused(randn):
+    experts, (x, ids, shares) = mixture(randn, W8A8()), routed(randn, 4)
+    y = experts(x.requires_grad_(), ids, shares)
+    with pt.no_grad():
+        experts.get_submodule("1.up_layer").weight.mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+    results = experts(x, ids, shares), by_each_layer(experts, x, ids, shares)
+    assert_near(*(pt.autograd.grad(each.sum(), x)[0] for each in results))

@@ -329,3 +329,15 @@ def test_tensor_parallelism(tmp_path):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("scheme", [W8A8(), W4A16(32, zeros=True)], ids=str)
+def test_a_write_between_the_passes_is_refused(device, randn, scheme):
+    layer = QuantizedLinear.from_float(nn.Linear(8, 8, device=device), scheme=scheme)
+    x = randn(1, 8).requires_grad_()
+    y = layer(x)
+    with pt.no_grad():
+        layer.weight[:4].mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+    assert_close(pt.autograd.grad(layer(x).sum(), x)[0][0], layer.weight.sum(0))

@@ -27,11 +27,12 @@ class Stacks:
 
 def _parts(stack: Tensor) -> list[Tensor]:
     """Each has its own storage object. Of views, `pickle` would write the whole stack for each,
-    and tools that look for tied weights would keep only the first."""
+    and tools that look for tied weights would keep only the first. They share the stack's version,
+    so a backward pass that has saved the stack notices a write to any of them."""
     memory, like = stack.untyped_storage(), stack[0, 0]
     size = like.nbytes
     return [
-        stack.new_empty(0).set_(memory[i * size : (i + 1) * size], 0, like.shape, like.stride())
+        stack.detach().set_(memory[i * size : (i + 1) * size], 0, like.shape, like.stride())
         for i in range(stack.shape[0] * stack.shape[1])
     ]
 

@@ -136,6 +136,8 @@ class QuantizedWeight(Tensor):
         for old, new in zip(self._parts(), quantize(whole, self.form), strict=True):
             if old is not None and new is not None:
                 old.copy_(new)
+                # Below autograd, a write would not tell a backward pass that has saved `old`.
+                torch.autograd.graph.increment_version(old)
 
     @property
     def data(self) -> Tensor:
