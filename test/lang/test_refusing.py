@@ -158,6 +158,8 @@ def test_a_fault_in_the_body(define, tmp_path, body):
         ("def f(x: T[N], by: ui8 = 1): pass", "by is a scalar, which cannot be ui8"),
         ("def f(x: T[N] = 1): pass", "its default can only be None"),
         ("def f(x: T[N], *, N=1): pass", "'N' is more than one of"),
+        ("def f(x: T[N], stream: float = 1.0): pass", "'stream' is a keyword of every call"),
+        ("def f(x: T[N], *, sm_budget=1): pass", "'sm_budget' is a keyword of every call"),
         ("def f(x: 'Nowhere[N]'): pass", "'Nowhere' is not defined"),
         ("def f(x: T[N]): return x[0]", "a kernel returns nothing"),
         ("def f(x: T[2 * N]): pass", "N"),

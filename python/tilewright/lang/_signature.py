@@ -86,6 +86,8 @@ class Signature:
         names = [*(a.name for a in self.arguments), *self.constants, *self.types, *self.dimensions]
         if twice := [name for name in names if names.count(name) > 1]:
             raise Refusal(f"'{twice[0]}' is more than one of an argument, a type and a dimension")
+        if taken := [name for name in names if name in ("stream", "sm_budget")]:
+            raise Refusal(f"'{taken[0]}' is a keyword of every call; rename it")
 
     def list_sources(self, absent: Collection[str]) -> list[str]:
         """The tensors that give the type variables."""
