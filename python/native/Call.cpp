@@ -8,12 +8,19 @@
 
 #include <chrono>
 #include <numeric>
+#include <string_view>
 
 using namespace tilewright;
 using namespace tilewright::python;
 
 static std::string describeDevice(int device) {
   return device < 0 ? "the host" : "cuda:" + std::to_string(device);
+}
+
+/// Unlike Python's bool, it is not an index.
+static bool isNumPyBool(nb::handle object) {
+  return std::string_view(nb::repr(object.type()).c_str()) ==
+         "<class 'numpy.bool'>";
 }
 
 static tw_arg readScalar(nb::handle object) {
@@ -28,6 +35,9 @@ static tw_arg readScalar(nb::handle object) {
   if (PyIndex_Check(object.ptr())) {
     arg.kind = TW_ARG_INTEGER;
     arg.as.integer = PyLong_AsLongLong(object.ptr());
+  } else if (!isPlain && isNumPyBool(object)) {
+    arg.kind = TW_ARG_INTEGER;
+    arg.as.integer = PyObject_IsTrue(object.ptr());
   } else {
     arg.as.real = PyFloat_AsDouble(object.ptr());
   }

@@ -22,8 +22,14 @@ def type_name(dtype: object) -> str | None:
     return _OUR_NAMES.get(str(getattr(dtype, "__name__", dtype)).removeprefix("torch."))
 
 
+def unbox(value: Any) -> Any:
+    """Python's own bool or number for a scalar of NumPy's. Anything else stays as it is."""
+    numpy = sys.modules.get("numpy")
+    return value.item() if numpy and isinstance(value, numpy.generic) else value
+
+
 def stream_handle(stream: object) -> int:
-    if isinstance(stream, int) and 0 <= stream < 2**64:
+    if isinstance(stream := unbox(stream), int) and 0 <= stream < 2**64:
         return stream
     if protocol := getattr(stream, "__cuda_stream__", None):
         return int((protocol() if callable(protocol) else protocol)[1])

@@ -197,7 +197,7 @@ def arrange(
 
 
 def _check_count(name: str, count: int, least: int = 1) -> int:
-    if not isinstance(count, int) or count < least:
+    if not isinstance(count := _arrays.unbox(count), int) or count < least:
         raise ArgumentError(f"{name} must be a whole number, {least} or more, not {count!r}")
     return min(count, 2**31)
 
@@ -205,11 +205,13 @@ def _check_count(name: str, count: int, least: int = 1) -> int:
 def _check_sizes(sizes: Mapping[str, tuple[int, int]] | None) -> dict[str, tuple[int, int]]:
     if not isinstance(sizes, Mapping | None):
         raise ArgumentError(f"sizes must map dimensions to pairs of numbers, not {sizes!r}")
-    for name, ends in (sizes or {}).items():
-        is_pair = isinstance(ends, tuple) and [type(end) for end in ends] == [int, int]
-        if not is_pair or max(map(abs, ends)) >= 2**63:
-            raise ArgumentError(f"sizes must give {name} a pair of whole numbers, not {ends!r}")
-    return {str(name): ends for name, ends in (sizes or {}).items()}
+    checked = {}
+    for name, given in (sizes or {}).items():
+        ends = [_arrays.unbox(end) for end in given] if isinstance(given, tuple) else []
+        if [type(end) for end in ends] != [int, int] or max(map(abs, ends)) >= 2**63:
+            raise ArgumentError(f"sizes must give {name} a pair of whole numbers, not {given!r}")
+        checked[str(name)] = ends[0], ends[1]
+    return checked
 
 
 def _check_budget(sms: int | None) -> int:
@@ -219,7 +221,7 @@ def _check_budget(sms: int | None) -> int:
 def spell(value: object) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, bool):
+    if isinstance(_arrays.unbox(value), bool):
         return "true" if value else "false"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(spell, value))}]"

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from tilewright._arrays import type_name
+from tilewright._arrays import type_name, unbox
 from tilewright._backward import Backward
 from tilewright._errors import ArgumentError
 from tilewright._kernel import Kernel, arrange
@@ -57,7 +57,7 @@ def _convert(formal: Mapping[str, Any], value: Any) -> Any:
         if isinstance(value, Tensor):
             return value
     else:
-        wanted = "a number"
+        wanted, value = "a number", unbox(value)
         if isinstance(value, (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)):
             return value
         if isinstance(value, numbers.Real):

@@ -5,13 +5,13 @@ import contextlib
 import functools
 import math
 import operator
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeGuard
 
+from tilewright._arrays import unbox
 from tilewright.lang import _arithmetic, _spans
 from tilewright.lang._control import Unbound, Variables, branch, read_condition
 from tilewright.lang._library import BUILTINS, METHODS, reduce, scan
@@ -94,8 +94,7 @@ def is_constant(thing: object) -> bool:
 
 def admit(name: str, thing: Any) -> object:
     """What a kernel reads from outside must not be able to change unseen."""
-    if (numpy := sys.modules.get("numpy")) and isinstance(thing, numpy.generic):
-        return thing.item()
+    thing = unbox(thing)
     if isinstance(thing, list | dict | set | bytearray) or hasattr(type(thing), "__dlpack__"):
         raise Refusal(
             f"'{name}' is a {type(thing).__name__}, which could change unseen; use a tuple or a "

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tilewright._arrays import unbox
 from tilewright.lang import _packing, _reductions, _sizes
 from tilewright.lang._arithmetic import apply, apply_float, negate, select
 from tilewright.lang._code import quote
@@ -220,6 +221,7 @@ def dot(a: Any, b: Any, acc: Any = None, tf32: bool = False) -> Any:
 
 def cdiv(a: Any, b: Any) -> Any:
     """The quotient of two integers, rounded up. It serves in a signature too."""
+    a, b = unbox(a), unbox(b)
     if isinstance(a, Size | int) and isinstance(b, Size | int):
         return _sizes.apply("ceildiv", a, b)
     return negate(apply("//", negate(a), b))

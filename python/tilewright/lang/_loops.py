@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tilewright._arrays import unbox
 from tilewright._kernel import spell
 from tilewright.lang._arithmetic import apply
 from tilewright.lang._code import Region
@@ -74,7 +75,7 @@ class Walk:
 def spell_schedule(schedule: Mapping[str, object]) -> str:
     for key, value in schedule.items():
         numbers = value if isinstance(value, list | tuple) else [value]
-        if not all(isinstance(each, int) for each in numbers):
+        if not all(isinstance(unbox(each), int) for each in numbers):
             raise Refusal(f"the schedule's {key} takes whole numbers, True or False, not {value!r}")
     entries = [f"{check_name(key)} = {spell(value)}" for key, value in schedule.items()]
     return f" schedule {{{', '.join(entries)}}}" if entries else ""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from tilewright._arrays import type_name
+from tilewright._arrays import type_name, unbox
 from tilewright._errors import ArgumentError
 from tilewright._native import TYPES
 from tilewright.lang._signature import REQUIRED, Signature
@@ -32,7 +32,8 @@ class Settings:
         #: The dimensions of a call's tensors, which are symbolic while PyTorch traces.
         self.sizes: dict[str, Any] = {}
         optional = [each.name for each in signature.arguments if each.is_optional]
-        for name, value in parameters.items():
+        for name, given in parameters.items():
+            value = unbox(given)
             if name in signature.types:
                 self.types[name] = _read_type(f"{name} is", value)
             elif name in signature.constants:

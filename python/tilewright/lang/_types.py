@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tilewright._arrays import unbox
 from tilewright._errors import CompileError
 from tilewright.lang._sizes import Size, SizeLike, named
 
@@ -20,7 +21,7 @@ class DType:
     is_variable: bool = False
 
     def __getitem__(self, shape: SizeLike | tuple[SizeLike, ...]) -> "TensorType":
-        sizes = shape if isinstance(shape, tuple) else (shape,)
+        sizes = tuple(map(unbox, shape if isinstance(shape, tuple) else (shape,)))
         for size in sizes:
             if not isinstance(size, Size) and type(size) is not int:
                 raise CompileError(f"a size is a whole number or made of dimensions, not {size!r}")

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._fp8 import BLOCK
 from tilewright.ops._weights import GROUP_SIZES, check_group_size
@@ -70,6 +71,10 @@ class Scheme(ABC):
     #: The width of a block, or None for a whole row.
     group_size: int | None = None
     zeros: bool = False
+
+    def _unbox_fields(self) -> None:
+        """A scheme's `repr` is its key, so it cannot hold NumPy's scalars."""
+        vars(self).update({name: unbox(value) for name, value in vars(self).items()})
 
     @abstractmethod
     def _round(self, blocks: Tensor) -> Quantized:
@@ -166,6 +171,7 @@ class W8A16(Scheme):
     quantizes_input = False
 
     def __post_init__(self) -> None:
+        self._unbox_fields()
         if self.group_size is not None:
             check_group_size(self.group_size)
 
@@ -191,6 +197,7 @@ class W4A16(Scheme):
     bits = 4
 
     def __post_init__(self) -> None:
+        self._unbox_fields()
         check_group_size(self.group_size)
         if not isinstance(self.zeros, bool):
             raise ArgumentError(f"zeros is {self.zeros!r}, but must be True or False")

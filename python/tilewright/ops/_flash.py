@@ -6,6 +6,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
+from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._attention import (
     I32,
@@ -114,7 +115,7 @@ def flash_attn_varlen_func(
 
 
 def _lengths(sizes: Sizes, q: Tensor, given: Tensor | int | None, room: int) -> Tensor | None:
-    if isinstance(given, int):
+    if isinstance(given := unbox(given), int):
         if not 0 <= given <= room:
             raise ArgumentError(f"cache_seqlens is {given}, but must be from 0 to {room}")
         return q.new_full((sizes["B"],), given, dtype=torch.int32)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._library import (
     FLOATS,
@@ -22,7 +23,7 @@ _U8 = (torch.uint8,)
 
 
 def check_group_size(group_size: object) -> None:
-    if group_size not in GROUP_SIZES or not isinstance(group_size, int):
+    if group_size not in GROUP_SIZES or not isinstance(unbox(group_size), int):
         raise ArgumentError(f"group_size is {group_size!r}, but must be 32, 64 or 128")
 
 
