@@ -423,7 +423,19 @@ def test_a_bad_argument_is_named(call, said):
         call()
 
 
-@pytest.mark.parametrize("fault", [{"softmax_scale": -1.0}, {"num_splits": -1}])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"softmax_scale": -1.0},
+        {"softmax_scale": pt.tensor(0.25)},
+        {"softcap": pt.tensor(30.0)},
+        {"num_splits": -1},
+        {"num_splits": 1.5},
+        {"num_splits": 2**64},
+        {"window_size": (2**64, 0)},
+    ],
+    ids=str,
+)
 def test_a_refused_call_leaves_the_cache_alone(fault):
     new, cache = pt.ones(1, 1, 1, 16).half(), pt.zeros(1, 4, 1, 16).half()
     with pytest.raises(ArgumentError, match=next(iter(fault))):

@@ -2,15 +2,19 @@
 
 import functools
 import math
+from numbers import Integral
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._library import F32, HALVES, Sizes, launch, operator, shapes_only
 
 I32 = (torch.int32,)
+WHOLE = int, Integral, torch.SymInt
+_REAL = float, torch.SymFloat, *WHOLE
 _WIDEST = 256
 # The keys and the values of MLA, whose tiles share their memory.
 _WIDEST_LATENT = 576, 512
@@ -70,8 +74,13 @@ def parameters_of(
     q: Tensor, v: Tensor, scale: float, softcap: float, splits: int = 0, latent: bool = False
 ) -> dict[str, object]:
     """Those of the kernels, if the settings are sound."""
-    if splits < 0:
-        raise ArgumentError(f"num_splits must be positive, or 0 to have it chosen, not {splits}")
+    if not isinstance(splits, WHOLE) or not 0 <= splits < 2**31:
+        raise ArgumentError(
+            f"num_splits must be positive and whole, or 0 to have it chosen, not {splits!r}"
+        )
+    for name, number in ("softmax_scale", scale), ("softcap", softcap):
+        if not isinstance(unbox(number), _REAL):
+            raise ArgumentError(f"{name} must be a number, not {type(number).__name__}")
     if not 0 < scale < math.inf:
         raise ArgumentError(f"softmax_scale must be positive and finite, not {scale}")
     if not 0 <= softcap < math.inf:

@@ -1,15 +1,14 @@
 """Attention under the names and arguments of FlashAttention and FlashMLA."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import torch
 from torch import Tensor
 
-from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._attention import (
     I32,
+    WHOLE,
     attention,
     attention_ranges,
     check_heads,
@@ -20,7 +19,6 @@ from tilewright.ops._library import Sizes, check_constants
 
 _CACHES = "k_cache", "v_cache"
 _NEGATIVE_PAGE = "k and v cannot be written to a negative entry of block_table or cache_batch_idx"
-_WHOLE = int, Integral, torch.SymInt
 
 
 def refuse(**unsupported: object) -> None:
@@ -34,7 +32,9 @@ def _band(causal: bool, window_size: Sequence[int], corner: str) -> tuple[int, i
     if corner not in ("bottom_right", "top_left"):
         raise ArgumentError(f"corner is {corner!r}, but must be 'bottom_right' or 'top_left'")
     is_pair = isinstance(window_size, Sequence) and len(window_size) == 2
-    if not is_pair or not all(isinstance(side, _WHOLE) and side >= -1 for side in window_size):
+    if not is_pair or not all(
+        isinstance(side, WHOLE) and -1 <= side < 2**63 for side in window_size
+    ):
         raise ArgumentError(f"window_size is {window_size}, but must be two sizes, or -1 for none")
     return window_size[0], 0 if causal else window_size[1], corner == "bottom_right"
 
@@ -115,7 +115,7 @@ def flash_attn_varlen_func(
 
 
 def _lengths(sizes: Sizes, q: Tensor, given: Tensor | int | None, room: int) -> Tensor | None:
-    if isinstance(given := unbox(given), int):
+    if isinstance(given, WHOLE):
         if not 0 <= given <= room:
             raise ArgumentError(f"cache_seqlens is {given}, but must be from 0 to {room}")
         return q.new_full((sizes["B"],), given, dtype=torch.int32)
