@@ -133,6 +133,21 @@ def test_literals(run):
     assert np.signbit(y[4]) and z == 2**40 + 5
 
 
+def test_an_integer_of_any_size_may_meet_a_float(run):
+    @kernel
+    def huge(x: f32[N], bits: i64[N], y: Out[f32[8, N]]):
+        for n in grid(N):
+            v = x[n]
+            y[0, n], y[1, n], y[2, n] = v / 2**64, bits[n] / 2**64, 10**20 * v + 2**70
+            y[3, n], y[4, n] = tl.where(v < 2**63, -(2**64), v), min(v, 2**64)
+            y[5, n], y[6, n], y[7, n] = v if N < 2 else 2**64, 2**64, (v * 2**64).to(bf16)
+
+    x, bits = np.array([3, 2**-70, 2**-8], "f4"), np.array([2**62, -(2**63), 5])
+    big = np.full(3, 2.0**64)
+    wanted = [x / big, bits / big, 1e20 * x + 2.0**70, -big, x, big, big, x * big]
+    assert_allclose(run(huge, x, bits), wanted, rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     "name",
     [

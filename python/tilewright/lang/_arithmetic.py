@@ -10,6 +10,7 @@ from tilewright.lang._program import current
 from tilewright.lang._types import DType, Refusal, f32, i1
 from tilewright.lang._values import (
     Value,
+    as_operand,
     as_value,
     common_shape,
     common_type,
@@ -54,7 +55,7 @@ _KEEP_NATURAL = {"//", "&", "|", "^", ">>", "maximum", "minimum"}
 
 
 def _align(things: Sequence[object], dtype: DType) -> list[Value]:
-    shape = common_shape([as_value(each).shape for each in things])
+    shape = common_shape([as_operand(each).shape for each in things])
     return [fit(each, dtype, shape) for each in things]
 
 
@@ -83,8 +84,8 @@ def _find_hidden(thing: object, steps: Sequence[tuple[str, object]]) -> Value | 
 
     A maximum leaves one behind. If a softmax goes on with it, its weights need no second mask.
     """
-    value = convert(as_value(thing), f32)
-    others = [(symbol, as_value(other)) for symbol, other in steps]
+    value = convert(as_operand(thing), f32)
+    others = [(symbol, as_operand(other)) for symbol, other in steps]
     for symbol, other in others:
         low, high, _ = other.bounds.round()
         if not {"+": high < math.inf, "-": low > -math.inf, "*": low > 0}.get(symbol):
@@ -195,7 +196,7 @@ def compare(symbol: str, a: object, b: object) -> Value:
 
 def select(condition: object, a: object, b: object) -> Value:
     dtype = common_type([a, b])
-    shape = common_shape([as_value(each).shape for each in (condition, a, b)])
+    shape = common_shape([as_operand(each).shape for each in (condition, a, b)])
     flag = as_value(condition)
     flag = fit(flag, i1, shape if flag.axes else ())
     yes, no = fit(a, dtype, shape), fit(b, dtype, shape)

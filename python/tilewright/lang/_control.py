@@ -10,6 +10,7 @@ from tilewright.lang._program import current
 from tilewright.lang._types import Refusal, f32, i1
 from tilewright.lang._values import (
     Value,
+    as_operand,
     as_value,
     common_shape,
     common_type,
@@ -69,7 +70,7 @@ def _join(a: object, b: object) -> Value | Unbound:
         return Unbound(f"may be {a!r} or {b!r}, and only numbers and tiles can differ at run time")
     visible = program.region.known
     with program.inside(program.open_region()):
-        x, y = as_value(a), as_value(b)
+        x, y = as_operand(a), as_operand(b)
         try:
             shape = common_shape([x.shape, y.shape])
         except Refusal:

@@ -26,6 +26,7 @@ from tilewright.lang._types import DType, Refusal, f32
 from tilewright.lang._values import (
     add_axis,
     as_value,
+    common_type,
     fit,
     is_numeric,
     read_new_axis,
@@ -348,7 +349,7 @@ def _accumulate(
     a, b = factors
     if isinstance(product.op, ast.MatMult):
         return dot(a, b, addend) if isinstance(op, ast.Add) else combine(op, dot(a, b), addend)
-    if is_constant((a, b)) or not any(as_value(each).dtype.is_float for each in factors):
+    if is_constant((a, b)) or not common_type(factors).is_float:
         return combine(op, combine(product.op, a, b), addend)
     if isinstance(op, ast.Sub):
         addend = _arithmetic.negate(fit(addend, f32))

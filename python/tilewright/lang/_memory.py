@@ -208,10 +208,10 @@ class Place:
         return Value(name, tensor.dtype, self._axes)
 
     def _fit(self, thing: object) -> Value:
-        tensor, value = self._tensor, as_value(thing)
+        tensor = self._tensor
         if not tensor.is_written:
             raise Refusal(f"to write {tensor.argument}, declare it as Out[...] or InOut[...]")
-        if not tensor.dtype.is_float and value.dtype.is_float:
+        if not tensor.dtype.is_float and (value := as_value(thing)).dtype.is_float:
             raise Refusal(
                 f"{tensor.argument} holds {tensor.dtype!r}, but this is {value!r}; round it, and "
                 "convert it with .to()"

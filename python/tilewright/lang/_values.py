@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import TypeAlias, cast
+from typing import TypeAlias, TypeGuard, cast
 
 from tilewright.lang._bounds import ANY, Bounds, enclose
 from tilewright.lang._program import current
@@ -197,6 +197,15 @@ def as_value(thing: object) -> Value:
     raise Refusal(f"a number or a tile is needed here, not {thing!r}")
 
 
+def _is_huge(thing: object) -> TypeGuard[int]:
+    return type(thing) is int and thing not in index.span
+
+
+def as_operand(thing: object) -> Value:
+    """For its shape and its bounds. No integer type holds 2**64, but it may meet a float."""
+    return as_value(float(thing) if _is_huge(thing) else thing)
+
+
 def stays_weak(things: Sequence[object]) -> bool:
     """A choice among literals is known only at run time, when it may need all its bits."""
     values = [each for each in things if not isinstance(each, int | float)]
@@ -210,7 +219,7 @@ def widen(dtype: DType) -> DType:
 
 def common_type(things: Sequence[object]) -> DType:
     """The one that they all have, or else one in which arithmetic on them is done."""
-    values = [as_value(each) for each in things]
+    values = [as_value(0 if _is_huge(each) else each) for each in things]
     strong = {value.dtype for value in values if not value.is_weak}
     weak = {value.dtype for value in values if value.is_weak}
     if len(strong | weak) == 1:
@@ -272,7 +281,7 @@ def _holds(dtype: DType, bounds: Bounds) -> bool:
 
 def convert_exactly(thing: object, dtype: DType) -> Value | None:
     """None unless this float type is sure to hold it."""
-    value = as_value(thing)
+    value = as_operand(thing)
     if value.source and value.source.dtype == dtype and value.dtype == f32:
         return replace(value.source, shape=value.shape)
     if isinstance(thing, int | float):
