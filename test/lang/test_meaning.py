@@ -406,3 +406,12 @@ def test_print_keeps_its_text(capsys):
 
     say(np.array([7, 8], "i4"))
     assert capsys.readouterr().out == 'é "%1" !T \\ //>\n 2 7\n'
+
+
+def test_a_size_may_be_negated(run):
+    @kernel
+    def rest(x: f32[N], y: Out[f32[-N + 8]], z: Out[f32[N * np.int64(2) - np.int64(1)]]):
+        y[0], z[0] = x[0], x[1]
+
+    y, z = run(rest, np.array([1, 2, 3], "f4"))
+    assert y.tolist() == [1, 0, 0, 0, 0] and z.tolist() == [2, 0, 0, 0, 0]

@@ -266,3 +266,9 @@ def test_only_a_function_with_source_is_a_kernel():
 def test_the_language_is_not_for_plain_python():
     with pytest.raises(RuntimeError, match=r"only from within a @tilewright\.kernel"):
         tilewright.lang.exp(1.0)
+
+
+@pytest.mark.parametrize("size", ["0.5", "N * 0.5", "0.5 + N", "N - 0.5", "N // 0.5", "N % 0.5"])
+def test_a_size_is_whole(define, size):
+    with pytest.raises(CompileError, match=r"a size is a whole number .*, not 0\.5"):
+        define(f"T[{size}]")

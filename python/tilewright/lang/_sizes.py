@@ -8,6 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from tilewright._arrays import unbox
+from tilewright._errors import CompileError
+
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "*": operator.mul,
     "floordiv": operator.floordiv,
@@ -39,7 +42,7 @@ class Size:
         return term if is_alone and isinstance(term, str) else None
 
     def __add__(self, other: SizeLike) -> SizeLike:
-        if isinstance(other, int):
+        if isinstance(other := check_size(other), int):
             return Size(self.terms, self.constant + other)
         factors = Counter(dict(self.terms))
         factors.update(dict(other.terms))
@@ -48,30 +51,39 @@ class Size:
         return Size(terms, constant) if terms else constant
 
     def __mul__(self, other: SizeLike) -> SizeLike:
-        if isinstance(other, Size):
+        if isinstance(other := check_size(other), Size):
             return apply("*", self, other)
         terms = tuple((term, factor * other) for term, factor in self.terms)
         return Size(terms, self.constant * other) if other else 0
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def __neg__(self) -> SizeLike:
+        return self * -1
+
     def __sub__(self, other: SizeLike) -> SizeLike:
-        return self + other * -1
+        return self + -check_size(other)
 
     def __rsub__(self, other: int) -> SizeLike:
-        return self * -1 + other
+        return -self + other
 
     def __floordiv__(self, other: SizeLike) -> SizeLike:
-        return apply("floordiv", self, other)
+        return apply("floordiv", self, check_size(other))
 
     def __mod__(self, other: SizeLike) -> SizeLike:
-        return apply("mod", self, other)
+        return apply("mod", self, check_size(other))
 
     def __repr__(self) -> str:
         return spell(self, str)
 
 
 SizeLike: TypeAlias = Size | int
+
+
+def check_size(size: object) -> SizeLike:
+    if isinstance(size := unbox(size), Size) or type(size) is int:
+        return size
+    raise CompileError(f"a size is a whole number or made of dimensions, not {size!r}")
 
 
 def named(name: str) -> Size:

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tilewright._arrays import unbox
 from tilewright._errors import CompileError
-from tilewright.lang._sizes import Size, SizeLike, named
+from tilewright.lang._sizes import Size, SizeLike, check_size, named
 
 
 class Refusal(Exception):
@@ -21,11 +20,8 @@ class DType:
     is_variable: bool = False
 
     def __getitem__(self, shape: SizeLike | tuple[SizeLike, ...]) -> "TensorType":
-        sizes = tuple(map(unbox, shape if isinstance(shape, tuple) else (shape,)))
-        for size in sizes:
-            if not isinstance(size, Size) and type(size) is not int:
-                raise CompileError(f"a size is a whole number or made of dimensions, not {size!r}")
-        return TensorType(self, sizes)
+        sizes = shape if isinstance(shape, tuple) else (shape,)
+        return TensorType(self, tuple(map(check_size, sizes)))
 
     @property
     def is_float(self) -> bool:
