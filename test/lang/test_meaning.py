@@ -179,6 +179,21 @@ def test_functions_have_numpys_meaning(run, name):
     assert_allclose(run(each, x), getattr(np, name)(x.astype("f8")), rtol=2e-6)
 
 
+def test_the_functions_of_math(run):
+    @kernel
+    def each(x: f32[N], big: i64[N], y: Out[f32[3, N]], z: Out[i64[4, N]]):
+        for n in grid(N):
+            v = x[n]
+            y[0, n], y[1, n], y[2, n] = math.exp2(v), math.expm1(v), math.log1p(abs(v))
+            z[0, n], z[1, n], z[2, n] = math.floor(v), math.ceil(v), math.trunc(v)
+            z[3, n] = math.floor(big[n])
+
+    x, big = np.array([-2.5, -1, 0.25, 3.75], "f4"), 2**53 + np.arange(4)
+    y, z = run(each, x, big)
+    assert_allclose(y, [np.exp2(x), np.expm1(x), np.log1p(abs(x))], rtol=2e-6)
+    assert z.tolist() == [[-3, -1, 0, 3], [-2, -1, 1, 4], [-2, -1, 0, 3], big.tolist()]
+
+
 def test_other_functions(run):
     @kernel
     def each(x: f32[N], y: Out[f32[6, N]]):

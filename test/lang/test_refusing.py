@@ -58,6 +58,7 @@ FAULTS = {
     "a = x.T": "x has only .shape and .dtype",
     "a = x + 1": "not the tensor x, which has to be indexed",
     "a = log(v, v)": "takes 1 positional argument",
+    "a = rint(v, 1)": r"rint\(\) takes 1 positional argument",
     "a = 1 // 0": "by zero",
     "a = v % 2": "'%' takes integers",
     "a = ids[m] + 2**70": "does not fit",

@@ -160,17 +160,18 @@ def unpack(x: Any, form: Any, dtype: Any) -> Any:
 # Each element
 
 
-def _on_floats(op: str) -> Callable[[Any], Any]:
+def _on_floats(name: str, op: str = "") -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
-        return apply_float(f"math.{op}", x)
+        return apply_float(f"math.{op or name}", x)
 
-    function.__name__ = function.__qualname__ = op
+    function.__name__ = function.__qualname__ = name
     return function
 
 
 expm1, log, log2, log1p = map(_on_floats, ("expm1", "log", "log2", "log1p"))
 sqrt, rsqrt, erf, sin, cos = map(_on_floats, ("sqrt", "rsqrt", "erf", "sin", "cos"))
-floor, ceil, trunc, rint = map(_on_floats, ("floor", "ceil", "trunc", "roundeven"))
+floor, ceil, trunc = map(_on_floats, ("floor", "ceil", "trunc"))
+rint = _on_floats("rint", "roundeven")
 
 
 def exp(x: Any, fast: bool = False) -> Any:
@@ -346,6 +347,10 @@ def _extreme(name: str, op: str) -> Callable[..., Any]:
     return function
 
 
+def _to_integer(rounding: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda x: to(rounding(x) if as_value(x).dtype.is_float else x, int)
+
+
 def _measure(thing: object) -> object:
     if not isinstance(thing, Tensor | tuple):
         raise Refusal(f"len() takes a tensor or a tuple, not {thing!r}")
@@ -364,7 +369,9 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     pow: lambda x, y: apply("**", x, y),
     print: _print,
     range: _range,
-    **{getattr(math, each.__name__): each for each in (erf, exp, log, log2, sqrt, sin, cos, tanh)},
+    **{getattr(math, each.__name__): each for each in (exp, exp2, expm1, log, log2, log1p)},
+    **{getattr(math, each.__name__): each for each in (erf, sqrt, sin, cos, tanh)},
+    **{getattr(math, each.__name__): _to_integer(each) for each in (floor, ceil, trunc)},
 }
 METHODS: dict[str, Callable[..., Any]] = {
     **{kind: _along_axes(_reductions.reduce, kind) for kind in ("sum", "max", "min", "mean")},
