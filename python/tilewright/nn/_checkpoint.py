@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 
 from tilewright._errors import ArgumentError
 from tilewright.nn._schemes import Quantized, Scheme, as_held, pack_nibbles, unpack_nibbles
-from tilewright.ops._library import FLOATS, FP8
+from tilewright.ops._checks import FLOATS, FP8
 
 VALUES, PACKED, SHAPE = "weight_quantized", "weight_packed", "weight_shape"
 SCALE, ZERO = "weight_scale", "weight_zero_point"

@@ -20,7 +20,7 @@ from tilewright.nn._loading import CheckedLoad
 from tilewright.nn._parallel import gathered
 from tilewright.nn._schemes import Quantized, Scheme, as_scheme
 from tilewright.nn._weight import Form, quantize
-from tilewright.ops._library import FLOATS, check_dtype
+from tilewright.ops._checks import FLOATS, check_dtype
 
 Model = TypeVar("Model", bound=Module)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tilewright.ops._library import FLOATS, check_dtype
+from tilewright.ops._checks import FLOATS, check_dtype
 
 
 def result_dtype(x: Tensor) -> torch.dtype:

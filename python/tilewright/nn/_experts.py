@@ -12,7 +12,7 @@ from tilewright.nn._grouped import multiply_by_experts, route_to_experts
 from tilewright.nn._linear import QuantizedLinear
 from tilewright.nn._rows import check_width
 from tilewright.nn._stacks import Stacks, are_alike, stack
-from tilewright.ops._library import FLOATS, Sizes
+from tilewright.ops._checks import FLOATS, Sizes
 from tilewright.ops._moe import IDS
 
 LAYERS = ("gate_layer", "up_layer", "down_layer")

@@ -10,7 +10,8 @@ from tilewright.nn._launches import run_layer
 from tilewright.nn._rows import as_rows
 from tilewright.nn._schemes import SCHEMES, Quantized
 from tilewright.nn._weight import Form
-from tilewright.ops._library import check_layer_device, is_plain_call, operator, shapes_only
+from tilewright.ops._checks import check_layer_device
+from tilewright.ops._library import is_plain_call, operator, shapes_only
 
 
 @operator()

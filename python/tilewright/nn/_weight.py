@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tilewright._errors import ArgumentError
 from tilewright.nn._schemes import SCHEMES, Quantized
-from tilewright.ops._library import FLOATS, check_dtype
+from tilewright.ops._checks import FLOATS, check_dtype
 
 #: Each is an operator, its other arguments, and which result to take if it has several.
 Views = tuple[tuple[Any, Any, Any, int | None], ...]

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import F32, HALVES, Sizes, launch, operator, shapes_only
+from tilewright.ops._checks import F32, HALVES, Sizes
+from tilewright.ops._library import launch, operator, shapes_only
 
 I32 = (torch.int32,)
 WHOLE = int, Integral, torch.SymInt

@@ -15,7 +15,7 @@ from tilewright.ops._attention import (
     paged_attention,
     parameters_of,
 )
-from tilewright.ops._library import Sizes, check_constants
+from tilewright.ops._checks import Sizes, check_constants
 
 _CACHES = "k_cache", "v_cache"
 _NEGATIVE_PAGE = "k and v cannot be written to a negative entry of block_table or cache_batch_idx"

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from tilewright.ops._library import F32, FLOATS, FP8, Sizes, check_dtype, launch, operator, optional
+from tilewright.ops._checks import F32, FLOATS, FP8, Sizes, check_dtype
+from tilewright.ops._library import launch, operator, optional
 from tilewright.ops._quantize import check_matrix
 
 BLOCK = 128

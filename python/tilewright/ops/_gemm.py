@@ -4,16 +4,8 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import (
-    FLOATS,
-    FP8,
-    Sizes,
-    allows_tf32,
-    check_apart,
-    launch,
-    operator,
-    output_dtype,
-)
+from tilewright.ops._checks import FLOATS, FP8, Sizes, output_dtype
+from tilewright.ops._library import allows_tf32, check_apart, launch, operator
 
 
 @operator("c")

@@ -4,16 +4,8 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import (
-    FLOATS,
-    I8,
-    Sizes,
-    check_dtype,
-    check_layer_device,
-    launch,
-    operator,
-    optional,
-)
+from tilewright.ops._checks import FLOATS, I8, Sizes, check_dtype, check_layer_device
+from tilewright.ops._library import launch, operator, optional
 
 
 def _check_operands(a: Tensor, b: Tensor, names: tuple[str, str] = ("a", "b")) -> Sizes:

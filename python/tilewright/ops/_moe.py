@@ -4,17 +4,8 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import (
-    FLOATS,
-    FP8,
-    HALVES,
-    Sizes,
-    allows_tf32,
-    launch,
-    operator,
-    output_dtype,
-    shapes_only,
-)
+from tilewright.ops._checks import FLOATS, FP8, HALVES, Sizes, output_dtype
+from tilewright.ops._library import allows_tf32, launch, operator, shapes_only
 
 IDS = (torch.int32, torch.int64)
 #: The rows that share an expert: BM in moe_sort, moe_up and moe_down.

@@ -4,18 +4,8 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import (
-    F32,
-    FLOATS,
-    FP8,
-    HALVES,
-    Sizes,
-    check_apart,
-    launch,
-    operator,
-    optional,
-    output_dtype,
-)
+from tilewright.ops._checks import F32, FLOATS, FP8, HALVES, Sizes, output_dtype
+from tilewright.ops._library import check_apart, launch, operator, optional
 
 _PLAIN = (None, "relu", "relu_sq", "silu", "gelu_tanh_approx")
 _GATED = ("swiglu", "swiglu_oai", "reglu", "geglu", "glu")

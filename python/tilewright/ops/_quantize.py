@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tilewright.ops._library import FLOATS, I8, Sizes, launch, operator, shapes_only
+from tilewright.ops._checks import FLOATS, I8, Sizes
+from tilewright.ops._library import launch, operator, shapes_only
 
 
 def check_matrix(name: str, x: Tensor) -> torch.Size:

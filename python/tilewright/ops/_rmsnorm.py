@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import FLOATS, Sizes, check_apart, check_constants, launch, operator
+from tilewright.ops._checks import FLOATS, Sizes, check_constants
+from tilewright.ops._library import check_apart, launch, operator
 
 #: The most partial sums of a weight's gradient. It is a constant so that no GPU adds differently.
 _PARTIALS = 512

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import FLOATS, Sizes, launch, operator, shapes_only
+from tilewright.ops._checks import FLOATS, Sizes
+from tilewright.ops._library import launch, operator, shapes_only
 
 
 @operator()

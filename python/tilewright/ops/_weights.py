@@ -7,16 +7,8 @@ from torch import Tensor
 
 from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
-from tilewright.ops._library import (
-    FLOATS,
-    HALVES,
-    I8,
-    Sizes,
-    check_dtype,
-    launch,
-    operator,
-    optional,
-)
+from tilewright.ops._checks import FLOATS, HALVES, I8, Sizes, check_dtype
+from tilewright.ops._library import launch, operator, optional
 
 GROUP_SIZES = (32, 64, 128)
 _U8 = (torch.uint8,)
