@@ -10,9 +10,10 @@ from tilewright.lang import _packing, _reductions, _sizes
 from tilewright.lang._arithmetic import apply, apply_float, negate, select
 from tilewright.lang._code import quote
 from tilewright.lang._memory import Place, Tensor
+from tilewright.lang._padding import fill_padding
 from tilewright.lang._program import current
 from tilewright.lang._sizes import Size
-from tilewright.lang._spans import Span, as_scalar, fill_padding, whole_axis
+from tilewright.lang._spans import Span, as_scalar, whole_axis
 from tilewright.lang._tiles import Use
 from tilewright.lang._types import PYTHON_TYPES, DType, Refusal, f32, i1, i32, i64, ui8
 from tilewright.lang._values import (

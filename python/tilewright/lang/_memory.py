@@ -3,16 +3,10 @@
 from dataclasses import dataclass, replace
 
 from tilewright.lang._arithmetic import apply
+from tilewright.lang._padding import is_inside
 from tilewright.lang._program import current, spell_tile
 from tilewright.lang._sizes import SizeLike
-from tilewright.lang._spans import (
-    Span,
-    as_offset,
-    as_scalar,
-    is_inside,
-    read_slice,
-    whole_axis,
-)
+from tilewright.lang._spans import Span, as_offset, as_scalar, read_slice, whole_axis
 from tilewright.lang._tiles import Use
 from tilewright.lang._types import DType, Refusal, i1, i32
 from tilewright.lang._values import (

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from tilewright.lang import _sizes
 from tilewright.lang._bounds import ANY, Bounds
+from tilewright.lang._padding import fill_padding
 from tilewright.lang._program import Rule, Shortcut, current, spell_size, spell_tile
 from tilewright.lang._sizes import SizeLike
-from tilewright.lang._spans import fill_padding, read_slice, scale_axis, whole_axis
+from tilewright.lang._spans import read_slice, scale_axis, whole_axis
 from tilewright.lang._types import DType, Refusal, bf16, f16, f32, i1, index
 from tilewright.lang._values import (
     Axis,

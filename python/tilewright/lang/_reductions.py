@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from tilewright.lang._arithmetic import apply, select
 from tilewright.lang._code import Region
+from tilewright.lang._padding import fill_depth, fill_padding, is_inside
 from tilewright.lang._program import current
 from tilewright.lang._sizes import apply as apply_to_sizes
-from tilewright.lang._spans import Span, count_of, fill_depth, fill_padding, is_inside
+from tilewright.lang._spans import Span, count_of
 from tilewright.lang._tiles import Use
 from tilewright.lang._types import DType, Refusal, f32, i1, i8, i32, i64
 from tilewright.lang._values import (
