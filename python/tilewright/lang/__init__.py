@@ -6,13 +6,13 @@ def add(x: T[N], y: T[N], z: Out[T[N]]):
         z[n] = x[n] + y[n]
 """
 
+from tilewright.lang._arithmetic import cdiv
 from tilewright.lang._library import (
     arange,
     atomic_add,
     atomic_max,
     atomic_min,
     bitcast,
-    cdiv,
     ceil,
     clamp,
     concat,
@@ -24,7 +24,6 @@ from tilewright.lang._library import (
     expm1,
     floor,
     full,
-    grid,
     inf,
     interleave,
     log,
@@ -43,13 +42,13 @@ from tilewright.lang._library import (
     sigmoid,
     sin,
     sqrt,
-    steps,
     tanh,
     trunc,
     unpack,
     where,
     zeros,
 )
+from tilewright.lang._loops import grid, steps
 from tilewright.lang._types import (
     InOut,
     Out,

@@ -4,9 +4,13 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+from tilewright._arrays import unbox
+from tilewright.lang import _sizes
 from tilewright.lang._bounds import follow
 from tilewright.lang._program import current
+from tilewright.lang._sizes import Size
 from tilewright.lang._types import DType, Refusal, f32, i1
 from tilewright.lang._values import (
     Value,
@@ -181,6 +185,14 @@ def negate(thing: object) -> Value:
         return apply("-", 0, value)
     recipe = functools.partial(_compute_narrowly, "arith.negf", [value])
     return replace(apply_float("arith.negf", value), zeros=value.zeros, recipe=recipe)
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """The quotient of two integers, rounded up. It serves in a signature too."""
+    a, b = unbox(a), unbox(b)
+    if isinstance(a, Size | int) and isinstance(b, Size | int):
+        return _sizes.apply("ceildiv", a, b)
+    return negate(apply("//", negate(a), b))
 
 
 def invert(thing: object) -> Value:

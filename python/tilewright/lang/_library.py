@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from tilewright._arrays import unbox
-from tilewright.lang import _packing, _reductions, _sizes
+from tilewright.lang import _packing, _reductions
 from tilewright.lang._arithmetic import apply, apply_float, negate, select
 from tilewright.lang._code import quote
+from tilewright.lang._loops import make_range, read_bounds
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._padding import fill_padding
 from tilewright.lang._program import current
@@ -18,7 +17,6 @@ from tilewright.lang._tiles import Use
 from tilewright.lang._types import PYTHON_TYPES, DType, Refusal, f32, i1, i32, i64, ui8
 from tilewright.lang._values import (
     Axis,
-    Scalar,
     Value,
     as_value,
     common_shape,
@@ -28,64 +26,6 @@ from tilewright.lang._values import (
     make,
     name_type,
 )
-
-# Loops
-
-
-@dataclass(frozen=True)
-class Steps:
-    start: Scalar
-    stop: Scalar
-    size: int | None
-    until: Scalar | None
-
-
-@dataclass(frozen=True)
-class Range:
-    start: Scalar
-    stop: Scalar
-    step: Scalar
-
-
-@dataclass(frozen=True)
-class Grid:
-    axes: tuple[Steps | Range, ...]
-
-
-def _read_bounds(bounds: tuple[object, ...], most: int) -> list[Scalar]:
-    if not 1 <= len(bounds) <= most:
-        raise Refusal(f"this takes 1 to {most} bounds, not {len(bounds)}")
-    return [0] * (len(bounds) == 1) + [as_scalar(each, "a bound") for each in bounds]
-
-
-def steps(*bounds: Any, size: int | None = None, until: Any = None) -> Any:
-    """Tiles from 0 to `steps(stop)`, or `steps(start, stop)`, one after another.
-
-    The compiler chooses their size, unless it is given. Those that start at or past `until` are
-    left out, and the others are not cut short by it.
-    """
-    if size is not None and (type(size) is not int or size < 1):
-        raise Refusal(f"a tile's size must be a positive constant, not {size!r}")
-    start, stop = _read_bounds(bounds, 2)
-    return Steps(start, stop, size, None if until is None else as_scalar(until, "until"))
-
-
-def _range(*bounds: object) -> Range:
-    start, stop, step, *_ = *_read_bounds(bounds, 3), 1
-    if step == 0:
-        raise Refusal("a range's step cannot be zero")
-    return Range(start, stop, step)
-
-
-def grid(*axes: Any) -> Any:
-    """Tiles that are worked on in any order, and at once. Each axis is a bound, or steps(...).
-
-    One that is range(...) takes single positions, as a batch or a head does.
-    """
-    if not 1 <= len(axes) <= 3:
-        raise Refusal(f"a grid has 1 to 3 axes, not {len(axes)}")
-    return Grid(tuple(each if isinstance(each, Steps | Range) else steps(each) for each in axes))
-
 
 # Making tiles
 
@@ -107,7 +47,7 @@ def _read_type(dtype: object) -> DType:
 
 def arange(*bounds: Any) -> Any:
     """The positions in `range(stop)` or `range(start, stop)`, which are constants or dimensions."""
-    start, stop = _read_bounds(bounds, 2)
+    start, stop = read_bounds(bounds, 2)
     if isinstance(start, Value) or isinstance(stop, Value):
         raise Refusal(
             "arange's bounds are constants or dimensions; add a start to it, or use steps()"
@@ -219,14 +159,6 @@ def where(condition: Any, a: Any, b: Any) -> Any:
 def dot(a: Any, b: Any, acc: Any = None, tf32: bool = False) -> Any:
     """`acc + a @ b`. With `tf32`, operands of f32 are rounded, which is several times as fast."""
     return _reductions.dot(a, b, acc, _read_flag(tf32))
-
-
-def cdiv(a: Any, b: Any) -> Any:
-    """The quotient of two integers, rounded up. It serves in a signature too."""
-    a, b = unbox(a), unbox(b)
-    if isinstance(a, Size | int) and isinstance(b, Size | int):
-        return _sizes.apply("ceildiv", a, b)
-    return negate(apply("//", negate(a), b))
 
 
 def _draw(kind: str, seed: object, counters: object, dtype: DType = f32) -> Value:
@@ -369,7 +301,7 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     min: _extreme("min", "minimum"),
     pow: lambda x, y: apply("**", x, y),
     print: _print,
-    range: _range,
+    range: make_range,
     **{getattr(math, each.__name__): each for each in (exp, exp2, expm1, log, log2, log1p)},
     **{getattr(math, each.__name__): each for each in (erf, sqrt, sin, cos, tanh)},
     **{getattr(math, each.__name__): _to_integer(each) for each in (floor, ceil, trunc)},

@@ -1,20 +1,75 @@
 """What a loop counts, what its variable then holds, and the order that suits a grid."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from tilewright._arrays import unbox
 from tilewright._kernel import spell
-from tilewright.lang._arithmetic import apply
+from tilewright.lang._arithmetic import apply, cdiv
 from tilewright.lang._code import Region
-from tilewright.lang._library import Range, Steps, cdiv
 from tilewright.lang._program import current
-from tilewright.lang._spans import Span, add, as_offset, subtract
+from tilewright.lang._spans import Span, add, as_offset, as_scalar, subtract
 from tilewright.lang._tiles import Use
 from tilewright.lang._types import Refusal, check_name, index
 from tilewright.lang._values import Axis, Scalar, Value
 
 _TALLEST_BAND = 1024
+
+
+@dataclass(frozen=True)
+class Steps:
+    start: Scalar
+    stop: Scalar
+    size: int | None
+    until: Scalar | None
+
+
+@dataclass(frozen=True)
+class Range:
+    start: Scalar
+    stop: Scalar
+    step: Scalar
+
+
+@dataclass(frozen=True)
+class Grid:
+    axes: tuple[Steps | Range, ...]
+
+
+def read_bounds(bounds: tuple[object, ...], most: int) -> list[Scalar]:
+    if not 1 <= len(bounds) <= most:
+        raise Refusal(f"this takes 1 to {most} bounds, not {len(bounds)}")
+    return [0] * (len(bounds) == 1) + [as_scalar(each, "a bound") for each in bounds]
+
+
+def steps(*bounds: Any, size: int | None = None, until: Any = None) -> Any:
+    """Tiles from 0 to `steps(stop)`, or `steps(start, stop)`, one after another.
+
+    The compiler chooses their size, unless it is given. Those that start at or past `until` are
+    left out, and the others are not cut short by it.
+    """
+    if size is not None and (type(size) is not int or size < 1):
+        raise Refusal(f"a tile's size must be a positive constant, not {size!r}")
+    start, stop = read_bounds(bounds, 2)
+    return Steps(start, stop, size, None if until is None else as_scalar(until, "until"))
+
+
+def make_range(*bounds: object) -> Range:
+    start, stop, step, *_ = *read_bounds(bounds, 3), 1
+    if step == 0:
+        raise Refusal("a range's step cannot be zero")
+    return Range(start, stop, step)
+
+
+def grid(*axes: Any) -> Any:
+    """Tiles that are worked on in any order, and at once. Each axis is a bound, or steps(...).
+
+    One that is range(...) takes single positions, as a batch or a head does.
+    """
+    if not 1 <= len(axes) <= 3:
+        raise Refusal(f"a grid has 1 to 3 axes, not {len(axes)}")
+    return Grid(tuple(each if isinstance(each, Steps | Range) else steps(each) for each in axes))
 
 
 class Walk:

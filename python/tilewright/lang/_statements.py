@@ -16,8 +16,8 @@ from tilewright.lang._control import (
     read_condition,
 )
 from tilewright.lang._expressions import Evaluator, admit, refuse
-from tilewright.lang._library import Grid, Range, Steps, check
-from tilewright.lang._loops import Walk, close_grid
+from tilewright.lang._library import check
+from tilewright.lang._loops import Grid, Range, Steps, Walk, close_grid
 from tilewright.lang._memory import Place, Tensor
 from tilewright.lang._program import current
 from tilewright.lang._types import Refusal
