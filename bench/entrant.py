@@ -15,7 +15,8 @@ import tilewright
 from llm_jobs import deliver, kept
 from paths import ROOT
 from tilewright import ops
-from tilewright.ops._attention import attention_ranges, write_gradients
+from tilewright.ops._attention import attention_ranges
+from tilewright.ops._attention_backward import write_gradients
 from torch import Tensor, uint8
 
 _TUNES = os.environ.get("BENCH_TUNE") == "1"

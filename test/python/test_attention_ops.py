@@ -2,14 +2,20 @@
 
 import math
 import re
+from collections.abc import Callable
 
 import pytest
 import torch as pt
 from tilewright import KERNELS, ArgumentError, ops
-from tilewright.ops import _attention, _library
+from tilewright.ops import _attention, _attention_backward, _library
 from torch.testing import assert_close
 
 F16, BF16, I32 = pt.float16, pt.bfloat16, pt.int32
+
+
+def replace_launch(monkeypatch: pytest.MonkeyPatch, launch: Callable[..., None]) -> None:
+    for module in (_attention, _attention_backward):
+        monkeypatch.setattr(module, "launch", launch)
 
 
 def formula(
@@ -72,7 +78,7 @@ def no_row_fails(monkeypatch):
             assert all(x.isfinite().all() for x in (dq if sums is None else sums, dk, dv))
         _library.launch(name, parameters, *arguments)
 
-    monkeypatch.setattr(_attention, "launch", launch)
+    replace_launch(monkeypatch, launch)
 
 
 def ints(like, *values):
@@ -114,7 +120,7 @@ def test_deterministic_gradients_take_no_atomics(randn, monkeypatch, request, as
         adds.add(parameters.get("ADDS_DQ", False))
         _library.launch(name, parameters, *arguments)
 
-    monkeypatch.setattr(_attention, "launch", launch)
+    replace_launch(monkeypatch, launch)
     request.addfinalizer(lambda: pt.use_deterministic_algorithms(False))
     pt.use_deterministic_algorithms(asked_of == "torch")
     tensors = [randn(1, 20, 1, 128, dtype=BF16) for _ in range(4)]
@@ -307,7 +313,7 @@ def test_no_launch_has_a_race(randn, tool, monkeypatch):
         assert "no race and no deadlock" in tool.ok(*words, "--runs", "1", "--sms", "2")
         _library.launch(name, parameters, *arguments)
 
-    monkeypatch.setattr(_attention, "launch", launch)
+    replace_launch(monkeypatch, launch)
     q, k, v, grad = (randn(1, 140, heads, 64, dtype=F16) for heads in (2, 1, 1, 2))
     # These gradients overflow, so the slow way runs too.
     grad[0, 0] *= 8192

@@ -4,6 +4,7 @@ CUDA tensors run on the GPU and host tensors in the interpreter. Any strides wil
 that say so have a backward pass; `tilewright.nn` has layers that do.
 """
 
+from tilewright.ops import _attention_backward  # noqa: F401
 from tilewright.ops._distributed import import_collectives
 from tilewright.ops._flash import (
     flash_attn_func,

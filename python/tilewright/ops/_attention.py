@@ -1,16 +1,15 @@
-"""The operators of attention. Each query sees one range of keys; `_flash` says which."""
+"""The forward pass of attention. Each query sees one range of keys; `_flash` says which."""
 
 import functools
 import math
 from numbers import Integral
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
-from tilewright.ops._checks import F32, HALVES, Sizes
+from tilewright.ops._checks import HALVES, Sizes
 from tilewright.ops._library import launch, operator, shapes_only
 
 I32 = (torch.int32,)
@@ -19,8 +18,6 @@ _REAL = float, torch.SymFloat, *WHOLE
 _WIDEST = 256
 # The keys and the values of MLA, whose tiles share their memory.
 _WIDEST_LATENT = 576, 512
-# Narrower heads' dq does not divide between warpgroups, and for wider ones the registers lack room.
-_WIDTHS_TO_ADD = range(104, 129, 8)
 # In a tile. If their rows fit, the heads that share keys share a tile too.
 _MOST_ROWS = 128
 _LEAST_KEYS_IN_A_SPLIT = 512
@@ -99,7 +96,7 @@ def parameters_of(
     return {"T": q.dtype, "D": widths[0], "DV": widths[1], "SOFTCAP": softcap > 0}
 
 
-def _by_head(*tensors: Tensor) -> list[Tensor]:
+def by_head(*tensors: Tensor) -> list[Tensor]:
     """The kernels take the heads before the positions."""
     return [each.transpose(1, 2) for each in tensors]
 
@@ -203,7 +200,7 @@ def _attend(
     rows = [x.flatten(2, 3) for x in grouped]
     ranges = ranges[..., None].expand(-1, -1, -1, pack).flatten(2)
     starts = starts if starts is None or pack == 1 else starts * pack
-    tensors = [rows[0], *_by_head(k, v), ranges, *rows[1:]]
+    tensors = [rows[0], *by_head(k, v), ranges, *rows[1:]]
     _forward(parameters, tensors, table, starts, longest * pack, (scale, softcap), splits)
     for result, made in zip(grouped[1:], rows[1:], strict=True):
         if made.data_ptr() != result.data_ptr():
@@ -211,7 +208,7 @@ def _attend(
     return o, lse
 
 
-def _check_ranges(sizes: Sizes, ranges: Tensor) -> None:
+def check_ranges(sizes: Sizes, ranges: Tensor) -> None:
     sizes.define("2", 2, "a first key and an end")
     sizes.check("ranges", ranges, "B2M", I32)
 
@@ -228,7 +225,7 @@ def attention(
     deterministic: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """The output, and the log of each query's sum. Neither bound in `ranges` may ever fall."""
-    _check_ranges(check_heads(q, k, v), ranges)
+    check_ranges(check_heads(q, k, v), ranges)
     return _attend(q, k, v, ranges, scale, softcap, splits)
 
 
@@ -249,89 +246,6 @@ def paged_attention(
     """The same over a cache. With no `v`, a value is the first `value_width` of its key."""
     values = k[..., :value_width] if v is None else v
     sizes = check_heads(q, k, values, axes="BM PN")
-    _check_ranges(sizes, ranges)
+    check_ranges(sizes, ranges)
     sizes.check("table", table, "BL" if starts is None else "SL", I32)
     return _attend(q, k, values, ranges, scale, softcap, splits, table, starts, longest, v is None)
-
-
-@operator()
-def attention_backward(
-    grad: Tensor,
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    o: Tensor,
-    lse: Tensor,
-    ranges: Tensor,
-    scale: float,
-    softcap: float,
-    deterministic: bool = False,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradients of `attention`'s q, k and v, from that of its output."""
-    sizes = check_heads(q, k, v)
-    _check_ranges(sizes, ranges)
-    sizes.check("grad", grad, "BMHE", [q.dtype])
-    sizes.check("o", o, "BMHE", [q.dtype])
-    sizes.check("lse", lse, "BHM", F32)
-    parameters = parameters_of(q, v, scale, softcap)
-    dq, dk, dv = (x.new_empty(x.shape) for x in (q, k, v))
-    if shapes_only.get() or not q.numel() or not k.numel():
-        return dq.zero_(), dk.zero_(), dv.zero_()
-    tensors = _by_head(q, k, v, o, grad, dq, dk, dv)
-    write_gradients(parameters, tensors, lse, ranges, (scale, softcap), deterministic)
-    return dq, dk, dv
-
-
-def _adding_pays(q: Tensor, v: Tensor, softcap: float) -> bool:
-    """Whether one kernel should make all three gradients. Only Hopper adds whole tiles at once."""
-    return (
-        not torch.are_deterministic_algorithms_enabled()
-        and q.shape[3] == v.shape[3] in _WIDTHS_TO_ADD
-        and not softcap
-        and (not q.is_cuda or torch.cuda.get_device_capability(q.device) == (9, 0))
-    )
-
-
-def write_gradients(
-    parameters: dict[str, object],
-    tensors: list[Tensor],
-    lse: Tensor,
-    ranges: Tensor,
-    scalars: tuple[float, float],
-    deterministic: bool = False,
-) -> None:
-    """`tensors` are the kernels' q, k, v, o, do, dq, dk and dv."""
-    q, k, v, o, do, dq, dk, dv = tensors
-    # The gradient of a sum is one number with no strides, which TMA cannot fetch.
-    do = do if do.stride(3) == 1 else do.contiguous()
-    stats = new_rows(lse, (4, *lse.shape), torch.float32)
-    turned = new_rows(ranges, (len(k), 2, k.shape[2]), torch.int32)
-    sums = None
-    if not deterministic and _adding_pays(q, v, scalars[1]):
-        sums = new_rows(q, q.shape, torch.float32)
-
-    def run(kernel: str, *arguments: object) -> None:
-        settings = parameters | {"ADDS_DQ": sums is not None}
-        launch(f"flash_attention:{kernel}", settings, *arguments)
-
-    launch("flash_attention:turn_ranges", {}, ranges, turned)
-    run("start_backward", q, k, o, do, lse, ranges, *scalars, stats, sums)
-    if sums is None:
-        run("backward_q", q, k, v, do, stats, ranges, *scalars, dq)
-    run("backward_kv", q, k, v, do, stats, turned, *scalars, dk, dv, sums)
-    run("finish_backward", q, k, v, o, do, stats, ranges, turned, *scalars, sums, dq, dk, dv)
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    q, k, v, ranges, ctx.scale, ctx.softcap, _, ctx.deterministic = inputs
-    ctx.save_for_backward(q, k, v, *output, ranges)
-    ctx.mark_non_differentiable(output[1])
-
-
-def _differentiate(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-    q, k, v, o, lse, ranges = ctx.saved_tensors
-    settings = ctx.scale, ctx.softcap, ctx.deterministic
-    return *attention_backward(grad, q, k, v, o, lse, ranges, *settings), *[None] * 5
-
-
-torch.library.register_autograd("tilewright::attention", _differentiate, setup_context=_save)
