@@ -5,11 +5,12 @@ import hashlib
 import os
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from tilewright import _arrays, _background, _native
+from tilewright._arguments import arrange, check_budget, check_count, check_sizes, spell
 from tilewright._call import Call
 from tilewright._errors import ArgumentError, CompileError, CompileWarning
 from tilewright._locations import cache_folder, package_folders, tuning_path
@@ -92,7 +93,7 @@ class Kernel(_native.Kernel):
             args = arrange(self.name, self._formals, args, named)
         handle = None if stream is None else _arrays.stream_handle(stream)
         # torch.compile drops `self` from a bound method of the extension's.
-        result = _native.Kernel._run_plain(self, args, handle, _check_budget(sm_budget))
+        result = _native.Kernel._run_plain(self, args, handle, check_budget(sm_budget))
         if result is not NotImplemented:
             return result
         # torch.compile would follow a call into the code that handles streams, and fail there.
@@ -111,7 +112,7 @@ class Kernel(_native.Kernel):
             self._formals,
             arrange(self.name, self._formals, args, named),
             stream,
-            _check_budget(sms),
+            check_budget(sms),
         )
 
     def _specialize(self, values: Mapping[str, Any]) -> Self:
@@ -143,16 +144,16 @@ class Kernel(_native.Kernel):
         and checks their results. The best is saved in the kernel's file of results, for these
         sizes, or for the (least, most) that `sizes` gives. Returns the trials, the best first.
         """
-        ranges = _check_sizes(sizes)
+        ranges = check_sizes(sizes)
         trials = (
             self._begin(args, named, None, sm_budget)
             .read()
             .tune(
                 lambda values: filter is None or bool(filter(read_values(values))),
                 lambda trial, *position: progress and progress(Trial.of(trial), *position),
-                _check_count("candidates", candidates),
-                _check_count("warmup", warmup, least=0),
-                _check_count("repeats", repeats),
+                check_count("candidates", candidates),
+                check_count("warmup", warmup, least=0),
+                check_count("repeats", repeats),
                 ranges,
             )
         )
@@ -165,67 +166,6 @@ class Kernel(_native.Kernel):
     def explain(self) -> str:
         """What the compiler chooses for that module, and why."""
         return self._compile()[1]
-
-
-def arrange(
-    title: str,
-    formals: Sequence[Mapping[str, Any]],
-    given: tuple[Any, ...],
-    named: Mapping[str, Any],
-) -> tuple[Any, ...]:
-    """Puts the arguments in order, with its default or None for each that may be absent."""
-    names = [formal["name"] for formal in formals]
-
-    def refuse(fault: str) -> ArgumentError:
-        return ArgumentError(f"{fault}; {title} takes {', '.join(names) or 'no arguments'}")
-
-    if len(given) > len(names):
-        raise refuse(f"the call was given {len(given)} arguments")
-    values = [*given, *[formal.get("default") for formal in formals[len(given) :]]]
-    for name, value in named.items():
-        if name not in names:
-            raise refuse(f"there is no argument '{name}'")
-        if names.index(name) < len(given):
-            raise refuse(f"{name} is given twice")
-        values[names.index(name)] = value
-    absent = [formal for formal, value in zip(formals, values, strict=True) if value is None]
-    if missing := [
-        f["name"] for f in absent if not f.get("out") and f.get("default", 0) is not None
-    ]:
-        raise refuse(f"missing {', '.join(missing)}")
-    return tuple(values)
-
-
-def _check_count(name: str, count: int, least: int = 1) -> int:
-    if not isinstance(count := _arrays.unbox(count), int) or count < least:
-        raise ArgumentError(f"{name} must be a whole number, {least} or more, not {count!r}")
-    return min(count, 2**31)
-
-
-def _check_sizes(sizes: Mapping[str, tuple[int, int]] | None) -> dict[str, tuple[int, int]]:
-    if not isinstance(sizes, Mapping | None):
-        raise ArgumentError(f"sizes must map dimensions to pairs of numbers, not {sizes!r}")
-    checked = {}
-    for name, given in (sizes or {}).items():
-        ends = [_arrays.unbox(end) for end in given] if isinstance(given, tuple) else []
-        if [type(end) for end in ends] != [int, int] or max(map(abs, ends)) >= 2**63:
-            raise ArgumentError(f"sizes must give {name} a pair of whole numbers, not {given!r}")
-        checked[str(name)] = ends[0], ends[1]
-    return checked
-
-
-def _check_budget(sms: int | None) -> int:
-    return 0 if sms is None else _check_count("sm_budget", sms)
-
-
-def spell(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(_arrays.unbox(value), bool):
-        return "true" if value else "false"
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(spell, value))}]"
-    return _arrays.type_name(value) or str(value)
 
 
 _open = functools.lru_cache(maxsize=128)(Kernel)
@@ -269,14 +209,14 @@ def load(
     settings = tuple(sorted((key, spell(value)) for key, value in parameters.items()))
     printable = name.encode(errors="replace").decode()
     results = tuning_path(path, tuning)
-    count = 0 if variants is None else _check_count("variants", variants)
+    count = 0 if variants is None else check_count("variants", variants)
     changed = os.stat(results).st_mtime_ns if os.path.exists(results) else 0
     options = (
         target or "",
         cache_folder(),
         results,
         count,
-        tuple(sorted(_check_sizes(sizes).items())),
+        tuple(sorted(check_sizes(sizes).items())),
         kernel_name,
     )
     kernel = _open(printable, content, settings, options, changed)

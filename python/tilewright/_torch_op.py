@@ -16,10 +16,11 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from tilewright._arguments import arrange
 from tilewright._arrays import type_name, unbox
 from tilewright._backward import Backward
 from tilewright._errors import ArgumentError
-from tilewright._kernel import Kernel, arrange
+from tilewright._kernel import Kernel
 from tilewright._native import VERSION
 from tilewright._outputs import make_outputs
 from tilewright._torch import PYTORCH, has_tangent

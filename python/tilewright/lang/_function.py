@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from types import FunctionType, SimpleNamespace
 from typing import Any, Self, overload
 
+from tilewright._arguments import arrange
 from tilewright._errors import CompileError
-from tilewright._kernel import Kernel, arrange, load
+from tilewright._kernel import Kernel, load
 from tilewright.lang._emit import Emission, blaming
 from tilewright.lang._loops import spell_schedule
 from tilewright.lang._settings import Settings

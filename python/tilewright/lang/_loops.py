@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tilewright._arguments import spell
 from tilewright._arrays import unbox
-from tilewright._kernel import spell
 from tilewright.lang._arithmetic import apply, cdiv
 from tilewright.lang._code import Region
 from tilewright.lang._program import current
