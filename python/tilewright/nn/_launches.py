@@ -16,7 +16,7 @@ from tilewright._kernel import Kernel
 from tilewright.nn._rows import as_rows, check_width
 from tilewright.nn._schemes import E4M3, SCHEMES, Scheme, in_16_bits
 from tilewright.ops._checks import FLOATS, check_dtype
-from tilewright.ops._fp8 import padded_count
+from tilewright.ops._fp8 import scale_layout
 from tilewright.ops._int8 import dequantizing_product
 from tilewright.ops._library import shipped
 
@@ -62,10 +62,7 @@ def prepare_input(
         return None
     kernel, storage = shipped(*program), scheme.storage
     shape, strides = (rows, columns), _strides((rows, columns))
-    scales: Shape = (rows,)
-    steps: Shape = (1,)
-    if scheme.group_size:
-        scales, steps = (-(-columns // scheme.group_size), rows), (padded_count(rows), 1)
+    scales, steps = scale_layout(rows, columns, scheme.group_size)
 
     def quantize(x: Tensor, empty: Allocator) -> tuple[Tensor, Tensor]:
         q, scale = empty(shape, strides, storage), empty(scales, steps, torch.float32)

@@ -7,6 +7,8 @@ from tilewright.ops._checks import F32, FLOATS, FP8, Sizes, check_dtype
 from tilewright.ops._library import launch, operator, optional
 from tilewright.ops._quantize import check_matrix
 
+_Shape = tuple[int, ...]
+
 BLOCK = 128
 _E4M3 = torch.float8_e4m3fn
 
@@ -15,9 +17,12 @@ def _blocks(size: int) -> int:
     return (size + BLOCK - 1) // BLOCK
 
 
-def padded_count(rows: int) -> int:
-    """With rows of scales a multiple of 16 bytes apart, every count of tokens has one layout."""
-    return rows // 4 * 4 + 4
+def scale_layout(rows: int, columns: int, group: int | None) -> tuple[_Shape, _Shape]:
+    """The shape and the strides of an input's scales, for groups of its columns or whole rows."""
+    if not group:
+        return (rows,), (1,)
+    # With rows of scales a multiple of 16 bytes apart, every count of tokens has one layout.
+    return ((columns + group - 1) // group, rows), (rows // 4 * 4 + 4, 1)
 
 
 def _quantize(block: str, x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -27,7 +32,7 @@ def _quantize(block: str, x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor
     if block == "rowwise":
         scale = x.new_empty(m, dtype=torch.float32)
     elif block == "1x128":
-        scale = x.new_empty_strided((_blocks(n), m), (padded_count(m), 1), dtype=torch.float32)
+        scale = x.new_empty_strided(*scale_layout(m, n, BLOCK), dtype=torch.float32)
     else:
         scale = x.new_empty(_blocks(m), _blocks(n), dtype=torch.float32)
     q = x.new_empty(m, n, dtype=dtype)
