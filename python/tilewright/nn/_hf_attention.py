@@ -13,8 +13,9 @@ from transformers.masking_utils import AttentionMaskInterface, sdpa_mask
 from transformers.modeling_utils import AttentionInterface, PreTrainedModel
 
 from tilewright._errors import ArgumentError
-from tilewright.ops._attention import attention, attention_ranges, new_rows
+from tilewright.ops._attention import attention, attention_ranges
 from tilewright.ops._flash import flash_attn_func, flash_attn_varlen_func, refuse, scale_and_cap
+from tilewright.ops._library import new_rows
 
 NAME = "tilewright"
 # What some models pass beside the mask, and would be wrong without.

@@ -10,7 +10,7 @@ from torch import Tensor
 from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._checks import HALVES, Sizes
-from tilewright.ops._library import launch, operator, shapes_only
+from tilewright.ops._library import launch, new_rows, operator, shapes_only
 
 I32 = (torch.int32,)
 WHOLE = int, Integral, torch.SymInt
@@ -23,11 +23,6 @@ _MOST_ROWS = 128
 _LEAST_KEYS_IN_A_SPLIT = 512
 # The kernels multiply the scale and the cap by factors of their own, in float32.
 _LEAST_FACTOR, _MOST_FACTOR = 1e-30, 1e30
-
-
-def new_rows(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-    """With rows that start on multiples of 16 bytes, whatever their length, so TMA fetches them."""
-    return like.new_empty(*shape[:-1], (shape[-1] + 3) // 4 * 4, dtype=dtype)[..., : shape[-1]]
 
 
 @operator()

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tilewright.ops._attention import by_head, check_heads, check_ranges, new_rows, parameters_of
+from tilewright.ops._attention import by_head, check_heads, check_ranges, parameters_of
 from tilewright.ops._checks import F32
-from tilewright.ops._library import launch, operator, shapes_only
+from tilewright.ops._library import launch, new_rows, operator, shapes_only
 
 # Narrower heads' dq does not divide between warpgroups, and for wider ones the registers lack room.
 _WIDTHS_TO_ADD = range(104, 129, 8)

@@ -140,6 +140,11 @@ def check_apart(operands: Mapping[str, Tensor], **outputs: Tensor | None) -> Non
                 raise ArgumentError(f"{name} is written, but overlaps {other}")
 
 
+def new_rows(like: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    """With rows that start on multiples of 16 bytes, whatever their length, so TMA fetches them."""
+    return like.new_empty(*shape[:-1], (shape[-1] + 3) // 4 * 4, dtype=dtype)[..., : shape[-1]]
+
+
 def optional(flag: str, type_name: str, tensor: Tensor | None) -> dict[str, object]:
     """The parameters that say whether an argument is present, and what it holds."""
     return {flag: False} if tensor is None else {flag: True, type_name: tensor.dtype}

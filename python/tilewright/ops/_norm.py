@@ -5,7 +5,7 @@ from torch import Tensor
 
 from tilewright._errors import ArgumentError
 from tilewright.ops._checks import F32, FLOATS, FP8, HALVES, Sizes, output_dtype
-from tilewright.ops._library import check_apart, launch, operator, optional
+from tilewright.ops._library import check_apart, launch, new_rows, operator, optional
 
 _PLAIN = (None, "relu", "relu_sq", "silu", "gelu_tanh_approx")
 _GATED = ("swiglu", "swiglu_oai", "reglu", "geglu", "glu")
@@ -144,7 +144,7 @@ def _gemm_rms(
     n = B.shape[-1]
     count = (n + _RMS_WIDTH - 1) // _RMS_WIDTH
     # With rows 16 bytes apart, even a single column has one layout for any count of rows.
-    partials = A.new_empty(*A.shape[:-1], (count + 3) // 4 * 4, dtype=torch.float32)[..., :count]
+    partials = new_rows(A, (*A.shape[:-1], count), torch.float32)
     rstd = A.new_empty(A.shape[:-1], dtype=torch.float32)
     parameters = _sq_reduce_parameters(A, out, C, norm_weight)
     parameters |= optional("HAS_PREMULT", "PREMULT", premult_out)
