@@ -8,15 +8,19 @@ from torch import Tensor
 from tilewright.ops._checks import FLOATS, check_dtype
 
 
-def result_dtype(x: Tensor) -> torch.dtype:
-    """The type of `Linear`'s result for this input."""
-    dtype = x.dtype
-    check_dtype("x", dtype, FLOATS)
+def autocast_dtype(x: Tensor) -> torch.dtype:
+    """Autocast's type where that is on, and otherwise the tensor's own."""
     if torch._C._is_any_autocast_enabled():
         kind = x.device.type
         if kind != "meta" and torch.is_autocast_enabled(kind):
             return torch.get_autocast_dtype(kind)
-    return dtype
+    return x.dtype
+
+
+def result_dtype(x: Tensor) -> torch.dtype:
+    """The type of `Linear`'s result for this input."""
+    check_dtype("x", x.dtype, FLOATS)
+    return autocast_dtype(x)
 
 
 def sparing(convert: Callable[[Tensor], Tensor], *kept: Tensor) -> Callable[[Tensor], Tensor]:

@@ -13,6 +13,7 @@ from transformers.masking_utils import AttentionMaskInterface, sdpa_mask
 from transformers.modeling_utils import AttentionInterface, PreTrainedModel
 
 from tilewright._errors import ArgumentError
+from tilewright.nn._dtypes import autocast_dtype
 from tilewright.ops._attention import attention, attention_ranges
 from tilewright.ops._flash import flash_attn_func, flash_attn_varlen_func, refuse, scale_and_cap
 from tilewright.ops._library import new_rows
@@ -131,8 +132,7 @@ def _attend(
 ) -> tuple[Any, None]:
     refuse(dropout=dropout, output_attentions=others.get("output_attentions"))
     refuse(**{name: others.get(name) is not None for name in _UNSUPPORTED})
-    device = query.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else query.dtype
+    dtype = autocast_dtype(query)
     if dtype not in (torch.float16, torch.bfloat16):
         raise ArgumentError(
             f"the model's attention is in {dtype}; load it in torch.bfloat16 or torch.float16, "
