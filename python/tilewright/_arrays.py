@@ -5,11 +5,13 @@ No library is imported here. One that made an argument is already in `sys.module
 
 import contextlib
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from tilewright._errors import ArgumentError
 from tilewright._native import TYPES
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _OUR_NAMES = {theirs: ours for ours, theirs in reversed(TYPES.items())}
 # DLPack's number for the legacy default stream, which is 0 to the driver.
@@ -37,6 +39,12 @@ def stream_handle(stream: object) -> int:
         if hasattr(stream, name):
             return int(getattr(stream, name))
     raise ArgumentError(f"stream must be a CUDA stream or its handle, not {stream!r}")
+
+
+def outside_dynamo(function: _Function) -> _Function:
+    """The same function, which `torch.compile` calls and does not follow."""
+    is_loaded = "torch._dynamo" in sys.modules
+    return sys.modules["torch"]._disable_dynamo(function) if is_loaded else function
 
 
 class Library:

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import sys
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -97,9 +96,7 @@ class Kernel(_native.Kernel):
         if result is not NotImplemented:
             return result
         # torch.compile would follow a call into the code that handles streams, and fail there.
-        run = Kernel._run
-        run = sys.modules["torch"]._disable_dynamo(run) if "torch._dynamo" in sys.modules else run
-        return run(self, args, stream, sm_budget)
+        return _arrays.outside_dynamo(Kernel._run)(self, args, stream, sm_budget)
 
     def _run(self, args: tuple[Any, ...], stream: object, sms: int | None) -> Any:
         return self._begin(args, {}, stream, sms).run()

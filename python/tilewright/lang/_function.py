@@ -5,13 +5,13 @@ import copy
 import functools
 import itertools
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType, SimpleNamespace
 from typing import Any, Self, overload
 
 from tilewright._arguments import arrange
+from tilewright._arrays import outside_dynamo
 from tilewright._errors import CompileError
 from tilewright._kernel import Kernel, load
 from tilewright.lang._emit import Emission, blaming
@@ -128,9 +128,7 @@ class KernelFunction:
             args += entry.rest
         else:
             # torch.compile would follow a call into the reading of the function.
-            bind, torch = KernelFunction._bind_and_remember, sys.modules.get("torch")
-            bind = torch._disable_dynamo(bind) if torch and "torch._dynamo" in sys.modules else bind
-            entry, args = bind(self, args, named)
+            entry, args = outside_dynamo(KernelFunction._bind_and_remember)(self, args, named)
         if stream is None and sm_budget is None:
             return entry.kernel(*args)
         return entry.kernel(*args, stream=stream, sm_budget=sm_budget)
