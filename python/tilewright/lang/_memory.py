@@ -135,7 +135,7 @@ class Place:
             return None
         inner, dtype = spans[-1].axis.size, self._tensor.dtype
         inner.uses |= Use.INNER
-        inner.bits = max(inner.bits, current().types.get(dtype.name, dtype).bits)
+        inner.bits = max(inner.bits, current().held(dtype).bits)
         return spans
 
     def _spell_offsets(self) -> str:

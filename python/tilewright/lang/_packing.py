@@ -149,7 +149,7 @@ def unpack(value: Value, name: object, dtype: DType) -> Value:
         raise Refusal(f"unpack takes the format {' or '.join(map(repr, _FORMS))}, not {name!r}")
     if value.dtype.is_float or value.dtype in (i1, index):
         raise Refusal(f"unpack takes a tile of i8, ui8, i16, i32 or i64, not {value!r}")
-    held = current().types.get(dtype.name, dtype)
+    held = current().held(dtype)
     is_integer = not held.is_float and held not in (i1, index) and form.bounds.is_whole
     if held not in form.floats and not (is_integer and form.bounds.low >= held.span.start):
         allowed = ", ".join(map(repr, form.floats)) + ", or a signed integer" * form.bounds.is_whole

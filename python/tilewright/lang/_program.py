@@ -87,6 +87,10 @@ class Program:
             raise Refusal(f"the type {dtype.name} is not in the kernel's signature")
         return dtype if self.types[dtype.name].is_float else self.types[dtype.name]
 
+    def held(self, dtype: DType) -> DType:
+        """What a type is in this call. Unlike `pin`, this leaves a variable a parameter."""
+        return self.types.get(dtype.name, dtype)
+
     def pin(self, dtype: DType) -> DType:
         """What a type is in this call. If it is a variable, it is then no parameter."""
         if not self.resolve(dtype).is_variable:

@@ -224,7 +224,7 @@ def dot(left: object, right: object, addend: object = None, tf32: bool = False) 
         remedy = "; transpose one with .T" if set(a.axes) & set(b.axes) else ""
         raise Refusal(f"'@' sums along one axis, which {a!r} must end and {b!r} begin with{remedy}")
     program = current()
-    if a.dtype != b.dtype and {program.types.get(x.dtype.name, x.dtype) for x in (a, b)} == {f32}:
+    if a.dtype != b.dtype and {program.held(x.dtype) for x in (a, b)} == {f32}:
         a, b = (convert(x, program.pin(x.dtype)) for x in (a, b))
     if a.dtype.is_float != b.dtype.is_float or (a.dtype == f32) != (b.dtype == f32):
         raise Refusal(
@@ -241,7 +241,7 @@ def dot(left: object, right: object, addend: object = None, tf32: bool = False) 
     if b.name not in program.loaded and a.name in program.loaded:
         rows.size.uses |= Use.SWAPPED
         columns.size.uses |= Use.SWAPPED
-    depth.size.operand = program.types.get(a.dtype.name, a.dtype).name
+    depth.size.operand = program.held(a.dtype).name
     dtype, shape = widen(a.dtype), (rows, columns)
     is_carried = isinstance(addend, Value) and (addend.dtype, addend.shape) == (dtype, shape)
     start = fit(addend if is_carried else 0, dtype, shape)
