@@ -8,7 +8,8 @@ from typing import Any
 from torch.nn import Module
 
 from tilewright._errors import ArgumentError
-from tilewright.nn._schemes import E4M3, SCHEMES, Scheme
+from tilewright.nn._schemes import SCHEMES, Scheme
+from tilewright.ops._checks import E4M3
 
 METHOD = "compressed-tensors"
 # These say how a checkpoint was made, and do not change what its tensors mean.

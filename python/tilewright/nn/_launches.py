@@ -14,8 +14,8 @@ from torch import Tensor
 
 from tilewright._kernel import Kernel
 from tilewright.nn._rows import as_rows, check_width
-from tilewright.nn._schemes import E4M3, SCHEMES, Scheme, in_16_bits
-from tilewright.ops._checks import FLOATS, check_dtype
+from tilewright.nn._schemes import SCHEMES, Scheme, in_16_bits
+from tilewright.ops._checks import E4M3, FLOATS, check_dtype
 from tilewright.ops._fp8 import scale_layout
 from tilewright.ops._int8 import dequantizing_product
 from tilewright.ops._library import shipped

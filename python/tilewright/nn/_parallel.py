@@ -13,8 +13,10 @@ import torch
 from torch import Tensor
 
 from tilewright._errors import ArgumentError
-from tilewright.nn._schemes import E4M3, SCHEMES, Quantized, Scheme, as_held
+from tilewright.nn._checkpoint import SCALE, SHAPE
+from tilewright.nn._schemes import SCHEMES, Quantized, Scheme, as_held
 from tilewright.nn._weight import Form
+from tilewright.ops._checks import E4M3
 
 #: The attribute that a parallel style sets on a layer, once it has distributed its tensors.
 DISTRIBUTED = "_distribute_module_applied"
@@ -93,11 +95,11 @@ class Split:
         """Makes the state dictionary of a part into that of the whole."""
         joined = {}
         for name, part in entries.items():
-            if name == "weight_shape":
+            if name == SHAPE:
                 part[self.axis] *= self.mesh.size()
                 joined[name] = part
             else:
-                is_cut = name != "weight_scale" or self._cuts_scales(scheme)
+                is_cut = name != SCALE or self._cuts_scales(scheme)
                 joined[name] = self.join(part, self.axis if is_cut else None)
         return joined
 

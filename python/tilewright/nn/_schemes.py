@@ -14,13 +14,12 @@ from torch.nn.functional import pad
 
 from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
+from tilewright.ops._checks import E4M3
 from tilewright.ops._fp8 import BLOCK
 from tilewright.ops._weights import GROUP_SIZES, check_group_size
 
 #: A shipped kernel's name, and its parameters.
 Program = tuple[str, dict[str, object]]
-
-E4M3 = torch.float8_e4m3fn
 
 
 class Quantized(NamedTuple):

@@ -11,7 +11,8 @@ I8 = (torch.int8,)
 F32 = (torch.float32,)
 HALVES = (torch.float16, torch.bfloat16)
 FLOATS = (*HALVES, torch.float32)
-FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
+E4M3 = torch.float8_e4m3fn
+FP8 = (E4M3, torch.float8_e5m2)
 
 
 def check_layer_device(x: Tensor, weight: Tensor, bias: Tensor | None) -> None:

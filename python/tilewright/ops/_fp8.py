@@ -3,14 +3,13 @@
 import torch
 from torch import Tensor
 
-from tilewright.ops._checks import F32, FLOATS, FP8, Sizes, check_dtype
+from tilewright.ops._checks import E4M3, F32, FLOATS, FP8, Sizes, check_dtype
 from tilewright.ops._library import launch, operator, optional
 from tilewright.ops._quantize import check_matrix
 
 _Shape = tuple[int, ...]
 
 BLOCK = 128
-_E4M3 = torch.float8_e4m3fn
 
 
 def _blocks(size: int) -> int:
@@ -41,19 +40,19 @@ def _quantize(block: str, x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor
 
 
 @operator()
-def fp8_quantize_rowwise(x: Tensor, out_dtype: torch.dtype = _E4M3) -> tuple[Tensor, Tensor]:
+def fp8_quantize_rowwise(x: Tensor, out_dtype: torch.dtype = E4M3) -> tuple[Tensor, Tensor]:
     """x in fp8, and a scale for each row: either operand of `fp8_row_scaled_matmul`."""
     return _quantize("rowwise", x, out_dtype)
 
 
 @operator()
-def fp8_quantize_1x128(x: Tensor, out_dtype: torch.dtype = _E4M3) -> tuple[Tensor, Tensor]:
+def fp8_quantize_1x128(x: Tensor, out_dtype: torch.dtype = E4M3) -> tuple[Tensor, Tensor]:
     """x in fp8, and scales of shape (blocks in a row, rows): x of `fp8_block_scaled_matmul`."""
     return _quantize("1x128", x, out_dtype)
 
 
 @operator()
-def fp8_quantize_128x128(x: Tensor, out_dtype: torch.dtype = _E4M3) -> tuple[Tensor, Tensor]:
+def fp8_quantize_128x128(x: Tensor, out_dtype: torch.dtype = E4M3) -> tuple[Tensor, Tensor]:
     """x in fp8, and a scale for each 128 x 128: w of `fp8_block_scaled_matmul`."""
     return _quantize("128x128", x, out_dtype)
 
