@@ -14,7 +14,7 @@ from tilewright.nn._dtypes import result_dtype
 from tilewright.nn._launches import allocator_for, prepare_input
 from tilewright.nn._schemes import SCHEMES, Quantized, in_16_bits
 from tilewright.ops._library import launch, operator, shapes_only
-from tilewright.ops._moe import sort_choices
+from tilewright.ops._moe import UNEVEN, sort_choices
 
 #: The rows of a block, when experts have so few that reading their weights sets the pace.
 _FEW = 16
@@ -57,8 +57,7 @@ def _quantized_experts(
     if shapes_only.get() or not y.numel():
         return y
     kind, block = SCHEMES[scheme], _block_rows(scheme, ids.numel(), count)
-    # Some blocks are only padding and take no time, so a fixed share for each SM would be uneven.
-    tile: dict[str, object] = {"OUT": dtype, "BM": block, "schedule.dynamic": True}
+    tile: dict[str, object] = {"OUT": dtype, "BM": block, **UNEVEN}
     if block == _FEW:
         tile |= {"BN": 64, "schedule.occupancy": 2}
     rest = sources, slots, experts, y.view(-1, layers, width)

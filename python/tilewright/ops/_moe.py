@@ -11,7 +11,7 @@ IDS = (torch.int32, torch.int64)
 #: The rows that share an expert: BM in moe_sort, moe_up and moe_down.
 _BLOCK = 128
 # Some blocks are only padding and take no time, so a fixed share for each SM would be uneven.
-_UNEVEN = {"BM": _BLOCK, "schedule.dynamic": True}
+UNEVEN = {"schedule.dynamic": True}
 
 
 @operator()
@@ -68,7 +68,7 @@ def fused_experts(
         return hidden_states.new_zeros(m, k)
     slots, tokens, weights, experts = sort_choices(topk_ids, topk_weights, count, _BLOCK)
     h, parts = hidden_states.new_empty(len(slots), n), hidden_states.new_empty(m * top, k)
-    parameters = {"T": h.dtype, **_UNEVEN}
+    parameters = {"T": h.dtype, "BM": _BLOCK, **UNEVEN}
     launch("moe_up", parameters, hidden_states, w1, tokens, experts, h)
     launch("moe_down", parameters, h, w2, slots, weights, experts, parts)
     return parts.view(m, top, k).sum(1, dtype=parts.dtype)
