@@ -20,20 +20,20 @@ from tilewright.ops._quantize import (
 )
 
 #: A matrix in int8, and its absmaxes.
-Quantized = tuple[Tensor, Tensor]
+WithAbsmax = tuple[Tensor, Tensor]
 
 
-def _quantize_weight(weight: Tensor, vector_wise: bool) -> Quantized:
+def _quantize_weight(weight: Tensor, vector_wise: bool) -> WithAbsmax:
     return quantize_with_absmax(weight) if vector_wise else ops.quantize_global(weight)
 
 
-def _quantize_to_keep(weight: Tensor, vector_wise: bool) -> Quantized:
+def _quantize_to_keep(weight: Tensor, vector_wise: bool) -> WithAbsmax:
     values, absmax = _quantize_weight(weight, vector_wise)
     return values, absmax.float()
 
 
 def _multiply(
-    x: Quantized, w: Quantized, bias: Tensor | None, vector_wise: bool, dtype: torch.dtype
+    x: WithAbsmax, w: WithAbsmax, bias: Tensor | None, vector_wise: bool, dtype: torch.dtype
 ) -> Tensor:
     """x @ w.T + bias."""
     return int8_matmul_dequantize_to(x[0], w[0].T, x[1], w[1], bias, not vector_wise, dtype)
