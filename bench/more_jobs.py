@@ -1,4 +1,4 @@
-"""Jobs beyond the yardstick's, in the form of jobs.py: other shapes, layouts and kernels."""
+"""Jobs beyond jobs.py and llm_jobs.py, in their form: other shapes, layouts and kernels."""
 
 import dataclasses
 from functools import partial

@@ -84,7 +84,7 @@ def test_the_plain_programs_do_too(run, device):
 
 
 @pytest.mark.parametrize("device", ["cpu"])
-def test_no_extra_job_replaces_one_of_the_yardsticks(run):
+def test_no_extra_job_replaces_a_standard_one(run):
     assert len(run.ALL) == sum(
         map(len, [run.JOBS, run.LLM_JOBS, run.MORE_JOBS, run.FRONT_END_JOBS])
     )

@@ -136,7 +136,7 @@ def find(
     found = {}
     for name in wanted:
         if name == SCALE:
-            # Version 0.1 kept a vector.
+            # Scales by channel may also be a vector, as in state dictionaries of 0.1.
             shapes = [grid] if scheme.group_size else [grid, (rows,)]
             found[name] = read_floats(state, prefix + name, *shapes)
         elif name == SHAPE:

@@ -1,4 +1,4 @@
-"""The layer of the default scheme. Pickles of version 0.1 name this module."""
+"""The layer of the default scheme. Pickles name this module, so it cannot move."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ class W8A8Linear(QuantizedLinear):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        # Version 0.1 pickled the int8 values under this name.
+        # The int8 values may also be under this name, as in pickles of 0.1.
         if (values := self._buffers.pop("weight", None)) is not None:
             dtype = torch.float32 if self.bias is None else self.bias.dtype
             form = Form(repr(W8A8()), self.in_features, dtype, transposed=False)
