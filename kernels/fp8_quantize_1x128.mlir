@@ -13,8 +13,7 @@
 !Scales  = !tile.of<f32, #BM>
 !RowMask = !tile.of<i1, #BM>
 
-// OUT(x / s) for a scale s in each row, or zeros if s is zero, infinite or NaN. A product with the
-// reciprocal, corrected by its exact excess, rounds as a division does, and has no branch.
+// OUT(x / s). The same as in fp8_quantize_rowwise.mlir, which explains it; change both.
 func.func @divide(%x: !F, %s: !Scales) -> !Q {
   %zero = arith.constant dense<0.0> : !F
   %infinity = arith.constant dense<0x7F800000> : !F

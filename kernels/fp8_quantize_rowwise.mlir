@@ -17,6 +17,7 @@
 
 // OUT(x / s) for a scale s in each row, or zeros if s is zero, infinite or NaN. A product with the
 // reciprocal, corrected by its exact excess, rounds as a division does, and has no branch.
+// The same as in fp8_quantize_1x128.mlir; change both.
 func.func @divide(%x: !F, %s: !Scales) -> !Q {
   %zero = arith.constant dense<0.0> : !F
   %infinity = arith.constant dense<0x7F800000> : !F
