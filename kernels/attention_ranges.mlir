@@ -1,5 +1,6 @@
 // The keys that each query sees, in the form that flash_attention.mlir takes:
-// those from ranges[b, 0, m] up to ranges[b, 1, m].
+// those from ranges[b, 0, m] up to ranges[b, 1, m]. @attention_ranges makes them,
+// and @turn_ranges turns them round for the backward pass.
 //
 // Sequence s is batch s, or with PACKED, the rows from q_starts[s] up to
 // q_starts[s + 1] of the only batch. It has the keys from k_starts[s] up to
@@ -120,5 +121,43 @@ tile.kernel @attention_ranges(%ranges: i32[B, 2, M], %q_starts: i32[P] if #PACKE
       tile.store %own[%b, 0, %m], %firsts : !I
       tile.store %own[%b, 1, %m], %ends : !I
     }
+  }
+}
+
+!Turn = !tile.of<i32, 128>
+
+// For each key, the first and the end of the queries that see it. Those count the queries
+// whose end, and whose first, is at or below the key.
+tile.kernel @turn_ranges(%ranges: i32[B, 2, M], %key_ranges: i32[B, 2, N]) {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c31 = arith.constant 31 : i32
+  %highest = arith.constant 0x40000000 : i32
+  %ones = arith.constant dense<1> : !Turn
+  %none = arith.constant dense<0> : !Turn
+  %sides = arith.constant 2 : index
+  %end_side = arith.constant 1 : index
+  %queries = arith.index_cast %M : index to i32
+  %most = tile.broadcast %queries : i32 to !Turn
+  %offsets = tile.iota : !Turn
+  tile.grid (%b, %side, %n) to (%B, %sides, %N) step (1, 1, 128) {
+    %other = arith.subi %end_side, %side : index
+    %n_i32 = arith.index_cast %n : index to i32
+    %ns = tile.broadcast %n_i32 : i32 to !Turn
+    %keys = arith.addi %ns, %offsets : !Turn
+    // The bounds are in order, so each trip finds one bit of the count.
+    %counts = scf.for %i = %c0 to %c31 step %c1 iter_args(%known = %none) -> !Turn : i32 {
+      %bit = arith.shrui %highest, %i : i32
+      %bits = tile.broadcast %bit : i32 to !Turn
+      %tried = arith.addi %known, %bits : !Turn
+      %last = arith.subi %tried, %ones : !Turn
+      %bounds = tile.gather %ranges[%b, %other, %last] : !Turn at index, index, !Turn
+      %exists = arith.cmpi sle, %tried, %most : !Turn
+      %reached = arith.cmpi sle, %bounds, %keys : !Turn
+      %holds = arith.andi %exists, %reached : !tile.of<i1, 128>
+      %next = arith.select %holds, %tried, %known : !tile.of<i1, 128>, !Turn
+      scf.yield %next : !Turn
+    }
+    tile.store %key_ranges[%b, %side, %n], %counts : !Turn
   }
 }

@@ -4,8 +4,9 @@
 // Query m of batch b sees the keys from ranges[b, 0, m] up to ranges[b, 1, m]. Neither
 // bound may fall as m rises. Masks, windows, padding and sequences all come down to that.
 //
-// The forward pass is @forward, then @finish_forward. The backward pass is @turn_ranges,
-// @start_backward, @backward_q unless ADDS_DQ, and @backward_kv, then @finish_backward.
+// The forward pass is @forward, then @finish_forward. The backward pass is @turn_ranges
+// of attention_ranges.mlir, @start_backward, @backward_q unless ADDS_DQ, and @backward_kv,
+// then @finish_backward.
 //
 // A loop of dots can fail where the true result is finite: a score or a sum may
 // overflow, and a weight of zero does not hide a NaN. To guard against that would
@@ -795,44 +796,6 @@ tile.kernel @finish_forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, 
 #Shift = 1 : index  // minus lse in powers of two, or NaN if that is past the limit
 #Top   = 2 : index  // the slow way's weight is exp2(gap(score, top) - log)
 #Log   = 3 : index
-
-!Turn = !tile.of<i32, 128>
-
-// For each key, the first and the end of the queries that see it. Those count the queries
-// whose end, and whose first, is at or below the key.
-tile.kernel @turn_ranges(%ranges: i32[B, 2, M], %key_ranges: i32[B, 2, N]) {
-  %c0 = arith.constant 0 : i32
-  %c1 = arith.constant 1 : i32
-  %c31 = arith.constant 31 : i32
-  %highest = arith.constant 0x40000000 : i32
-  %ones = arith.constant dense<1> : !Turn
-  %none = arith.constant dense<0> : !Turn
-  %sides = arith.constant 2 : index
-  %end_side = arith.constant 1 : index
-  %queries = arith.index_cast %M : index to i32
-  %most = tile.broadcast %queries : i32 to !Turn
-  %offsets = tile.iota : !Turn
-  tile.grid (%b, %side, %n) to (%B, %sides, %N) step (1, 1, 128) {
-    %other = arith.subi %end_side, %side : index
-    %n_i32 = arith.index_cast %n : index to i32
-    %ns = tile.broadcast %n_i32 : i32 to !Turn
-    %keys = arith.addi %ns, %offsets : !Turn
-    // The bounds are in order, so each trip finds one bit of the count.
-    %counts = scf.for %i = %c0 to %c31 step %c1 iter_args(%known = %none) -> !Turn : i32 {
-      %bit = arith.shrui %highest, %i : i32
-      %bits = tile.broadcast %bit : i32 to !Turn
-      %tried = arith.addi %known, %bits : !Turn
-      %last = arith.subi %tried, %ones : !Turn
-      %bounds = tile.gather %ranges[%b, %other, %last] : !Turn at index, index, !Turn
-      %exists = arith.cmpi sle, %tried, %most : !Turn
-      %reached = arith.cmpi sle, %bounds, %keys : !Turn
-      %holds = arith.andi %exists, %reached : !tile.of<i1, 128>
-      %next = arith.select %holds, %tried, %known : !tile.of<i1, 128>, !Turn
-      scf.yield %next : !Turn
-    }
-    tile.store %key_ranges[%b, %side, %n], %counts : !Turn
-  }
-}
 
 tile.kernel @start_backward(%q: !T[B, H, M, #D], %k: !T[B, G, N, #D],
                             %o: !T[B, H, M, #DV], %do: !T[B, H, M, #DV], %lse: f32[B, H, M],

@@ -41,9 +41,8 @@ def attention_ranges(
     vectors = {"PACKED": q_starts, "HAS_STARTS": k_starts, "HAS_ENDS": k_ends}
     flags = {flag: vector is not None for flag, vector in vectors.items()}
     if ranges.numel():
-        launch(
-            "attention_ranges", flags, ranges, *vectors.values(), keys, left, right, bottom_right
-        )
+        band = keys, left, right, bottom_right
+        launch("attention_ranges:attention_ranges", flags, ranges, *vectors.values(), *band)
     return ranges
 
 

@@ -73,7 +73,7 @@ def write_gradients(
         settings = parameters | {"ADDS_DQ": sums is not None}
         launch(f"flash_attention:{kernel}", settings, *arguments)
 
-    launch("flash_attention:turn_ranges", {}, ranges, turned)
+    launch("attention_ranges:turn_ranges", {}, ranges, turned)
     run("start_backward", q, k, o, do, lse, ranges, *scalars, stats, sums)
     if sums is None:
         run("backward_q", q, k, v, do, stats, ranges, *scalars, dq)
