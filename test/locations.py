@@ -11,5 +11,4 @@ FAKE_DRIVER = BUILD / "lib" / "fake-driver"
 _PROGRAMS = [*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]
 #: These take each other's results, so they have tests of their own.
 ATTENTION_FILES = {ROOT / "kernels" / f"{x}.mlir" for x in ("attention_ranges", "flash_attention")}
-#: An example that became a kernel is a link to it.
-SHIPPED = sorted({path for path in _PROGRAMS if not path.is_symlink()} - ATTENTION_FILES)
+SHIPPED = sorted(set(_PROGRAMS) - ATTENTION_FILES)

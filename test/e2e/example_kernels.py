@@ -9,7 +9,7 @@ from locations import ROOT
 from values import DTYPES, equal, integers, rounded, wide, within
 
 ADD = ROOT / "examples" / "add.mlir"
-RMS_NORM = ROOT / "examples" / "rms_norm.mlir"
+RMS_NORM = ROOT / "kernels" / "rms_norm.mlir"
 SOFTMAX = ROOT / "examples" / "softmax.mlir"
 ATTENTION = ROOT / "examples" / "attention.mlir"
 

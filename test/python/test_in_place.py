@@ -46,7 +46,7 @@ SAFE = {
     "block pointers": (POINTERS, [(999,)] * 3, "out", "y"),
     "masks": (POINTERS.with_name("add_kernel.mlir"), [*[(999,)] * 3, 999], "out", "x"),
     "softmax": (ROOT / "examples/softmax.mlir", [(3, 9000)] * 2, "y", "x"),
-    "norm": (ROOT / "examples/rms_norm.mlir", [(3, 9000), (9000,), 1e-6, (3, 9000)], "y", "x"),
+    "norm": (ROOT / "kernels/rms_norm.mlir", [(3, 9000), (9000,), 1e-6, (3, 9000)], "y", "x"),
 }
 RACING = {
     "left operand": (GEMM, [*SQUARES, 1.0, 0.0], "c", "a"),

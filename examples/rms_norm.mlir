@@ -1,1 +1,0 @@
-../kernels/rms_norm.mlir
