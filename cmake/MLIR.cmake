@@ -3,8 +3,7 @@
 find_package(MLIR 22.1 QUIET CONFIG
              HINTS /usr/lib/llvm-22/lib/cmake/mlir $ENV{CONDA_PREFIX}/lib/cmake/mlir)
 if(NOT MLIR_FOUND)
-  message(FATAL_ERROR "LLVM and MLIR 22 were not found. On Debian, install them with:\n"
-    "  sudo apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools libzstd-dev zlib1g-dev\n"
+  message(FATAL_ERROR "LLVM and MLIR 22 were not found. On Debian, run scripts/install-packages.sh.\n"
     "Elsewhere, install conda-forge's mlir=22, or set MLIR_DIR.")
 endif()
 find_package(ZLIB REQUIRED)
