@@ -178,8 +178,8 @@ TW_API void tw_module_release(tw_module *module);
 /// Loads every variant that the device can run and the driver takes. `device`
 /// is an ordinal, for that device's primary context (the one that the CUDA
 /// runtime and PyTorch use), or TW_CURRENT_CONTEXT. The thread's current
-/// context is left as it was. Ownership: release `*out` with tw_kernel_release.
-/// It keeps the module and a
+/// context is left as it was.
+/// Ownership: release `*out` with tw_kernel_release. It keeps the module and a
 ///   primary context alive until then; any other context must outlive it.
 /// Threading: any thread, concurrently. May block on the driver, so load before
 ///   capturing a graph.
