@@ -14,21 +14,28 @@ static bool runs_target(const Device *device, const Target *target) {
                        : device->capability >= target->capability;
 }
 
+/// Names the compiler's target for the device.
+static void append_needed_target(const Device *device) {
+  twi_error_append(" but the device needs sm_%d%s", device->capability,
+                   device->capability == 90 ? "a" : "");
+}
+
 void twi_error_append_misfit(const tw_kernel *kernel, int index) {
   const Device *device = &kernel->device;
   const Variant *variant = &kernel->module->manifest.variants[index];
-  if (kernel->variants[index].refusal)
+  if (kernel->variants[index].refusal) {
     twi_error_append("%s", kernel->variants[index].refusal);
-  else if (!runs_target(device, &variant->target))
-    twi_error_append("it is compiled for %s, but the device needs sm_%d",
-                     variant->target.name, device->capability);
-  else if (variant->shared_bytes > device->max_shared_bytes)
+  } else if (!runs_target(device, &variant->target)) {
+    twi_error_append("it is compiled for %s,", variant->target.name);
+    append_needed_target(device);
+  } else if (variant->shared_bytes > device->max_shared_bytes) {
     twi_error_append(
         "it needs %d bytes of shared memory, but the device allows %d",
         variant->shared_bytes, device->max_shared_bytes);
-  else
+  } else {
     twi_error_append("the device has no room for a cluster of %d x %d threads",
                      variant->cluster, variant->threads);
+  }
 }
 
 const char *twi_refusal(const tw_kernel *kernel, int variant) {
@@ -188,9 +195,9 @@ static tw_status check_targets(const Manifest *m, const Device *device) {
     if (i == 0 || strcmp(name, m->variants[i - 1].target.name) != 0)
       twi_error_append(" %s,", name);
   }
-  twi_error_append("%s but the device needs sm_%d%s",
-                   m->variant_count ? "" : " no GPU,", device->capability,
-                   device->capability == 90 ? "a" : "");
+  if (!m->variant_count)
+    twi_error_append(" no GPU,");
+  append_needed_target(device);
   return TW_UNSUPPORTED;
 }
 

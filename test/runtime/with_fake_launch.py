@@ -67,7 +67,7 @@ def test_each_variant_gives_its_reason():
     message = (
         "no variant of gemm takes this launch\n"
         "  variant 0: its clusters of 2 blocks exceed the SM budget of 1\n"
-        "  variant 1: it is compiled for sm_100a, but the device needs sm_90\n"
+        "  variant 1: it is compiled for sm_100a, but the device needs sm_90a\n"
         "  variant 2: b must be contiguous along axis 1, but its stride there is 256"
     )
     with refused(Status.UNSUPPORTED, message):
