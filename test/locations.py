@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWRIGHT_BUILD") or ROOT / "build").resolve()
 TILEWRIGHT = BUILD / "bin" / "tilewright"
+OPT = BUILD / "bin" / "tilewright-opt"
 #: As LD_LIBRARY_PATH, this puts the fake in place of the CUDA driver.
 FAKE_DRIVER = BUILD / "lib" / "fake-driver"
 _PROGRAMS = [*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]

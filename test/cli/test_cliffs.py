@@ -1,9 +1,8 @@
 """`--explain` says what each slow path costs, and marks no fast one."""
 
 import pytest
-from locations import ROOT
+from tool import GEMM
 
-GEMM = ROOT / "kernels" / "gemm.mlir"
 LOOP = """
 !X = tensor<64x64xf16>
 !I = tensor<64x64xi32>

@@ -6,9 +6,8 @@ import re
 import subprocess
 
 import pytest
-from locations import BUILD, ROOT
+from locations import OPT, ROOT
 
-OPT = BUILD / "bin" / "tilewright-opt"
 PASSES = re.findall(r'Pass<"([\w-]+)"', (ROOT / "dialect" / "Passes.td").read_text())
 KERNELS = [
     "test/Transforms/issue-mma-overlap.mlir",
@@ -36,7 +35,6 @@ def before_pass(kernel, count):
     return run((ROOT / kernel).read_text(), PASSES[:count]).stdout
 
 
-@pytest.mark.skipif(not OPT.exists(), reason="this build has no tilewright-opt")
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_no_pass_crashes(kernel):
     statuses = set()

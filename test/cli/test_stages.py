@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import tilewright
-from locations import BUILD, FAKE_DRIVER, ROOT
+from locations import FAKE_DRIVER, OPT, ROOT
 from tool import COPY, GEMM
 
 X = np.arange(96, dtype=np.float32).reshape(6, 16)
@@ -16,7 +16,7 @@ PTX = "--emit", "ptx", "-o", "-"
 
 
 def opt(tool, source, name, *flags):
-    command = [BUILD / "bin" / "tilewright-opt", source, *flags, "-o", name]
+    command = [OPT, source, *flags, "-o", name]
     subprocess.run(command, cwd=tool.folder, check=True)
     return name
 

@@ -18,10 +18,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from locations import BUILD, ROOT
+from locations import BUILD, OPT, ROOT
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-OPT = BUILD / "bin" / "tilewright-opt"
 
 
 def fences(page, *languages):
@@ -73,9 +72,6 @@ def as_module(text):
 
 @pytest.fixture
 def diagnose():
-    if not OPT.exists() and not os.environ.get("CI"):
-        pytest.skip("this build has no tilewright-opt")
-
     def diagnose(text):
         module = as_module(text)
         done = subprocess.run(OPT, input=module, capture_output=True, text=True, check=False)

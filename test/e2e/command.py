@@ -7,10 +7,9 @@ import shutil
 import subprocess
 
 import numpy as np
-import pytest
 import safetensors
 import safetensors.numpy
-from locations import TILEWRIGHT
+from locations import OPT, TILEWRIGHT
 from values import DTYPES
 
 # The types that .npy cannot hold, by their names in .safetensors.
@@ -55,11 +54,8 @@ def compile_once(kernel, defines, cache):
 def expand(kernel, folder):
     """Returns the path of what `tile-expand` makes of a kernel."""
     expanded = folder / f"{kernel.stem}.expanded.mlir"
-    opt = TILEWRIGHT.with_name("tilewright-opt")
-    if not opt.exists() and not os.environ.get("CI"):
-        pytest.skip("this build has no tilewright-opt")
     text = subprocess.check_output(
-        [opt, kernel, "--tile-inline", "--tile-expand"], text=True, timeout=120
+        [OPT, kernel, "--tile-inline", "--tile-expand"], text=True, timeout=120
     )
     expanded.write_text(text)
     return expanded

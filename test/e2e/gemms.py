@@ -2,10 +2,9 @@
 
 import numpy as np
 from locations import ROOT
+from tool import GEMM, INT_MATMUL
 from values import FP8, int8s, integers, matmul, rounded, wide
 
-GEMM = ROOT / "kernels" / "gemm.mlir"
-INT_MATMUL = ROOT / "kernels" / "int_matmul.mlir"
 INT_SCALED_MATMUL = ROOT / "kernels" / "int_scaled_matmul.mlir"
 
 

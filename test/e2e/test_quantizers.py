@@ -1,13 +1,12 @@
 """The int8 quantisers and `tile.quantize`, bit for bit against their formulas."""
 
-import os
 import subprocess
 
 import ml_dtypes
 import numpy as np
 import pytest
 from layouts import LAYOUTS
-from locations import BUILD
+from locations import OPT
 from quantizers import (
     BY_LINE,
     EACH,
@@ -23,8 +22,6 @@ from quantizers import (
     to_int8,
 )
 from values import DTYPES, int8s, rounded
-
-OPT = BUILD / "bin" / "tilewright-opt"
 
 each_type = pytest.mark.parametrize("element", ["f16", "bf16", "f32"])
 each_narrow_type = pytest.mark.parametrize("element", ["f16", "bf16"])
@@ -242,8 +239,6 @@ def test_sample_of_pairs(check, rng, pairs, element):
 @each_narrow_type
 @pytest.mark.parametrize("device", ["cpu"])
 def test_sample_of_pairs_by_the_lowered_arithmetic(check, rng, pairs, element):
-    if not OPT.exists() and not os.environ.get("CI"):
-        pytest.skip("this build has no tilewright-opt")
     lowered = pairs.with_name("lowered.mlir")
     subprocess.run([OPT, "--tile-expand", pairs, "-o", lowered], check=True)
     assert "tile.quantize" not in lowered.read_text()

@@ -15,7 +15,7 @@ import numpy as np
 
 sys.path.extend(str(Path(__file__).parents[2] / to) for to in ("test", "test/runtime", "bench"))
 import twm
-from locations import BUILD, ROOT, SHIPPED
+from locations import OPT, ROOT, SHIPPED
 
 
 def without_comments(path):
@@ -59,7 +59,7 @@ def syntax():
     yield from pieces
     generic = "--mlir-print-op-generic"
     for flags in [generic], ["--tile-to-cta"], ["--tile-to-cta", generic]:
-        command = [BUILD / "bin" / "tilewright-opt", "--split-input-file", *flags]
+        command = [OPT, "--split-input-file", *flags]
         command.append("--mlir-print-local-scope")
         text = "\n// -----\n".join(pieces)
         printed = subprocess.run(command, input=text, capture_output=True, text=True).stdout

@@ -7,12 +7,11 @@ import subprocess
 
 import numpy as np
 import tilewright
-from locations import BUILD, ROOT, SHIPPED
+from locations import OPT, ROOT, SHIPPED
 from worker import make_case
 
 from values import DTYPES, equal, is_float  # isort: skip (worker puts it on the path)
 
-OPT = BUILD / "bin" / "tilewright-opt"
 PASSES = ["--inline", "--sccp", "--canonicalize", "--cse", "--loop-invariant-code-motion"]
 PASSES += ["--control-flow-sink", "--canonicalize", "--symbol-dce"]
 # It takes the context's one action handler.

@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from linalg_functions import DTYPES, Function
-from locations import BUILD, ROOT
+from locations import BUILD, OPT, ROOT
 
-OPT = BUILD / "bin" / "tilewright-opt"
 SEEDS = range(*map(int, os.environ.get("LINALG_SEEDS", "0:32").split(":")))
 TO_LLVM = [
     "--one-shot-bufferize=bufferize-function-boundaries",
@@ -25,10 +24,6 @@ TO_LLVM = [
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ]
-
-pytestmark = pytest.mark.skipif(
-    not OPT.exists() and not os.environ.get("CI"), reason="this build has no tilewright-opt"
-)
 
 
 def pipe(text, *command):

@@ -6,8 +6,8 @@ import re
 import pytest
 import tilewright
 from locations import ROOT
+from tool import GEMM
 
-GEMM = ROOT / "kernels/gemm.mlir"
 ATTENTION = ROOT / "examples/attention.mlir"
 POINTERS = ROOT / "test/e2e/triton/add_kernel_with_block_ptr.mlir"
 ROWS = """
