@@ -9,6 +9,7 @@ TILEWRIGHT = BUILD / "bin" / "tilewright"
 OPT = BUILD / "bin" / "tilewright-opt"
 #: As LD_LIBRARY_PATH, this puts the fake in place of the CUDA driver.
 FAKE_DRIVER = BUILD / "lib" / "fake-driver"
+ON_FAKE_DRIVER = {"LD_LIBRARY_PATH": str(FAKE_DRIVER)}
 _PROGRAMS = [*ROOT.glob("kernels/*.mlir"), *ROOT.glob("examples/*.mlir")]
 #: These take each other's results, so they have tests of their own.
 ATTENTION_FILES = {ROOT / "kernels" / f"{x}.mlir" for x in ("attention_ranges", "flash_attention")}

@@ -6,7 +6,7 @@ import resource
 import subprocess
 
 import numpy as np
-from locations import ROOT, TILEWRIGHT
+from locations import ON_FAKE_DRIVER, ROOT, TILEWRIGHT
 
 GEMM = ROOT / "kernels" / "gemm.mlir"
 INT_MATMUL = ROOT / "kernels" / "int_matmul.mlir"
@@ -54,6 +54,9 @@ class Tool:
     def __init__(self, folder):
         self.folder = folder
         self.environment = dict(os.environ)
+
+    def use_fake_driver(self) -> None:
+        self.environment |= ON_FAKE_DRIVER
 
     def write(self, name, content):
         (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from locations import FAKE_DRIVER
 from tool import ACCUMULATE, COPY, GEMM, INT_MATMUL
 
 # Each iteration takes 8 elements, and does BODY.
@@ -107,7 +106,7 @@ def test_empty_tensors(tool, sizes):
 
 
 def test_it_checks_the_variant_that_run_launches(tool):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
     words = [GEMM, "--random", "M=16,N=64,K=512"]
     quick = ["--candidates", "1", "--warmup", "0", "--repeats", "1"]
     tool.ok("tune", *words, *quick, "--only", "schedule.split=2", "--tuning", "t.json")

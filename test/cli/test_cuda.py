@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from locations import FAKE_DRIVER, ROOT
+from locations import ROOT
 from tool import ACCUMULATE, COPY, GEMM
 
 sys.path.append(str(ROOT / "test" / "runtime"))
@@ -29,7 +29,7 @@ tile.kernel @dot(%a: f16[1, K], %b: f16[K, 1], out %c: f32[1, 1]) {
 class FakeGpu:
     def __init__(self, tool, log, monkeypatch):
         self.tool, self.log, self.monkeypatch = tool, log, monkeypatch
-        tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+        tool.use_fake_driver()
         self.set(log=log)
 
     def set(self, **settings):

@@ -6,7 +6,6 @@ import pickle
 import numpy as np
 import pytest
 import tilewright
-from locations import FAKE_DRIVER
 
 SOURCE = """\
 !T = f32
@@ -85,7 +84,7 @@ def test_a_name_has_to_find_one_kernel(tool, text, flags, message):
 
 
 def test_each_has_its_own_choices_and_tuning_results(tool):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
 
     def is_tuned(name):
         said = tool.ok("compile", "k.mlir", "--kernel", name, "--explain", "-o", "k.twm")

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import tilewright
-from locations import FAKE_DRIVER, OPT, ROOT
+from locations import OPT, ROOT
 from tool import COPY, GEMM
 
 X = np.arange(96, dtype=np.float32).reshape(6, 16)
@@ -127,7 +127,7 @@ def test_code_that_is_part_way_is_refused(tool):
 
 
 def test_cta_code_makes_a_module(tool):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
     tool.environment["FAKE_LOG"] = log = str(tool.folder / "log")
     source = ROOT / "examples" / "add.mlir"
     tool.ok("compile", source, "--target", "sm_80", "--emit", "cta", "-o", "k.mlir")

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from locations import FAKE_DRIVER, ROOT
+from locations import ROOT
 from tool import COPY, GEMM
 
 RUN = ["--random", "M=8,N=8", "--explain", "--out", "out"]
@@ -14,7 +14,7 @@ def on(tool):
     """The tool, on a fake device of this compute capability."""
 
     def on(capability):
-        tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+        tool.use_fake_driver()
         tool.environment["FAKE_CAPABILITY"] = str(capability)
         return tool
 

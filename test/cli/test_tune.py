@@ -6,7 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from locations import FAKE_DRIVER, ROOT
+from locations import ROOT
 from tool import COPY
 
 SOURCE = "#BM = #tile.any_of<4, 8, 16>\n" + COPY.replace("4, 8", "#BM, 8")
@@ -15,7 +15,7 @@ QUICK = ["--warmup", "0", "--repeats", "1"]
 
 @pytest.fixture
 def tune(tool):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
     tool.write("k.mlir", SOURCE)
 
     def tune(*flags, m=64, run=tool.ok):

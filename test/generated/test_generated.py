@@ -8,11 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from locations import FAKE_DRIVER
+from locations import ON_FAKE_DRIVER
 
 SCRIPT = Path(__file__).with_name("generate.py")
 #: Its launches compute nothing, so as a GPU it gets every result wrong.
-FAKE_GPU = {"LD_LIBRARY_PATH": str(FAKE_DRIVER)}
 
 
 def generate(folder, *words, **environment):
@@ -36,15 +35,15 @@ def test_sample(tmp_path, on):
 
 def test_a_wrong_result_is_shrunk_and_can_be_repeated(tmp_path):
     words = "--seeds", "3", "--on", "gpu"
-    whole = generate(tmp_path, *words, "--shrink", "0", **FAKE_GPU)
+    whole = generate(tmp_path, *words, "--shrink", "0", **ON_FAKE_DRIVER)
     assert (whole[0], count("wrong result", whole[1])) == (1, 1)
     long = (tmp_path / "3.mlir").read_text()
-    generate(tmp_path, *words, **FAKE_GPU)
+    generate(tmp_path, *words, **ON_FAKE_DRIVER)
     short = (tmp_path / "3.mlir").read_text()
     assert short.count("\n") < long.count("\n") / 2
 
     words = shlex.split(short.splitlines()[0])[3:]
-    assert generate(tmp_path / "again", *words, "--shrink", "0", **FAKE_GPU)[0] == 1
+    assert generate(tmp_path / "again", *words, "--shrink", "0", **ON_FAKE_DRIVER)[0] == 1
     assert (tmp_path / "again" / "3.mlir").read_text() == short
 
 

@@ -1,7 +1,7 @@
 """The shipped kernels load with no ptxas, and on a driver that refuses newer PTX."""
 
 import pytest
-from locations import FAKE_DRIVER, SHIPPED
+from locations import SHIPPED
 from tool import GEMM
 
 LAUNCH = """
@@ -32,7 +32,8 @@ def test_each_kernel_launches_on_the_oldest_driver(on_fake_gpu, kernel):
 
 @pytest.mark.parametrize(("newest", "splits"), [(82, False), (84, False), (86, True)])
 def test_a_few_rows_take_what_the_driver_can(tool, newest, splits):
-    tool.environment |= {"LD_LIBRARY_PATH": str(FAKE_DRIVER), "TILEWRIGHT_PTXAS": ""}
+    tool.use_fake_driver()
+    tool.environment["TILEWRIGHT_PTXAS"] = ""
     tool.environment["FAKE_NEWEST_PTX"] = str(newest)
     said = tool.ok("run", GEMM, "--random", "M=8,N=256,K=16384", "--explain", "--out", "out")
     assert "schedule.split=" in said and ("is passed over" not in said) == splits
