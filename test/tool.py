@@ -4,6 +4,8 @@ import os
 import re
 import resource
 import subprocess
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from locations import ON_FAKE_DRIVER, ROOT, TILEWRIGHT
@@ -48,6 +50,31 @@ def cap_resources():
     resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
     # Each thread's stack counts as memory.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:8])
+
+
+def run_program(
+    *words: object,
+    succeeds: bool = True,
+    cwd: Path | None = None,
+    timeout: int = 300,
+    **environment: object,
+) -> subprocess.CompletedProcess[str]:
+    """A crash is a failure even where an error is expected."""
+    command = [str(word) for word in words]
+    env = os.environ | {name: str(value) for name, value in environment.items()}
+    done = subprocess.run(
+        command, cwd=cwd, env=env, capture_output=True, text=True, timeout=timeout
+    )
+    ended_well = done.returncode == 0 if succeeds else done.returncode > 0
+    said = done.stdout + done.stderr
+    assert ended_well, f"{' '.join(command)}\nexited with {done.returncode}:\n{said}"
+    return done
+
+
+def call(*words: object, **options: Any) -> str:
+    """All that `run_program` printed, on either stream."""
+    done = run_program(*words, **options)
+    return done.stdout + done.stderr
 
 
 class Tool:

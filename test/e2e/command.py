@@ -10,6 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from locations import OPT, TILEWRIGHT
+from tool import call
 from values import DTYPES
 
 # The types that .npy cannot hold, by their names in .safetensors.
@@ -17,13 +18,7 @@ SAFETENSORS = {"BF16": DTYPES["bf16"], "F8_E4M3": DTYPES["f8E4M3FN"], "F8_E5M2":
 
 
 def tilewright(*words, succeeds=True):
-    """Returns what the command printed. A crash is a failure even where an error is expected."""
-    command = [str(word) for word in (TILEWRIGHT, *words)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
-    output = done.stdout + done.stderr
-    ended_well = done.returncode == 0 if succeeds else done.returncode > 0
-    assert ended_well, f"{' '.join(command)}\nexited with {done.returncode}:\n{output}"
-    return output
+    return call(TILEWRIGHT, *words, succeeds=succeeds, timeout=120)
 
 
 def cuda_tool(name):

@@ -1,19 +1,10 @@
 """An installed Tilewright, and ways to build and run programs against it."""
 
 import json
-import os
-import subprocess
 
 import pytest
 from locations import BUILD, FAKE_DRIVER
-
-
-def call(*words, succeeds=True, **environment):
-    words = [str(word) for word in words]
-    environment = os.environ | {name: str(value) for name, value in environment.items()}
-    done = subprocess.run(words, capture_output=True, text=True, timeout=300, env=environment)
-    assert done.returncode >= 0 and (done.returncode == 0) == succeeds, done.stdout + done.stderr
-    return done.stdout + done.stderr
+from tool import call
 
 
 @pytest.fixture(scope="session", name="call")

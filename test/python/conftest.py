@@ -1,10 +1,10 @@
 import os
-import subprocess
 import sys
 import textwrap
 
 import pytest
 from locations import FAKE_DRIVER, ROOT
+from tool import run_program
 
 
 @pytest.fixture
@@ -12,13 +12,8 @@ def python(tmp_path):
     """Runs a script in a new interpreter, and returns what it printed."""
 
     def python(script, **environment):
-        environment = os.environ | {name: str(value) for name, value in environment.items()}
-        command = [sys.executable, "-c", textwrap.dedent(script)]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        command = sys.executable, "-c", textwrap.dedent(script)
+        return run_program(*command, cwd=tmp_path, **environment).stdout
 
     return python
 

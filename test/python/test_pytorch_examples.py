@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from locations import ROOT
+from tool import run_program
 
 EXAMPLES = ROOT / "examples" / "pytorch"
 TEXT = Path("/usr/share/state/us-declaration.gz")
@@ -15,8 +16,7 @@ TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.
 
 
 def python(*words):
-    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = run_program(sys.executable, *words, timeout=600)
     print(done.stdout)
     return done.stdout
 
