@@ -5,15 +5,12 @@ import itertools
 import json
 import re
 import struct
-import sys
 
 import numpy as np
 import pytest
+import twm
 from locations import ROOT
 from tool import ACCUMULATE, COPY, GEMM
-
-sys.path.append(str(ROOT / "test" / "runtime"))
-import twm
 
 DOT = """
 tile.kernel @dot(%a: f16[1, K], %b: f16[K, 1], out %c: f32[1, 1]) {

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.extend(str(Path(__file__).parents[2] / to) for to in ("test", "test/runtime", "bench"))
+sys.path.extend(str(Path(__file__).parents[2] / to) for to in ("test", "bench"))
 import twm
 from locations import OPT, ROOT, SHIPPED
 

@@ -8,9 +8,8 @@ import subprocess
 import numpy as np
 import tilewright
 from locations import OPT, ROOT, SHIPPED
+from values import DTYPES, equal, is_float
 from worker import make_case
-
-from values import DTYPES, equal, is_float  # isort: skip (worker puts it on the path)
 
 PASSES = ["--inline", "--sccp", "--canonicalize", "--cse", "--loop-invariant-code-motion"]
 PASSES += ["--control-flow-sink", "--canonicalize", "--symbol-dce"]

@@ -16,7 +16,7 @@ import warnings
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path += [str(folder) for folder in (TESTS, TESTS / "e2e", TESTS / "runtime")]
+sys.path += [str(TESTS), str(TESTS / "e2e")]
 
 import numpy as np  # noqa: E402
 from cases import make_case  # noqa: E402

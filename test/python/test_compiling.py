@@ -241,8 +241,7 @@ def test_each_driver_failure_is_an_exception_and_the_next_call_works(on_fake_gpu
     call = "tilewright.load(COPY, schedule={'dynamic': True})(matrix(8, 64), matrix(8, 64))"
     names = on_fake_gpu(f"{call}; print([each['call'] for each in log('call')])")
     on_fake_gpu(f"""
-        import gc, multiprocessing, pytest, sys
-        sys.path[:0] = [{str(ROOT / "test")!r}, {str(ROOT / "test" / "runtime")!r}]
+        import gc, multiprocessing, pytest
         from fake import Fake
         def attempt(number, name):
             driver = Fake()

@@ -3,7 +3,6 @@
 import textwrap
 
 import pytest
-from locations import ROOT
 
 START = """
 import glob, os, pytest, signal, time, warnings
@@ -219,9 +218,7 @@ def test_threads_share_each_variant(run):
 
 
 def test_each_driver_failure_over_a_part_is_an_exception_and_leaks_nothing(run):
-    run(f"""
-        import sys
-        sys.path.insert(0, {str(ROOT / "test" / "runtime")!r})
+    run("""
         from fake import Fake
         fake, args = Fake(), arguments(300)
         twin = tilewright.load(PATH.read_bytes(), T="f16", variants=6)

@@ -29,7 +29,7 @@ enum {
 enum { MAX_DEVICES = 4, MAX_DEPTH = 16, MAX_PARAMS = 256 };
 enum { MAX_LOG_PIECE = 512 };
 
-/// What tests set and read. fake.py mirrors it.
+/// What tests set and read. test/fake.py mirrors it.
 struct Fake {
   int device_count;
   int capability;
@@ -70,7 +70,7 @@ struct CUmod_st {
   struct CUfunc_st entry;
 };
 
-/// What a CUtensorMap holds here. fake.py mirrors it.
+/// What a CUtensorMap holds here. test/fake.py mirrors it.
 typedef struct FakeMap {
   void *base;
   uint64_t sizes[5];
