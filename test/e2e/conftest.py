@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from gpu import DeviceLostError, Gpu
 from layouts import LAYOUTS, filler
-from programs import program, without_descriptors
+from small_kernels import program, without_descriptors
 from tiles import SOURCES, program_on
 from values import Expected, equal
 

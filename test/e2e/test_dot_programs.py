@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from locations import ROOT
-from programs import program
+from small_kernels import program
 from values import int8s, integers, matmul, rounded, wide, within
 
 M, N, K = 400, 264, 328

@@ -4,7 +4,7 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
-from programs import program
+from small_kernels import program
 from tiles import tile_type
 from values import DTYPES, FP8, equal, integers, rounded
 

@@ -6,7 +6,7 @@ import pytest
 from command import run, tilewright
 from gemms import gemm, int_matmul, schedule
 from layouts import Layout
-from programs import program
+from small_kernels import program
 from values import int8s, integers, matmul, rounded, wide
 
 

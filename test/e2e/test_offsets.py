@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import program
+from small_kernels import program
 from values import integers, matmul, rounded, window
 
 # Column 8 is 16 bytes in, which TMA can reach. The last two do not fit its 32-bit coordinates.

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import program
+from small_kernels import program
 from values import integers
 
 LAYOUTS = ["aligned", "dense", "swapped", "off_by_one", "backwards"]

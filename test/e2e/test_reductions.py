@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import program
+from small_kernels import program
 from tiles import DOTS, at_each_point, tile_type
 from values import DTYPES, integers, is_float, matmul, rounded, wide, window, within
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gemms import EACH, gemm, int_matmul, int_scaled_matmul, schedule
-from programs import program
+from small_kernels import program
 
 SMALL_TILE = {"BM": 128, "BN": 128}
 

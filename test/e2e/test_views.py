@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import program
+from small_kernels import program
 from values import integers, matmul, rounded
 
 
