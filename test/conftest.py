@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from locations import BUILD
@@ -71,12 +72,17 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo):
     return report
 
 
-@pytest.fixture(scope="session", autouse=True)
-def kernel_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
-    """Keeps the Python package out of the user's cache. pytest-xdist's workers share this one."""
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A temporary folder that pytest-xdist's workers share."""
     base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    os.environ["TILEWRIGHT_CACHE_DIR"] = str(shared / "kernel-cache")
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(shared_folder: Path) -> None:
+    """Keeps the Python package out of the user's cache."""
+    os.environ["TILEWRIGHT_CACHE_DIR"] = str(shared_folder / "kernel-cache")
 
 
 @pytest.fixture

@@ -19,6 +19,11 @@ DTYPES = {
     "f32": np.dtype(np.float32),
 }
 FP8 = ["f8E4M3FN", "f8E5M2"]
+quietly = np.errstate(all="ignore")
+
+
+def f32(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float32)
 
 
 def is_float(dtype):

@@ -32,10 +32,9 @@ def rng(request):
 
 
 @pytest.fixture(scope="session")
-def module_cache(tmp_path_factory):
-    """A folder for compiled modules, which pytest-xdist's workers share."""
-    base = tmp_path_factory.getbasetemp()
-    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "modules"
+def module_cache(shared_folder):
+    """A folder for compiled modules."""
+    cache = shared_folder / "modules"
     cache.mkdir(exist_ok=True)
     return cache
 

@@ -6,7 +6,7 @@ Each tolerance adds up the worst case of every rounding before the last. `within
 import ml_dtypes
 import numpy as np
 from locations import ROOT
-from values import DTYPES, equal, integers, rounded, wide, within
+from values import DTYPES, equal, integers, quietly, rounded, wide, within
 
 ADD = ROOT / "examples" / "add.mlir"
 RMS_NORM = ROOT / "kernels" / "rms_norm.mlir"
@@ -17,8 +17,6 @@ ATTENTION = ROOT / "examples" / "attention.mlir"
 U = 2.0**-24
 #: rsqrt and exp2 are within 4 ulp of the rounded result, and an ulp is at most 2 U.
 APPROXIMATE = 9 * U
-
-quietly = np.errstate(all="ignore")
 
 
 # These give the first arguments of `check`.

@@ -3,7 +3,7 @@
 import numpy as np
 from gemms import output_type, with_type
 from locations import ROOT
-from values import Expected, int8s, integers, matmul, rounded, wide, within
+from values import Expected, f32, int8s, integers, matmul, rounded, wide, within
 
 GEMM_SQ_REDUCE = ROOT / "kernels" / "gemm_sq_reduce.mlir"
 RMS_FINAL_REDUCE = ROOT / "kernels" / "rms_final_reduce.mlir"
@@ -28,10 +28,6 @@ def _on(defines, flag, default):
     return defines.get(flag, default) == "true"
 
 
-def _f32(array):
-    return array.astype(np.float32)
-
-
 def gemm_sq_reduce(rng, m, n, k, element="bf16", batches=1, **defines):
     out, bn = output_type(element, defines), defines.get("BN", 128)
     a, b = integers(rng, element, batches, m, k), integers(rng, element, batches, n, k, limit=2)
@@ -43,7 +39,7 @@ def gemm_sq_reduce(rng, m, n, k, element="bf16", batches=1, **defines):
     squares = np.pad(r * r, [(0, 0), (0, 0), (0, -n % bn)])
     partials = squares.reshape(batches, m, -(-n // bn), bn).sum(-1)
     assert (partials < 2**24).all(), "the sums would depend on their order"
-    expected = {"partials": _f32(partials)}
+    expected = {"partials": f32(partials)}
     if _on(defines, "HAS_PREMULT", "false"):
         expected["premult"] = rounded(r, out)
     if _on(defines, "HAS_ROWVEC", "true"):
@@ -78,8 +74,8 @@ def gemm_norm_act(rng, m, n, k, element="bf16", batches=1, **defines):
         inputs["c"] = integers(rng, out, batches, m, n, limit=100)
         p = p + wide(inputs["c"])
     if _on(defines, "HAS_RSTD", "true"):
-        inputs["rstd"] = _f32(rng.uniform(0.005, 0.05, (batches, m)))
-        p = wide(_f32(p * inputs["rstd"][..., None]))
+        inputs["rstd"] = f32(rng.uniform(0.005, 0.05, (batches, m)))
+        p = wide(f32(p * inputs["rstd"][..., None]))
     h, error = activate(defines.get("ACT", "none"), p)
     expected = {"postact": within(h, error, defines.get("POST", out))}
     if _on(defines, "HAS_PREACT", "false"):
@@ -91,10 +87,10 @@ def w8a8_linear(rng, m, n, k, element="bf16", **defines):
     x, w = int8s(rng, m, k), int8s(rng, n, k)
     sx, sw = (rounded(rng.uniform(0.001, 0.03, s), defines.get("SCALE", "f32")) for s in (m, n))
     inputs = {"x": x, "w": w, "x_scale": sx, "w_scale": sw}
-    y = _f32(matmul(x, w.T)) * _f32(sx)[:, None] * _f32(sw)
+    y = f32(matmul(x, w.T)) * f32(sx)[:, None] * f32(sw)
     if _on(defines, "HAS_BIAS", "true"):
         inputs["bias"] = rounded(rng.normal(size=n), element)
-        y = y + _f32(inputs["bias"])
+        y = y + f32(inputs["bias"])
     return W8A8_LINEAR, inputs, {"y": rounded(y, element)}, with_type(element, defines)
 
 
@@ -103,8 +99,8 @@ def int8_matmul_dequantize(rng, m, n, k, **defines):
     sizes = m, 1 if _on(defines, "MIXED", "false") else n
     sx, sw = (rounded(rng.uniform(0.1, 4, s), defines.get("STATE", "f16")) for s in sizes)
     inputs = {"a": a, "b": b, "state_x": sx, "state_w": sw}
-    fraction = _f32(matmul(a, b)) * np.float32(1 / 127**2)
-    y = rounded(_f32(sw) * (_f32(sx)[:, None] * fraction), "f16")
+    fraction = f32(matmul(a, b)) * np.float32(1 / 127**2)
+    y = rounded(f32(sw) * (f32(sx)[:, None] * fraction), "f16")
     if _on(defines, "HAS_BIAS", "true"):
         inputs["bias"] = rounded(rng.normal(size=n), defines.get("BIAS", "f16"))
         y = y + rounded(inputs["bias"], "f16")

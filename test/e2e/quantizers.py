@@ -2,18 +2,13 @@
 
 import numpy as np
 from locations import ROOT
-from values import equal, rounded
+from values import equal, f32, quietly, rounded
 
 QUANTIZE_TRANSPOSE = ROOT / "kernels" / "quantize_transpose.mlir"
 QUANTIZE_ROWWISE = ROOT / "kernels" / "quantize_rowwise.mlir"
 ABSMAX = ROOT / "kernels" / "absmax.mlir"
 QUANTIZE_GLOBAL = ROOT / "kernels" / "quantize_global.mlir"
 DEQUANTIZE_ROWWISE = ROOT / "kernels" / "dequantize_rowwise.mlir"
-quietly = np.errstate(all="ignore")
-
-
-def f32(array):
-    return array.astype(np.float32)
 
 
 def to_int8(scaled):

@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from command import tilewright
-from example_kernels import ATTENTION, attention, attention_of, quietly
-from values import DTYPES, Expected, integers, rounded, wide
+from example_kernels import ATTENTION, attention, attention_of
+from values import DTYPES, Expected, integers, quietly, rounded, wide
 
 each_mask = pytest.mark.parametrize("causal", [False, True], ids=["full", "causal"])
 each_type = pytest.mark.parametrize("element", ["bf16", "f16"])

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch as pt
 from locations import ROOT
-from quantizers import f32, lines, quietly
-from values import DTYPES, FP8, equal, integers, matmul, rounded, wide
+from quantizers import lines
+from values import DTYPES, FP8, equal, f32, integers, matmul, quietly, rounded, wide
 
 KERNELS = ROOT / "kernels"
 E4M3, E5M2 = FP8

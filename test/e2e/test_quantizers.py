@@ -14,14 +14,12 @@ from quantizers import (
     QUANTIZE_TRANSPOSE,
     absmax,
     dequantize,
-    f32,
     lines,
     one_scale,
     quantized,
-    quietly,
     to_int8,
 )
-from values import DTYPES, int8s, rounded
+from values import DTYPES, f32, int8s, quietly, rounded
 
 each_type = pytest.mark.parametrize("element", ["f16", "bf16", "f32"])
 each_narrow_type = pytest.mark.parametrize("element", ["f16", "bf16"])
