@@ -11,7 +11,7 @@ import pytest
 from locations import BUILD
 from tool import Tool
 
-pytest.register_assert_rewrite("twm")
+pytest.register_assert_rewrite("near", "twm")
 
 # For this process, and for the programs that tests start.
 sys.path.insert(0, str(BUILD / "python"))

@@ -1,6 +1,7 @@
 import os
 import sys
 import textwrap
+from collections.abc import Iterator
 
 import pytest
 from locations import FAKE_DRIVER, ROOT
@@ -42,6 +43,14 @@ def torch(device):
 
     torch.manual_seed(0)
     return torch
+
+
+@pytest.fixture
+def no_grad() -> Iterator[None]:
+    import torch
+
+    with torch.no_grad():
+        yield
 
 
 @pytest.fixture

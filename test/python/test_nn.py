@@ -5,6 +5,7 @@ import io
 
 import pytest
 import torch as pt
+from near import assert_near
 from tilewright import ArgumentError, ops
 from tilewright.nn import SwitchBackLinear, W8A8Linear
 from torch import nn
@@ -76,10 +77,6 @@ def test_switchback_compiles_and_prepares_for_eval(device, randn, mode, dtype):
     assert pt.equal(layer(x), wanted[0]) and pt.equal(layer(x[3]), wanted[0][3])
 
 
-def assert_near(got, wanted, share):
-    assert (got.double() - wanted.double()).norm() < share * wanted.double().norm()
-
-
 @pytest.mark.parametrize("dtype", [pt.bfloat16, pt.float32])
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("sizes", [(1, 1, 1e-8), (1e-9, 1e-9, 1), (1e6, 1e6, 1e6)], ids=str)
@@ -102,7 +99,7 @@ def test_half_keeps_switchbacks_absmaxes(device, randn, mode):
     x = 1e4 * randn(9, 64)
     wanted = x @ layer.weight.T
     layer.prepare_for_eval()
-    assert_near(layer.half()(x.half()), wanted, 0.015)
+    assert_near(layer.half()(x.half()), wanted, 0.015, any_type=True)
     assert layer.type(pt.half).state_W.dtype == pt.float32 and layer.W_int8.dtype == pt.int8
 
 
@@ -189,7 +186,7 @@ def test_a_layer_follows_autocast(device, randn, kind):
         with pt.autocast(device, pt.bfloat16):
             y = each(x)
         assert y.dtype == pt.bfloat16
-        assert_near(y, linear(x), 0.015)
+        assert_near(y, linear(x), 0.015, any_type=True)
 
 
 @each_layer

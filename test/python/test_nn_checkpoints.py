@@ -33,11 +33,7 @@ each_scheme = pytest.mark.parametrize("scheme", PRESETS, ids=str)
 TOKENS = pt.arange(6)[None]
 DOWN = "model.layers.0.mlp.down_proj"
 
-
-@pytest.fixture(autouse=True)
-def no_grad():
-    with pt.no_grad():
-        yield
+pytestmark = pytest.mark.usefixtures("no_grad")
 
 
 def llama():

@@ -6,21 +6,14 @@ import logging
 
 import pytest
 import torch as pt
+from near import assert_near
 from tilewright import ArgumentError
 from tilewright.nn import W8A8Linear, quantize_
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import parametrizations, prune
 
-
-@pytest.fixture(autouse=True)
-def no_grad():
-    with pt.no_grad():
-        yield
-
-
-def assert_near(got, wanted):
-    assert got.dtype == wanted.dtype and (got - wanted).norm() < 0.02 * wanted.norm()
+pytestmark = pytest.mark.usefixtures("no_grad")
 
 
 class Doubled(nn.Linear):
@@ -61,7 +54,7 @@ def test_however_the_parent_uses_the_layer(device, randn, use, dtype):
     wanted = copy.deepcopy(model).to(dtype)(x)
     quantize_(model).to(dtype)
     assert isinstance(model.unregistered[0], W8A8Linear)
-    assert_near(model(x), wanted)
+    assert_near(model(x), wanted, 0.02)
     pt.testing.assert_close(pt.compile(model, fullgraph=True, backend="aot_eager")(x), model(x))
 
 
@@ -89,7 +82,7 @@ def test_whatever_is_attached_to_the_layer(device, randn, change, converts):
     model, x = nn.Sequential(nn.Linear(32, 24, device=device)), randn(9, 32)
     change(model[0])
     wanted = model.eval()(x)
-    assert_near(quantize_(model)(x), wanted)
+    assert_near(quantize_(model)(x), wanted, 0.02)
     assert isinstance(model[0], W8A8Linear) == converts
     reasons = {} if converts else {"0": "its parameters are computed from others"}
     assert model.quantization_report.left == reasons
@@ -100,7 +93,7 @@ def test_a_hook_can_still_be_removed(randn, device):
     wanted, handle = model(x), model[0].register_forward_hook(lambda _, args, y: -y)
     quantize_(model)
     handle.remove()
-    assert_near(model(x), wanted)
+    assert_near(model(x), wanted, 0.02)
 
 
 def test_a_subclass_survives_copying_and_saving(device, randn):
@@ -118,7 +111,7 @@ def test_parameters_that_are_mapped_from_an_odd_offset():
         memory = bytearray(b"\0" + each.numpy().tobytes())
         each.data = pt.frombuffer(memory, dtype=each.dtype, offset=1).view(each.shape)
     wanted = copy.deepcopy(model)(x)
-    assert_near(quantize_(model)(x), wanted)
+    assert_near(quantize_(model)(x), wanted, 0.02)
 
 
 @pytest.mark.parametrize("when", ["made", "converted"])
@@ -128,7 +121,7 @@ def test_inference_mode(when):
     wanted = model(x)
     with pt.inference_mode(when == "converted"):
         quantize_(model)
-    assert_near(model(x), wanted)
+    assert_near(model(x), wanted, 0.02)
 
 
 def test_the_floats_are_freed():
@@ -150,7 +143,7 @@ def test_it_says_what_it_converted_and_what_it_left(caplog):
     assert quantize_(model) is model
     converted = [n for n, m in model.named_modules() if isinstance(m, W8A8Linear)]
     assert converted == ["1.0"] and model[1][2] is model[1][0]
-    assert_near(model(tokens), original(tokens))
+    assert_near(model(tokens), original(tokens), 0.02)
     assert [record.levelno for record in caplog.records] == [logging.WARNING]
     assert caplog.messages[0].splitlines() == [
         "quantize_ converted 2 and left 6",
@@ -165,7 +158,7 @@ def test_it_says_what_it_converted_and_what_it_left(caplog):
     report = quantize_(original, lambda layer, name: name == "4").quantization_report
     assert report.converted == ("4",) and report.left["1.0"] == "filter_fn passed it over"
     assert isinstance(original[4], W8A8Linear) and type(original[1][0]) is nn.Linear
-    assert_near(original(tokens), wanted)
+    assert_near(original(tokens), wanted, 0.02)
 
 
 def test_converting_nothing_is_not_silent(caplog):

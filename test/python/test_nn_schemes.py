@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import torch as pt
 import transformers
+from near import assert_near
 from tilewright import ArgumentError, Kernel, ops
 from tilewright.nn import (
     W4A16,
@@ -42,11 +43,6 @@ each_scheme = pytest.mark.parametrize("scheme", SCHEMES, ids=str)
 N, K = 133, 141
 
 
-def assert_near(got, wanted, share):
-    assert got.shape == wanted.shape
-    assert (got.double() - wanted.double()).norm() < share * wanted.double().norm()
-
-
 def assert_same(got, wanted):
     assert_close(got, wanted, rtol=0, atol=0)
 
@@ -75,7 +71,8 @@ def test_the_product_and_its_gradient(device, randn, scheme, dtype):
     seen = as_the_kernel_sees(weight, scheme) if scheme == W8A16(32) else seen
     wanted = as_the_kernel_sees(x.flatten(0, 1), scheme).double() @ seen.double().T + layer.bias
     assert y.dtype == dtype
-    assert_near(y.flatten(0, 1), wanted, 1e-6 if (dtype, device) == (pt.float32, "cpu") else 1e-3)
+    share = 1e-6 if (dtype, device) == (pt.float32, "cpu") else 1e-3
+    assert_near(y.flatten(0, 1), wanted, share, any_type=True)
     assert layer(x[:0]).shape == (0, 3, N) and pt.equal(layer(x[1, 2]), y[1, 2])
 
     layer.bias.requires_grad_()
@@ -201,7 +198,7 @@ def test_a_write_to_the_weight_takes_effect(device, scheme):
     layer = QuantizedLinear.from_float(linear, scheme=scheme)
     for each in layer, linear:
         each.weight[2:40].mul_(-3)
-    assert_near(layer.half().weight, linear.weight, 2 * SCHEMES[scheme])
+    assert_near(layer.half().weight, linear.weight, 2 * SCHEMES[scheme], any_type=True)
 
 
 def two_layers():

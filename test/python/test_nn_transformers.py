@@ -5,20 +5,13 @@ import copy
 import pytest
 import torch as pt
 import transformers
+from near import assert_near
 from tilewright.nn import W8A8Linear, quantize_
 from tiny_models import ARCHITECTURES, build
 from torch import nn
 from torch.testing import assert_close
 
-
-@pytest.fixture(autouse=True)
-def no_grad():
-    with pt.no_grad():
-        yield
-
-
-def assert_near(got, wanted, share=0.03):
-    assert got.dtype == wanted.dtype and (got - wanted).norm() < share * wanted.norm()
+pytestmark = pytest.mark.usefixtures("no_grad")
 
 
 def in_int8(model):
@@ -35,7 +28,7 @@ def test_an_architecture_stays_near_and_comes_back(device, tmp_path, name):
     assert len(layers & report.left.keys()) < len(report.converted) / 4
     model.save_pretrained(tmp_path)
     got = model(**inputs).logits
-    assert_near(got, wanted)
+    assert_near(got, wanted, 0.03)
     assert not pt.equal(got, wanted)
 
     restored, faults = type(model).from_pretrained(tmp_path, output_loading_info=True)
@@ -76,7 +69,7 @@ def test_a_narrow_model_comes_back_in_shards(device, tmp_path, dtype):
         model.save_pretrained(tmp_path / folder, max_shard_size="40KB")
         model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / folder).to(device)
         assert len(in_int8(model)) == 5 and pt.equal(model(**inputs).logits, wanted)
-    assert_near(model.float()(**inputs).logits, wanted.float())
+    assert_near(model.float()(**inputs).logits, wanted.float(), 0.03)
     assert len(in_int8(transformers.AutoModel.from_pretrained(tmp_path / "first"))) == 4
 
 
@@ -119,7 +112,7 @@ def test_a_copy_of_a_conv1d_loads_into_a_new_layer(device, randn):
     conv, x = transformers.pytorch_utils.Conv1D(32, 32).to(device), randn(5, 32)
     layer = W8A8Linear(32, 32, device=device)
     layer.load_state_dict(W8A8Linear.from_float(conv).state_dict())
-    assert_near(layer(x), conv(x))
+    assert_near(layer(x), conv(x), 0.03)
 
 
 @pytest.mark.parametrize("name", ["falcon", "longcat_flash", "rwkv"])
@@ -129,7 +122,7 @@ def test_a_model_compiles(device, name):
     model, inputs = build(name, device)
     wanted = copy.deepcopy(model)(**inputs).logits
     compiled = pt.compile(quantize_(model), fullgraph=name == "falcon", backend="aot_eager")
-    assert_near(compiled(**inputs, use_cache=False).logits, wanted)
+    assert_near(compiled(**inputs, use_cache=False).logits, wanted, 0.03)
 
 
 def test_accelerates_hook_runs_around_the_int8_product(device, randn):
@@ -157,7 +150,7 @@ def test_accelerates_offloading(device, offload_first):
         assert set(report.left.values()) == {"its weight is offloaded"}
     else:
         accelerate.cpu_offload(quantize_(model), pt.device(device))
-    assert_near(model(**inputs).logits.cpu(), wanted)
+    assert_near(model(**inputs).logits.cpu(), wanted, 0.03)
 
 
 @pytest.mark.parametrize("adapt_first", [True, False])
@@ -175,8 +168,8 @@ def test_a_lora_applies_and_merges(device, tmp_path, name, target, adapt_first):
     assert (wanted - model(**inputs).logits).norm() > 0.1 * wanted.norm()
     adapted = quantize_(adapt(model)) if adapt_first else adapt(quantize_(model))
     assert not any("lora" in each for each in in_int8(adapted))
-    assert_near(adapted(**inputs).logits, wanted)
+    assert_near(adapted(**inputs).logits, wanted, 0.03)
     merged = adapted.merge_and_unload()
-    assert_near(merged(**inputs).logits, wanted)
+    assert_near(merged(**inputs).logits, wanted, 0.03)
     merged.save_pretrained(tmp_path)
     assert in_int8(type(merged).from_pretrained(tmp_path)) == in_int8(merged)
