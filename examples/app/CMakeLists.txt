@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(App LANGUAGES C)
 
-find_package(Tilewright 0.1 REQUIRED COMPONENTS compiler)
+find_package(Tilewright 0.2 REQUIRED COMPONENTS compiler)
 
 add_executable(app main.c)
 target_link_libraries(app PRIVATE ${CMAKE_DL_LIBS})

@@ -6,7 +6,7 @@ project(Engine LANGUAGES CXX)
 set(HEAD_WIDTH 128 CACHE STRING "The model's head_dim")
 set(GPU sm_90a CACHE STRING "The targets to compile for")
 
-find_package(Tilewright 0.1 REQUIRED COMPONENTS compiler)
+find_package(Tilewright 0.2 REQUIRED COMPONENTS compiler)
 find_package(CUDAToolkit REQUIRED)
 
 add_executable(engine main.cpp)

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.20)
 # LLVM's package needs C too.
 project(Relu LANGUAGES C CXX)
 
-find_package(Tilewright 0.1 REQUIRED COMPONENTS mlir)
+find_package(Tilewright 0.2 REQUIRED COMPONENTS mlir)
 
 add_executable(relu-compile relu-compile.cpp)
 target_link_libraries(relu-compile PRIVATE Tilewright::driver)

@@ -52,6 +52,16 @@ def test_the_example_application(call, configure, prefix, on_fake_driver, tmp_pa
     assert "all 60000" in on_fake_driver(program, FAKE_RESULT=tmp_path / "product")[0]
 
 
+@pytest.mark.parametrize(("asked", "is_found"), [("0.1", True), ("0.2", True), ("99", False)])
+def test_a_project_may_ask_for_this_version_or_an_earlier_one(configure, prefix, asked, is_found):
+    project = f"""
+        project(A C)
+        find_package(Tilewright {asked} REQUIRED COMPONENTS compiler)
+        message(STATUS "version: ${{Tilewright_VERSION}}")"""
+    said = configure(prefix, {"CMakeLists.txt": START + project}, succeeds=is_found)
+    assert f"version: {tilewright.__version__}" in said
+
+
 def test_a_kernel_that_was_written_in_python(call, configure, prefix, on_fake_driver, tmp_path):
     @tilewright.kernel
     def int_matmul(a: i8[M, K], b: i8[K, N].column_major, c: Out[i32[M, N]]):
