@@ -329,11 +329,15 @@ def test_tensor_parallelism(tmp_path):
 
 
 @pytest.mark.parametrize("scheme", [W8A8(), W4A16(32, zeros=True)], ids=str)
-def test_a_write_between_the_passes_is_refused(device, randn, scheme):
+@pytest.mark.parametrize("reads_weight", [False, True])
+@pytest.mark.parametrize("loads", [False, True])
+def test_a_write_between_the_passes_is_refused(device, randn, scheme, reads_weight, loads):
     layer = QuantizedLinear.from_float(nn.Linear(8, 8, device=device), scheme=scheme)
     x = randn(1, 8).requires_grad_()
-    y = layer(x)
-    with pt.no_grad():
+    y = nn.functional.linear(x, layer.weight) if reads_weight else layer(x)
+    if loads:
+        layer.load_state_dict(nn.Linear(8, 8).state_dict())
+    else:
         layer.weight[:4].mul_(2)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()

@@ -14,7 +14,7 @@ from tilewright.nn._parallel import DISTRIBUTED, Split, gathered, is_distributed
 from tilewright.nn._product import multiply
 from tilewright.nn._schemes import SCHEMES, Quantized, Scheme, as_scheme
 from tilewright.nn._stacks import Stacks
-from tilewright.nn._weight import Form, QuantizedWeight, as_floats, quantize
+from tilewright.nn._weight import Form, QuantizedWeight, as_floats, note_write, quantize
 
 
 def form_of(layer: Any, scheme: Scheme) -> Form:
@@ -210,3 +210,4 @@ class QuantizedLinear(Module):
             if kept is not None and new is not None:
                 fits = kept.dtype == new.dtype
                 self._buffers[name] = kept.copy_(new) if fits else new.to(kept.device)
+        note_write(old)

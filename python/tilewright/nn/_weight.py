@@ -6,6 +6,7 @@ view of it is applied to the floats, which are then quantised again.
 """
 
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from tilewright.ops._checks import FLOATS, check_dtype
 
 #: Each is an operator, its other arguments, and which result to take if it has several.
 Views = tuple[tuple[Any, Any, Any, int | None], ...]
+_alive: "WeakValueDictionary[int, QuantizedWeight]" = WeakValueDictionary()
 
 
 class Form(NamedTuple):
@@ -41,6 +43,18 @@ def quantize(floats: Tensor, form: Form) -> Quantized:
 def dequantize(weight: Quantized, form: Form) -> Tensor:
     floats = SCHEMES[form.scheme].dequantize(weight, form.columns, form.dtype)
     return floats.T.contiguous() if form.transposed else floats
+
+
+def note_write(weight: Quantized) -> None:
+    """Fails a backward pass that has saved these tensors, or any floats that stand for them.
+
+    Autograd sees no write that is made in `__torch_dispatch__`, and does not know that each read of
+    a layer's `weight` gives the same data.
+    """
+    # Unlike `values`, this is a copy, so other threads may go on reading weights.
+    alive = [ref() for ref in _alive.valuerefs()]
+    floats = [each for each in alive if each is not None and each.stored is weight.values]
+    torch.autograd.graph.increment_version([x for x in (*weight, *floats) if x is not None])
 
 
 def _view(tensor: Tensor, views: Views) -> Tensor:
@@ -76,6 +90,7 @@ class QuantizedWeight(Tensor):
             layout = like.shape, like.stride(), like.storage_offset()
             self = Tensor._make_wrapper_subclass(cls, *layout, dtype=like.dtype, device=device)
         (self.stored, self.scale, self.zero), self.form, self.views = weight, form, views
+        _alive[id(self)] = self
         return self
 
     def _parts(self) -> Quantized:
@@ -136,8 +151,7 @@ class QuantizedWeight(Tensor):
         for old, new in zip(self._parts(), quantize(whole, self.form), strict=True):
             if old is not None and new is not None:
                 old.copy_(new)
-                # Below autograd, a write would not tell a backward pass that has saved `old`.
-                torch.autograd.graph.increment_version(old)
+        note_write(self._parts())
 
     @property
     def data(self) -> Tensor:
