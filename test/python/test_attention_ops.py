@@ -303,7 +303,7 @@ def test_no_launch_has_a_race(randn, tool, monkeypatch):
         file, _, kernel = name.partition(":")
         words = ["check", KERNELS / f"{file}.mlir", "--kernel", kernel or file]
         loaded = _library._load(name, tuple(parameters.items()))
-        words += [f"-D{key}={loaded.parameters[key]}" for key in parameters]
+        words += [f"-D{key}={loaded.parameters[key]}" for key in parameters if key != "variants"]
         given = [each for each in arguments if each is not None]
         for formal, x in zip(loaded._manifest["arguments"], given, strict=True):
             if not isinstance(x, pt.Tensor):
