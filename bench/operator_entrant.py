@@ -11,7 +11,8 @@ from torch import Tensor
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, o: Tensor, causal: bool = False) -> None:
-    result = ops.flash_attn_func(*(x.transpose(1, 2) for x in (q, k, v)), causal=causal)
+    queries, keys, values = (x.transpose(1, 2) for x in (q, k, v))
+    result = ops.flash_attn_func(queries, keys, values, causal=causal)
     assert isinstance(result, Tensor)
     deliver((o,), (result.transpose(1, 2),))
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from capi import Module
-from locations import FAKE_DRIVER, ROOT
+from locations import ROOT
 
 MATMUL = """\
 #BM = #tile.any_of<128, 16>
@@ -118,7 +118,7 @@ def test_a_loop_in_a_branch_leaves_the_choices_open(choices):
 
 @pytest.mark.parametrize(("rows", "tiles"), [(64, {16, 32}), (16384, {128})])
 def test_a_grid_that_only_the_kernel_can_count_is_priced(tool, choices, rows, tiles):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
     chosen = choices(source=(ROOT / "kernels" / "grouped_gemm.mlir").read_text())
     said = tool.ok("run", "k.twm", "--random", f"M={rows},G=8,N=1024,K=512", "--explain", "--out=o")
     assert int(chosen[int(re.search(r"launch: variant (\d+)", said)[1])].get("BM", 128)) in tiles
@@ -225,7 +225,7 @@ def test_sizes_keep_only_what_wins_there(choices, tool, sizes, rows):
 
 
 def test_a_module_for_some_sizes_takes_any_other_and_any_budget(choices, tool):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
     alone, split = choices("--sizes", "M=8:8", "--sizes", "N=1024:1024,K=16384:16384")
     assert "schedule.split" in split and alone["BM"] == split["BM"] == "16"
     for words, variants in [
@@ -288,7 +288,7 @@ def test_explain_gives_the_reasons(tool):
     [("M=8,N=1024,K=16384", 16, True), ("M=4096,N=4096,K=64", 128, False)],
 )
 def test_a_module_and_its_source_make_the_same_choice(tool, choices, sizes, rows, splits):
-    tool.environment["LD_LIBRARY_PATH"] = str(FAKE_DRIVER)
+    tool.use_fake_driver()
     chosen, words = choices(), ["--random", sizes, "--explain", "--out", "out"]
     choice = chosen[int(re.search(r"launch: variant (\d+)", tool.ok("run", "k.twm", *words))[1])]
     assert (int(choice.get("BM", 128)), "schedule.split" in choice) == (rows, splits)
