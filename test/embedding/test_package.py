@@ -251,4 +251,4 @@ def test_pkg_config(call, prefix, tmp_path):
 def test_a_build_with_no_llvm_says_how_to_install_it(call, tmp_path):
     hidden = "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
     said = call("cmake", "-S", ROOT, "-B", tmp_path, hidden, succeeds=False)
-    assert "sudo apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev" in said
+    assert "scripts/install-packages.sh" in said and "mlir=22" in said

@@ -31,7 +31,7 @@ def load(name, parameters):
     """Further variants would only take time."""
     file, _, inner = name.partition(":")
     path = tilewright.KERNELS / f"{file}.mlir"
-    kernel = tilewright.load(path, inner, variants=1, **dict(parameters))
+    kernel = tilewright.load(path, inner, **dict(parameters) | {"variants": 1})
 
     def launch(*args, **named):
         return kernel(*map(on_gpu, args), **named)
