@@ -2,7 +2,7 @@
 // get what quantize_global takes.
 
 !T  = f16  // or bf16, f32
-#BM = #tile.any_of<8, 1, 2, 4, 16, 32>
+#BM = #tile.any_of<8, 1, 2, 4, 16>
 #BN = #tile.any_of<512, 128, 1024, 2048, 4096, 8192>
 
 !X    = !tile.of<!T, #BM, #BN>

@@ -14,8 +14,9 @@ using namespace mlir;
 using namespace tilewright;
 
 static constexpr size_t maxCombinations = 1024;
-/// A further variant has to make the mean launch this much quicker.
-static constexpr double leastGain = 0.0002;
+/// A further variant has to make the mean launch this much quicker. With no
+/// dot, the estimates are too rough for small gains to be real.
+static constexpr double leastGain = 0.0002, leastPlainGain = 0.002;
 
 namespace {
 class Planner {
@@ -235,7 +236,7 @@ SmallVector<size_t> tilewright::chooseFew(ArrayRef<Candidate> candidates,
   SmallVector<size_t> chosen = {first};
   while (chosen.size() < count) {
     auto [best, gain] = findBest(chosen);
-    if (gain < leastGain)
+    if (gain < (candidates[0].cost.work.hasDot ? leastGain : leastPlainGain))
       break;
     chosen.push_back(best);
   }
