@@ -1,5 +1,6 @@
-// The experts' linear layers in w4a16_linear's format, or with BITS = 8, in w8a16_linear's. Each
-// expert has H of them, which read the same rows. With e = experts[p floordiv BM]:
+// The experts' linear layers in w4a16_linear's REPACKED format, or with BITS = 8, in
+// w8a16_linear's. Each expert has H of them, which read the same rows.
+// With e = experts[p floordiv BM]:
 //   y[targets[p], h] = OUT(x[sources[p]] @ transpose(weight[e, h]))
 // A target outside y marks padding, and its row is dropped. No other target may come twice.
 // A block whose expert is outside the weights gives zeros, and takes no dots.
@@ -21,7 +22,7 @@
 #ByGroup   = #tile.is<#ByChannel, false>
 #Group     = #tile.index<#GROUP + #ByChannel>  // never 0, so that it can divide
 // A dot's depth holds whole groups, or a part of one.
-#Depth     = #tile.one_of<#BK, 32 : index, 64 : index, 128 : index, 256 : index>
+#Depth     = #tile.one_of<#BK, 64 : index, 128 : index, 256 : index>
 #Groups    = #tile.index<#Depth ceildiv #Group>
 // A scale of 8 bits is a 127th of its weights, so f16 could lose one that it was not given in.
 !Safe      = !tile.if<#tile.is<!SCALE, f16>, !T, !tile.if<#tile.is<!T, f16>, f32, !T>>
@@ -29,7 +30,10 @@
 
 !Ids     = !tile.of<i32, #BM>
 !X       = !tile.of<!T, #BM, #BK>
-!Bytes   = !tile.of<i8, #BN, #BK floordiv 2>
+!Words   = !tile.of<i16, #BN, #BK floordiv 4>
+!Runs    = !tile.of<i16, #BN * #BK floordiv 64, 16>
+!Fields  = !tile.of<i16, #BN * #BK floordiv 64, 64>
+!Nibbles = !tile.of<i16, #BN, #BK>
 !Q       = !tile.of<i8, #BN, #BK>
 !Wide    = !tile.of<!Product, #BN, #BK>
 !W       = !tile.of<!T, #BN, #BK>
@@ -54,8 +58,24 @@ func.func @for_each_weight(%table: !tile.ref, %e: index, %h: index, %n: index, %
   return %each : !Wide
 }
 
+// The same as w4a16_linear's.
+func.func @unpack_repacked(%words: !Words) -> !Wide {
+  %four = arith.constant dense<4> : !Runs
+  %fifteen = arith.constant dense<15> : !Nibbles
+  %first = tile.reshape %words : !Words to !Runs
+  %second = arith.shrui %first, %four : !Runs
+  %third = arith.shrui %second, %four : !Runs
+  %fourth = arith.shrui %third, %four : !Runs
+  %fields = tile.concat %first, %second, %third, %fourth along 1
+      : !Runs, !Runs, !Runs, !Runs to !Fields
+  %ordered = tile.reshape %fields : !Fields to !Nibbles
+  %q = arith.andi %ordered, %fifteen : !Nibbles
+  %floats = arith.uitofp %q : !Nibbles to !Wide
+  return %floats : !Wide
+}
+
 tile.kernel @moe_weight_only(%x: !T[M, K], %w: i8[G, H, N, K] if #Whole,
-                             %packed: ui8[G, H, N, K ceildiv 2] if #Packed,
+                             %packed: i16[G, H, N, (K ceildiv 64) * 16] if #Packed,
                              %scale: !SCALE[G, H, N] if #ByChannel,
                              %group_scale: !SCALE[G, H, K ceildiv #Group, N] if #ByGroup,
                              %zero: !SCALE[G, H, K ceildiv #Group, N] if #HAS_ZERO,
@@ -79,8 +99,8 @@ tile.kernel @moe_weight_only(%x: !T[M, K], %w: i8[G, H, N, K] if #Whole,
     %acc = scf.for %k = %c0 to %depth step %bk iter_args(%sum = %none) -> !Acc {
       %xs = tile.gather %x[%rows, %k:] : !X at !Ids, index
       %numbers = scf.if %is_packed -> !Wide {
-        %bytes = tile.load %packed[%e, %h, %n, %k floordiv 2] : !Bytes
-        %q = tile.unpack uint4 %bytes : !Bytes to !Wide
+        %words = tile.load %packed[%e, %h, %n, %k floordiv 4] : !Words
+        %q = func.call @unpack_repacked(%words) : (!Words) -> !Wide
         %zeros = scf.if %has_zero -> !Wide {
           %given = func.call @for_each_weight(%zero, %e, %h, %n, %k)
               : (!tile.ref, index, index, index, index) -> !Wide

@@ -11,7 +11,7 @@ namespace tilewright::python {
 struct Kernel {
   struct Formal {
     std::string name;
-    bool isTensor, isWritten, isOut, isColumnMajor, isMatrix, isE4M3;
+    bool isTensor, isWritten, isOut, isColumnMajor, isMatrix, isE4M3, isI16;
   };
   jit::Facade facade;
   std::vector<Formal> formals;
@@ -29,7 +29,7 @@ public:
 
   /// The same for a layer, which has seen that PyTorch is not watching, and
   /// writes only new tensors. It may pass a matrix as contiguous rows along any
-  /// axes, and e4m3 as bytes. Returns false if it did nothing.
+  /// axes, and e4m3 or i16 as bytes. Returns false if it did nothing.
   static bool runForLayer(const Kernel &kernel, const nb::args &tensors);
 
   /// The device, and the shape of each argument.

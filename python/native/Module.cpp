@@ -43,7 +43,8 @@ static void openKernel(Kernel *self, const std::string &name,
         {nb::cast<std::string>(each["name"]), has("shape"), has("written"),
          has("out"), has("column_major"),
          has("shape") && nb::len(nb::object(each["shape"])) == 2,
-         nb::cast<std::string>(each["type"]) == "f8E4M3FN"});
+         nb::cast<std::string>(each["type"]) == "f8E4M3FN",
+         nb::cast<std::string>(each["type"]) == "i16"});
   }
   new (self) Kernel(std::move(kernel));
 }

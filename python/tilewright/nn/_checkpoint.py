@@ -12,7 +12,15 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from tilewright._errors import ArgumentError
-from tilewright.nn._schemes import Quantized, Scheme, as_held, pack_nibbles, unpack_nibbles
+from tilewright.nn._schemes import (
+    Quantized,
+    Scheme,
+    as_held,
+    held_nibbles,
+    hold_nibbles,
+    pack_nibbles,
+    unpack_nibbles,
+)
 from tilewright.ops._checks import FLOATS, FP8
 
 VALUES, PACKED, SHAPE = "weight_quantized", "weight_packed", "weight_shape"
@@ -44,7 +52,10 @@ def write(scheme: Scheme, weight: Quantized, columns: int) -> dict[str, Tensor]:
     if scheme.quantizes_input:
         return {VALUES: weight.values.view(scheme.storage), SCALE: scale}
     # Packed numbers are unsigned, and count from the least.
-    unsigned = weight.values if scheme.bits == 4 else weight.values.view(torch.uint8) ^ 128
+    if scheme.bits == 4:
+        unsigned = pack_nibbles(held_nibbles(weight.values, columns))
+    else:
+        unsigned = weight.values.view(torch.uint8) ^ 128
     shape = torch.tensor([len(unsigned), columns], device="cpu")
     entries = {PACKED: _words(unsigned), SCALE: scale, SHAPE: shape}
     if weight.zero is not None:
@@ -57,7 +68,7 @@ def read(scheme: Scheme, found: Mapping[str, Tensor], columns: int) -> Quantized
     if PACKED not in found:
         values = found[VALUES if VALUES in found else "weight"]
     elif scheme.bits == 4:
-        values = _bytes(found[PACKED])[:, : (columns + 1) // 2]
+        values = hold_nibbles(unpack_nibbles(_bytes(found[PACKED]), columns))
     else:
         values = (_bytes(found[PACKED])[:, :columns] ^ 128).view(torch.int8)
     values = as_held(values).clone(memory_format=torch.contiguous_format)

@@ -69,7 +69,8 @@ def _quantized_experts(
         x = x.to(in_16_bits(x.dtype))
         tile |= {"T": x.dtype, "SCALE": scale.dtype, "BK": 128 if block == _FEW else 64}
         tile |= {"BITS": kind.bits, "GROUP": kind.group_size or 0, "HAS_ZERO": kind.zeros}
-        launch("moe_weight_only", tile, x, values, scale, zero, *rest)
+        weights = values.view(torch.int16) if kind.bits == 4 else values
+        launch("moe_weight_only", tile, x, weights, scale, zero, *rest)
     return y
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from tilewright._errors import ArgumentError
 from tilewright.nn._checkpoint import SCALE, SHAPE
-from tilewright.nn._schemes import SCHEMES, Quantized, Scheme, as_held
+from tilewright.nn._schemes import SCHEMES, Quantized, Scheme, as_held, held_nibbles, hold_nibbles
 from tilewright.nn._weight import Form
 from tilewright.ops._checks import E4M3
 
@@ -84,7 +84,11 @@ class Split:
         if self._cuts_scales(scheme):
             tables = [scheme.from_grid(own(scheme.to_grid(each))) for each in tables]
         columns = form.columns // count if self.axis == 1 else form.columns
-        return Quantized(own(weight.values), *tables), form._replace(columns=columns, is_part=True)
+        if scheme.bits == 4:
+            values = hold_nibbles(own(held_nibbles(weight.values, form.columns)))
+        else:
+            values = own(weight.values)
+        return Quantized(values, *tables), form._replace(columns=columns, is_part=True)
 
     def join(self, part: Tensor, axis: int | None) -> Tensor:
         placement = _library().Replicate() if axis is None else _library().Shard(axis)

@@ -16,7 +16,7 @@ from tilewright._arrays import unbox
 from tilewright._errors import ArgumentError
 from tilewright.ops._checks import E4M3
 from tilewright.ops._fp8 import BLOCK
-from tilewright.ops._weights import GROUP_SIZES, check_group_size
+from tilewright.ops._weights import GROUP_SIZES, check_group_size, w4a16_repack
 
 #: A shipped kernel's name, and its parameters.
 Program = tuple[str, dict[str, object]]
@@ -43,6 +43,18 @@ def pack_nibbles(numbers: Tensor) -> Tensor:
 
 def unpack_nibbles(packed: Tensor, columns: int) -> Tensor:
     return torch.stack([packed & 15, packed >> 4], -1).flatten(-2)[..., :columns]
+
+
+def hold_nibbles(numbers: Tensor) -> Tensor:
+    """The bytes of what `ops.w4a16_repack` gives. gloo cannot broadcast int16 either."""
+    return w4a16_repack(pack_nibbles(numbers)).view(torch.uint8)
+
+
+def held_nibbles(held: Tensor, columns: int) -> Tensor:
+    """Undoes that, also for a stack."""
+    fields = torch.stack([held & 15, held >> 4], -1)
+    blocks = fields.view(*held.shape[:-1], held.shape[-1] // 32, 16, 4)
+    return blocks.mT.flatten(-3)[..., :columns]
 
 
 def _largest(blocks: Tensor) -> Tensor:
@@ -116,13 +128,13 @@ class Scheme(ABC):
         rows, columns = weight.shape
         numbers, *grids = self._round(self._to_blocks(weight.detach()))
         numbers = numbers.flatten(2).flatten(0, 1)[:rows, :columns]
-        values = pack_nibbles(numbers) if self.bits == 4 else numbers.to(self.storage)
+        values = hold_nibbles(numbers) if self.bits == 4 else numbers.to(self.storage)
         tables = [self.from_grid(grid[:, 0, :, 0]) for grid in grids if grid is not None]
         return Quantized(as_held(values.contiguous()), *tables)
 
     def dequantize(self, w: Quantized, columns: int, dtype: torch.dtype) -> Tensor:
         """The tensors may be stacks, with further axes in front."""
-        numbers = unpack_nibbles(w.values, columns) if self.bits == 4 else w.values
+        numbers = held_nibbles(w.values, columns) if self.bits == 4 else w.values
         blocks = self._to_blocks(numbers.view(self.storage).float())
         if self.bits == 4:
             blocks = blocks - (8 if w.zero is None else self.to_grid(w.zero)[..., None, :, None])
@@ -212,7 +224,7 @@ class W4A16(Scheme):
         return Quantized(numbers, scale, zero.to(scale.dtype))
 
     def product(self, x: torch.dtype, scale: torch.dtype, out: torch.dtype) -> Program:
-        types = {"T": in_16_bits(x), "SCALE": scale, "OUT": out}
+        types = {"T": in_16_bits(x), "SCALE": scale, "OUT": out, "REPACKED": True}
         return "w4a16_linear", {"GROUP": self.group_size, "HAS_ZERO": self.zeros, **types}
 
 
