@@ -1,22 +1,19 @@
 """What version 0.1 read, wrote and ran still works. See README.md."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from locations import BUILD, FAKE_DRIVER, ROOT
+from locations import BUILD, ON_FAKE_DRIVER, ROOT
+from tool import run_program
 
 OLD = Path(__file__).with_name("0.1")
-ON_FAKE = {"LD_LIBRARY_PATH": str(FAKE_DRIVER)}
 
 
 def say_right(*words, **environment):
-    environment = os.environ | environment
-    done = subprocess.run(words, env=environment, capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
+    assert run_program(*words, **environment).stdout == "right\n"
 
 
 def linear():
@@ -39,7 +36,7 @@ def test_the_c_program(tmp_path, headers, driver):
     # The fake driver computes nothing, and gives back the result that it is handed.
     *_, y = linear()
     y.tofile(result)
-    environment = ON_FAKE | {"FAKE_RESULT": str(result)} if driver == "fake" else {}
+    environment = ON_FAKE_DRIVER | {"FAKE_RESULT": str(result)} if driver == "fake" else {}
     say_right(program, OLD / "linear.twm", **environment)
 
 
@@ -60,7 +57,7 @@ def test_each_source_compiles(tool, kernel):
 
 @pytest.mark.parametrize(("rows", "tuned"), [(70, True), (200, False)])
 def test_the_tuning_result_is_used_at_its_sizes(tool, rows, tuned):
-    tool.environment |= ON_FAKE | {"TILEWRIGHT_TARGET": "sm_90a"}
+    tool.environment |= ON_FAKE_DRIVER | {"TILEWRIGHT_TARGET": "sm_90a"}
     words = ["--random", f"M={rows},N=40,K=48", "--explain", "--out", "out"]
     said = tool.ok("run", OLD / "linear.mlir", *words)
     assert ("tuned: BN=16 schedule.swizzle=8" in said) == tuned
