@@ -32,8 +32,11 @@ def test_a_launch_takes_the_newest_target_that_runs(tool, on):
         assert int(taken) == targets.index(wanted)
 
 
-def test_a_module_with_no_target_for_the_device(tool, on):
-    tool.ok("compile", "k.mlir", "--target", "sm_90a,sm_89", "-o", "k.twm")
+@pytest.mark.parametrize(
+    "flags", [["--target=sm_90a,sm_89"], ["--target=sm_90a", "--target=sm_89"]]
+)
+def test_a_module_with_no_target_for_the_device(tool, on, flags):
+    tool.ok("compile", "k.mlir", *flags, "-o", "k.twm")
     said = on(86).error("run", "k.twm", *RUN)
     assert "copy is compiled for sm_90a, sm_89, but the device needs sm_86" in said
 

@@ -10,7 +10,7 @@ Error Call::open(const LaunchOptions &options, StringRef path,
                  jit::KernelOptions how, bool addsResults) {
   auto file = TAKE(readFile(path));
   how.kernel = options.kernelName;
-  how.target = options.target;
+  how.target = llvm::join(options.targets, ",");
   how.tuningPath = tuningPath = TAKE(options.findTuning(path, !addsResults));
   how.isForOneCall = true;
   kernel = TAKE(jit::Kernel::open(path, file->getBuffer(), how, llvm::errs()));

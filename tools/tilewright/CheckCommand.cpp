@@ -108,7 +108,7 @@ Error cli::checkCommand(ArrayRef<const char *> words) {
   if (hasOriginal && !isCta)
     return fail("--against is for cta code, but " + options.path +
                 " has no cta.role");
-  if (isCta && !(options.target.empty() && options.tuning.empty()))
+  if (isCta && !(options.targets.empty() && options.tuning.empty()))
     return fail("--target and --tuning cannot change " + options.path +
                 ", which is already cta code");
   if (hasOriginal)

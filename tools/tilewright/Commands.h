@@ -52,9 +52,10 @@ struct KernelOptions : CommandLine {
   cl::opt<std::string> kernelName{
       "kernel", in, cl::value_desc("NAME"),
       cl::desc("Which kernel to take, of a file that has several")};
-  cl::opt<std::string> target{"target", in, cl::value_desc("sm_90a,..."),
-                              cl::desc("The GPUs to compile for; by default "
-                                       "the one that runs it, or else sm_90a")};
+  cl::list<std::string> targets{
+      "target", in, cl::value_desc("sm_90a,..."),
+      cl::desc("The GPUs to compile for; by default "
+               "the one that runs it, or else sm_90a")};
   cl::opt<std::string> tuning{
       "tuning", in, cl::value_desc("FILE"),
       cl::desc("The file of tuning results; by default K.tuning.json")};

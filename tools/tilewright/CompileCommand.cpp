@@ -75,9 +75,10 @@ Error cli::compileCommand(ArrayRef<const char *> words) {
     TRY(checkOutputs(output, options.path.getValue()));
 
   CompileOptions settings;
-  settings.target = chooseTargets(
-      options.target, source->isCta() ? Target::of(source->getKernel()).name
-                                      : StringRef(settings.target));
+  settings.target =
+      chooseTargets(llvm::join(options.targets, ","),
+                    source->isCta() ? Target::of(source->getKernel()).name
+                                    : StringRef(settings.target));
   settings.output = options.emit;
   settings.variants = options.variants;
   settings.sizes = TAKE(parseSizes(options.sizes));
