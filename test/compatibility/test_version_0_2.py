@@ -21,7 +21,7 @@ def test_the_python_script(device):
     assert run_program(sys.executable, OLD / "script.py", device).stdout == "right\n"
 
 
-@pytest.mark.parametrize(("rows", "variant"), [(2, 1), (65536, 0)])
+@pytest.mark.parametrize(("rows", "variant"), [(2, 2), (65536, 1)])
 def test_the_module_chooses_by_its_costs(tool, rows, variant):
     tool.use_fake_driver()
     said = tool.ok("run", OLD / "widen.twm", f"--random=M={rows},N=128", "--explain", "--out=out")
