@@ -105,7 +105,9 @@ LogicalResult Planner::tileDots() {
       continue;
     int64_t depth = 128 / tile::getElementBytes(dot.operands[0]->type);
     std::pair<Axis, SmallVector<int64_t>> usual[] = {
-        {dot.rows, {128, 16, 32, 64, 192, 256}},
+        {dot.rows,
+         {128, 16, 32, 48, 64, 72, 80, 88, 96, 104, 112, 120, 136, 144, 160,
+          176, 192, 208, 256}},
         {dot.columns, {128, 32, 48, 64, 96, 112, 160, 192, 224, 256}},
         {dot.along, {depth, 2 * depth}}};
     for (auto &[axis, choices] : usual) {
