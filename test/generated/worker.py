@@ -162,7 +162,7 @@ def compare(expected, tensors):
 
 
 def launch_case(case, device):
-    kernel = tilewright.load(case.text, target=case.target, variants=1)
+    kernel = tilewright.load(case.text, target=case.target, variants=4)
     expected = None
     for tensors in device.run(kernel, case, 1 if device.fake else LAUNCHES):
         if not device.fake:
