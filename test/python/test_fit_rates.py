@@ -14,6 +14,8 @@ pytestmark = pytest.mark.skipif(not FIT_RATES.exists(), reason="this build has n
 SIZES = {"M": 64, "N": 4096, "K": 4096}
 WHOLE = {"BM": "64", "BN": "64", "BK": "128", "schedule.pingpong": "false"}
 SPLIT = WHOLE | {"schedule.split": "2"}
+#: The kernels that the model is held closest to.
+CLOSEST = re.compile("gemm|w[48]a16|int_scaled|fp8_block|quantize_transpose")
 
 
 def fit_rates(*words, cwd=None):
@@ -42,18 +44,24 @@ def test_the_new_rates_pick_whichever_setting_was_faster(tmp_path):
 
 
 # As many variants as calls from Python have, and as a module has.
-@pytest.mark.parametrize(("variants", "most"), [(48, 3.0), (24, 4.2)])
-def test_a_module_picks_nearly_the_best_of_the_saved_timings(tmp_path, variants, most):
+@pytest.mark.parametrize(
+    ("are_closest", "kinds", "variants", "most"),
+    [(True, 9, 48, 3.0), (True, 9, 24, 4.2), (False, 13, 24, 6.0)],
+)
+def test_a_module_picks_nearly_the_best_of_the_saved_timings(
+    tmp_path, are_closest, kinds, variants, most
+):
     shapes = []
     for path in (ROOT / "bench" / "surveys").glob("*.jsonl.gz"):
         with gzip.open(path) as lines:
             shapes += map(json.loads, lines)
+    shapes = [each for each in shapes if bool(CLOSEST.match(each["kernel"])) == are_closest]
     done = fit(tmp_path, *shapes, flags=["--keep", f"--variants={variants}"])
     assert done.returncode == 0, done.stderr
     found = re.findall(r"variants: mean (\S+)%.* on (\d+) of", done.stdout)
     timed = sum(int(count) for _, count in found)
     loss = sum(float(mean) * int(count) for mean, count in found) / timed
-    assert len(found) == 9 and loss < most and timed > 0.6 * len(shapes), done.stdout
+    assert len(found) == kinds and loss < most and timed > 0.6 * len(shapes), done.stdout
 
 
 def test_the_survey_takes_its_settings_and_gives_it_timings(on_fake_gpu, tmp_path):
@@ -94,3 +102,14 @@ def test_the_survey_takes_its_settings_and_gives_it_timings(on_fake_gpu, tmp_pat
 def test_a_bad_survey_is_refused(tmp_path, shapes, message):
     done = fit(tmp_path, *shapes)
     assert done.returncode == 1 and message in done.stderr
+
+
+def test_only_the_rates_that_are_named_move(tmp_path):
+    shape = timed((WHOLE, 14), (SPLIT, 21))
+
+    def rates(only):
+        return set(re.findall(r"/\*.*", fit(tmp_path, shape, flags=[f"--only={only}"]).stdout))
+
+    # No block of a GEMM waits for a reduction, so that rate stays where it is.
+    assert [each[:9] for each in rates("launch") - rates("reduction")] == ["/*launch="]
+    assert "there is no rate lunch" in fit(tmp_path, shape, flags=["--only=lunch"]).stderr
