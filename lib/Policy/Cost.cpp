@@ -38,8 +38,9 @@ Cost Cost::of(tile::KernelOp kernel) {
   return {BlockWork::of(kernel), cta::getSchedule(kernel), Target::of(kernel)};
 }
 
+/// Loops that would never end can make any value, even NaN.
 static int toTerm(double value) {
-  return int(std::min<double>(std::round(value), INT_MAX));
+  return value < INT_MAX ? int(std::max(std::round(value), 0.0)) : INT_MAX;
 }
 
 void Cost::price(const Target &target) {

@@ -64,15 +64,17 @@ int64_t tilewright::guessOccupancy(const BlockWork &work,
 /// Paces that overlap add up to a little over the slowest, and to more with
 /// fewer `squarings`.
 static Pace overlap(int squarings, ArrayRef<Pace> paces) {
+  auto [slowest, cause] = *llvm::max_element(paces);
   double sum = 0;
   for (double time : llvm::make_first_range(paces)) {
+    time = time < slowest ? time / slowest : 1;
     for (int i = 0; i < squarings; ++i)
       time *= time;
     sum += time;
   }
   for (int i = 0; i < squarings; ++i)
     sum = std::sqrt(sum);
-  return {sum, llvm::max_element(paces)->second};
+  return {sum * slowest, cause};
 }
 
 /// With no dot, it is the other blocks that fill a block's waits, by chance.

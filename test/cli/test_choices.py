@@ -195,6 +195,16 @@ def test_any_loop_is_priced(tool, choices, loop):
     assert choices(source=source) == [{}, {"BM": "1"}]
 
 
+def test_loops_that_would_never_end_still_compile(choices):
+    loop = "scf.for %i{} = %c0 to %most step %c1 {{\n"
+    start = "".join(
+        f"%{name} = arith.constant {value} : index\n"
+        for name, value in [("c0", 0), ("c1", 1), ("most", 2**31 - 1)]
+    )
+    source = MATMUL.replace("    %acc =", start + "".join(map(loop.format, range(3))) + "%acc =")
+    assert choices(source=source.replace("  }\n}", "}}}}}"))[0] == {}
+
+
 def test_tensors_that_tma_cannot_reach_get_a_choice_too(choices):
     source = (ROOT / "kernels" / "int_matmul.mlir").read_text()
     chosen = choices("-Dlayout.b=row_major", "--variants=8", source=source)
