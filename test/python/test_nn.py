@@ -332,3 +332,11 @@ def test_w8a8s_weight_refuses_what_it_cannot_do():
     ]:
         with pytest.raises(ArgumentError, match=said):
             action()
+
+
+def test_switchback_takes_saved_tensors_that_a_hook_has_narrowed(device, randn):
+    layer = SwitchBackLinear(24, 16, device=device)
+    x, grad = randn(9, 24, dtype=pt.bfloat16), randn(9, 16, dtype=pt.bfloat16)
+    wanted = run(layer, x, grad)[1]
+    with pt.autograd.graph.saved_tensors_hooks(pt.Tensor.bfloat16, lambda each: each):
+        assert_near(run(layer, x, grad)[1], wanted, 0.02)

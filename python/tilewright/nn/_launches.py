@@ -152,6 +152,7 @@ class SwitchBackLaunches:
         bias_type: torch.dtype | None,
     ) -> None:
         self._rows, (self._width, self._columns), self._dtype = rows, shape, dtype
+        self.weight_type = weight_type
         self._by_rows = shipped("quantize_rowwise", {"T": dtype, "STATE": torch.float32})
         self._absmax = shipped("absmax", {"T": weight_type})
         self._whole, self._turned = (

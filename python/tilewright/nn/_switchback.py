@@ -61,7 +61,9 @@ class _SwitchBack(torch.autograd.Function):
         # Autograd may give any layout, and each is compiled for.
         grad, saved = grads[0].contiguous(), ctx.saved_tensors
         grad_x = grad_weight = grad_bias = None
-        if ctx.needs_input_grad[0] and ctx.launches and is_plain_call((grad, saved[1])):
+        # A hook on saved tensors may have changed their type.
+        is_prepared = ctx.launches and saved[1].dtype == saved[2].dtype == ctx.launches.weight_type
+        if ctx.needs_input_grad[0] and is_prepared and is_plain_call((grad, saved[1])):
             grad_x = ctx.launches.backward(grad, saved[1], saved[2])
         elif ctx.needs_input_grad[0]:
             if ctx.compact:
