@@ -182,13 +182,12 @@ bool Call::runForLayer(const Kernel &kernel, const nb::args &tensors) {
     tw_tensor &view = call.args[i].as.tensor;
     if (kernel.formals[i].isE4M3 && view.dtype == TW_UI8)
       view.dtype = TW_F8E4M3FN;
-    if (kernel.formals[i].isI16 && view.dtype == TW_UI8 && view.rank == 2 &&
-        view.strides[1] == 1 && (view.sizes[1] | view.strides[0]) % 2 == 0)
-      view = {view.data,
-              TW_I16,
-              2,
-              {view.sizes[0], view.sizes[1] / 2},
-              {view.strides[0] / 2, 1}};
+    if (kernel.formals[i].isI16 && view.dtype == TW_I32 && view.rank == 2 &&
+        view.strides[1] == 1) {
+      view.dtype = TW_I16;
+      view.sizes[1] *= 2;
+      view.strides[0] *= 2;
+    }
     if (!kernel.formals[i].isMatrix || view.rank == 2 || view.rank == 0)
       continue;
     int64_t columns = view.sizes[view.rank - 1];

@@ -29,7 +29,7 @@ public:
 
   /// The same for a layer, which has seen that PyTorch is not watching, and
   /// writes only new tensors. It may pass a matrix as contiguous rows along any
-  /// axes, and e4m3 or i16 as bytes. Returns false if it did nothing.
+  /// axes, e4m3 as bytes and i16 as i32. Returns false if it did nothing.
   static bool runForLayer(const Kernel &kernel, const nb::args &tensors);
 
   /// The device, and the shape of each argument.

@@ -179,3 +179,9 @@ def test_a_write_between_the_passes_is_refused(randn):
         y.sum().backward()
     results = experts(x, ids, shares), by_each_layer(experts, x, ids, shares)
     assert_near(*(pt.autograd.grad(each.sum(), x)[0] for each in results))
+
+
+@pytest.mark.parametrize(("hidden", "width"), [(64, 0), (65, 31)])
+def test_nibbles_of_awkward_widths(randn, hidden, width):
+    experts, inputs = mixture(randn, W4A16(32, zeros=True), hidden, width), routed(randn, 5, hidden)
+    assert_near(experts(*inputs), by_each_layer(experts, *inputs))

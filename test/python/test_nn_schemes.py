@@ -342,3 +342,18 @@ def test_a_write_between_the_passes_is_refused(device, randn, scheme, reads_weig
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
     assert_close(pt.autograd.grad(layer(x).sum(), x)[0][0], layer.weight.sum(0))
+
+
+def test_the_operator_takes_a_layers_nibbles_only_as_what_they_are(device, randn):
+    layer = QuantizedLinear.from_float(nn.Linear(64, 8, False, device, pt.half), scheme="w4a16")
+    x, held = randn(2, 64, dtype=pt.half), layer.weight_quantized
+    assert pt.equal(ops.w4a16_linear(x, held.view(pt.int16), layer.weight_scale), layer(x))
+    with pytest.raises(ArgumentError, match="int32"):
+        ops.w4a16_linear(x, held, layer.weight_scale)
+
+
+@each_scheme
+def test_a_new_layer_of_no_inputs_gives_its_bias(device, scheme):
+    layer = QuantizedLinear(0, 4, device=device, scheme=scheme)
+    layer.bias += 1
+    assert layer(pt.zeros(2, 0, device=device)).tolist() == [[1] * 4] * 2

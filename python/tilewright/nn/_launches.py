@@ -28,7 +28,7 @@ _inductors: Any = torch._C._dynamo.guards
 _empty_on_current_gpu: Allocator = _inductors._empty_strided_cuda
 _empty_on_host: Allocator = _inductors._empty_strided_cpu
 _MOST_AXES = 8
-_HELD_AS_BYTES = {"f8E4M3FN": E4M3, "i16": torch.int16}
+_HELD_OTHERWISE = {"f8E4M3FN": E4M3, "i16": torch.int16}
 
 
 def allocator_for(x: Tensor) -> Allocator:
@@ -44,12 +44,12 @@ def _strides(shape: Shape) -> Shape:
 
 
 def _launch(kernel: Kernel, *tensors: Tensor) -> None:
-    """A matrix may be contiguous rows along any axes, and e4m3 or i16 may be bytes."""
+    """A matrix may be contiguous rows along any axes, e4m3 may be bytes, and i16 may be i32."""
     if kernel._run_for_layer(*tensors):
         return
     exact = []
     for formal, each in zip(kernel._formals, tensors, strict=True):
-        typed = each.view(_HELD_AS_BYTES.get(formal["type"], each.dtype))
+        typed = each.view(_HELD_OTHERWISE.get(formal["type"], each.dtype))
         exact.append(as_rows(typed, typed.shape[-1]) if len(formal["shape"]) == 2 else typed)
     kernel(*exact)
 

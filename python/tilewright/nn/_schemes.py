@@ -46,14 +46,16 @@ def unpack_nibbles(packed: Tensor, columns: int) -> Tensor:
 
 
 def hold_nibbles(numbers: Tensor) -> Tensor:
-    """The bytes of what `ops.w4a16_repack` gives. gloo cannot broadcast int16 either."""
-    return w4a16_repack(pack_nibbles(numbers)).view(torch.uint8)
+    """What `ops.w4a16_repack` gives, but as int32, since gloo cannot broadcast int16."""
+    halves = w4a16_repack(pack_nibbles(numbers))
+    return halves.flatten().view(torch.int32).view(len(halves), halves.shape[1] // 2)
 
 
 def held_nibbles(held: Tensor, columns: int) -> Tensor:
     """Undoes that, also for a stack."""
-    fields = torch.stack([held & 15, held >> 4], -1)
-    blocks = fields.view(*held.shape[:-1], held.shape[-1] // 32, 16, 4)
+    pairs = held.flatten().view(torch.uint8)
+    fields = torch.stack([pairs & 15, pairs >> 4], -1)
+    blocks = fields.view(*held.shape[:-1], held.shape[-1] // 8, 16, 4)
     return blocks.mT.flatten(-3)[..., :columns]
 
 
@@ -73,7 +75,7 @@ def in_16_bits(dtype: torch.dtype) -> torch.dtype:
 class Scheme(ABC):
     """Each block of a weight shares a scale. A grid has one entry for each block."""
 
-    #: What the bytes of `Quantized.values` hold.
+    #: The type of each number in `Quantized.values`, once it is unpacked.
     storage: ClassVar[torch.dtype]
     #: Whether the input is quantised too, by rows or by groups as wide as a block.
     quantizes_input: ClassVar[bool] = True
