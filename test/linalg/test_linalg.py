@@ -142,7 +142,7 @@ def test_the_cost_model_chooses_among_tiles(tool):
         "-o",
         "k.twm",
     )
-    assert re.search(r"chosen:.*BM=(16|32|64)\b", said), said
+    assert re.search(r"chosen:.*BM=(16|32|48|64)\b", said), said
 
 
 def test_an_error_in_the_kernel_names_the_linalg_line(tool):

@@ -64,5 +64,5 @@ def test_a_scheme_and_its_operator():
     assert repr(W8A16(GROUP)) == repr(W8A16(64))
     layer = QuantizedLinear.from_float(pt.nn.Linear(64, 8, False), scheme=W4A16(GROUP, np.True_))
     assert layer.scheme == W4A16(64, zeros=True)
-    x, weight = pt.randn(2, 64).bfloat16(), layer._quantized()
-    assert pt.equal(ops.w4a16_linear(x, *weight, group_size=GROUP), layer(x))
+    x, (held, *tables) = pt.randn(2, 64).bfloat16(), layer._quantized()
+    assert pt.equal(ops.w4a16_linear(x, held.view(pt.int16), *tables, group_size=GROUP), layer(x))
