@@ -77,6 +77,10 @@ std::optional<tile::Schedule> Planner::add(tile::KernelOp expanded,
   if (planned.split > 1 && !canSplit(*kernel, planned))
     return std::nullopt;
   Candidate plain = {choice, Cost::of(*kernel), planned};
+  if (choice.empty()) {
+    plain.cost.isDefault = true;
+    plain.cost.price(target);
+  }
   if (hasGrid)
     plain.changes = policy::listUnpriced(grid, open, planned);
   candidates.push_back(plain);

@@ -318,10 +318,6 @@ BlockWork BlockWork::of(tile::KernelOp kernel) {
     work.hasDot = true;
     work.isSwapped |= policy::divide(dot).isSwapped;
   });
-  if (!work.hasDot)
-    work.registers =
-        Registers(grid, cta::getSchedule(kernel).warpgroups * threadsPerGroup)
-            .countMost();
 
   Counter counter(grid, work);
   std::pair<bool, double> most;
@@ -334,6 +330,11 @@ BlockWork BlockWork::of(tile::KernelOp kernel) {
   work.rest.passes = 1;
   for (Operation &op : *grid.getBody())
     counter.add(work.rest, &op, 1);
+  int64_t threads = cta::getSchedule(kernel).warpgroups * threadsPerGroup;
+  if (!work.hasDot)
+    work.registers = Registers(grid, threads).countMost();
+  else if (work.trip.copied > 0)
+    work.registers = Registers(grid, threads).countAtDots();
   grid.walk([&](tile::DotOp dot) {
     if (!isa<scf::ForOp>(dot->getParentOp()))
       return;

@@ -90,7 +90,12 @@ void Cost::price(const Target &target) {
     item += pace;
     itemCrowding += crowding;
   }
-  constexpr double ps = 1000;
+  // Where estimates are rough, another setting has to look clearly better.
+  double doubt = isDefault         ? 1
+                 : trip.copied > 0 ? 1.15
+                 : work.hasDot     ? 1
+                                   : 1.05;
+  double ps = 1000 * doubt;
   terms.start = toTerm(ps * start);
   terms.item = toTerm(ps * item);
   terms.trip =

@@ -99,6 +99,18 @@ static Pace findPlainPace(const Cost &cost, const Tally &tally, double crowd,
         "latency"}});
 }
 
+/// Threads wait for each batch of their loads. A batch is as large as the
+/// registers that the consumers leave them.
+static double timeCopies(const Cost &cost, const Target &target) {
+  constexpr int64_t besideSums = 64, reserved = 40, least = 8, most = 48;
+  int64_t groups = cost.schedule.warpgroups * cost.schedule.getTeams();
+  RegisterSplit split = target.splitRegisters(groups, cost.occupancy);
+  int64_t spare = split.producer - reserved +
+                  groups * (split.consumer - cost.work.registers - besideSums);
+  return target.rates.copy + target.rates.copiedLine * cost.work.trip.copied *
+                                 most / double(std::clamp(spare, least, most));
+}
+
 Pace tilewright::findPace(const Cost &cost, double crowd,
                           const Target &target) {
   const Rates &rates = target.rates;
@@ -130,8 +142,10 @@ Pace tilewright::findPace(const Cost &cost, double crowd,
   // A wgmma holds its slot into the next trip.
   double held =
       multiplies && target.hasWgmma && !work.waitsEachTrip ? 2 * busy : busy;
-  double copying =
-      trip.copied > 0 ? rates.copy + rates.copiedLine * trip.copied : 0;
+  double copying = trip.copied > 0 ? timeCopies(cost, target) : 0;
+  // With two slots, the dots hold one until the other is full.
+  double stages = countStages(work, cost.schedule, target);
+  copying += copying > 0 && stages < 3 ? busy : 0;
   double latency = rates.latency * (work.gathers ? rates.gathered : 1);
   return overlap(
       /*squarings=*/4,
@@ -141,9 +155,7 @@ Pace tilewright::findPace(const Cost &cost, double crowd,
         "shared memory"},
        {rates.box * trip.boxes + copying, "the producer"},
        {crowd * rates.arrivingByte * trip.loaded, "the path from L2"},
-       {(latency * trip.turns + held) /
-            countStages(work, cost.schedule, target),
-        "latency"}});
+       {(latency * trip.turns + held) / stages, "latency"}});
 }
 
 double tilewright::timeRest(const Cost &cost, double crowd,

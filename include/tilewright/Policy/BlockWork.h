@@ -53,7 +53,7 @@ struct BlockWork {
   llvm::SmallVector<int64_t> carried;
   /// The bytes of a trip that an earlier loop has read.
   double reread = 0;
-  /// With no dot, what each thread needs for its tiles.
+  /// What each thread needs for its tiles, if there is no dot or threads copy.
   int64_t registers = 0;
   bool hasDot = false, gathers = false;
   /// With `split`, the most blocks that could share the epilogue.

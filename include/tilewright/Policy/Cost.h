@@ -40,6 +40,8 @@ struct Cost {
   /// In a cluster, and on an SM. The second is a guess if the schedule is
   /// silent.
   int64_t blocks = 1, occupancy = 1;
+  /// The defaults get the benefit of the doubt.
+  bool isDefault = false;
   CostTerms terms = {};
   /// What sets the pace of a trip.
   llvm::StringRef limit;
