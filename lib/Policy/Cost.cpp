@@ -91,10 +91,10 @@ void Cost::price(const Target &target) {
     itemCrowding += crowding;
   }
   // Where estimates are rough, another setting has to look clearly better.
-  double doubt = isDefault         ? 1
-                 : trip.copied > 0 ? 1.15
-                 : work.hasDot     ? 1
-                                   : 1.05;
+  double doubt = isDefault                      ? 1
+                 : trip.copied > 0              ? 1.15
+                 : work.gathers || !work.hasDot ? 1.05
+                                                : 1;
   double ps = 1000 * doubt;
   terms.start = toTerm(ps * start);
   terms.item = toTerm(ps * item);
