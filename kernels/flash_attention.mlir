@@ -44,10 +44,6 @@
 #W    = #tile.index<(#D ceildiv #Step) * #Step>
 #WV   = #tile.index<(#DV ceildiv #Step) * #Step>
 
-// The heads whose tiles @forward takes side by side. With one at a time, the last head's longest
-// tiles would start late under a causal mask.
-#Band = #tile.index<1 + 31 * (1 - #PAGED) * (1 - #PARTS)>
-
 // Whether each trip stays within a page.
 #ByPages = #tile.is<#tile.index<#PAGED * (1 - #GATHER)>, 1 : index>
 
@@ -457,7 +453,7 @@ tile.kernel @forward(%q: !T[B, H, M, #D], %k: !T[P, G, N, #D], %v: !T[P, G, N, #
   %points = arith.muli %tiles, %shares : index
 
   tile.grid (%s, %h, %i) to (%sequences, %H, %points) step (1, 1, 1)
-      schedule {dynamic = true, swizzle = #Band, occupancy = #BLOCKS, stages = #STAGES} {
+      schedule {dynamic = true, swizzle = 1, occupancy = #BLOCKS, stages = #STAGES} {
     // Late queries may have the most keys, so they go first.
     %left = arith.subi %points, %i : index
     %back = arith.subi %left, %c1 : index
