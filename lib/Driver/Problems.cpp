@@ -92,15 +92,17 @@ static SmallVector<Role> findRoles(tile::KernelOp kernel,
     return isa_and_present<tile::AccessOpInterface>(value.getDefiningOp());
   });
   // Experts are picked by what is in memory, and a batch's matrices are not.
-  for (const Access &access : Access::collect(grid))
+  for (const Access &access : Access::collect(grid)) {
+    ArrayRef<AffineExpr> sizes = getSizes(access);
+    if (sizes.size() <= 2)
+      continue;
     for (auto [size, offset] :
-         llvm::zip(getSizes(access).take_front(
-                       std::max<size_t>(getSizes(access).size(), 2) - 2),
-                   access.getOffsets()))
+         llvm::zip(sizes.drop_back(2), access.getOffsets()))
       if (auto dim = dyn_cast<AffineSymbolExpr>(size);
           dim && roles[dim.getPosition()] != Role::Groups)
         roles[dim.getPosition()] =
             loaded.contains(offset) ? Role::Groups : Role::Batch;
+  }
 
   SmallVector<Role *> batches;
   for (Value bound : grid.getBounds())

@@ -68,7 +68,8 @@ static double countInstructions(Operation *op, bool feedsDot) {
 static double countTransposing(RankedTensorType tile, int64_t threads) {
   constexpr double oneByOne = 64;
   int64_t side =
-      16 / std::max<int64_t>(tile::getElementBytes(tile.getElementType()), 2);
+      Target::unitBytes /
+      std::max<int64_t>(tile::getElementBytes(tile.getElementType()), 2);
   return tile.getNumElements() < side * side * threads
              ? oneByOne * double(tile.getNumElements())
              : 0;
@@ -86,6 +87,7 @@ public:
   /// Each loop over tiles, and its trips in a typical work item.
   llvm::MapVector<Operation *, double> loops;
   double mainTrips = 1;
+  int64_t threads;
 
 private:
   void findLoops(Region &region, double runs);
@@ -93,7 +95,6 @@ private:
   void addReduction(Tally &tally, tile::ReduceOp op, double weight) const;
 
   BlockWork &work;
-  int64_t threads;
   /// What depends on the grid's last index, and on the one before it.
   SmallVector<Dependents, 2> ofIndex;
   /// The loops, or the grid, whose stall or whose rings' turn is counted.
@@ -104,10 +105,8 @@ private:
 } // namespace
 
 Counter::Counter(tile::GridOp grid, BlockWork &work)
-    : operands(grid), work(work),
-      threads(
-          cta::getSchedule(grid->getParentOfType<tile::KernelOp>()).warpgroups *
-          threadsPerGroup) {
+    : operands(grid),
+      threads(cta::getSchedule(grid).warpgroups * threadsPerGroup), work(work) {
   for (Value index : llvm::reverse(grid.getBody()->getArguments().take_back(2)))
     ofIndex.emplace_back(grid, index);
   findLoops(grid.getRegion(), 1);
@@ -330,11 +329,10 @@ BlockWork BlockWork::of(tile::KernelOp kernel) {
   work.rest.passes = 1;
   for (Operation &op : *grid.getBody())
     counter.add(work.rest, &op, 1);
-  int64_t threads = cta::getSchedule(kernel).warpgroups * threadsPerGroup;
   if (!work.hasDot)
-    work.registers = Registers(grid, threads).countMost();
+    work.registers = Registers(grid, counter.threads).countMost();
   else if (work.trip.copied > 0)
-    work.registers = Registers(grid, threads).countAtDots();
+    work.registers = Registers(grid, counter.threads).countAtDots();
   grid.walk([&](tile::DotOp dot) {
     if (!isa<scf::ForOp>(dot->getParentOp()))
       return;

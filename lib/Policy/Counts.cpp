@@ -84,7 +84,7 @@ static Count guessBound(Operation *loop, Value index, int64_t step) {
   return *count;
 }
 
-/// A module's expressions take no larger number.
+/// Leaves room to multiply a step by a cluster's size.
 static int64_t limit(int64_t number) {
   return std::clamp<int64_t>(number, -INT32_MAX, INT32_MAX / 64);
 }

@@ -3,6 +3,7 @@
 #include "Paces.h"
 
 #include "tilewright/Policy/Overlap.h"
+#include "tilewright/Policy/RegisterBudget.h"
 
 #include <cmath>
 
@@ -47,13 +48,14 @@ double tilewright::countStages(const BlockWork &work,
 int64_t tilewright::guessOccupancy(const BlockWork &work,
                                    const tile::Schedule &schedule,
                                    const Target &target) {
-  constexpr int64_t scalarRegisters = 24, most = 16, prefetchDepth = 4;
+  constexpr int64_t most = 16, prefetchDepth = 4;
   double ringBytes =
       countSlotBytes(work) * countStages(work, schedule, target) +
       work.rest.ringed * prefetchDepth;
   int64_t threads =
       schedule.warpgroups * threadsPerGroup + (ringBytes > 0 ? warpSize : 0);
-  auto registers = int64_t(llvm::alignTo(work.registers + scalarRegisters, 8));
+  auto registers =
+      int64_t(llvm::alignTo(work.registers + policy::scalarRegisters, 8));
   int64_t blocks = std::min({most, target.threadsPerSm / threads,
                              target.registersPerSm / threads / registers});
   while (blocks > 1 && double(target.getSharedBytes(blocks)) < ringBytes)

@@ -10,8 +10,6 @@
 using namespace mlir;
 using namespace tilewright;
 
-/// Addresses, counters and cursors.
-static constexpr int64_t scalarRegisters = 24;
 /// The least that a warp can keep.
 static constexpr int64_t fewestRegisters = 24;
 /// With mma.sync, the operands of one step.

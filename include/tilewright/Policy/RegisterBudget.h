@@ -9,6 +9,9 @@
 
 namespace tilewright::policy {
 
+/// Addresses, counters and cursors.
+constexpr int64_t scalarRegisters = 24;
+
 /// The registers that each consumer has for what Registers counts.
 int64_t getTileRegisters(const tile::Schedule &schedule, const Target &target);
 
